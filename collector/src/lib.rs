@@ -1,0 +1,1 @@
+//! The drivers of `spmi collect` and `spmi run`.

@@ -1,0 +1,1 @@
+//! The collection file and the spool.

@@ -1,0 +1,1 @@
+//! Comparison of compiled code, and the reports made from it.

@@ -1,0 +1,1 @@
+//! GC info and unwind info, written and read.

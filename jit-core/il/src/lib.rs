@@ -1,0 +1,1 @@
+//! CIL decoding, the flow graph, and profiles.

@@ -1,0 +1,1 @@
+//! A CIL compiler for x64 and arm64.

@@ -1,0 +1,1 @@
+//! Plays the runtime's part towards a JIT.

@@ -1,0 +1,1 @@
+//! The binary interface between CoreCLR and its JIT.

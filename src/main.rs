@@ -1,0 +1,3 @@
+//! The `spmi` command.
+
+fn main() {}
