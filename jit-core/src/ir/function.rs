@@ -1,0 +1,257 @@
+//! Functions, blocks and instructions.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Call, CallId, Clause, Cond, HandlerKind, Op, Region, RegionData, RegionKind, Slot, SlotData, Ty};
+use crate::target::Reg;
+
+/// An instruction, and the value that it defines.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Block(u32);
+entity_impl!(Block, "b");
+
+pub type Args = SmallVec<[Value; 4]>;
+
+/// The IL offset of code that belongs to no statement.
+pub const NO_IL: u32 = u32::MAX;
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub ty: Ty,
+    /// The offset of the statement in the root method's IL, or [`NO_IL`].
+    pub il: u32,
+    pub args: Args,
+}
+
+#[derive(Clone, Debug)]
+pub struct BlockData {
+    pub params: Vec<Value>,
+    pub insts: Vec<Value>,
+    pub end: Terminator,
+    pub region: Option<Region>,
+    /// How often it runs for one call of the method. 0 means never, or only to throw.
+    pub weight: f32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Terminator {
+    pub exit: Exit,
+    pub args: Args,
+    pub edges: SmallVec<[Edge; 2]>,
+    pub il: u32,
+}
+
+impl Terminator {
+    pub fn new(exit: Exit, args: &[Value]) -> Terminator {
+        Terminator { exit, args: Args::from_slice(args), edges: SmallVec::new(), il: NO_IL }
+    }
+
+    pub fn jump(target: Block, args: &[Value]) -> Terminator {
+        let mut end = Terminator::new(Exit::Jump, &[]);
+        end.edges.push(Edge { target, args: Args::from_slice(args), likelihood: 1.0 });
+        end
+    }
+
+    /// A branch whose first edge is taken with `likelihood`.
+    pub fn branch(cond: Cond, operands: [Value; 2], targets: [Block; 2], likelihood: f32) -> Terminator {
+        let mut end = Terminator::new(Exit::Branch(cond), &operands);
+        end.edges.extend([Edge::new(targets[0], likelihood), Edge::new(targets[1], 1.0 - likelihood)]);
+        end
+    }
+
+    /// Its own operands, then those of its edges.
+    pub fn operands(&self) -> impl Iterator<Item = Value> + '_ {
+        self.args.iter().chain(self.edges.iter().flat_map(|edge| &edge.args)).copied()
+    }
+
+    pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.args.iter_mut().chain(self.edges.iter_mut().flat_map(|edge| &mut edge.args))
+    }
+}
+
+/// Edges may be critical, and several of one block may have the same target.
+#[derive(Clone, Debug)]
+pub struct Edge {
+    pub target: Block,
+    pub args: Args,
+    pub likelihood: f32,
+}
+
+impl Edge {
+    pub fn new(target: Block, likelihood: f32) -> Edge {
+        Edge { target, args: Args::new(), likelihood }
+    }
+}
+
+/// How a block ends. Each variant lists its operands in brackets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// One edge.
+    Jump,
+    /// `[x, y]`. The first edge if the condition holds, else the second.
+    Branch(Cond),
+    /// `[index: I32]`. The edge of that index; the last edge for any index at or past it, taken as unsigned.
+    Switch,
+    /// One operand for each of the function's `returns`.
+    Return,
+    /// Operands as for [`Op::Call`]. Runs the epilog, and then jumps to the callee.
+    TailCall(CallId),
+    /// Control never gets here: the block ends in a call that does not return.
+    Unreachable,
+    /// Ends a catch funclet. The runtime resumes at the given entry, which is in the enclosing funclet.
+    LeaveCatch(Block),
+    /// Calls a finally funclet, and goes on at the entry `next`, which is in this funclet. The funclet preserves no
+    /// register but the frame pointer, so the method's prolog saves those that any funclet uses.
+    CallFinally { handler: Block, next: Block },
+    /// Ends a finally or fault funclet.
+    EndFinally,
+    /// `[verdict: I32]`
+    EndFilter,
+}
+
+impl Exit {
+    /// The entry at which execution goes on after this exit has passed through a funclet or the runtime.
+    pub fn resumes_at(self) -> Option<Block> {
+        match self {
+            Exit::LeaveCatch(next) | Exit::CallFinally { next, .. } => Some(next),
+            _ => None,
+        }
+    }
+}
+
+/// What the generic context of shared code is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ContextKind {
+    This,
+    MethodDesc,
+    MethodTable,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub insts: PrimaryMap<Value, Inst>,
+    pub blocks: PrimaryMap<Block, BlockData>,
+    pub slots: PrimaryMap<Slot, SlotData>,
+    pub calls: PrimaryMap<CallId, Call>,
+    pub regions: PrimaryMap<Region, RegionData>,
+    pub clauses: Vec<Clause>,
+    /// The blocks that exist, the entry first. For the back end they are all reachable, and in the order of the code:
+    /// the main body and then the funclets, each starting with its entry, a filter directly before its handler, and the
+    /// blocks that a `try` has in one funclet adjacent.
+    pub layout: Vec<Block>,
+    /// Where [`Exit::Return`] puts its operands.
+    pub returns: SmallVec<[Reg; 4]>,
+    /// The generic context to report in the GC info. The prolog stores the register into the slot; without a register
+    /// (in an OSR method) the slot holds it already.
+    pub generic_context: Option<(Slot, ContextKind, Option<Reg>)>,
+    /// The `ReversePInvokeFrame` to report in the GC info.
+    pub reverse_pinvoke_frame: Option<Slot>,
+    /// The method has patchpoints: its frame must be one that an OSR method, RyuJIT's too, can take over.
+    pub has_patchpoints: bool,
+    /// This is an OSR method, entered on a Tier-0 frame with this `totalFrameSize`.
+    pub tier0_frame_size: Option<u32>,
+    floating: FxHashMap<(Op, Ty), Value>,
+}
+
+impl Function {
+    pub fn entry(&self) -> Block {
+        self.layout[0]
+    }
+
+    /// Adds an empty block at the end of the layout.
+    pub fn add_block(&mut self, region: Option<Region>, weight: f32) -> Block {
+        let end = Terminator::new(Exit::Unreachable, &[]);
+        let block = self.blocks.push(BlockData { params: Vec::new(), insts: Vec::new(), end, region, weight });
+        self.layout.push(block);
+        block
+    }
+
+    pub fn add_param(&mut self, block: Block, ty: Ty) -> Value {
+        let param = self.create(Op::Param, ty, &[], NO_IL);
+        self.blocks[block].params.push(param);
+        param
+    }
+
+    /// Makes an instruction that is in no block yet.
+    pub fn create(&mut self, op: Op, ty: Ty, args: &[Value], il: u32) -> Value {
+        self.insts.push(Inst { op, ty, il, args: Args::from_slice(args) })
+    }
+
+    pub fn append(&mut self, block: Block, op: Op, ty: Ty, args: &[Value], il: u32) -> Value {
+        let value = self.create(op, ty, args, il);
+        self.blocks[block].insts.push(value);
+        value
+    }
+
+    /// The one value of a floating operation.
+    pub fn floating(&mut self, op: Op, ty: Ty) -> Value {
+        debug_assert!(op.is_floating());
+        let insts = &mut self.insts;
+        *self.floating.entry((op, ty)).or_insert_with(|| insts.push(Inst { op, ty, il: NO_IL, args: Args::new() }))
+    }
+
+    /// A constant. An `I32` or `F32` takes the low half of `bits`.
+    pub fn constant(&mut self, ty: Ty, bits: i64) -> Value {
+        let bits = match ty {
+            Ty::I32 => i64::from(bits as i32),
+            Ty::F32 => i64::from(bits as u32),
+            _ => bits,
+        };
+        self.floating(Op::Const(bits), ty)
+    }
+
+    pub fn op(&self, value: Value) -> Op {
+        self.insts[value].op
+    }
+
+    pub fn ty(&self, value: Value) -> Ty {
+        self.insts[value].ty
+    }
+
+    pub fn arg(&self, value: Value, index: usize) -> Value {
+        self.insts[value].args[index]
+    }
+
+    pub fn as_const(&self, value: Value) -> Option<i64> {
+        match self.op(value) {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// `region` and the regions around it, innermost first.
+    pub fn enclosing(&self, region: Option<Region>) -> impl Iterator<Item = Region> + '_ {
+        std::iter::successors(region, |&inner| self.regions[inner].parent)
+    }
+
+    /// The handler or filter whose funclet holds the block; none for the main body.
+    pub fn funclet_of(&self, block: Block) -> Option<Region> {
+        self.enclosing(self.blocks[block].region).find(|&region| self.regions[region].kind != RegionKind::Try)
+    }
+
+    /// The blocks at which control arrives from outside, each once, starting with the method's entry.
+    pub fn entries(&self) -> Vec<Block> {
+        let mut entries = vec![self.entry()];
+        for clause in &self.clauses {
+            if let HandlerKind::Filter(filter) = clause.kind {
+                entries.push(filter);
+            }
+            entries.push(clause.handler);
+        }
+        if !self.clauses.is_empty() {
+            let mut resumes: Vec<Block> =
+                self.layout.iter().filter_map(|&block| self.blocks[block].end.exit.resumes_at()).collect();
+            resumes.sort_unstable();
+            resumes.dedup();
+            entries.extend(resumes);
+        }
+        entries
+    }
+}

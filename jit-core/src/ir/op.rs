@@ -1,0 +1,323 @@
+//! Operations. Each variant lists its operands in brackets.
+
+use super::{CallId, MemTy, Slot};
+use crate::target::Reg;
+
+/// What an instruction does. The result type is the instruction's `ty`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// Floating. An integer (an `I32` is sign-extended), the bits of a float, a null pointer, or for a vector type the
+    /// value of every 64-bit lane.
+    Const(i64),
+    /// Floating. An address or handle from the runtime; as a `Ref`, an object that never moves. Ask
+    /// [`crate::backend::Linker::is_near`] before reaching it relative to the code.
+    Address(u64),
+    /// Floating, `I64`. The address of a byte in a slot.
+    SlotAddress(Slot, i32),
+
+    /// A block parameter: in `params`, not in `insts`.
+    Param,
+    /// What a register holds on arrival: an argument, or a handler's exception. These come first in an entry block.
+    Incoming(Reg),
+    /// `[call]`. The call's result of this index. These follow their call directly; unused ones may be missing.
+    Result(u8),
+
+    /// `[x]`
+    Unary(Unary),
+    /// `[x, y]`, of one size, except for shift counts. A pointer plus or minus an `I64` is a `Byref`.
+    Binary(Binary),
+    /// `[x, y, z]`: `x * y + z` with one rounding. On x64 only with `avx2`.
+    MulAdd,
+    /// `[x, y]`: an `I32` that is 1 if the condition holds, else 0.
+    Compare(Cond),
+    /// `[x, y, then, else]`, with `then` and `else` in integer registers.
+    Select(Cond),
+
+    /// `[address?]`
+    Load(Access),
+    /// `[value, address?]`
+    Store(Access, Barrier),
+    /// `[to address?, from address?]`. Never faults, and needs no barrier. The ranges are the same or apart. With `gc`
+    /// they hold references, so the collector must not run while they are in flight, and aligned words must not tear.
+    /// The back end gets sizes up to [`Op::MAX_BLOCK`].
+    Copy {
+        to: Place,
+        from: Place,
+        size: u32,
+        gc: bool,
+    },
+    /// `[address?]`. Never faults; aligned words must not tear. The back end gets sizes up to [`Op::MAX_BLOCK`].
+    Zero {
+        to: Place,
+        size: u32,
+    },
+    /// `[address, value]`, or `[address, value, expected]`. A full fence that gives the old value and faults on null.
+    /// The access is an integer of any size.
+    Atomic(Atomic, MemTy),
+    Fence(Fence),
+
+    /// `[pointer]`. Faults if the pointer is null, by reading a byte through it.
+    NullCheck,
+    /// `[x, y]`. Throws if the condition holds.
+    ThrowIf(Cond, Throw),
+    /// One operand for each of the call's `args`, then its target if that is [`super::Callee::Operand`]. Defines nothing.
+    Call(CallId),
+    /// `[size: I64]`. `localloc`: 16-byte aligned memory below the frame, probed page by page; null for size 0.
+    StackAlloc {
+        zero: bool,
+    },
+    /// `[x]`. A use that emits no code.
+    KeepAlive,
+    /// `I64`. Where the method's return address is stored.
+    ReturnAddressSlot,
+    /// `I64`. The return address of the next call in this block.
+    NextCallReturnAddress,
+}
+
+impl Op {
+    /// The largest `Copy` or `Zero` that the back end expands; larger ones become helper calls before it runs.
+    pub const MAX_BLOCK: u32 = 256;
+
+    pub fn is_floating(self) -> bool {
+        matches!(self, Op::Const(_) | Op::Address(_) | Op::SlotAddress(..))
+    }
+
+    /// Whether the instruction may raise an exception by itself. Calls are described by their [`super::Effects`].
+    pub fn can_throw(self) -> bool {
+        match self {
+            Op::Binary(op) => op.can_throw(),
+            Op::Load(access) | Op::Store(access, _) => access.faults,
+            Op::Atomic(..) | Op::NullCheck | Op::ThrowIf(..) | Op::StackAlloc { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Whether the instruction must run even if nothing uses its value.
+    pub fn has_effect(self) -> bool {
+        match self {
+            Op::Load(access) => access.faults || access.volatile,
+            Op::Store(..) | Op::Copy { .. } | Op::Zero { .. } | Op::Fence(_) | Op::Call(_) | Op::KeepAlive => true,
+            _ => self.can_throw(),
+        }
+    }
+}
+
+/// Where a memory operand's address starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Base {
+    Slot(Slot),
+    /// The instruction's next address operand.
+    Operand,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub base: Base,
+    pub offset: i32,
+}
+
+impl Place {
+    pub fn slot(self) -> Option<Slot> {
+        match self.base {
+            Base::Slot(slot) => Some(slot),
+            Base::Operand => None,
+        }
+    }
+}
+
+/// One load or store. It need not be aligned unless it is volatile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub place: Place,
+    pub ty: MemTy,
+    /// The address may be null, and the hardware fault is the null check.
+    pub faults: bool,
+    /// A load acquires and a store releases; neither is merged or removed.
+    pub volatile: bool,
+    /// The location never changes once its address is known.
+    pub invariant: bool,
+}
+
+/// How a store of a reference informs the collector. The helper does the store; a fault inside it is a null check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Barrier {
+    None,
+    /// The destination is in the GC heap: `CORINFO_HELP_ASSIGN_REF`.
+    Heap,
+    /// The destination may be anywhere: `CORINFO_HELP_CHECKED_ASSIGN_REF`.
+    Checked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    /// Integer or float.
+    Neg,
+    Not,
+    /// Extends the low `bits` (8, 16 or 32) of an integer of either size to the result type.
+    Extend {
+        bits: u8,
+        signed: bool,
+    },
+    /// The low half of a 64-bit integer or pointer.
+    Truncate,
+    /// The same bits, seen differently by the collector. Keeps its place among instructions with effects.
+    Retype,
+    /// The same bits in the other register file: `I32` and `F32`, `I64` and `F64`.
+    Bitcast,
+    /// From an integer of either size to a float of either size, with one rounding.
+    IntToFloat {
+        signed: bool,
+    },
+    /// Towards zero and saturating, with NaN giving 0.
+    FloatToInt {
+        signed: bool,
+    },
+    /// `F32` to `F64`, or back.
+    FloatResize,
+    Sqrt,
+    /// Of a float.
+    Abs,
+    /// The four roundings are made on x64 only with `sse42`.
+    Floor,
+    Ceiling,
+    RoundToZero,
+    RoundToEven,
+    ByteSwap,
+    /// The three counts have their operand's type, and are defined for 0. On x64 `PopCount` needs `sse42`, and the
+    /// other two `avx2`.
+    PopCount,
+    LeadingZeros,
+    TrailingZeros,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    /// `Add`, `Sub` and `Mul` take integers or floats.
+    Add,
+    Sub,
+    Mul,
+    FloatDiv,
+    /// The integer divisions throw on a zero divisor, and the signed ones on `MIN / -1`.
+    Div,
+    Rem,
+    UDiv,
+    URem,
+    /// The upper half of the double-width product.
+    MulHigh,
+    UMulHigh,
+    And,
+    Or,
+    Xor,
+    /// Shift and rotate counts are `I32`, taken modulo the width.
+    Shl,
+    Shr,
+    UShr,
+    RotateLeft,
+    RotateRight,
+    /// These throw `OverflowException` if the signed, or unsigned, result does not fit.
+    CheckedAdd,
+    CheckedSub,
+    CheckedMul,
+    CheckedUAdd,
+    CheckedUSub,
+    CheckedUMul,
+}
+
+impl Binary {
+    pub fn can_throw(self) -> bool {
+        use Binary::*;
+        matches!(
+            self,
+            Div | Rem | UDiv | URem | CheckedAdd | CheckedSub | CheckedMul | CheckedUAdd | CheckedUSub | CheckedUMul
+        )
+    }
+
+    pub fn is_commutative(self) -> bool {
+        use Binary::*;
+        matches!(
+            self,
+            Add | Mul | MulHigh | UMulHigh | And | Or | Xor | CheckedAdd | CheckedMul | CheckedUAdd | CheckedUMul
+        )
+    }
+
+    pub fn is_shift(self) -> bool {
+        matches!(self, Binary::Shl | Binary::Shr | Binary::UShr | Binary::RotateLeft | Binary::RotateRight)
+    }
+}
+
+/// A comparison. As in IL, `U` means unsigned for integers and "or unordered" for floats; `Ne` also holds for NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cond {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    ULt,
+    ULe,
+    UGt,
+    UGe,
+}
+
+impl Cond {
+    /// The condition that holds exactly when this one does not.
+    pub fn negate(self, float: bool) -> Cond {
+        use Cond::*;
+        let (for_integers, for_floats) = match self {
+            Eq => (Ne, Ne),
+            Ne => (Eq, Eq),
+            Lt => (Ge, UGe),
+            Le => (Gt, UGt),
+            Gt => (Le, ULe),
+            Ge => (Lt, ULt),
+            ULt => (UGe, Ge),
+            ULe => (UGt, Gt),
+            UGt => (ULe, Le),
+            UGe => (ULt, Lt),
+        };
+        if float { for_floats } else { for_integers }
+    }
+
+    /// The same condition with its operands exchanged.
+    pub fn swap(self) -> Cond {
+        use Cond::*;
+        match self {
+            Eq | Ne => self,
+            Lt => Gt,
+            Le => Ge,
+            Gt => Lt,
+            Ge => Le,
+            ULt => UGt,
+            ULe => UGe,
+            UGt => ULt,
+            UGe => ULe,
+        }
+    }
+}
+
+/// An exception that a helper without arguments raises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Throw {
+    IndexOutOfRange,
+    Overflow,
+    DivideByZero,
+    NullReference,
+    ArgumentOutOfRange,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atomic {
+    Exchange,
+    Add,
+    CompareExchange,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fence {
+    Full,
+    /// Earlier loads stay before all later accesses. No instruction on x64.
+    Load,
+    /// Earlier accesses stay before later stores. No instruction on x64.
+    Store,
+}

@@ -1,0 +1,45 @@
+//! Frame slots: the memory that a method owns.
+
+use std::rc::Rc;
+
+use cranelift_entity::entity_impl;
+
+use super::Ty;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Slot(u32);
+entity_impl!(Slot, "s");
+
+/// The offsets at which memory holds a `Ref` or a `Byref`, in rising order.
+pub type Roots = Rc<[(u32, Ty)]>;
+
+/// A slot that nothing mentions takes no room. Slots are aligned to 8 bytes, and padded to a multiple of that, except
+/// that one of at most 4 bytes may get just 4.
+#[derive(Clone, Debug)]
+pub struct SlotData {
+    pub size: u32,
+    pub roots: Option<Roots>,
+    pub home: Home,
+    /// Its references are reported as pinned.
+    pub pinned: bool,
+    /// The prolog zeroes all of it, and not only its references.
+    pub zeroed: bool,
+    /// Somebody outside the IR reads it: it exists even if nothing mentions it, and every store to it stays.
+    pub observed: bool,
+}
+
+impl SlotData {
+    pub fn roots(&self) -> &[(u32, Ty)] {
+        self.roots.as_deref().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// The back end chooses a place in the frame.
+    Frame,
+    /// At this offset in the incoming stack arguments.
+    Incoming(u32),
+    /// In an OSR method: in the Tier-0 frame, at an offset as `PatchpointInfo` gives it. Already initialised.
+    Tier0(i32),
+}

@@ -1,0 +1,45 @@
+//! The machine that code is made for. It is a setting of each compile, not of the build.
+
+/// An instruction set architecture, always under Linux.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arch {
+    X64,
+    Arm64,
+}
+
+/// The architecture, and the optional instructions that the runtime allows.
+#[derive(Clone, Copy, Debug)]
+pub struct Target {
+    pub arch: Arch,
+    /// x64: SSE3 to SSE4.2, and POPCNT.
+    pub sse42: bool,
+    /// x64: VEX encodings and 256-bit registers.
+    pub avx: bool,
+    /// x64: AVX2, BMI1, BMI2, FMA, LZCNT and MOVBE.
+    pub avx2: bool,
+    /// arm64: the atomic instructions of the Large System Extensions.
+    pub atomics: bool,
+}
+
+/// A machine register: an integer register by its hardware number, or a vector register by its number plus 32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Reg(u8);
+
+impl Reg {
+    pub const fn int(number: u8) -> Reg {
+        Reg(number)
+    }
+
+    pub const fn vector(number: u8) -> Reg {
+        Reg(32 + number)
+    }
+
+    pub const fn is_vector(self) -> bool {
+        self.0 >= 32
+    }
+
+    /// The number that instructions encode.
+    pub const fn number(self) -> u8 {
+        self.0 & 31
+    }
+}
