@@ -1,0 +1,224 @@
+//! The flow graph of one method's IL.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::decode::switch_targets;
+use crate::{Il, Instruction, InvalidIl, decode};
+
+/// An exception clause, in IL offsets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Clause {
+    pub protected: Range<u32>,
+    pub handler: Range<u32>,
+    pub kind: ClauseKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClauseKind {
+    /// With the token of the class.
+    Catch(u32),
+    /// With the start of the filter, which ends where the handler starts.
+    Filter(u32),
+    Finally,
+    Fault,
+}
+
+impl Clause {
+    /// From the six words of a `CORINFO_EH_CLAUSE`.
+    pub fn from_words([flags, try_start, try_length, handler_start, handler_length, extra]: [u32; 6]) -> Clause {
+        let kind = match flags & 7 {
+            0 => ClauseKind::Catch(extra),
+            1 => ClauseKind::Filter(extra),
+            2 => ClauseKind::Finally,
+            _ => ClauseKind::Fault,
+        };
+        let protected = try_start..try_start.saturating_add(try_length);
+        Clause { protected, handler: handler_start..handler_start.saturating_add(handler_length), kind }
+    }
+
+    pub fn filter(&self) -> Option<Range<u32>> {
+        match self.kind {
+            ClauseKind::Filter(start) => Some(start..self.handler.start),
+            _ => None,
+        }
+    }
+
+    fn ranges(&self) -> impl Iterator<Item = Range<u32>> {
+        [self.protected.clone(), self.handler.clone()].into_iter().chain(self.filter())
+    }
+}
+
+/// What an unconditional branch to the very next instruction does to the graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NextBranch {
+    /// Nothing. Profiles are keyed on this graph.
+    Folded,
+    /// It ends its block, as debuggable code needs.
+    Kept,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlockEnd {
+    /// One successor: a `br`, a `leave`, or running into the next block.
+    Jump,
+    /// The target, then the next block.
+    Branch,
+    /// The cases, then the next block.
+    Switch,
+    /// `ret`, `jmp`, or a call with the `tail.` prefix.
+    Return,
+    Throw,
+    /// `endfinally` or `endfilter`.
+    EndHandler,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IlBlock {
+    pub offsets: Range<u32>,
+    /// Indices in [`FlowGraph::instructions`].
+    pub instructions: Range<usize>,
+    pub end: BlockEnd,
+    /// Block indices, which may repeat.
+    pub successors: SmallVec<[usize; 2]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FlowGraph {
+    pub instructions: Vec<Instruction>,
+    /// In the order of the IL.
+    pub blocks: Vec<IlBlock>,
+    pub clauses: Vec<Clause>,
+}
+
+impl FlowGraph {
+    pub fn build(code: &[u8], clauses: Vec<Clause>, next_branch: NextBranch) -> Result<FlowGraph, InvalidIl> {
+        let instructions = decode(code)?;
+        let size = code.len() as u32;
+        let after = |index: usize| instructions.get(index + 1).map_or(size, |next| next.offset);
+        let mut starts = vec![0, size];
+        for (index, &Instruction { offset, il }) in instructions.iter().enumerate() {
+            let folded =
+                next_branch == NextBranch::Folded && matches!(il, Il::Br(to) | Il::Leave(to) if to == after(index));
+            if !folded && end_of(&instructions, index).is_some() {
+                starts.push(after(index));
+                starts.extend(il.target());
+                if let Il::Switch(cases) = il {
+                    starts.extend(switch_targets(code, offset, cases));
+                }
+            }
+        }
+        check_nesting(&clauses)?;
+        starts.extend(clauses.iter().flat_map(Clause::ranges).flat_map(|range| [range.start, range.end]));
+        starts.sort_unstable();
+        starts.dedup();
+        if size == 0 || starts.last() != Some(&size) {
+            return Err(InvalidIl("control goes outside the method"));
+        }
+
+        let block_at = |offset: u32| match starts.binary_search(&offset) {
+            Ok(index) if offset < size => Ok(index),
+            _ => Err(InvalidIl("control runs off the end of the method")),
+        };
+        let mut blocks = Vec::with_capacity(starts.len() - 1);
+        let mut first = 0;
+        for bounds in starts.windows(2) {
+            let count = instructions[first..].iter().take_while(|it| it.offset < bounds[1]).count();
+            if count == 0 || instructions[first].offset != bounds[0] {
+                return Err(InvalidIl("a block starts inside an instruction"));
+            }
+            let last = first + count - 1;
+            let Instruction { offset, il } = instructions[last];
+            if il.is_prefix() || after(last) != bounds[1] {
+                return Err(InvalidIl("a block starts inside an instruction"));
+            }
+            let end = end_of(&instructions, last).unwrap_or(BlockEnd::Jump);
+            let mut successors = SmallVec::new();
+            if let Il::Switch(cases) = il {
+                successors = switch_targets(code, offset, cases).map(block_at).collect::<Result<_, _>>()?;
+            }
+            successors.extend(il.target().map(block_at).transpose()?);
+            if matches!(end, BlockEnd::Branch | BlockEnd::Switch) || end == BlockEnd::Jump && successors.is_empty() {
+                successors.push(block_at(bounds[1])?);
+            }
+            blocks.push(IlBlock { offsets: bounds[0]..bounds[1], instructions: first..last + 1, end, successors });
+            first = last + 1;
+        }
+        Ok(FlowGraph { instructions, blocks, clauses })
+    }
+
+    /// The block that starts at `offset`.
+    pub fn block_at(&self, offset: u32) -> Option<usize> {
+        self.blocks.binary_search_by_key(&offset, |block| block.offsets.start).ok()
+    }
+
+    pub fn instructions_of(&self, block: usize) -> &[Instruction] {
+        &self.instructions[self.blocks[block].instructions.clone()]
+    }
+
+    /// The first blocks of handlers and filters, each with the kind of its clause.
+    pub fn handler_entries(&self) -> impl Iterator<Item = (usize, &Clause)> {
+        self.clauses.iter().flat_map(move |clause| {
+            let starts = [Some(clause.handler.start), clause.filter().map(|filter| filter.start)];
+            starts.into_iter().flatten().filter_map(move |start| Some((self.block_at(start)?, clause)))
+        })
+    }
+
+    /// For each block, the number of different blocks that lead to it. The method's entry counts as one.
+    pub fn predecessor_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.blocks.len()];
+        let mut last_source = vec![usize::MAX; self.blocks.len()];
+        counts[0] = 1;
+        for (source, block) in self.blocks.iter().enumerate() {
+            for &target in &block.successors {
+                counts[target] += u32::from(std::mem::replace(&mut last_source[target], source) != source);
+            }
+        }
+        counts
+    }
+
+    pub fn has_backward_branch(&self) -> bool {
+        self.blocks.iter().enumerate().any(|(index, block)| block.successors.iter().any(|&target| target <= index))
+    }
+}
+
+/// How the instruction ends its block, if it does.
+fn end_of(instructions: &[Instruction], index: usize) -> Option<BlockEnd> {
+    match instructions[index].il {
+        Il::Br(_) | Il::Leave(_) => Some(BlockEnd::Jump),
+        Il::BrFalse(_) | Il::BrTrue(_) | Il::BrCompare(..) => Some(BlockEnd::Branch),
+        Il::Switch(_) => Some(BlockEnd::Switch),
+        Il::Ret | Il::Jmp(_) => Some(BlockEnd::Return),
+        Il::Throw | Il::Rethrow => Some(BlockEnd::Throw),
+        Il::EndFinally | Il::EndFilter => Some(BlockEnd::EndHandler),
+        Il::Call(_) | Il::CallI(_) | Il::CallVirt(_) => {
+            let mut prefixes = instructions[..index].iter().rev().take_while(|it| it.il.is_prefix());
+            prefixes.any(|it| it.il == Il::Tail).then_some(BlockEnd::Return)
+        }
+        _ => None,
+    }
+}
+
+/// ECMA-335 I.12.4.2.7: ranges nest or are apart, and the parts of one clause are apart.
+fn check_nesting(clauses: &[Clause]) -> Result<(), InvalidIl> {
+    let mut ranges = Vec::new();
+    for clause in clauses {
+        let handling = clause.filter().map_or(clause.handler.start, |filter| filter.start)..clause.handler.end;
+        let apart = clause.protected.end <= handling.start || handling.end <= clause.protected.start;
+        if !apart || clause.ranges().any(|range| range.is_empty()) {
+            return Err(InvalidIl("an exception clause is malformed"));
+        }
+        ranges.extend(clause.ranges());
+    }
+    ranges.sort_unstable_by_key(|range| (range.start, std::cmp::Reverse(range.end)));
+    let mut open: Vec<u32> = Vec::new();
+    for range in ranges {
+        while open.pop_if(|end| *end <= range.start).is_some() {}
+        if open.last().is_some_and(|&end| end < range.end) {
+            return Err(InvalidIl("exception regions overlap"));
+        }
+        open.push(range.end);
+    }
+    Ok(())
+}
