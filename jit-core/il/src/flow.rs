@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use jit_ee::{EhClause, eh_flag};
 use smallvec::SmallVec;
 
 use crate::decode::switch_targets;
@@ -25,19 +26,21 @@ pub enum ClauseKind {
     Fault,
 }
 
-impl Clause {
-    /// From the six words of a `CORINFO_EH_CLAUSE`.
-    pub fn from_words([flags, try_start, try_length, handler_start, handler_length, extra]: [u32; 6]) -> Clause {
-        let kind = match flags & 7 {
-            0 => ClauseKind::Catch(extra),
-            1 => ClauseKind::Filter(extra),
-            2 => ClauseKind::Finally,
+impl From<EhClause> for Clause {
+    fn from(clause: EhClause) -> Clause {
+        let kind = match clause.flags & (eh_flag::FILTER | eh_flag::FINALLY | eh_flag::FAULT) {
+            eh_flag::NONE => ClauseKind::Catch(clause.class_token_or_filter_offset),
+            eh_flag::FILTER => ClauseKind::Filter(clause.class_token_or_filter_offset),
+            eh_flag::FINALLY => ClauseKind::Finally,
             _ => ClauseKind::Fault,
         };
-        let protected = try_start..try_start.saturating_add(try_length);
-        Clause { protected, handler: handler_start..handler_start.saturating_add(handler_length), kind }
+        let range = |start: u32, length: u32| start..start.saturating_add(length);
+        let protected = range(clause.try_offset, clause.try_length);
+        Clause { protected, handler: range(clause.handler_offset, clause.handler_length), kind }
     }
+}
 
+impl Clause {
     pub fn filter(&self) -> Option<Range<u32>> {
         match self.kind {
             ClauseKind::Filter(start) => Some(start..self.handler.start),

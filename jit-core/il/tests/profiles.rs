@@ -1,3 +1,5 @@
+use jit_ee::PgoKind;
+use jit_ee::profile::ProfileItem;
 use jit_il::profile::*;
 use jit_il::{BlockEnd, FlowGraph, NextBranch};
 use proptest::prelude::*;
@@ -6,8 +8,8 @@ fn graph(code: &[u8]) -> FlowGraph {
     FlowGraph::build(code, Vec::new(), NextBranch::Folded).unwrap()
 }
 
-fn edge(source: u32, target: u32, count: u64) -> Record {
-    Record { kind: kind::EDGE_COUNT, il_offset: source as i32, other: target as i32, values: vec![count] }
+fn edge(source: u32, target: u32, count: u64) -> ProfileItem {
+    ProfileItem { kind: PgoKind::EDGE_INT_COUNT, il_offset: source as i32, other: target as i32, values: vec![count] }
 }
 
 fn starts(graph: &FlowGraph) -> Vec<u32> {
@@ -30,7 +32,7 @@ fn a_profile_fits_only_the_graph_that_it_was_taken_on() {
     let kept = FlowGraph::build(&branch_to_next(), Vec::new(), NextBranch::Kept).unwrap();
     assert_eq!(starts(&folded), [0, 0x07, 0x16, 0x17]);
     assert_eq!(starts(&kept), [0, 0x07, 0x16, 0x17, 0x39]);
-    let profile_of = |graph: &FlowGraph| -> Vec<Record> {
+    let profile_of = |graph: &FlowGraph| -> Vec<ProfileItem> {
         let at = starts(graph);
         place_probes(graph).iter().map(|probe| edge(at[probe.source], at[probe.target], 5)).collect()
     };
@@ -91,10 +93,15 @@ fn the_checker_names_a_block_whose_count_is_wrong() {
 
 #[test]
 fn histograms_give_shares_and_skip_unknown_handles() {
-    let table = Record { kind: kind::CLASS_HISTOGRAM, il_offset: 9, other: 0, values: vec![64, 128, 128, 1, 0, 0] };
-    let likely = likely_handles(std::slice::from_ref(&table), kind::CLASS_HISTOGRAM, 9);
+    let table = ProfileItem {
+        kind: PgoKind::HANDLE_HISTOGRAM_TYPES,
+        il_offset: 9,
+        other: 0,
+        values: vec![64, 128, 128, 1, 0, 0],
+    };
+    let likely = likely_handles(std::slice::from_ref(&table), PgoKind::HANDLE_HISTOGRAM_TYPES, 9);
     assert_eq!(likely, [Likely { handle: 128, share: 0.5 }, Likely { handle: 64, share: 0.25 }]);
-    assert_eq!(likely_handles(&[table], kind::METHOD_HISTOGRAM, 9), []);
+    assert_eq!(likely_handles(&[table], PgoKind::HANDLE_HISTOGRAM_METHODS, 9), []);
 }
 
 /// Blocks of six bytes that each branch anywhere or go on, and a final return: often irreducible.

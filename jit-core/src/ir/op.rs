@@ -136,6 +136,19 @@ pub struct Access {
     pub volatile: bool,
     /// The location never changes once its address is known.
     pub invariant: bool,
+    pub area: Area,
+}
+
+/// What kind of memory an address operand points to. Accesses of different kinds, other than `Any`, never overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Area {
+    #[default]
+    Any,
+    /// The address operand is an object, so the offset names the field.
+    Field,
+    /// In an array or a string.
+    Element,
+    Static,
 }
 
 /// How a store of a reference informs the collector. The helper does the store; a fault inside it is a null check.

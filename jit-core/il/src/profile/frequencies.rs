@@ -11,8 +11,10 @@ pub type Successors = [SmallVec<[(usize, f64); 2]>];
 
 /// A loop that seems never to end is taken to run this often.
 const MAX_CYCLIC_PROBABILITY: f64 = 1e7;
-const MAX_ROUNDS: usize = 200;
-const TOLERANCE: f64 = 1e-4;
+/// The passes over an irreducible graph stop after this many visits to nodes, but not before `MIN_ROUNDS`.
+const MAX_VISITS: usize = 100_000;
+const MIN_ROUNDS: usize = 20;
+const TOLERANCE: f64 = 1e-5;
 
 pub struct Loop {
     /// In reverse postorder, so the header is first.
@@ -28,8 +30,8 @@ pub struct Shape {
     /// Some cycle can be entered at two nodes.
     pub irreducible: bool,
     position: Vec<usize>,
-    /// For each node, the index of the loop that it heads.
-    headed: Vec<Option<usize>>,
+    /// For each node, whether it heads a natural loop with nothing irreducible inside.
+    summarised: Vec<bool>,
 }
 
 impl Shape {
@@ -70,7 +72,9 @@ impl Shape {
             position[node] = index;
         }
 
-        let mut shape = Shape { order, loops: Vec::new(), irreducible: false, position, headed: vec![None; count] };
+        let mut shape =
+            Shape { order, loops: Vec::new(), irreducible: false, position, summarised: vec![false; count] };
+        let mut iterated = vec![false; count];
         let mut member_of = vec![usize::MAX; count];
         for &header in shape.order.iter().rev() {
             let mut pending: Vec<usize> =
@@ -89,12 +93,12 @@ impl Shape {
                     pending.extend(&predecessors[node]);
                 }
             }
+            iterated[header] = !pending.is_empty() || nodes.iter().any(|&node| iterated[node]);
+            shape.irreducible |= iterated[header];
             if pending.is_empty() {
                 nodes.sort_unstable_by_key(|&node| shape.position[node]);
-                shape.headed[header] = Some(shape.loops.len());
+                shape.summarised[header] = !iterated[header];
                 shape.loops.push(Loop { nodes });
-            } else {
-                shape.irreducible = true;
             }
         }
         shape
@@ -105,16 +109,11 @@ impl Shape {
         self.position[target] <= self.position[source]
     }
 
-    /// The loop that the node is the header of.
-    pub fn loop_at(&self, node: usize) -> Option<&Loop> {
-        self.headed[node].map(|index| &self.loops[index])
-    }
-
     /// For each node, how often it runs each time it is entered from outside its loop: 1 unless it is a header.
     pub fn cyclic_probabilities(&self, successors: &Successors) -> Vec<f64> {
         let mut cyclic = vec![1.0; successors.len()];
         let mut arriving = vec![0.0; successors.len()];
-        for Loop { nodes } in &self.loops {
+        for Loop { nodes } in self.loops.iter().filter(|it| self.summarised[it.nodes[0]]) {
             nodes.iter().for_each(|&node| arriving[node] = 0.0);
             let (header, mut returning) = (nodes[0], 0.0);
             arriving[header] = 1.0;
@@ -138,14 +137,14 @@ impl Shape {
         let cyclic = self.cyclic_probabilities(successors);
         let mut frequencies = vec![0.0; successors.len()];
         let mut arriving = entered.to_vec();
-        for _ in 0..MAX_ROUNDS {
+        for _ in 0..MIN_ROUNDS.max(MAX_VISITS / successors.len()) {
             let mut settled = true;
             for &node in &self.order {
                 let frequency = std::mem::replace(&mut arriving[node], entered[node]) * cyclic[node];
                 settled &= (frequency - frequencies[node]).abs() <= TOLERANCE * frequency;
                 frequencies[node] = frequency;
                 for &(target, likelihood) in &successors[node] {
-                    if !self.retreats(node, target) || self.headed[target].is_none() {
+                    if !self.retreats(node, target) || !self.summarised[target] {
                         arriving[target] += frequency * likelihood;
                     }
                 }

@@ -5,13 +5,13 @@
 
 mod frequencies;
 mod heuristics;
+mod histogram;
 mod probes;
 mod reconstruct;
-mod schema;
 mod synthesis;
 
 pub use frequencies::{Loop, Shape, Successors};
+pub use histogram::{Likely, likely_handles};
 pub use probes::{Probe, place_probes};
 pub use reconstruct::{Counts, NegativeCounts, Rejection, reconstruct};
-pub use schema::{Likely, Record, kind, likely_handles};
 pub use synthesis::{Profile, SynthesisSettings};

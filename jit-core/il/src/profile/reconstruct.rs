@@ -6,10 +6,12 @@
 
 use std::fmt;
 
+use jit_ee::PgoKind;
+use jit_ee::profile::ProfileItem;
 use smallvec::SmallVec;
 
+use super::place_probes;
 use super::probes::closing_target;
-use super::{Record, kind, place_probes};
 use crate::{BlockEnd, ClauseKind, FlowGraph};
 
 /// The share of its block's count that an edge gets when its own comes out negative.
@@ -68,14 +70,18 @@ struct Flow {
     count: Option<f64>,
 }
 
-pub fn reconstruct(graph: &FlowGraph, records: &[Record], negatives: NegativeCounts) -> Result<Counts, Rejection> {
-    let of_kind = |kinds: [u32; 2]| records.iter().filter(move |record| kinds.contains(&record.kind));
-    let mut edge_counters = of_kind([kind::EDGE_COUNT, kind::EDGE_COUNT_64]).peekable();
+pub fn reconstruct(graph: &FlowGraph, records: &[ProfileItem], negatives: NegativeCounts) -> Result<Counts, Rejection> {
+    let of_kind = |kinds: [PgoKind; 2]| records.iter().filter(move |record| kinds.contains(&record.kind));
+    let mut edge_counters = of_kind([PgoKind::EDGE_INT_COUNT, PgoKind::EDGE_LONG_COUNT]).peekable();
     let counts = match edge_counters.peek() {
         Some(_) => from_edges(graph, edge_counters, negatives)?,
-        None => from_blocks(graph, of_kind([kind::BLOCK_COUNT, kind::BLOCK_COUNT_64]))?,
+        None => from_blocks(graph, of_kind([PgoKind::BLOCK_INT_COUNT, PgoKind::BLOCK_LONG_COUNT]))?,
     };
     if counts.blocks.iter().all(|&count| count == 0.0) { Err(Rejection::AllZero) } else { Ok(counts) }
+}
+
+fn count_of(counter: &ProfileItem) -> f64 {
+    counter.values.first().map_or(0.0, |&count| count as f64)
 }
 
 fn block_of(graph: &FlowGraph, key: i32) -> Result<usize, Rejection> {
@@ -83,11 +89,11 @@ fn block_of(graph: &FlowGraph, key: i32) -> Result<usize, Rejection> {
 }
 
 /// With a counter in each block, an edge's share is guessed from its target's count.
-fn from_blocks<'a>(graph: &FlowGraph, counters: impl Iterator<Item = &'a Record>) -> Result<Counts, Rejection> {
+fn from_blocks<'a>(graph: &FlowGraph, counters: impl Iterator<Item = &'a ProfileItem>) -> Result<Counts, Rejection> {
     let mut blocks = vec![0.0; graph.blocks.len()];
     let mut any = Err(Rejection::NoCounters);
     for counter in counters {
-        blocks[block_of(graph, counter.il_offset)?] = counter.count();
+        blocks[block_of(graph, counter.il_offset)?] = count_of(counter);
         any = Ok(());
     }
     any?;
@@ -100,7 +106,7 @@ fn from_blocks<'a>(graph: &FlowGraph, counters: impl Iterator<Item = &'a Record>
 
 fn from_edges<'a>(
     graph: &FlowGraph,
-    counters: impl Iterator<Item = &'a Record>,
+    counters: impl Iterator<Item = &'a ProfileItem>,
     negatives: NegativeCounts,
 ) -> Result<Counts, Rejection> {
     let outside = graph.blocks.len();
@@ -121,7 +127,7 @@ fn from_edges<'a>(
             if counter.other < 0 { region_entered_from(graph, source) } else { Some(block_of(graph, counter.other)?) };
         let flow = target.and_then(|target| find(&flows, source, target));
         let flow = &mut flows[flow.ok_or(Rejection::NoSuchEdge(counter.il_offset, counter.other))?];
-        flow.count = Some(flow.count.unwrap_or(0.0) + counter.count());
+        flow.count = Some(flow.count.unwrap_or(0.0) + count_of(counter));
     }
     let mut expected = vec![false; flows.len()];
     for probe in place_probes(graph) {

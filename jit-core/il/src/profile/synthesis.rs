@@ -60,15 +60,12 @@ impl Profile {
                 }
             }
             let entry_count = measured.blocks[settings.entry];
-            if shape.loop_at(settings.entry).is_some() {
-                if settings.retain_entry_weight && entry_count > 0.0 {
-                    calls = entry_count / shape.cyclic_probabilities(&successors)[settings.entry];
-                }
-            } else if entry_count > 0.0 {
-                calls = entry_count / runs_per_entry(&shape, &successors, settings.entry);
-            } else {
-                // Calls are counted when they return, and none has yet.
-                calls = 1.0;
+            let mut once = vec![0.0; graph.blocks.len()];
+            once[settings.entry] = 1.0;
+            let runs_per_call = shape.frequencies(&successors, &once)[settings.entry];
+            if runs_per_call == 1.0 || settings.retain_entry_weight {
+                // Calls are counted when they return, so the count is 0 while the first is still running.
+                calls = (entry_count / runs_per_call).max(1.0);
             }
         }
 
@@ -116,14 +113,4 @@ impl Profile {
         };
         (0..self.counts.len()).filter(|block| !consistent(block)).collect()
     }
-}
-
-/// 1, unless the entry lies on a cycle that it is not the header of.
-fn runs_per_entry(shape: &Shape, successors: &super::Successors, entry: usize) -> f64 {
-    if !shape.irreducible && shape.loops.iter().all(|it| !it.nodes.contains(&entry)) {
-        return 1.0;
-    }
-    let mut entered = vec![0.0; successors.len()];
-    entered[entry] = 1.0;
-    shape.frequencies(successors, &entered)[entry]
 }
