@@ -1,1 +1,26 @@
-//! Comparison of compiled code, and the reports made from it.
+//! From the outcomes of two sides to everything that a reviewer reads.
+//!
+//! [`compare`] turns one context's outcomes into a [`Row`]: sizes, perf scores, and for a difference its cause and
+//! listings. Rows make up a [`Report`], a [`Summary`] adds them up and judges them, and [`render`] writes that out.
+//!
+//! This crate never calls a JIT or opens a collection, and whether two results differ never depends on a disassembler.
+
+pub mod cause;
+pub mod compare;
+pub mod cost;
+pub mod gates;
+pub mod history;
+pub mod isa;
+mod listing;
+mod machine;
+pub mod patch;
+pub mod render;
+pub mod report;
+pub mod score;
+pub mod summary;
+pub mod text;
+pub mod totals;
+
+pub use compare::{Compared, Side, compare, compare_by, listing};
+pub use report::{Origin, Report, Row, Run, Subject, Which};
+pub use summary::Summary;

@@ -1,0 +1,167 @@
+//! arm64. Control flow and addresses are read from the encodings (Arm ARM, C4.1); the text is the decoder's.
+
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+use yaxpeax_arch::{Decoder, U8Reader};
+use yaxpeax_arm::armv8::a64::InstDecoder;
+
+use super::{DEFAULT_COST, Flow, Instruction, Isa, NAME, Names, Place, Reference, costs, take_references, write_place};
+
+pub struct Arm64;
+
+const NOP: u32 = 0xd503_201f;
+
+static COSTS: LazyLock<FxHashMap<&str, f32>> = LazyLock::new(|| costs(include_str!("../../costs/arm64.tsv")).collect());
+
+pub fn text_of(word: u32) -> Option<String> {
+    InstDecoder::default().decode(&mut U8Reader::new(&word.to_le_bytes())).ok().map(|decoded| decoded.to_string())
+}
+
+/// The instruction's row in the cost table: its mnemonic, its first register's kind, and what is special about its source.
+pub fn form_name(text: &str) -> String {
+    let (mnemonic, operands) = text.split_once(' ').unwrap_or((text, ""));
+    let first = operands.trim_start_matches('{').split([',', '.']).next().unwrap_or("");
+    let kind = Arm64.register_class(first).map_or("", |_| &first[..1]);
+    let shifted =
+        !operands.contains('[') && [", ls", ", asr", ", ror", ", uxt", ", sxt"].iter().any(|by| operands.contains(by));
+    let variant = if shifted {
+        " shifted"
+    } else if kind != "v" && operands.contains(", v") {
+        " from v"
+    } else {
+        ""
+    };
+    format!("{mnemonic} {kind}{variant}").trim_end().to_owned()
+}
+
+/// The words of the code. A partial word at the end is filled with zeros.
+fn words(code: &[u8]) -> impl Iterator<Item = u32> {
+    code.chunks(4).map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)))
+}
+
+fn signed_field(word: u32, low: u32, width: u32) -> i64 {
+    i64::from((word << (32 - low - width)) as i32 >> (32 - width))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Relative {
+    Jump,
+    Call,
+    Branch,
+    Address,
+}
+
+/// The kind and distance of an instruction's address, if that is relative to the instruction.
+fn relative(word: u32) -> Option<(Relative, i64)> {
+    Some(match word {
+        _ if word & 0xfc00_0000 == 0x1400_0000 => (Relative::Jump, signed_field(word, 0, 26) * 4),
+        _ if word & 0xfc00_0000 == 0x9400_0000 => (Relative::Call, signed_field(word, 0, 26) * 4),
+        // b.cond; cbz and cbnz
+        _ if word & 0xff00_0000 == 0x5400_0000 || word & 0x7e00_0000 == 0x3400_0000 => {
+            (Relative::Branch, signed_field(word, 5, 19) * 4)
+        }
+        // tbz and tbnz
+        _ if word & 0x7e00_0000 == 0x3600_0000 => (Relative::Branch, signed_field(word, 5, 14) * 4),
+        // adr
+        _ if word & 0x9f00_0000 == 0x1000_0000 => {
+            (Relative::Address, signed_field(word, 5, 19) * 4 + i64::from(word >> 29 & 3))
+        }
+        // ldr (literal)
+        _ if word & 0x3b00_0000 == 0x1800_0000 => (Relative::Address, signed_field(word, 5, 19) * 4),
+        _ => return None,
+    })
+}
+
+fn flow(word: u32, place: Option<Place>) -> Flow {
+    match (relative(word).map(|(kind, _)| kind), place) {
+        (Some(Relative::Branch), Some(Place::Code(to))) => Flow::Branch(to),
+        (Some(Relative::Jump), Some(Place::Code(to))) => Flow::Jump(to),
+        (Some(Relative::Jump), _) => Flow::Leave,
+        (Some(Relative::Call), Some(Place::Code(to))) if to != 0 => Flow::CallLocal(to),
+        (Some(Relative::Call), _) => Flow::Call,
+        _ if word & 0xffff_fc1f == 0xd63f_0000 => Flow::Call,
+        _ if word & 0xffff_fc1f == 0xd61f_0000 => Flow::JumpIndirect,
+        _ if word & 0xffff_f000 == 0xd65f_0000 => Flow::Leave,
+        // brk; udf
+        _ if word & 0xffe0_001f == 0xd420_0000 || word >> 16 == 0 => Flow::Trap,
+        _ if word == NOP => Flow::Padding,
+        _ => Flow::Next,
+    }
+}
+
+/// The constant that a 64-bit `movz` and the `movk`s after it put in one register, and how many words that takes.
+fn wide_constant(words: &[u32]) -> Option<(u64, usize)> {
+    let (&first, rest) = words.split_first().filter(|(first, _)| *first & 0xff80_0000 == 0xd280_0000)?;
+    let count = 1 + rest.iter().take_while(|&&word| word & 0xff80_001f == 0xf280_0000 | first & 31).count();
+    let part = |word: &u32| u64::from(word >> 5 & 0xffff) << (16 * (word >> 21 & 3));
+    (count > 1).then(|| (words[..count].iter().map(part).fold(0, |value, part| value | part), count))
+}
+
+impl Isa for Arm64 {
+    fn decode(&self, code: &[u8], mut references: &[Reference]) -> Vec<Instruction> {
+        let decode = |(word, offset): (u32, u32)| {
+            let own = relative(word).and_then(|(_, distance)| u32::try_from(i64::from(offset) + distance).ok());
+            let own = own.filter(|&to| to as usize <= code.len()).map(Place::Code);
+            let place = take_references(&mut references, offset + 4).or(own);
+            let cost = text_of(word).and_then(|text| COSTS.get(form_name(&text).as_str()).copied());
+            Instruction { offset, flow: flow(word, place), place, cost: cost.unwrap_or(DEFAULT_COST) }
+        };
+        words(code).zip((0..).step_by(4)).map(decode).collect()
+    }
+
+    fn print(
+        &self,
+        code: &[u8],
+        instructions: &[Instruction],
+        names: Names,
+        line: &mut dyn FnMut(&str, Option<String>),
+    ) {
+        let words: Vec<u32> = words(code).collect();
+        // The name of the constant that is being built, and the index of its last word.
+        let mut building: Option<(String, usize)> = None;
+        let mut text = String::new();
+        for (index, (&word, instruction)) in words.iter().zip(instructions).enumerate() {
+            let plain = text_of(word).unwrap_or_else(|| format!(".inst {word:#010x}"));
+            let (mnemonic, operands) = plain.split_once(' ').unwrap_or((&plain, ""));
+            text.clear();
+            write!(text, "{mnemonic:8} {operands}").expect("a string");
+            text.truncate(text.trim_end().len());
+
+            building = building.filter(|(_, last)| index <= *last).or_else(|| {
+                let (value, count) = wide_constant(&words[index..])?;
+                Some((names(value)?, index + count - 1))
+            });
+            let mut name = None;
+            if let Some(place) = instruction.place {
+                // The decoder writes a relative address as `$+0x10`, always last.
+                match text.find('$') {
+                    Some(at) => text.truncate(at),
+                    None => text.push_str("  ; "),
+                }
+                name = write_place(&mut text, place, names);
+            } else if let Some((constant, _)) = &building {
+                text.clear();
+                let mnemonic = if word & 0x2000_0000 == 0 { "movz" } else { "movk" };
+                write!(text, "{mnemonic:8} x{}, #:abs_g{}:{NAME}", word & 31, word >> 21 & 3).expect("a string");
+                name = Some(constant.clone());
+            }
+            line(&text, name);
+        }
+    }
+
+    fn register_class(&self, word: &str) -> Option<&'static str> {
+        Some(match word.as_bytes() {
+            b"x29" => "fp",
+            b"x30" => "lr",
+            b"xzr" | b"wzr" => "zr",
+            [kind, digits @ ..] if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit) => match kind {
+                b'x' | b'w' => "reg",
+                b'b' | b'h' | b's' | b'd' | b'q' | b'v' => "vreg",
+                _ => return None,
+            },
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,218 @@
+//! What `--json` writes, and how `summarize` reads it back.
+//!
+//! The documented fields are a summary. The last one, `report`, holds every row and listing, compressed, so that the
+//! results of shards can be joined into the very report that one run would have made.
+
+use std::io::{BufWriter, Read, Write};
+
+use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jit_ee::Target;
+use jit_ee::output::OutputKind;
+use serde::{Deserialize, Serialize};
+
+use crate::cause::InlineChange;
+use crate::cost::{self, CostReport};
+use crate::report::{Changed, Report, Subject};
+use crate::summary::{Summary, Verdict};
+use crate::totals::SideTotals;
+
+/// Raise this when an older build could no longer read `report`.
+const FORMAT: u32 = 1;
+
+#[derive(Serialize)]
+pub struct Json<'a> {
+    compared: usize,
+    different: usize,
+    verdict: Verdict,
+    tripped: Vec<&'static str>,
+    gates: Vec<Gate<'a>>,
+    code_size_percent: f64,
+    perf_score_percent: f64,
+    base: &'a SideTotals,
+    diff: &'a SideTotals,
+    differences: Vec<Difference<'a>>,
+    causes: Vec<Cause<'a>>,
+    newly_mismatched: Vec<Named<'a>>,
+    newly_declined: Vec<Named<'a>>,
+    removed: &'a [String],
+    added: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compile_cost: Option<Cost<'a>>,
+    notes: Vec<&'a str>,
+    #[serde(flatten)]
+    packed: Packed,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Packed {
+    report_format: u32,
+    report: String,
+}
+
+#[derive(Serialize)]
+struct Named<'a> {
+    id: &'a str,
+    method: &'a str,
+    tier: &'a str,
+    target: Target,
+}
+
+impl<'a> From<&'a Subject> for Named<'a> {
+    fn from(subject: &'a Subject) -> Self {
+        Self { id: &subject.id, method: &subject.method, tier: &subject.tier, target: subject.target }
+    }
+}
+
+#[derive(Serialize)]
+struct Difference<'a> {
+    #[serde(flatten)]
+    context: Named<'a>,
+    collection: &'a str,
+    outputs: &'a [OutputKind],
+    base_bytes: u32,
+    diff_bytes: u32,
+    base_score: f64,
+    diff_score: f64,
+    cause: String,
+    inlining: &'a [InlineChange],
+}
+
+#[derive(Serialize)]
+struct Cause<'a> {
+    cause: String,
+    methods: usize,
+    contexts: usize,
+    bytes: i64,
+    example: Named<'a>,
+}
+
+#[derive(Serialize)]
+struct Gate<'a> {
+    name: &'static str,
+    finding: &'a str,
+    methods: Vec<Named<'a>>,
+}
+
+/// The result of `tpdiff`.
+#[derive(Serialize)]
+pub struct Cost<'a> {
+    counter: &'a str,
+    base_instructions: u64,
+    diff_instructions: u64,
+    percent: f64,
+    contexts: usize,
+    one_in: u32,
+    /// Those whose cost moved, most first.
+    methods: Vec<MethodCost<'a>>,
+}
+
+#[derive(Serialize)]
+struct MethodCost<'a> {
+    #[serde(flatten)]
+    context: Named<'a>,
+    base_instructions: u64,
+    diff_instructions: u64,
+}
+
+impl<'a> Cost<'a> {
+    pub fn new(report: &'a CostReport) -> Self {
+        let [base_instructions, diff_instructions] = cost::total(&report.rows);
+        let methods = report.moved().into_iter().map(|row| MethodCost {
+            context: (&row.subject).into(),
+            base_instructions: row.instructions[0],
+            diff_instructions: row.instructions[1],
+        });
+        let (counter, contexts, one_in) = (&report.counter, report.rows.len(), report.one_in);
+        Self {
+            counter,
+            base_instructions,
+            diff_instructions,
+            percent: report.percent(),
+            contexts,
+            one_in,
+            methods: methods.collect(),
+        }
+    }
+}
+
+impl<'a> Json<'a> {
+    pub fn new(summary: &'a Summary) -> Result<Self> {
+        let report = summary.report;
+        let difference = |changed: Changed<'a>| Difference {
+            context: changed.subject.into(),
+            collection: &changed.subject.collection,
+            outputs: &changed.difference.outputs,
+            base_bytes: changed.base.bytes,
+            diff_bytes: changed.diff.bytes,
+            base_score: changed.base.score.cycles(),
+            diff_score: changed.diff.score.cycles(),
+            cause: changed.difference.cause.describe(),
+            inlining: &changed.difference.inlining,
+        };
+        let causes = summary.causes.iter().map(|group| Cause {
+            cause: group.cause.describe(),
+            methods: group.methods,
+            contexts: group.contexts,
+            bytes: group.byte_change,
+            example: group.smallest.subject.into(),
+        });
+        let gates = summary.tripped.iter().map(|gate| Gate {
+            name: gate.name,
+            finding: &gate.finding,
+            methods: gate.methods.iter().map(|&(subject, _)| subject.into()).collect(),
+        });
+        let rows = || report.rows.iter();
+        Ok(Self {
+            compared: summary.totals.compared,
+            different: summary.totals.different,
+            verdict: summary.verdict,
+            tripped: summary.tripped.iter().map(|gate| gate.name).collect(),
+            gates: gates.collect(),
+            code_size_percent: summary.totals.byte_percent(),
+            perf_score_percent: summary.totals.score_percent(),
+            base: &summary.sides[0],
+            diff: &summary.sides[1],
+            differences: report.changed().map(difference).collect(),
+            causes: causes.collect(),
+            newly_mismatched: rows().filter(|row| row.new_mismatches() > 0).map(|row| (&row.subject).into()).collect(),
+            newly_declined: rows()
+                .filter(|row| row.newly_declined().is_some())
+                .map(|row| (&row.subject).into())
+                .collect(),
+            removed: &report.unmatched[0],
+            added: &report.unmatched[1],
+            compile_cost: report.cost.as_ref().map(Cost::new),
+            notes: report.run.notes.iter().map(String::as_str).collect(),
+            packed: Packed { report_format: FORMAT, report: pack(report)? },
+        })
+    }
+}
+
+fn pack(report: &Report) -> Result<String> {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1)?;
+    encoder.include_checksum(true)?;
+    let mut writer = BufWriter::with_capacity(1 << 17, &mut encoder);
+    serde_json::to_writer(&mut writer, report)?;
+    writer.flush()?;
+    drop(writer);
+    Ok(BASE64_STANDARD.encode(encoder.finish()?))
+}
+
+/// The report in a file that [`Json`] was written to.
+pub fn read(text: &str) -> Result<Report> {
+    let packed: Packed = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .context("it is not the --json result of a comparison")?;
+    ensure!(
+        packed.report_format <= FORMAT,
+        "it has format {}, and this spmi reads up to {FORMAT}",
+        packed.report_format
+    );
+    let unpack = || -> Result<Report> {
+        let mut json = Vec::new();
+        zstd::Decoder::new(BASE64_STANDARD.decode(&packed.report)?.as_slice())?.read_to_end(&mut json)?;
+        Ok(serde_json::from_slice(&json)?)
+    };
+    unpack().context("its `report` field is damaged")
+}

@@ -1,0 +1,298 @@
+//! The result of a comparison, as plain data. Every table, page and gate is derived from it.
+//!
+//! It does not know how the two sides were made. Reports of disjoint contexts can be joined, and the result does not
+//! depend on how the contexts were split or in which order they came.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Index, IndexMut};
+
+use anyhow::{Result, bail, ensure};
+use jit_ee::Target;
+use jit_ee::output::{FailureCause, OutputKind};
+use serde::{Deserialize, Serialize};
+
+use crate::cause::{Cause, InlineChange};
+use crate::cost::CostReport;
+use crate::patch::Patch;
+use crate::score::Score;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Which {
+    Base,
+    Diff,
+}
+
+impl Which {
+    pub const BOTH: [Which; 2] = [Which::Base, Which::Diff];
+
+    pub fn name(self) -> &'static str {
+        ["base", "diff"][self]
+    }
+}
+
+impl<T> Index<Which> for [T; 2] {
+    type Output = T;
+
+    fn index(&self, which: Which) -> &T {
+        &self[which as usize]
+    }
+}
+
+impl<T> IndexMut<Which> for [T; 2] {
+    fn index_mut(&mut self, which: Which) -> &mut T {
+        &mut self[which as usize]
+    }
+}
+
+/// What was compared.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    /// The command's name, such as `asmdiffs`.
+    pub command: String,
+    pub sides: [Origin; 2],
+    /// Warnings about how far the result can be trusted.
+    pub notes: BTreeSet<String>,
+    /// Which part of the contexts this is, counting from 1, and of how many.
+    pub shard: Option<(u32, u32)>,
+}
+
+/// Where one side's code came from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    /// As the user named it: a JIT with its options, or a collection.
+    pub name: String,
+    /// A hash of its content, which is the same on every machine.
+    pub fingerprint: String,
+    /// Whether `name` is a JIT that `spmi replay` accepts.
+    pub is_jit: bool,
+}
+
+/// One context on one target.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Subject {
+    /// The path of its collection.
+    pub collection: String,
+    pub method: String,
+    pub tier: String,
+    pub id: String,
+    pub target: Target,
+    pub il_bytes: u32,
+}
+
+impl Subject {
+    /// SuperPMI's split of contexts into MinOpts and FullOpts.
+    pub fn is_optimised(&self) -> bool {
+        self.tier.contains("FullOpts") || self.tier.contains("Tier1")
+    }
+
+    /// The collection's file name, which does not depend on the machine.
+    pub fn collection_name(&self) -> &str {
+        self.collection.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+/// How one side's compile ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Ok(Measures),
+    Missed { call: String },
+    Declined { reason: String },
+    Failed { cause: FailureCause, detail: String },
+}
+
+impl Ending {
+    pub fn measures(&self) -> Option<&Measures> {
+        match self {
+            Ending::Ok(measures) => Some(measures),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measures {
+    pub bytes: u32,
+    pub instructions: u32,
+    pub score: Score,
+    pub jit_nanos: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub borrowed: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub same_as_live: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pgo: Pgo,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// The profiles that one compile was offered, and those that it threw away because they did not fit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pgo {
+    pub offered: u32,
+    pub mismatched: u32,
+    pub reasons: Vec<String>,
+    /// The JIT tells nothing of its inlinees' profiles.
+    pub roots_only: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    pub outputs: Vec<OutputKind>,
+    pub cause: Cause,
+    pub inlining: Vec<InlineChange>,
+    pub prolog_bytes: [u32; 2],
+    pub patch: Patch,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub subject: Subject,
+    pub sides: [Ending; 2],
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub difference: Option<Box<Difference>>,
+}
+
+impl Row {
+    /// Both sides' measures, if both compiled.
+    pub fn compared(&self) -> Option<[&Measures; 2]> {
+        Some([self.sides[0].measures()?, self.sides[1].measures()?])
+    }
+
+    /// A row that differs, with what reports need of it.
+    pub fn changed(&self) -> Option<Changed<'_>> {
+        let [base, diff] = self.compared()?;
+        Some(Changed { subject: &self.subject, base, diff, difference: self.difference.as_ref()? })
+    }
+
+    /// How many more profiles the diff side threw away.
+    pub fn new_mismatches(&self) -> u32 {
+        self.compared().map_or(0, |[base, diff]| diff.pgo.mismatched.saturating_sub(base.pgo.mismatched))
+    }
+
+    /// The reason, if only the diff side declined.
+    pub fn newly_declined(&self) -> Option<&str> {
+        match &self.sides {
+            [Ending::Ok(_), Ending::Declined { reason }] => Some(reason),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Changed<'a> {
+    pub subject: &'a Subject,
+    pub base: &'a Measures,
+    pub diff: &'a Measures,
+    pub difference: &'a Difference,
+}
+
+impl Changed<'_> {
+    pub fn byte_change(&self) -> i64 {
+        i64::from(self.diff.bytes) - i64::from(self.base.bytes)
+    }
+
+    pub fn byte_percent(&self) -> f64 {
+        crate::text::percent(self.byte_change() as f64, self.base.bytes.into())
+    }
+
+    pub fn score_percent(&self) -> f64 {
+        self.diff.score.log_ratio(self.base.score).exp_m1() * 100.0
+    }
+}
+
+/// Sums of the numbers that a JIT reported about itself.
+pub type Metrics = BTreeMap<String, i64>;
+
+pub fn add_metrics(sums: &mut Metrics, more: impl IntoIterator<Item = (String, i64)>) {
+    for (name, value) in more {
+        let sum = sums.entry(name).or_default();
+        *sum = sum.wrapping_add(value);
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub run: Run,
+    /// Sorted by subject, after [`Report::finish`].
+    pub rows: Vec<Row>,
+    /// Over the compared contexts.
+    pub metrics: [Metrics; 2],
+    /// Methods that only the base has, and that only the diff has, when the sides are two programs.
+    pub unmatched: [Vec<String>; 2],
+    /// The compile cost, if it was measured.
+    pub cost: Option<CostReport>,
+}
+
+impl Report {
+    pub fn new(run: Run) -> Self {
+        Self { run, ..Self::default() }
+    }
+
+    pub fn add(&mut self, compared: crate::Compared) {
+        self.rows.push(compared.row);
+        for (sums, metrics) in self.metrics.iter_mut().zip(compared.metrics) {
+            add_metrics(sums, metrics);
+        }
+    }
+
+    /// Puts the rows in order. Call it after the last [`Report::add`].
+    pub fn finish(&mut self) {
+        self.rows.sort_unstable_by(|a, b| a.subject.cmp(&b.subject));
+        self.unmatched.iter_mut().for_each(|methods| methods.sort());
+    }
+
+    pub fn changed(&self) -> impl Iterator<Item = Changed<'_>> {
+        self.rows.iter().filter_map(Row::changed)
+    }
+
+    /// One report from several, each with the name of its file. They must be of the same two sides, and if they are
+    /// shards, all of them.
+    pub fn join(parts: Vec<(String, Report)>) -> Result<Report> {
+        let Some((first_name, first)) = parts.first() else { bail!("there are no results to join") };
+        let mut shards = BTreeSet::new();
+        for (name, part) in &parts {
+            for which in Which::BOTH {
+                let (a, b) = (&first.run.sides[which], &part.run.sides[which]);
+                ensure!(
+                    a.fingerprint == b.fingerprint,
+                    "{first_name} and {name} have another {} side: {} and {}, or two builds of it",
+                    which.name(),
+                    a.name,
+                    b.name
+                );
+            }
+            shards.extend(part.run.shard);
+        }
+        for &(_, count) in &shards {
+            let missing: Vec<_> =
+                (1..=count).filter(|&i| !shards.contains(&(i, count))).map(|i| format!("{i}/{count}")).collect();
+            ensure!(missing.is_empty(), "the result of shard {} is missing", missing.join(", "));
+        }
+
+        let mut joined = Report::new(Run { shard: None, ..first.run.clone() });
+        for (_, part) in parts {
+            joined.run.notes.extend(part.run.notes);
+            joined.rows.extend(part.rows);
+            for (which, (metrics, unmatched)) in part.metrics.into_iter().zip(part.unmatched).enumerate() {
+                add_metrics(&mut joined.metrics[which], metrics);
+                joined.unmatched[which].extend(unmatched);
+            }
+            if let Some(cost) = part.cost {
+                joined.cost.get_or_insert_with(|| cost.without_rows()).join(cost)?;
+            }
+        }
+        joined.finish();
+        if let Some([row, _]) = joined.rows.array_windows().find(|[a, b]| a.subject == b.subject) {
+            bail!(
+                "context {} of {} is in two of the results: is one given twice?",
+                row.subject.id,
+                row.subject.collection
+            );
+        }
+        Ok(joined)
+    }
+}

@@ -1,0 +1,8 @@
+//! Tests on small pieces of machine code. Those on real JITs' code are the root package's.
+
+mod browser;
+mod causes;
+mod fixtures;
+mod gates;
+mod names;
+mod score;
