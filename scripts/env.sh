@@ -37,7 +37,7 @@ build_spmi() {
         spmi=$SPMI
         return
     fi
-    cargo build --quiet --locked --manifest-path "$root/Cargo.toml" --profile "$1" -p spmi -p spmi-shim -p jit-core-lib
+    SPMI_EMBED=0 cargo build --quiet --locked --manifest-path "$root/Cargo.toml" --profile "$1" -p spmi -p spmi-shim -p jit-core-lib
     # shellcheck disable=SC2034 # for the scripts that source this one
     spmi=$target/${1/dev/debug}/spmi
 }
