@@ -34,6 +34,15 @@ impl Reg {
         Reg(32 + number)
     }
 
+    pub const fn from_index(index: usize) -> Reg {
+        Reg(index as u8)
+    }
+
+    /// A number below 64 that tells all registers apart.
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+
     pub const fn is_vector(self) -> bool {
         self.0 >= 32
     }

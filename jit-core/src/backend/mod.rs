@@ -1,6 +1,72 @@
 //! From IR to machine code, with its unwind, exception, GC and debug information.
+//!
+//! ```text
+//! IR ─► lower ─► allocate registers ─► lay out frame and blocks ─► emit ─► relax branches ─► tables
+//! ```
+//!
+//! A target supplies instruction selection, the frame's outline and the encodings, through [`isa::Isa`].
 
-use crate::ir::{Barrier, Callee, Slot, Throw};
+mod alloc;
+mod buffer;
+mod emit;
+mod frame;
+mod isa;
+mod layout;
+mod lir;
+mod listing;
+mod lower;
+mod roots;
+mod tables;
+mod x64;
+
+pub use self::alloc::Allocator;
+use self::alloc::Loc;
+use self::isa::Isa;
+use self::lir::{Action, RegSet};
+pub use self::listing::listing;
+use crate::ir::{Barrier, Callee, Function, Slot, Throw};
+use crate::target::{Arch, Target};
+
+/// Compiles with the register allocator that suits the tier.
+pub fn compile(function: &Function, target: Target, optimize: bool, linker: &dyn Linker) -> MachineCode {
+    compile_with(if optimize { Allocator::Global } else { Allocator::Local }, function, target, linker)
+}
+
+pub fn compile_with(allocator: Allocator, function: &Function, target: Target, linker: &dyn Linker) -> MachineCode {
+    match target.arch {
+        Arch::X64 => compile_for::<x64::X64>(allocator, function, target, linker),
+        Arch::Arm64 => unimplemented!("arm64"),
+    }
+}
+
+fn compile_for<I: Isa>(allocator: Allocator, function: &Function, target: Target, linker: &dyn Linker) -> MachineCode {
+    let optimize = allocator != Allocator::Local;
+    let lir::Lowered { body, actions, data, demands } =
+        lower::lower::<I>(function, target, optimize, allocator == Allocator::Ion, linker);
+    let allocation = alloc::allocate(allocator, function, &body, &I::REGISTERS);
+
+    let needed = allocation.used_registers() | if demands.transitions { RegSet::INTEGERS } else { RegSet::EMPTY };
+    let in_memory = |location: Loc| u32::from(matches!(location, Loc::Spill(_)));
+    let frame = I::frame(&frame::FrameRequest {
+        function,
+        demands: &demands,
+        optimize,
+        saved: needed & I::REGISTERS.preserved,
+        spill_words: allocation.spill_words,
+        spill_mentions: allocation.moves.iter().map(|(_, step)| in_memory(step.to) + in_memory(step.from)).sum(),
+    });
+    let layout = layout::Layout::new(&body, |block| {
+        let insts = &body.blocks[block].insts;
+        insts.len() == 1
+            && matches!(actions[insts.start as usize], Action::Jump)
+            && allocation.moves.binary_search_by_key(&insts.start, |&(at, _)| at).is_err()
+    });
+    let program = emit::Program { body: &body, actions: &actions, allocation: &allocation, layout: &layout };
+    let mut emitter = emit::Emitter::new(function, target, linker, &frame, &demands, &body);
+    emitter.data = data;
+    emitter.emit_program(&program);
+    tables::finish(emitter, &program)
+}
 
 /// The helpers that the back end calls of its own accord.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

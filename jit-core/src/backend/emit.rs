@@ -1,0 +1,319 @@
+//! Turns allocated instructions into bytes, and notes on the way what the method's tables need.
+
+use std::ops::Range;
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+
+use super::alloc::{Allocation, Loc, Move};
+use super::buffer::{Buffer, Label};
+use super::frame::Frame;
+use super::isa::Isa;
+use super::layout::Layout;
+use super::lir::{Action, Arg, BlockId, Body, Data, Demands};
+use super::roots::Trace;
+use super::{Linker, Origin, Relocation, RelocationTarget};
+use crate::ir::{Function, Region, Ty};
+use crate::target::{Reg, Target};
+
+/// The main body or a funclet.
+pub struct RawFragment<I: Isa> {
+    pub funclet: Option<Region>,
+    pub code: Range<u32>,
+    pub prolog_end: u32,
+    pub unwind: I::Unwind,
+}
+
+/// All offsets in here are raw.
+pub struct Emitter<'a, I: Isa> {
+    pub function: &'a Function,
+    pub target: Target,
+    pub linker: &'a dyn Linker,
+    pub frame: &'a Frame,
+    pub demands: &'a Demands,
+    pub fully_interruptible: bool,
+    pub buffer: Buffer<I::Fixup>,
+    pub data: Data,
+    pub relocations: Vec<Relocation>,
+    pub fragments: Vec<RawFragment<I>>,
+    pub trace: Trace,
+    pub il_map: Vec<(u32, Origin)>,
+    /// Each jump table entry: where it is in the data, and its target.
+    pub table_entries: Vec<(u32, Label)>,
+    /// The code of each block of the layout.
+    pub block_code: Vec<Range<u32>>,
+    /// The method's first byte.
+    pub start: Label,
+    /// To be bound at the next return address.
+    pub next_return: Option<Label>,
+    /// The locations of the current instruction's operands.
+    locations: &'a [Loc],
+    /// The current instruction's return addresses.
+    safepoints: SmallVec<[u32; 2]>,
+    last_return_address: Option<u32>,
+    held_since: Option<u32>,
+}
+
+/// The inputs of emission.
+pub struct Program<'a, I: Isa> {
+    pub body: &'a Body,
+    pub actions: &'a [Action<I>],
+    pub allocation: &'a Allocation,
+    pub layout: &'a Layout,
+}
+
+impl<I: Isa> Program<'_, I> {
+    fn label(&self, block: BlockId) -> Label {
+        Label(self.layout.destination(block).as_u32())
+    }
+}
+
+impl<'a, I: Isa> Emitter<'a, I> {
+    pub fn new(
+        function: &'a Function,
+        target: Target,
+        linker: &'a dyn Linker,
+        frame: &'a Frame,
+        demands: &'a Demands,
+        body: &Body,
+    ) -> Self {
+        let mut buffer = Buffer::new(body.blocks.len(), 64 + 6 * body.insts.len());
+        let start = buffer.new_label();
+        buffer.bind(start);
+        Emitter {
+            function,
+            target,
+            linker,
+            frame,
+            demands,
+            // clr-abi.md asks it of methods with handlers. An endless chain of tail calls is a loop without a return.
+            fully_interruptible: !function.clauses.is_empty()
+                || demands.tail_calls
+                || super::layout::has_loop_without_poll(body),
+            buffer,
+            data: Data::default(),
+            relocations: Vec::new(),
+            fragments: Vec::new(),
+            trace: Trace::default(),
+            il_map: Vec::with_capacity(8 + body.insts.len() / 2),
+            table_entries: Vec::new(),
+            block_code: Vec::with_capacity(body.order.len()),
+            start,
+            next_return: None,
+            locations: &[],
+            safepoints: SmallVec::new(),
+            last_return_address: None,
+            held_since: None,
+        }
+    }
+
+    pub fn here(&self) -> u32 {
+        self.buffer.here()
+    }
+
+    pub fn location(&self, arg: Arg) -> Loc {
+        self.locations[usize::from(arg.0)]
+    }
+
+    pub fn reg(&self, arg: Arg) -> Reg {
+        match self.location(arg) {
+            Loc::Reg(reg) => reg,
+            Loc::Spill(_) => panic!("an operand that needs a register is in memory"),
+        }
+    }
+
+    pub fn fragment(&mut self) -> &mut RawFragment<I> {
+        self.fragments.last_mut().expect("an open fragment")
+    }
+
+    pub fn in_funclet(&self) -> bool {
+        self.fragments.len() > 1
+    }
+
+    pub fn relocate(&mut self, offset: u32, kind: u16, target: RelocationTarget, delta: i32) {
+        self.relocations.push(Relocation { offset, kind, target, delta });
+    }
+
+    /// Follows a call during which the collector cannot run.
+    pub fn returned(&mut self) {
+        self.last_return_address = Some(self.here());
+    }
+
+    /// Follows any other call. The instruction's results count as defined from its first one.
+    pub fn safepoint(&mut self) {
+        self.returned();
+        self.safepoints.push(self.here());
+        self.release_collector();
+        if let Some(label) = self.next_return.take() {
+            self.buffer.bind(label);
+        }
+    }
+
+    /// Keeps the collector from running until the next call has been made, or the method has been left.
+    pub fn hold_collector(&mut self) {
+        self.held_since.get_or_insert(self.buffer.here());
+    }
+
+    fn release_collector(&mut self) {
+        if let Some(start) = self.held_since.take() {
+            self.trace.note_hole(start..self.here(), true);
+        }
+    }
+
+    /// Emits code that keeps references where the collector does not see them. It must not fault.
+    pub fn uninterruptible(&mut self, emit: impl FnOnce(&mut Self)) {
+        let start = self.here();
+        emit(self);
+        if self.held_since.is_none() {
+            self.trace.note_hole(start..self.here(), true);
+        }
+    }
+
+    fn mark(&mut self, origin: Origin) {
+        if self.il_map.last().is_some_and(|last| last.0 == self.here()) {
+            self.il_map.pop();
+        }
+        if self.il_map.last().is_none_or(|last| last.1 != origin) {
+            self.il_map.push((self.here(), origin));
+        }
+    }
+
+    /// Keeps what follows away from a return address, which stands for the call in the method's tables.
+    fn separate_from_call(&mut self) {
+        if self.last_return_address == Some(self.here()) {
+            I::nop(self);
+        }
+    }
+
+    pub fn emit_program(&mut self, program: &Program<'a, I>) {
+        let (body, order) = (program.body, &program.layout.order);
+        let mut positions = vec![0; body.blocks.len()];
+        order.iter().zip(0..).for_each(|(block, position)| positions[block.index()] = position);
+        for (position, &block) in order.iter().enumerate() {
+            let (data, start) = (&body.blocks[block], self.here());
+            let opens_fragment = self.fragments.last().is_none_or(|fragment| fragment.funclet != data.funclet);
+            self.buffer.bind(Label(block.as_u32()));
+            if opens_fragment {
+                let unwind = I::Unwind::default();
+                self.fragments.push(RawFragment {
+                    funclet: data.funclet,
+                    code: start..start,
+                    prolog_end: start,
+                    unwind,
+                });
+                self.mark(Origin::Prolog);
+                I::prolog(self);
+                self.fragment().prolog_end = self.here();
+                self.trace.note_hole(start..self.here(), false);
+            }
+            let next = order.get(position + 1).copied();
+            self.emit_block(program, block, next.map(|next| Label(next.as_u32())));
+            if next.is_none_or(|next| body.blocks[next].region != data.region) {
+                self.separate_from_call();
+            }
+            let successors = data.successors.iter().map(|&it| positions[program.layout.destination(it).index()]);
+            self.trace.end_block(start..self.here(), successors);
+            self.block_code.push(start..self.here());
+            self.fragment().code.end = self.here();
+        }
+    }
+
+    fn emit_block(&mut self, program: &Program<'a, I>, block: BlockId, next: Option<Label>) {
+        let (body, allocation) = (program.body, program.allocation);
+        let insts = body.blocks[block].inst_range();
+        let first_move = allocation.moves.partition_point(|&(at, _)| (at as usize) < insts.start);
+        let mut moves = allocation.moves[first_move..].iter().peekable();
+        for inst in insts {
+            self.mark(Origin::Il(body.insts[inst].il));
+            while let Some(&(_, Move { to, from, ty })) = moves.next_if(|&&(at, _)| at as usize == inst) {
+                I::emit_move(self, to, from, ty);
+                if ty.is_int() && ty != Ty::I32 {
+                    self.trace.note_move(self.here(), to, from);
+                }
+            }
+            self.locations = &allocation.locations[body.insts[inst].operand_range()];
+            self.emit_action(program, block, inst, next);
+
+            let at = self.safepoints.first().copied().unwrap_or(self.here());
+            let typed = body.operands_of(inst).iter().zip(self.locations).filter_map(|(operand, &location)| {
+                let ty = body.vregs[operand.vreg].ty;
+                ty.is_gc().then_some((operand.is_use(), location, ty))
+            });
+            typed.clone().filter(|it| it.0).for_each(|(_, location, ty)| self.trace.note_use(at, location, ty));
+            typed.filter(|it| !it.0).for_each(|(_, location, ty)| self.trace.note_def(at, location, ty));
+            while !self.safepoints.is_empty() {
+                self.trace.note_safepoint(self.safepoints.remove(0));
+            }
+        }
+    }
+
+    fn emit_action(&mut self, program: &Program<'a, I>, block: BlockId, inst: usize, next: Option<Label>) {
+        let body = program.body;
+        let successor = |index: usize| program.label(body.blocks[block].successors[index]);
+        let ty = |index: usize| body.vregs[body.operands_of(inst)[index].vreg].ty;
+        let go_to = |e: &mut Self, target: Label| {
+            if Some(target) != next {
+                I::jump(e, target);
+            }
+        };
+        match &program.actions[inst] {
+            Action::Machine(inst) => I::emit(self, inst),
+            Action::Copy if self.locations[0] != self.locations[1] => {
+                I::emit_move(self, self.locations[1], self.locations[0], ty(1));
+            }
+            // Without code of its own, the end of a reference's life would count as coming before the call's return.
+            Action::Copy | Action::Nothing => {
+                let ends_reference = ty(0).is_gc() && body.operands_of(inst)[0].is_use();
+                if self.fully_interruptible && ends_reference {
+                    self.separate_from_call();
+                }
+            }
+            Action::HoldCollector => self.hold_collector(),
+            Action::Guard(test, thrower) => I::branch(self, *test, program.label(*thrower)),
+            Action::Jump => go_to(self, successor(0)),
+            Action::Branch(test) if Some(successor(0)) == next => I::branch(self, I::negate(*test), successor(1)),
+            Action::Branch(test) => {
+                let weight = |index: usize| body.blocks[body.blocks[block].successors[index]].weight;
+                if Some(successor(1)) != next && weight(1) > weight(0) {
+                    I::branch(self, I::negate(*test), successor(1));
+                    I::jump(self, successor(0));
+                } else {
+                    I::branch(self, *test, successor(0));
+                    go_to(self, successor(1));
+                }
+            }
+            Action::Switch(targets) => {
+                let (&default, cases) = targets.split_last().expect("a default");
+                let table = self.data.reserve(4 * cases.len(), 4);
+                self.table_entries.extend((table..).step_by(4).zip(cases.iter().map(|&case| program.label(case))));
+                I::switch(self, table, cases.len() as u32, program.label(default));
+            }
+            Action::Return | Action::EndFunclet => self.leave(None),
+            Action::TailCall(jump) => self.leave(Some(jump)),
+            Action::Unreachable => I::trap(self),
+            Action::LeaveCatch(resume) => {
+                I::return_label(self, program.label(*resume));
+                self.leave(None);
+            }
+            Action::CallFinally { handler, next: resume } => {
+                I::call_funclet(self, program.label(*handler));
+                self.safepoint();
+                go_to(self, program.label(*resume));
+            }
+        }
+    }
+
+    fn leave(&mut self, tail_call: Option<&I::Inst>) {
+        // The runtime looks for handlers only in frames that it does not find in an epilog.
+        if !self.function.clauses.is_empty() || self.function.reverse_pinvoke_frame.is_some() {
+            self.separate_from_call();
+        }
+        self.mark(Origin::Epilog);
+        self.hold_collector();
+        I::epilog(self, tail_call.is_none());
+        if let Some(jump) = tail_call {
+            I::emit(self, jump);
+        }
+        self.release_collector();
+    }
+}

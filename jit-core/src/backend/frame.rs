@@ -1,0 +1,134 @@
+//! The stack frame. The target decides its outline; the order of the slots within it is decided here.
+
+use std::ops::Range;
+
+use cranelift_entity::EntityRef;
+
+use super::lir::{Demands, RegSet};
+use crate::ir::{Function, Home, Slot, SlotData};
+
+pub struct FrameRequest<'a> {
+    pub function: &'a Function,
+    pub demands: &'a Demands,
+    pub optimize: bool,
+    /// The preserved registers that the method must save.
+    pub saved: RegSet,
+    pub spill_words: u32,
+    /// How many instructions read or write the spill area.
+    pub spill_mentions: u32,
+}
+
+/// Offsets count from the base register, which funclets share with the body.
+#[derive(Debug, Default)]
+pub struct Frame {
+    /// The base register is the frame pointer, and not the stack pointer.
+    pub has_pointer: bool,
+    pub saved: RegSet,
+    /// How far the prolog lowers the stack pointer, apart from pushes.
+    pub size: u32,
+    pub outgoing_bytes: u32,
+    /// The caller's stack pointer, where the incoming arguments start.
+    pub caller_sp: i32,
+    /// What the offsets in `PatchpointInfo` count from.
+    pub patchpoint_origin: i32,
+    /// `PatchpointInfo`'s `totalFrameSize` and `calleeSaveRegisters`.
+    pub patchpoint_summary: (u32, u64),
+    pub locals: Locals,
+}
+
+/// The slots and the spill area.
+#[derive(Debug, Default)]
+pub struct Locals {
+    /// A multiple of 8.
+    pub size: u32,
+    offsets: Vec<Option<i32>>,
+    spills: i32,
+    /// What the prolog zeroes. Both ends are multiples of 8.
+    pub zeroed: Range<i32>,
+}
+
+/// Slots up to this size go near the base register, where offsets are short.
+const SMALL_SLOT: u32 = 32;
+
+impl FrameRequest<'_> {
+    fn is_present(&self, slot: Slot) -> bool {
+        let function = self.function;
+        self.demands.slot_mentions[slot.index()] > 0
+            || function.slots[slot].observed
+            || function.generic_context.is_some_and(|context| context.0 == slot)
+            || function.reverse_pinvoke_frame == Some(slot)
+    }
+
+    /// Arranges the locals at offsets from 0. With `downwards`, the base register will be above them.
+    pub fn arrange(&self, downwards: bool) -> Locals {
+        let slots = &self.function.slots;
+        let group = |data: &SlotData| match data.zeroed || !data.roots().is_empty() {
+            true => 1,
+            false if data.size <= SMALL_SLOT => 0,
+            false => 2,
+        };
+        let mut order: Vec<(u8, Slot)> = (slots.iter())
+            .filter(|&(slot, data)| data.home == Home::Frame && self.is_present(slot))
+            .map(|(slot, data)| (group(data), slot))
+            .collect();
+        let rarity = |slot: Slot| slots[slot].size.saturating_mul(64) / (self.demands.slot_mentions[slot.index()] + 1);
+        order.sort_unstable_by_key(|&(group, slot)| (group, rarity(slot), slot));
+
+        // Distances from the base register first.
+        let mut end = self.spill_words * 8;
+        let mut zeroed = 0..0;
+        let mut placed = Vec::with_capacity(order.len());
+        for members in order.chunk_by(|a, b| a.0 == b.0) {
+            let (start, mut half) = (end, None);
+            for &(_, slot) in members {
+                let size = if slots[slot].size <= 4 { 4 } else { slots[slot].size.next_multiple_of(8) };
+                let reused = if size == 4 { half.take() } else { None };
+                placed.push((slot, reused.unwrap_or(end), size));
+                if reused.is_none() {
+                    half = if size == 4 { Some(end + 4) } else { half };
+                    end = end.checked_add(size.max(8)).filter(|&end| end < 1 << 30).expect("a frame below 1 GiB");
+                }
+            }
+            if members[0].0 == 1 {
+                zeroed = start..end;
+            }
+        }
+        let offset = |distance: u32, size: u32| if downwards { end - distance - size } else { distance } as i32;
+        let mut offsets = vec![None; slots.len()];
+        placed.into_iter().for_each(|(slot, distance, size)| offsets[slot.index()] = Some(offset(distance, size)));
+        let (zeroed_size, zeroed_start) = (zeroed.len() as i32, offset(zeroed.start, zeroed.len() as u32));
+        let spills = offset(0, self.spill_words * 8);
+        Locals { size: end, offsets, spills, zeroed: zeroed_start..zeroed_start + zeroed_size }
+    }
+
+    /// Puts the locals at `start`, and finds the slots that are outside this method's own frame.
+    pub fn settle(&self, mut frame: Frame, start: i32) -> Frame {
+        let locals = &mut frame.locals;
+        locals.spills += start;
+        locals.zeroed = locals.zeroed.start + start..locals.zeroed.end + start;
+        for (slot, data) in &self.function.slots {
+            let offset = &mut locals.offsets[slot.index()];
+            *offset = match data.home {
+                Home::Frame => offset.map(|offset| offset + start),
+                Home::Incoming(offset) => self.is_present(slot).then_some(frame.caller_sp + offset as i32),
+                Home::Tier0(offset) => self.is_present(slot).then_some(frame.patchpoint_origin + offset),
+            };
+        }
+        frame
+    }
+}
+
+impl Frame {
+    /// None for a slot that nothing mentions.
+    pub fn find(&self, slot: Slot) -> Option<i32> {
+        self.locals.offsets[slot.index()]
+    }
+
+    pub fn slot(&self, slot: Slot) -> i32 {
+        self.find(slot).unwrap_or_else(|| panic!("{slot} has no place in the frame"))
+    }
+
+    pub fn spill(&self, word: u32) -> i32 {
+        self.locals.spills + 8 * word as i32
+    }
+}

@@ -1,0 +1,87 @@
+//! The text that `JitDisasm` prints. It is disassembled from the bytes, so it shows what will really run.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use iced_x86::Formatter;
+
+use super::{FragmentKind, MachineCode, Origin, RelocationTarget};
+use crate::ir::NO_IL;
+use crate::target::Arch;
+
+struct Line {
+    offset: u32,
+    text: String,
+    /// Where it branches to.
+    target: Option<u32>,
+    /// A constant that may be a handle.
+    constant: Option<u64>,
+}
+
+fn disassemble_x64(code: &MachineCode) -> Vec<Line> {
+    let mut formatter = iced_x86::IntelFormatter::new();
+    let options = formatter.options_mut();
+    options.set_first_operand_char_index(9);
+    options.set_space_after_operand_separator(true);
+    options.set_hex_prefix("0x");
+    options.set_hex_suffix("");
+    options.set_branch_leading_zeros(false);
+    let line = |inst: iced_x86::Instruction| {
+        let mut text = String::new();
+        formatter.format(&inst, &mut text);
+        let target = (inst.op0_kind() == iced_x86::OpKind::NearBranch64).then(|| inst.near_branch64() as u32);
+        let constant = (inst.op1_kind() == iced_x86::OpKind::Immediate64).then(|| inst.immediate64());
+        Line { offset: inst.ip32(), text, target, constant }
+    };
+    iced_x86::Decoder::new(64, &code.code, iced_x86::DecoderOptions::NONE).into_iter().map(line).collect()
+}
+
+/// `name` describes an address or a handle, if it can.
+pub fn listing(code: &MachineCode, arch: Arch, name: &dyn Fn(u64) -> Option<String>) -> String {
+    let (lines, table_arch) = match arch {
+        Arch::X64 => (disassemble_x64(code), jit_codeinfo::Arch::X64),
+        Arch::Arm64 => unimplemented!("arm64"),
+    };
+    let relocation_in = |start: u32, end: u32| code.relocations.iter().find(|it| (start..end).contains(&it.offset));
+    let ends = || lines.iter().skip(1).map(|line| line.offset).chain([code.code.len() as u32]);
+    let targets: BTreeSet<u32> = (lines.iter().zip(ends()))
+        .filter_map(|(line, end)| line.target.filter(|_| relocation_in(line.offset, end).is_none()))
+        .collect();
+    let mut out = String::new();
+    let mut origins = code.il_map.iter().peekable();
+    for (line, end) in lines.iter().zip(ends()) {
+        match code.fragments.iter().find(|fragment| fragment.start == line.offset).map(|fragment| fragment.kind) {
+            Some(FragmentKind::Handler) => out.push_str("\n; handler\n"),
+            Some(FragmentKind::Filter) => out.push_str("\n; filter\n"),
+            _ if targets.contains(&line.offset) => out.push('\n'),
+            _ => {}
+        }
+        let mut notes = Vec::new();
+        match relocation_in(line.offset, end).map(|relocation| relocation.target) {
+            Some(RelocationTarget::Address(address)) => notes.push(name(address).unwrap_or(format!("{address:#x}"))),
+            Some(RelocationTarget::Data(offset)) => notes.push(format!("data+{offset:#x}")),
+            None => notes.extend(line.constant.and_then(name)),
+        }
+        while let Some(&(_, origin)) = origins.next_if(|origin| origin.0 <= line.offset) {
+            if let Origin::Il(il) = origin
+                && il != NO_IL
+            {
+                notes.push(format!("IL_{il:04x}"));
+            }
+        }
+        let notes = if notes.is_empty() { String::new() } else { format!("; {}", notes.join(", ")) };
+        _ = writeln!(out, "{}", format!("{:04X}  {:<44}{notes}", line.offset, line.text).trim_end());
+    }
+    for (index, row) in code.data.chunks(16).enumerate() {
+        _ = writeln!(out, "; data+{:#x}: {row:02x?}", 16 * index);
+    }
+    for clause in &code.clauses {
+        let (protected, handler) = (clause.try_start..clause.try_end, clause.handler_start..clause.handler_end);
+        _ = writeln!(out, "; try {protected:04X?}, handler {handler:04X?}");
+    }
+    if let Ok(info) = jit_codeinfo::gc::decode(&code.gc_info, table_arch, jit_codeinfo::gc::Format::V4) {
+        info.lines(table_arch).iter().for_each(|line| _ = writeln!(out, "; gc: {line}"));
+    }
+    _ = writeln!(out, "\n; Total bytes of code {}", code.code.len());
+    out
+}

@@ -1,0 +1,317 @@
+//! Which instructions may be absorbed by the one that uses them, and the patterns that both targets look for.
+
+use cranelift_entity::EntityRef;
+
+use super::Lowerer;
+use crate::backend::isa::Isa;
+use crate::ir::{Access, Barrier, Base, Binary, Block, Cond, Function, Op, Place, Slot, Ty, Unary, Value};
+
+/// How many instructions of a kind lie before some point, in layout order.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Epoch {
+    effects: u32,
+    writes: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct ValueFacts {
+    /// The position in the layout of the block that defines it.
+    home: u32,
+    uses: u32,
+    address_uses: u32,
+    before: Epoch,
+    /// It has a use that the backward walk reaches only after the definition.
+    forced: bool,
+    /// A load that has become part of its user.
+    absorbed: bool,
+    /// An `I32` whose register is known to have a zero upper half.
+    clean: bool,
+}
+
+pub(super) struct Facts {
+    values: Vec<ValueFacts>,
+    /// By block: its predecessors' number, and the epoch at its exit.
+    blocks: Vec<(u32, Epoch)>,
+    position: u32,
+    now: Epoch,
+}
+
+impl Facts {
+    pub fn new(function: &Function, optimize: bool) -> Facts {
+        let mut values = vec![ValueFacts::default(); function.insts.len()];
+        let mut blocks = vec![(0, Epoch::default()); function.blocks.len()];
+        let mut epoch = Epoch::default();
+        let note_use = |facts: &mut ValueFacts| facts.uses += 1;
+        for (position, &block) in function.layout.iter().enumerate() {
+            let data = &function.blocks[block];
+            for &param in &data.params {
+                let facts = &mut values[param.index()];
+                (facts.home, facts.forced, facts.clean) = (position as u32, facts.uses > 0, optimize);
+            }
+            for &value in &data.insts {
+                let inst = &function.insts[value];
+                inst.args.iter().for_each(|arg| note_use(&mut values[arg.index()]));
+                if let Op::Load(access) | Op::Store(access, Barrier::None) = inst.op
+                    && access.place.base == Base::Operand
+                {
+                    values[inst.args[inst.args.len() - 1].index()].address_uses += 1;
+                }
+                let facts = &mut values[value.index()];
+                (facts.home, facts.before, facts.forced) = (position as u32, epoch, facts.uses > 0);
+                facts.clean = !matches!(
+                    inst.op,
+                    Op::Incoming(_) | Op::Result(_) | Op::Atomic(..) | Op::Unary(Unary::Truncate | Unary::Retype)
+                );
+                let only_reads = match inst.op {
+                    Op::Load(access) => !access.volatile,
+                    op => matches!(op, Op::NullCheck | Op::ThrowIf(..) | Op::Binary(_)),
+                };
+                if inst.op.has_effect() {
+                    epoch.effects += 1;
+                    epoch.writes += u32::from(!only_reads);
+                }
+            }
+            data.end.operands().for_each(|arg| note_use(&mut values[arg.index()]));
+            data.end.edges.iter().for_each(|edge| blocks[edge.target.index()].0 += 1);
+            blocks[block.index()].1 = epoch;
+        }
+        let mut facts = Facts { values, blocks, position: 0, now: epoch };
+        if optimize {
+            facts.find_clean_parameters(function);
+        }
+        facts
+    }
+
+    /// A parameter is clean unless something that is not can reach it.
+    fn find_clean_parameters(&mut self, function: &Function) {
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for edge in function.layout.iter().flat_map(|&block| &function.blocks[block].end.edges) {
+                for (&arg, param) in edge.args.iter().zip(&function.blocks[edge.target].params) {
+                    if !self.values[arg.index()].clean && !function.op(arg).is_floating() {
+                        changed |= std::mem::take(&mut self.values[param.index()].clean);
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn enter(&mut self, position: usize) {
+        self.position = position as u32;
+    }
+
+    pub fn reach_exit(&mut self, block: Block) {
+        self.now = self.blocks[block.index()].1;
+    }
+
+    /// Moves to an instruction, and tells whether it is still to be lowered.
+    pub fn reach(&mut self, value: Value) -> bool {
+        self.now = self.values[value.index()].before;
+        !self.values[value.index()].absorbed
+    }
+
+    /// The IR's blocks keep their layout positions as their numbers.
+    pub fn home(&self, value: Value) -> usize {
+        self.values[value.index()].home as usize
+    }
+
+    pub fn is_forced(&self, value: Value) -> bool {
+        self.values[value.index()].forced
+    }
+
+    pub fn is_join(&self, block: Block) -> bool {
+        self.blocks[block.index()].0 > 1
+    }
+}
+
+/// How an index reaches 64 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Widening {
+    None,
+    Zero,
+    Sign,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Index {
+    pub value: Value,
+    pub shift: u8,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Pointer {
+    Slot(Slot),
+    Value(Value),
+}
+
+/// `base + (index << shift) + offset`.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub base: Pointer,
+    pub index: Option<Index>,
+    pub offset: i32,
+}
+
+/// Offsets stay below this, so that adding a frame offset or the size of a block cannot overflow.
+const OFFSET_LIMIT: i64 = 1 << 30;
+
+impl<'a, I: Isa> Lowerer<'a, I> {
+    fn facts(&self, value: Value) -> &ValueFacts {
+        &self.facts.values[value.index()]
+    }
+
+    pub fn constant(&self, value: Value) -> Option<i64> {
+        self.function.as_const(value)
+    }
+
+    pub fn is_clean(&self, value: Value) -> bool {
+        self.facts(value).clean
+    }
+
+    pub fn has_one_use(&self, value: Value) -> bool {
+        self.facts(value).uses == 1
+    }
+
+    /// The operation and operands of a value that is so cheap that each user may repeat it. The walk must not have
+    /// passed it yet, or else the operands may have been dropped.
+    pub fn repeatable(&self, value: Value) -> Option<(Op, &'a [Value])> {
+        let inst = &self.function.insts[value];
+        (self.facts(value).home <= self.facts.position).then_some((inst.op, &inst.args))
+    }
+
+    /// The operation and operands of a value that is in this block and has no other use.
+    pub fn sole(&self, value: Value) -> Option<(Op, &'a [Value])> {
+        let (facts, inst) = (self.facts(value), &self.function.insts[value]);
+        (facts.home == self.facts.position && facts.uses == 1).then_some((inst.op, &inst.args))
+    }
+
+    pub fn sole_binary(&self, value: Value, op: Binary) -> Option<(Value, Value)> {
+        self.sole(value).filter(|found| found.0 == Op::Binary(op)).map(|(_, args)| (args[0], args[1]))
+    }
+
+    /// The access, if `value` is a load that could as well happen at the current instruction, which alone uses it.
+    pub fn movable_load(&self, value: Value) -> Option<Access> {
+        let (Op::Load(access), _) = self.sole(value)? else { return None };
+        let (then, now) = (self.facts(value).before, self.facts.now);
+        let undisturbed = match access.faults || access.volatile {
+            true => then.effects + 1 == now.effects,
+            false => then.writes == now.writes,
+        };
+        undisturbed.then_some(access)
+    }
+
+    /// Takes over a [`Self::movable_load`], and gives its address.
+    pub fn absorb_load(&mut self, value: Value) -> Address {
+        let inst = &self.function.insts[value];
+        let Op::Load(access) = inst.op else { panic!("{value} is not a load") };
+        self.facts.values[value.index()].absorbed = true;
+        self.address(access.place, inst.args.first().copied())
+    }
+
+    /// The comparison to make, looking through a test of another comparison's result, with any constant on the right.
+    pub fn comparison(&self, cond: Cond, x: Value, y: Value) -> (Cond, Value, Value) {
+        if matches!(cond, Cond::Eq | Cond::Ne)
+            && self.constant(y) == Some(0)
+            && let Some((Op::Compare(inner), &[a, b])) = self.sole(x)
+        {
+            let inner = if cond == Cond::Ne { inner } else { inner.negate(self.ty(a).is_float()) };
+            return self.comparison(inner, a, b);
+        }
+        let is_floating = |value| self.function.op(value).is_floating();
+        let (cond, x, y) = if is_floating(x) && !is_floating(y) { (cond.swap(), y, x) } else { (cond, x, y) };
+        match (cond, self.constant(y)) {
+            (Cond::UGt, Some(0)) if self.ty(x).is_int() => (Cond::Ne, x, y),
+            (Cond::ULe, Some(0)) if self.ty(x).is_int() => (Cond::Eq, x, y),
+            _ => (cond, x, y),
+        }
+    }
+
+    /// The operands of a binary instruction, with any constant on the right if the operation allows that.
+    pub fn ordered(&self, op: Binary, x: Value, y: Value) -> (Value, Value) {
+        if op.is_commutative() && self.function.op(x).is_floating() { (y, x) } else { (x, y) }
+    }
+
+    /// A shift count without any masking that the instruction does by itself.
+    pub fn shift_count(&self, count: Value, mask: i32) -> Value {
+        match self.repeatable(count) {
+            Some((Op::Binary(Binary::And), &[x, y])) if self.constant(y).is_some_and(|y| y as i32 & mask == mask) => x,
+            _ => count,
+        }
+    }
+
+    /// `value` as `x << shift`, for a shift of at most `limit`.
+    pub fn scaled(&self, value: Value, limit: u8) -> Option<Index> {
+        let (op, &[x, y]) = self.repeatable(value)? else { return None };
+        let shift = match (op, self.constant(y)?) {
+            (Op::Binary(Binary::Shl), count) => count & (i64::from(self.ty(value).size()) * 8 - 1),
+            (Op::Binary(Binary::Mul), factor @ 1..) if factor.count_ones() == 1 => i64::from(factor.trailing_zeros()),
+            _ => return None,
+        };
+        (shift <= i64::from(limit) && self.ty(value).is_int()).then_some(Index { value: x, shift: shift as u8 })
+    }
+
+    /// `value` as the extension of an `I32`. A zero extension that has nothing to do is dropped.
+    pub fn widened(&self, value: Value) -> (Value, Widening) {
+        match self.repeatable(value) {
+            Some((Op::Unary(Unary::Extend { bits: 32, signed }), &[x])) => match signed {
+                true => (x, Widening::Sign),
+                false if self.ty(x) == Ty::I32 && self.is_clean(x) => (x, Widening::None),
+                false => (x, Widening::Zero),
+            },
+            _ => (value, Widening::None),
+        }
+    }
+
+    /// A place's address, with as much of the arithmetic behind `operand` as an address mode can do.
+    pub fn address(&mut self, place: Place, operand: Option<Value>) -> Address {
+        match place.base {
+            Base::Slot(slot) => Address { base: Pointer::Slot(self.mention(slot)), index: None, offset: place.offset },
+            Base::Operand => {
+                let pointer = operand.expect("an address operand");
+                let facts = self.facts(pointer);
+                // If the sum is needed anyway, its parts would only be kept alive for longer.
+                self.sum(pointer, place.offset, facts.uses == 1 || facts.uses == facts.address_uses)
+            }
+        }
+    }
+
+    /// `value + offset` as an address. With `open`, it looks into `value` itself whatever other uses that has.
+    pub fn sum(&mut self, value: Value, mut offset: i32, mut open: bool) -> Address {
+        let mut add = |amount: Option<i64>, shift: u8| {
+            let total = i64::from(offset) + (amount.filter(|n| n.unsigned_abs() < OFFSET_LIMIT as u64)? << shift);
+            (total.abs() < OFFSET_LIMIT).then(|| offset = total as i32)
+        };
+        let (mut base, mut index) = (value, None);
+        while open && let Some((Op::Binary(Binary::Add), &[x, y])) = self.repeatable(base) {
+            let (x, y) = self.ordered(Binary::Add, x, y);
+            if add(self.constant(y), 0).is_some() {
+                base = x;
+            } else if index.is_none() && self.facts(base).home == self.facts.position {
+                let is_base = |value| self.ty(value).is_gc() || matches!(self.function.op(value), Op::SlotAddress(..));
+                let exchange = is_base(y) || self.scaled(x, 3).is_some();
+                let mut term;
+                (base, term) = if exchange { (y, x) } else { (x, y) };
+                if let Some((a, b)) = self.sole_binary(term, Binary::Add)
+                    && add(self.constant(b), 0).is_some()
+                {
+                    term = a;
+                }
+                let mut found = self.scaled(term, 3).unwrap_or(Index { value: term, shift: 0 });
+                if let Some((a, b)) = self.sole_binary(found.value, Binary::Add)
+                    && add(self.constant(b), found.shift).is_some()
+                {
+                    found.value = a;
+                }
+                index = Some(found);
+            } else {
+                break;
+            }
+            open = self.has_one_use(base);
+        }
+        let base = match self.function.op(base) {
+            Op::SlotAddress(slot, at) if add(Some(i64::from(at)), 0).is_some() => Pointer::Slot(self.mention(slot)),
+            _ => Pointer::Value(base),
+        };
+        Address { base, index, offset }
+    }
+}

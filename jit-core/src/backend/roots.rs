@@ -1,0 +1,255 @@
+//! GC roots, by backward liveness over registers and spill slots.
+//!
+//! The allocator may keep a value in several places, and each of them that is read later must be reported. So the
+//! analysis ignores values: a use of a reference makes its location live, a definition ends that, and a move hands
+//! liveness from its destination to its source. The emitter records these events as it goes.
+
+use std::ops::Range;
+
+use jit_codeinfo::gc::{self, GcInfo, Lifetime, Location, StackBase};
+
+use super::alloc::Loc;
+use super::buffer::Placed;
+use super::frame::Frame;
+use crate::ir::{Function, Ty};
+
+/// A location as a reference, and with the low bit set as a byref. The 32 integer registers come first.
+#[derive(Clone, Copy, Debug)]
+struct Root(u32);
+
+impl Root {
+    fn new(location: Loc, interior: bool) -> Root {
+        let index = match location {
+            Loc::Reg(reg) => u32::from(reg.number()),
+            Loc::Spill(word) => 32 + word,
+        };
+        Root(2 * index + u32::from(interior))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Event {
+    Use(Root),
+    Def(Root),
+    /// Between the roots for references; those for byrefs follow them.
+    Move {
+        to: Root,
+        from: Root,
+    },
+    Safepoint,
+}
+
+struct BlockEvents {
+    code: Range<u32>,
+    events: Range<usize>,
+    /// Positions in the list of blocks.
+    successors: Range<usize>,
+}
+
+/// What the code does to references. Each event has the raw offset from which its effect holds.
+#[derive(Default)]
+pub struct Trace {
+    events: Vec<(u32, Event)>,
+    blocks: Vec<BlockEvents>,
+    successors: Vec<u32>,
+    /// Code in which the thread must not be stopped, and whether its first instruction is exempt.
+    holes: Vec<(Range<u32>, bool)>,
+}
+
+impl Trace {
+    pub fn note_use(&mut self, at: u32, location: Loc, ty: Ty) {
+        self.events.push((at, Event::Use(Root::new(location, ty == Ty::Byref))));
+    }
+
+    pub fn note_def(&mut self, at: u32, location: Loc, ty: Ty) {
+        self.events.push((at, Event::Def(Root::new(location, ty == Ty::Byref))));
+    }
+
+    pub fn note_move(&mut self, at: u32, to: Loc, from: Loc) {
+        self.events.push((at, Event::Move { to: Root::new(to, false), from: Root::new(from, false) }));
+    }
+
+    pub fn note_safepoint(&mut self, at: u32) {
+        self.events.push((at, Event::Safepoint));
+    }
+
+    /// With `after_first`, the thread may still stop before the first instruction, which a call may return to.
+    pub fn note_hole(&mut self, code: Range<u32>, after_first: bool) {
+        self.holes.push((code, after_first));
+    }
+
+    /// Closes the block that the events since the last one belong to.
+    pub fn end_block(&mut self, code: Range<u32>, successors: impl Iterator<Item = u32>) {
+        let (events, first) = (self.blocks.last().map_or(0, |last| last.events.end), self.successors.len());
+        self.successors.extend(successors);
+        self.blocks.push(BlockEvents {
+            code,
+            events: events..self.events.len(),
+            successors: first..self.successors.len(),
+        });
+    }
+}
+
+struct Liveness<'a> {
+    trace: &'a Trace,
+    /// One set of `live.len()` words for each block.
+    live_in: Vec<u64>,
+    live: Vec<u64>,
+}
+
+fn members(set: &[u64]) -> impl Iterator<Item = Root> + '_ {
+    set.iter().enumerate().flat_map(|(index, &word)| {
+        std::iter::successors((word != 0).then_some(word), |word| Some(word & (word - 1)).filter(|&rest| rest != 0))
+            .map(move |word| Root(64 * index as u32 + word.trailing_zeros()))
+    })
+}
+
+impl<'a> Liveness<'a> {
+    fn solve(trace: &'a Trace, spill_words: u32) -> Self {
+        let words = 1 + (2 * spill_words as usize).div_ceil(64);
+        let mut liveness = Liveness { trace, live_in: vec![0; words * trace.blocks.len()], live: vec![0; words] };
+        let mut is_loop_head = vec![false; trace.blocks.len()];
+        for (position, block) in trace.blocks.iter().enumerate() {
+            for &next in &trace.successors[block.successors.clone()] {
+                is_loop_head[next as usize] |= next as usize <= position;
+            }
+        }
+        let mut changed = trace.blocks.len() > 1;
+        while std::mem::take(&mut changed) {
+            for (position, block) in trace.blocks.iter().enumerate().rev() {
+                liveness.start_at_end(block);
+                trace.events[block.events.clone()].iter().rev().for_each(|&(_, event)| liveness.undo(event, |_, _| {}));
+                let known = &mut liveness.live_in[position * words..][..words];
+                changed |= is_loop_head[position] && *known != liveness.live;
+                known.copy_from_slice(&liveness.live);
+            }
+        }
+        liveness
+    }
+
+    fn start_at_end(&mut self, block: &BlockEvents) {
+        self.live.fill(0);
+        for &next in &self.trace.successors[block.successors.clone()] {
+            let live_in = &self.live_in[next as usize * self.live.len()..];
+            self.live.iter_mut().zip(live_in).for_each(|(word, other)| *word |= other);
+        }
+    }
+
+    /// Steps back over an event, and tells of each root that is, or is no longer, live before it.
+    fn undo(&mut self, event: Event, mut on_change: impl FnMut(Root, bool)) {
+        let mut set = |root: Root, live: bool| {
+            let (word, bit) = (&mut self.live[root.0 as usize / 64], 1 << (root.0 % 64));
+            let changes = (*word & bit != 0) != live;
+            if changes {
+                *word ^= bit;
+                on_change(root, live);
+            }
+            changes
+        };
+        match event {
+            Event::Use(root) => _ = set(root, true),
+            Event::Def(root) => _ = set(root, false),
+            Event::Move { to, from } => {
+                for interior in 0..2 {
+                    if set(Root(to.0 + interior), false) {
+                        set(Root(from.0 + interior), true);
+                    }
+                }
+            }
+            Event::Safepoint => {}
+        }
+    }
+}
+
+/// Fills in GC info from a trace.
+pub struct Reporter<'a> {
+    pub trace: &'a Trace,
+    pub frame: &'a Frame,
+    pub placed: &'a Placed,
+    pub spill_words: u32,
+    pub code_unit: u32,
+}
+
+impl Reporter<'_> {
+    fn stack(&self, offset: i32) -> Location {
+        Location::Stack { offset, base: if self.frame.has_pointer { StackBase::Frame } else { StackBase::Sp } }
+    }
+
+    /// The root's index among the tracked slots, to which it is added if it is new.
+    fn track(&self, root: Root, indices: &mut [Option<u32>], tracked: &mut Vec<gc::Slot>) -> u32 {
+        *indices[root.0 as usize].get_or_insert_with(|| {
+            let location = match root.0 / 2 {
+                register @ ..32 => Location::Register(register as u8),
+                word => self.stack(self.frame.spill(word - 32)),
+            };
+            tracked.push(gc::Slot { location, interior: root.0 % 2 == 1, pinned: false });
+            tracked.len() as u32 - 1
+        })
+    }
+
+    pub fn report_slots(&self, function: &Function, info: &mut GcInfo) {
+        for (slot, data) in function.slots.iter().filter(|(_, data)| data.roots.is_some()) {
+            let Some(start) = self.frame.find(slot) else { continue };
+            info.untracked.extend(data.roots().iter().map(|&(offset, ty)| gc::Slot {
+                location: self.stack(start + offset as i32),
+                interior: ty == Ty::Byref,
+                pinned: data.pinned,
+            }));
+        }
+        // A location that was reported twice would be relocated twice.
+        info.untracked.sort_unstable();
+        info.untracked.dedup_by_key(|slot| slot.location);
+    }
+
+    pub fn report_safepoints(&self, info: &mut GcInfo) {
+        let mut liveness = Liveness::solve(self.trace, self.spill_words);
+        let mut indices = vec![None; 64 * liveness.live.len()];
+        for block in self.trace.blocks.iter().rev() {
+            liveness.start_at_end(block);
+            for &(at, event) in self.trace.events[block.events.clone()].iter().rev() {
+                if let Event::Safepoint = event {
+                    let mut tracked = std::mem::take(&mut info.tracked);
+                    let live = members(&liveness.live).map(|root| self.track(root, &mut indices, &mut tracked));
+                    info.push_safepoint(self.placed.offset(at), live);
+                    info.tracked = tracked;
+                }
+                liveness.undo(event, |_, _| {});
+            }
+        }
+        info.safepoints.reverse();
+    }
+
+    pub fn report_lifetimes(&self, info: &mut GcInfo) {
+        let mut from = 0;
+        for (hole, after_first) in &self.trace.holes {
+            let start = self.placed.offset(hole.start) + if *after_first { self.code_unit } else { 0 };
+            let end = self.placed.offset(hole.end);
+            if start < end {
+                info.interruptible.extend((from < start).then_some(from..start));
+                from = from.max(end);
+            }
+        }
+        info.interruptible.extend((from < info.header.code_length).then_some(from..info.header.code_length));
+
+        let mut liveness = Liveness::solve(self.trace, self.spill_words);
+        let mut indices = vec![None; 64 * liveness.live.len()];
+        let mut ends = vec![0; indices.len()];
+        let mut close = |root: Root, start: u32, end: u32| {
+            if start < end {
+                let slot = self.track(root, &mut indices, &mut info.tracked);
+                info.lifetimes.push(Lifetime { slot, range: self.placed.offset(start)..self.placed.offset(end) });
+            }
+        };
+        for block in &self.trace.blocks {
+            liveness.start_at_end(block);
+            members(&liveness.live).for_each(|root| ends[root.0 as usize] = block.code.end);
+            for &(at, event) in self.trace.events[block.events.clone()].iter().rev() {
+                liveness.undo(event, |root, live| match live {
+                    true => ends[root.0 as usize] = at,
+                    false => close(root, at, ends[root.0 as usize]),
+                });
+            }
+            members(&liveness.live).for_each(|root| close(root, block.code.start, ends[root.0 as usize]));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Finishes the code, and makes the tables that describe it to the runtime.
+
+use jit_codeinfo::gc::{self, GcInfo, GenericsContext, Header};
+
+use super::buffer::Placed;
+use super::emit::{Emitter, Program};
+use super::isa::Isa;
+use super::roots::Reporter;
+use super::{ClauseRanges, Fragment, FragmentKind, MachineCode, Tier0Frame};
+use crate::ir::{Block, ContextKind, HandlerKind, RegionKind};
+
+pub fn finish<I: Isa>(mut e: Emitter<I>, program: &Program<I>) -> MachineCode {
+    let (code, placed) = e.buffer.finish();
+    for &(at, label) in &e.table_entries {
+        let offset = placed.offset(e.buffer.raw_offset(label));
+        e.data.bytes[at as usize..][..4].copy_from_slice(&offset.to_le_bytes());
+    }
+    e.relocations.iter_mut().for_each(|relocation| relocation.offset = placed.offset(relocation.offset));
+    e.il_map.iter_mut().for_each(|entry| entry.0 = placed.offset(entry.0));
+    let fragments: Vec<Fragment> = (e.fragments.iter())
+        .map(|fragment| Fragment {
+            kind: match fragment.funclet.map(|region| e.function.regions[region].kind) {
+                None => FragmentKind::Root,
+                Some(RegionKind::Filter) => FragmentKind::Filter,
+                Some(_) => FragmentKind::Handler,
+            },
+            start: placed.offset(fragment.code.start),
+            end: placed.offset(fragment.code.end),
+            unwind_info: I::unwind_info(&fragment.unwind, fragment.code.clone(), &|raw| placed.offset(raw)),
+        })
+        .collect();
+    MachineCode {
+        clauses: clauses(&e, program, &placed, &fragments),
+        gc_info: gc_info(&e, program, &placed, code.len() as u32),
+        tier0_frame: e.function.has_patchpoints.then(|| tier0_frame(&e)),
+        code,
+        code_alignment: 16,
+        data: e.data.bytes,
+        data_alignment: e.data.alignment,
+        relocations: e.relocations,
+        fragments,
+        il_map: e.il_map,
+    }
+}
+
+fn clauses<I: Isa>(e: &Emitter<I>, program: &Program<I>, placed: &Placed, fragments: &[Fragment]) -> Vec<ClauseRanges> {
+    let function = e.function;
+    let mut extents = cranelift_entity::SecondaryMap::new();
+    for (&block, code) in program.layout.order.iter().zip(&e.block_code) {
+        let regions = function.enclosing(program.body.blocks[block].region);
+        for region in regions.take_while(|&region| function.regions[region].kind == RegionKind::Try) {
+            let extent: &mut Option<(u32, u32)> = &mut extents[region];
+            extent.get_or_insert((code.start, 0)).1 = code.end;
+        }
+    }
+    let mut fragment_of = cranelift_entity::SecondaryMap::new();
+    for (index, funclet) in e.fragments.iter().enumerate().filter_map(|(index, it)| Some((index, it.funclet?))) {
+        fragment_of[funclet] = index;
+    }
+    let funclet = |entry: Block| &fragments[fragment_of[function.funclet_of(entry).expect("a funclet's entry")]];
+    (function.clauses.iter())
+        .map(|clause| {
+            let (try_start, try_end) = extents[clause.protected].unwrap_or_default();
+            ClauseRanges {
+                try_start: placed.offset(try_start),
+                try_end: placed.offset(try_end),
+                handler_start: funclet(clause.handler).start,
+                handler_end: funclet(clause.handler).end,
+                filter_start: if let HandlerKind::Filter(filter) = clause.kind { funclet(filter).start } else { 0 },
+            }
+        })
+        .collect()
+}
+
+fn gc_info<I: Isa>(e: &Emitter<I>, program: &Program<I>, placed: &Placed, code_length: u32) -> Vec<u8> {
+    let (function, frame) = (e.function, e.frame);
+    let generics_context = function.generic_context.map(|(slot, kind, _)| GenericsContext {
+        kind: match kind {
+            ContextKind::This => gc::ContextKind::This,
+            ContextKind::MethodDesc => gc::ContextKind::MethodDesc,
+            ContextKind::MethodTable => gc::ContextKind::MethodTable,
+        },
+        offset: frame.slot(slot) - frame.caller_sp,
+    });
+    let header = Header {
+        code_length,
+        prolog_size: placed.offset(e.fragments[0].prolog_end).max(I::CODE_UNIT),
+        base_register: frame.has_pointer.then(|| I::ARCH.frame_pointer()),
+        generics_context,
+        reverse_pinvoke_frame: function.reverse_pinvoke_frame.map(|slot| frame.slot(slot)),
+        leaf_only_or_tail_calls: match I::ARCH {
+            jit_codeinfo::Arch::X64 => !function.clauses.is_empty(),
+            jit_codeinfo::Arch::Arm64 => e.demands.tail_calls,
+        },
+        ..Header::default()
+    };
+    let mut info = GcInfo { header, ..GcInfo::default() };
+    let spill_words = program.allocation.spill_words;
+    let reporter = Reporter { trace: &e.trace, frame, placed, spill_words, code_unit: I::CODE_UNIT };
+    reporter.report_slots(function, &mut info);
+    if e.fully_interruptible {
+        reporter.report_lifetimes(&mut info);
+    } else {
+        reporter.report_safepoints(&mut info);
+    }
+    gc::encode(&info, I::ARCH)
+}
+
+fn tier0_frame<I: Isa>(e: &Emitter<I>) -> Tier0Frame {
+    let (total_frame_size, callee_save_registers) = e.frame.patchpoint_summary;
+    let observed = e.function.slots.iter().filter(|(_, data)| data.observed);
+    let slots = observed.map(|(slot, _)| (slot, e.frame.slot(slot) - e.frame.patchpoint_origin)).collect();
+    Tier0Frame { total_frame_size, callee_save_registers, slots }
+}

@@ -1,0 +1,334 @@
+//! Encodes instructions that have a ModRM byte (Intel SDM volume 2, chapter 2):
+//!
+//! ```text
+//! [prefix] [REX] [0F [38|3A]] opcode ModRM [SIB] [displacement] [immediate]
+//!                   VEX       opcode ModRM [SIB] [displacement] [immediate]
+//! ```
+
+use crate::ir::MemTy;
+use crate::target::Reg;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Opcode {
+    /// 0, 0x66, 0xF3 or 0xF2.
+    pub prefix: u8,
+    /// 0 for none, then 0F, 0F 38 and 0F 3A.
+    pub map: u8,
+    pub byte: u8,
+    flags: u8,
+}
+
+const WIDE: u8 = 1;
+const VEX: u8 = 2;
+const LONG: u8 = 4;
+const BYTE_REG: u8 = 8;
+const BYTE_RM: u8 = 16;
+const LOCK: u8 = 32;
+
+impl Opcode {
+    pub const fn new(prefix: u8, map: u8, byte: u8) -> Opcode {
+        Opcode { prefix, map, byte, flags: 0 }
+    }
+
+    const fn plain(byte: u8) -> Opcode {
+        Opcode::new(0, 0, byte)
+    }
+
+    const fn with(self, flag: u8, on: bool) -> Opcode {
+        Opcode { flags: self.flags | if on { flag } else { 0 }, ..self }
+    }
+
+    const fn has(self, flag: u8) -> bool {
+        self.flags & flag != 0
+    }
+
+    /// With the W bit.
+    pub const fn wide(self, on: bool) -> Opcode {
+        self.with(WIDE, on)
+    }
+
+    pub const fn vex(self, on: bool) -> Opcode {
+        self.with(VEX, on)
+    }
+
+    /// On 256-bit registers.
+    pub const fn long(self, on: bool) -> Opcode {
+        self.with(LONG | VEX, on)
+    }
+
+    pub const fn locked(self) -> Opcode {
+        self.with(LOCK, true)
+    }
+
+    /// An integer instruction for operands of `size` bytes. Its form for bytes has the low bit clear.
+    pub const fn sized(self, size: u32) -> Opcode {
+        match size {
+            1 => Opcode { byte: self.byte & !1, ..self }.with(BYTE_REG | BYTE_RM, true),
+            2 => Opcode { prefix: 0x66, ..self },
+            _ => self.wide(size == 8),
+        }
+    }
+
+    /// A scalar floating-point instruction in the 0F map.
+    pub const fn scalar(byte: u8, double: bool) -> Opcode {
+        Opcode::new(if double { 0xF2 } else { 0xF3 }, 1, byte)
+    }
+
+    /// Loads `ty`, extending a small integer to 32 bits.
+    pub const fn load(ty: MemTy, vex: bool) -> Opcode {
+        match ty {
+            MemTy::I8 => MOVSX_8,
+            MemTy::U8 => MOVZX_8,
+            MemTy::I16 => MOVSX_16,
+            MemTy::U16 => MOVZX_16,
+            MemTy::I32 => MOV,
+            MemTy::I64 | MemTy::Ref | MemTy::Byref => MOV.wide(true),
+            MemTy::F32 => Opcode::scalar(0x10, false).vex(vex),
+            MemTy::F64 => Opcode::scalar(0x10, true).vex(vex),
+            MemTy::V128 => MOVUPS.vex(vex),
+            MemTy::V256 => MOVUPS.long(true),
+        }
+    }
+
+    pub fn store(ty: MemTy, vex: bool) -> Opcode {
+        if ty.ty().is_int() { MOV_STORE.sized(ty.size()) } else { Opcode { byte: 0x11, ..Opcode::load(ty, vex) } }
+    }
+}
+
+pub const MOV: Opcode = Opcode::plain(0x8B);
+pub const MOV_STORE: Opcode = Opcode::plain(0x89);
+pub const MOV_IMM: Opcode = Opcode::plain(0xC7);
+pub const MOVZX_8: Opcode = Opcode::new(0, 1, 0xB6).with(BYTE_RM, true);
+pub const MOVZX_16: Opcode = Opcode::new(0, 1, 0xB7);
+pub const MOVSX_8: Opcode = Opcode::new(0, 1, 0xBE).with(BYTE_RM, true);
+pub const MOVSX_16: Opcode = Opcode::new(0, 1, 0xBF);
+pub const MOVSXD: Opcode = Opcode::plain(0x63).wide(true);
+pub const LEA: Opcode = Opcode::plain(0x8D);
+pub const TEST: Opcode = Opcode::plain(0x85);
+pub const XCHG: Opcode = Opcode::plain(0x87);
+pub const XADD: Opcode = Opcode::new(0, 1, 0xC1).locked();
+pub const CMPXCHG: Opcode = Opcode::new(0, 1, 0xB1).locked();
+pub const IMUL: Opcode = Opcode::new(0, 1, 0xAF);
+pub const IMUL_IMM: Opcode = Opcode::plain(0x69);
+pub const IMUL_IMM8: Opcode = Opcode::plain(0x6B);
+pub const POPCNT: Opcode = Opcode::new(0xF3, 1, 0xB8);
+pub const TZCNT: Opcode = Opcode::new(0xF3, 1, 0xBC);
+pub const LZCNT: Opcode = Opcode::new(0xF3, 1, 0xBD);
+pub const BT: Opcode = Opcode::new(0, 1, 0xA3);
+pub const ANDN: Opcode = Opcode::new(0, 2, 0xF2).vex(true);
+pub const SHLX: Opcode = Opcode::new(0x66, 2, 0xF7).vex(true);
+pub const SARX: Opcode = Opcode::new(0xF3, 2, 0xF7).vex(true);
+pub const SHRX: Opcode = Opcode::new(0xF2, 2, 0xF7).vex(true);
+pub const MOVUPS: Opcode = Opcode::new(0, 1, 0x10);
+pub const MOVAPS: Opcode = Opcode::new(0, 1, 0x28);
+pub const ANDPS: Opcode = Opcode::new(0, 1, 0x54);
+pub const XORPS: Opcode = Opcode::new(0, 1, 0x57);
+pub const PCMPEQD: Opcode = Opcode::new(0x66, 1, 0x76);
+pub const MOVD_TO_VECTOR: Opcode = Opcode::new(0x66, 1, 0x6E);
+pub const MOVD_FROM_VECTOR: Opcode = Opcode::new(0x66, 1, 0x7E);
+
+// These keep part of the operation in the ModRM byte's register field.
+pub const ALU_IMM: Opcode = Opcode::plain(0x81);
+pub const ALU_IMM8: Opcode = Opcode::plain(0x83);
+pub const SHIFT_IMM: Opcode = Opcode::plain(0xC1);
+pub const SHIFT_ONE: Opcode = Opcode::plain(0xD1);
+pub const SHIFT_CL: Opcode = Opcode::plain(0xD3);
+/// `test`, `not`, `neg`, and the multiplications and divisions of `rax`.
+pub const GROUP_3: Opcode = Opcode::plain(0xF7);
+/// `inc`, `dec`, `call` and `jmp`.
+pub const GROUP_5: Opcode = Opcode::plain(0xFF);
+/// `bt`, `bts`, `btr` and `btc` with an immediate.
+pub const GROUP_8: Opcode = Opcode::new(0, 1, 0xBA);
+
+pub const fn setcc(condition: u8) -> Opcode {
+    Opcode::new(0, 1, 0x90 | condition).with(BYTE_RM, true)
+}
+
+pub const fn cmovcc(condition: u8) -> Opcode {
+    Opcode::new(0, 1, 0x40 | condition)
+}
+
+pub const fn ucomis(double: bool) -> Opcode {
+    Opcode::new(if double { 0x66 } else { 0 }, 1, 0x2E)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Alu {
+    Add = 0,
+    Or = 1,
+    Sbb = 3,
+    And = 4,
+    Sub = 5,
+    Xor = 6,
+    Cmp = 7,
+}
+
+impl Alu {
+    /// The form `op reg, r/m`.
+    pub const fn to_reg(self) -> Opcode {
+        Opcode::plain((self as u8) << 3 | 3)
+    }
+
+    /// The form `op r/m, reg`.
+    pub const fn to_rm(self) -> Opcode {
+        Opcode::plain((self as u8) << 3 | 1)
+    }
+}
+
+/// The ModRM byte's register field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field<R> {
+    Reg(R),
+    Extension(u8),
+}
+
+/// The ModRM byte's other operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Reg(Reg),
+    /// The index comes with its shift.
+    Memory {
+        base: Option<Reg>,
+        index: Option<(Reg, u8)>,
+        offset: i32,
+    },
+    /// Relative to the next instruction. The displacement is left 0, and is the last thing before the immediate.
+    Relative,
+}
+
+impl Operand {
+    pub const fn at(base: Reg, offset: i32) -> Operand {
+        Operand::Memory { base: Some(base), index: None, offset }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Imm {
+    pub value: i32,
+    pub size: u8,
+}
+
+impl Imm {
+    pub const NONE: Imm = Imm { value: 0, size: 0 };
+
+    pub const fn byte(value: i32) -> Imm {
+        Imm { value, size: 1 }
+    }
+
+    /// For an operation on `size` bytes.
+    pub fn sized(value: i32, size: u32) -> Imm {
+        Imm { value, size: size.min(4) as u8 }
+    }
+}
+
+/// `extra` is the further register that a VEX prefix can name.
+#[inline]
+pub fn encode(out: &mut Vec<u8>, code: Opcode, field: Field<Reg>, extra: Option<Reg>, rm: Operand, imm: Imm) {
+    let (reg, byte_reg) = match field {
+        Field::Reg(reg) => (reg.number(), code.has(BYTE_REG)),
+        Field::Extension(extension) => (extension, false),
+    };
+    let (x, b) = match rm {
+        Operand::Reg(reg) => (0, reg.number() >> 3),
+        Operand::Memory { base, index, .. } => {
+            (index.map_or(0, |(index, _)| index.number() >> 3), base.map_or(0, |base| base.number() >> 3))
+        }
+        Operand::Relative => (0, 0),
+    };
+    let (w, rxb) = (u8::from(code.has(WIDE)), (reg >> 3) << 2 | x << 1 | b);
+    if code.has(VEX) {
+        let pp = [0, 0x66, 0xF3, 0xF2].iter().position(|&prefix| prefix == code.prefix).unwrap_or(0) as u8;
+        let tail = (!extra.map_or(0, Reg::number) & 15) << 3 | u8::from(code.has(LONG)) << 2 | pp;
+        if w | x | b == 0 && code.map == 1 {
+            out.extend([0xC5, (!rxb & 4) << 5 | tail]);
+        } else {
+            out.extend([0xC4, (!rxb & 7) << 5 | code.map, w << 7 | tail]);
+        }
+    } else {
+        if code.has(LOCK) {
+            out.push(0xF0);
+        }
+        if code.prefix != 0 {
+            out.push(code.prefix);
+        }
+        // Without a REX prefix, byte registers 4 to 7 would be ah, ch, dh and bh.
+        let byte_rm = code.has(BYTE_RM) && matches!(rm, Operand::Reg(reg) if reg.number() >= 4);
+        if w | rxb != 0 || byte_rm || (byte_reg && reg >= 4) {
+            out.push(0x40 | w << 3 | rxb);
+        }
+        if code.map != 0 {
+            out.push(0x0F);
+            out.extend([None, Some(0x38), Some(0x3A)][usize::from(code.map) - 1]);
+        }
+    }
+    out.push(code.byte);
+    modrm(out, (reg & 7) << 3, rm);
+    if imm.size != 0 {
+        out.extend_from_slice(&imm.value.to_le_bytes()[..usize::from(imm.size)]);
+    }
+}
+
+fn modrm(out: &mut Vec<u8>, reg: u8, rm: Operand) {
+    const SIB: u8 = 4;
+    const NO_INDEX: u8 = 4 << 3;
+    const NO_BASE: u8 = 5;
+    match rm {
+        Operand::Reg(other) => out.push(0xC0 | reg | other.number() & 7),
+        Operand::Relative => out.extend([reg | NO_BASE, 0, 0, 0, 0]),
+        Operand::Memory { base, index, offset } => {
+            let index = index.map(|(index, shift)| shift << 6 | (index.number() & 7) << 3);
+            let Some(base) = base.map(|base| base.number() & 7) else {
+                out.extend([reg | SIB, index.unwrap_or(NO_INDEX) | NO_BASE]);
+                return out.extend(offset.to_le_bytes());
+            };
+            let mode = match offset {
+                0 if base != NO_BASE => 0,
+                -128..=127 => 0x40,
+                _ => 0x80,
+            };
+            if index.is_some() || base == SIB {
+                out.extend([mode | reg | SIB, index.unwrap_or(NO_INDEX) | base]);
+            } else {
+                out.push(mode | reg | base);
+            }
+            match mode {
+                0x40 => out.push(offset as u8),
+                0x80 => out.extend(offset.to_le_bytes()),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// `op r/m, imm` in its shortest form: the opcode and the immediate.
+pub fn alu_imm(size: u32, value: i32) -> (Opcode, Imm) {
+    match i8::try_from(value) {
+        Ok(_) if size > 1 => (ALU_IMM8.sized(size), Imm::byte(value)),
+        _ => (ALU_IMM.sized(size), Imm::sized(value, size)),
+    }
+}
+
+/// An instruction that has its register in the opcode's low bits.
+pub fn encode_short(out: &mut Vec<u8>, escape: bool, byte: u8, reg: Reg, wide: bool) {
+    let rex = u8::from(wide) << 3 | reg.number() >> 3;
+    out.extend((rex != 0).then_some(0x40 | rex));
+    out.extend(escape.then_some(0x0F));
+    out.push(byte | reg.number() & 7);
+}
+
+/// Loads a 64-bit constant in the shortest way that leaves the flags alone.
+pub fn encode_constant(out: &mut Vec<u8>, reg: Reg, value: i64) {
+    if let Ok(low) = u32::try_from(value) {
+        encode_short(out, false, 0xB8, reg, false);
+        out.extend(low.to_le_bytes());
+    } else if let Ok(low) = i32::try_from(value) {
+        encode(out, MOV_IMM.wide(true), Field::Extension(0), None, Operand::Reg(reg), Imm::sized(low, 8));
+    } else {
+        encode_short(out, false, 0xB8, reg, true);
+        out.extend(value.to_le_bytes());
+    }
+}
+
+#[cfg(test)]
+#[path = "encode_tests.rs"]
+mod tests;

@@ -1,0 +1,670 @@
+//! Instruction selection for integers, memory and calls.
+
+use super::encode::{self as op, Alu, Field, Imm, Opcode};
+use super::inst::{Base, Cc, Inst, Mem, Rm, Target};
+use super::{R11, RAX, RCX, RDI, RDX, RSI, VOLATILE_INTEGERS, X64};
+use crate::backend::BackendHelper;
+use crate::backend::lir::{Arg, Constraint, RegSet, VReg};
+use crate::backend::lower::patterns::{Address, Index, Pointer, Widening};
+use crate::backend::lower::{Lowerer, StackArea};
+use crate::ir::{
+    self, Access, ArgPlace, Atomic, Barrier, Binary, Call, Callee, Cond, Fence, MemTy, Op, Place, StackStruct, Throw,
+    Ty, Unary, Value,
+};
+use crate::target::Reg;
+
+/// A `localloc` of a constant up to this size is less than a page, and is cleared without a loop.
+const FIXED_STACK_ALLOC: i64 = 256;
+
+fn alu(op: Binary) -> Option<Alu> {
+    match op {
+        Binary::Add | Binary::CheckedAdd | Binary::CheckedUAdd => Some(Alu::Add),
+        Binary::Sub | Binary::CheckedSub | Binary::CheckedUSub => Some(Alu::Sub),
+        Binary::And => Some(Alu::And),
+        Binary::Or => Some(Alu::Or),
+        Binary::Xor => Some(Alu::Xor),
+        _ => None,
+    }
+}
+
+fn integer_cc(cond: Cond, force_unsigned: bool) -> Cc {
+    match (cond, force_unsigned) {
+        (Cond::Eq, _) => Cc::E,
+        (Cond::Ne, _) => Cc::NE,
+        (Cond::ULt, _) | (Cond::Lt, true) => Cc::B,
+        (Cond::ULe, _) | (Cond::Le, true) => Cc::BE,
+        (Cond::UGt, _) | (Cond::Gt, true) => Cc::A,
+        (Cond::UGe, _) | (Cond::Ge, true) => Cc::AE,
+        (Cond::Lt, false) => Cc::L,
+        (Cond::Le, false) => Cc::LE,
+        (Cond::Gt, false) => Cc::G,
+        (Cond::Ge, false) => Cc::GE,
+    }
+}
+
+/// Whether a load of `ty` can give `value`.
+fn holds(ty: MemTy, value: i32) -> bool {
+    match ty {
+        MemTy::I8 => i8::try_from(value).is_ok(),
+        MemTy::U8 => u8::try_from(value).is_ok(),
+        MemTy::I16 => i16::try_from(value).is_ok(),
+        MemTy::U16 => u16::try_from(value).is_ok(),
+        _ => true,
+    }
+}
+
+impl Lowerer<'_, X64> {
+    pub(super) fn op(&mut self, code: Opcode, reg: Arg, rm: Rm) {
+        self.emit(Inst::Op { code, field: Field::Reg(reg), extra: None, rm, imm: Imm::NONE });
+    }
+
+    fn group(&mut self, code: Opcode, extension: u8, rm: Rm, imm: Imm) {
+        self.emit(Inst::Op { code, field: Field::Extension(extension), extra: None, rm, imm });
+    }
+
+    fn imm(&self, value: Value) -> Option<i32> {
+        self.constant(value).and_then(|constant| i32::try_from(constant).ok())
+    }
+
+    fn is_wide(&self, value: Value) -> bool {
+        self.ty(value).size() == 8
+    }
+
+    fn index(&mut self, index: Index) -> (Arg, u8) {
+        let value = match self.widened(index.value) {
+            (narrow, Widening::None) => narrow,
+            _ => index.value,
+        };
+        (self.use_reg(value), index.shift)
+    }
+
+    pub(super) fn mem(&mut self, address: Address) -> Mem {
+        let base = match address.base {
+            Pointer::Slot(slot) => Base::Slot(slot),
+            Pointer::Value(value) => match self.function.op(value) {
+                Op::Address(at) if address.index.is_none() && self.linker.is_near(at) => Base::Near(at),
+                _ => Base::Reg(self.use_reg(value)),
+            },
+        };
+        Mem { base, index: address.index.map(|index| self.index(index)), offset: address.offset }
+    }
+
+    fn place(&mut self, place: Place, operand: Option<&Value>) -> Mem {
+        let address = self.address(place, operand.copied());
+        self.mem(address)
+    }
+
+    fn absorbed(&mut self, load: Value) -> Rm {
+        let address = self.absorb_load(load);
+        Rm::Mem(self.mem(address))
+    }
+
+    pub(super) fn is_in_memory(&self, value: Value) -> bool {
+        self.movable_load(value).is_some_and(|access| !access.ty.is_small())
+    }
+
+    /// A value as a register or memory operand of its own size.
+    pub(super) fn rm(&mut self, value: Value) -> Rm {
+        if self.is_in_memory(value) { self.absorbed(value) } else { Rm::Arg(self.use_any(value)) }
+    }
+
+    /// An operand of which only the low `size` bytes will be read.
+    fn low_part(&mut self, value: Value, size: u32) -> Rm {
+        match self.movable_load(value) {
+            Some(access) if access.ty.size() >= size && !access.volatile => self.absorbed(value),
+            _ => Rm::Arg(self.use_any(value)),
+        }
+    }
+
+    /// Looks through conversions that leave the low `size` bytes as they are.
+    fn without_conversions(&self, mut value: Value, size: u32) -> Value {
+        loop {
+            match self.sole(value) {
+                Some((Op::Unary(Unary::Extend { bits, .. }), &[x])) if u32::from(bits) >= size * 8 => value = x,
+                Some((Op::Unary(Unary::Truncate), &[x])) if !self.ty(x).is_gc() => value = x,
+                _ => return value,
+            }
+        }
+    }
+
+    pub(super) fn materialise(&mut self, value: Value, vreg: VReg) {
+        let ty = self.ty(value);
+        let at = match self.function.op(value) {
+            Op::Const(bits) if !ty.is_int() => return self.materialise_float(bits, ty, vreg),
+            Op::Const(bits) => {
+                return self.load_constant(vreg, if ty == Ty::I32 { i64::from(bits as u32) } else { bits });
+            }
+            Op::Address(at) if at > u64::from(u32::MAX) && self.linker.is_near(at) => Mem::new(Base::Near(at), 0),
+            Op::Address(at) => return self.load_constant(vreg, at as i64),
+            Op::SlotAddress(slot, offset) => Mem::new(Base::Slot(self.mention(slot)), offset),
+            op => panic!("{op:?} is not floating"),
+        };
+        let result = self.def(vreg);
+        self.op(op::LEA.wide(true), result, Rm::Mem(at));
+    }
+
+    fn load_constant(&mut self, vreg: VReg, value: i64) {
+        let result = self.def(vreg);
+        self.emit(Inst::Constant { result, value });
+    }
+
+    pub(super) fn lower(&mut self, value: Value) {
+        let function = self.function;
+        let (ir::Inst { op, ty, .. }, args) = (&function.insts[value], &function.insts[value].args[..]);
+        match *op {
+            Op::Load(access) => {
+                let from = self.place(access.place, args.first());
+                let result = self.def(value);
+                self.op(Opcode::load(access.ty, self.target.avx), result, Rm::Mem(from));
+            }
+            Op::Store(access, Barrier::None) => {
+                if !self.read_modify_write(access, args) {
+                    let to = self.place(access.place, args.get(1));
+                    self.store(args[0], access.ty, to);
+                }
+            }
+            Op::Store(access, barrier) => self.store_with_barrier(access, barrier, args),
+            Op::Binary(op) if ty.is_int() => self.binary(value, op, args[0], args[1]),
+            Op::Unary(op) if ty.is_int() && self.ty(args[0]).is_int() => self.unary(value, op, args[0]),
+            Op::Binary(_) | Op::Unary(_) | Op::MulAdd => self.lower_float(value),
+            Op::Compare(cond) => {
+                let (cond, x, y) = self.comparison(cond, args[0], args[1]);
+                let (cc, result) = (self.compare(cond, x, y), self.vreg(value));
+                self.set(cc, result);
+            }
+            Op::Select(cond) => self.select(value, cond, args),
+            Op::Copy { to, from, size, gc } => {
+                let to_mem = self.place(to, args.first());
+                let from = self.place(from, args.last());
+                self.copy_block(to_mem, from, size, gc);
+            }
+            Op::Zero { to, size } => {
+                let to = self.place(to, args.first());
+                self.zero_block(to, size);
+            }
+            Op::Atomic(atomic, access) => self.atomic(value, atomic, access, args),
+            Op::Fence(Fence::Full) => self.emit(Inst::Fence),
+            Op::Fence(_) => {}
+            Op::NullCheck => {
+                let pointer = self.use_reg(args[0]);
+                self.op(Alu::Cmp.to_rm().sized(1), pointer, Rm::Mem(Mem::new(Base::Reg(pointer), 0)));
+            }
+            Op::StackAlloc { zero } => self.stack_alloc(value, args[0], zero),
+            Op::ReturnAddressSlot => {
+                let result = self.def(value);
+                self.op(op::LEA.wide(true), result, Rm::Mem(Mem::new(Base::Arguments(StackArea::Incoming), -8)));
+            }
+            Op::NextCallReturnAddress => {
+                let result = self.def(value);
+                self.emit(Inst::NextReturnAddress(result));
+            }
+            op => panic!("{op:?} has no x64 lowering"),
+        }
+    }
+
+    fn store(&mut self, value: Value, ty: MemTy, to: Mem) {
+        let size = ty.size();
+        let value = if size <= 4 { self.without_conversions(value, size) } else { value };
+        let bits = self.constant(value).map(|bits| if size <= 4 { i64::from(bits as i32) } else { bits });
+        match bits.and_then(|bits| i32::try_from(bits).ok()) {
+            Some(bits) if size <= 8 => self.group(op::MOV_IMM.sized(size), 0, Rm::Mem(to), Imm::sized(bits, size)),
+            _ => {
+                let value = self.use_reg(value);
+                self.op(Opcode::store(ty, self.target.avx), value, Rm::Mem(to));
+            }
+        }
+    }
+
+    /// Lowers `[place] = [place] op y` as one instruction, if that is what the store is.
+    fn read_modify_write(&mut self, access: Access, args: &[Value]) -> bool {
+        let size = access.ty.size();
+        let stored = if size < 4 { self.without_conversions(args[0], size) } else { args[0] };
+        let Some((Op::Binary(op), &[x, y])) = self.sole(stored) else { return false };
+        let Some(alu) = alu(op).filter(|_| !op.can_throw() && self.ty(stored).is_int()) else { return false };
+        let reads_place = |load: Value| {
+            self.movable_load(load).is_some_and(|read| read.place == access.place && read.ty.size() == size)
+                && self.function.insts[load].args.first() == args.get(1)
+        };
+        let (load, other) = match reads_place(x) {
+            true => (x, y),
+            false if op.is_commutative() && reads_place(y) => (y, x),
+            false => return false,
+        };
+        let rm = self.absorbed(load);
+        match (alu, self.imm(other)) {
+            (Alu::Add, Some(1)) | (Alu::Sub, Some(-1)) => self.group(op::GROUP_5.sized(size), 0, rm, Imm::NONE),
+            (Alu::Add, Some(-1)) | (Alu::Sub, Some(1)) => self.group(op::GROUP_5.sized(size), 1, rm, Imm::NONE),
+            (_, Some(imm)) => self.emit(Inst::AluImm { op: alu, size, rm, imm }),
+            (_, None) => {
+                let other = self.use_reg(other);
+                self.op(alu.to_rm().sized(size), other, rm);
+            }
+        }
+        true
+    }
+
+    fn store_with_barrier(&mut self, access: Access, barrier: Barrier, args: &[Value]) {
+        let destination = match self.address(access.place, args.get(1).copied()) {
+            Address { base: Pointer::Value(pointer), index: None, offset: 0 } => self.vreg(pointer),
+            address => self.compute(Ty::Byref, |l, sum| {
+                let (at, result) = (l.mem(address), l.def(sum));
+                l.op(op::LEA.wide(true), result, Rm::Mem(at));
+            }),
+        };
+        self.use_fixed(destination, RDI);
+        self.use_fixed(args[0], RSI);
+        let target = self.callee(self.linker.helper(BackendHelper::WriteBarrier(barrier)), None);
+        self.emit_clobbering(Inst::WriteBarrier(target), VOLATILE_INTEGERS);
+    }
+
+    fn unary(&mut self, value: Value, op: Unary, x: Value) {
+        let wide = self.is_wide(value);
+        let (code, input) = match op {
+            Unary::Neg | Unary::Not => {
+                let result = Rm::Arg(self.modify(value, x));
+                return self.group(op::GROUP_3.wide(wide), if op == Unary::Neg { 3 } else { 2 }, result, Imm::NONE);
+            }
+            Unary::ByteSwap => {
+                let reg = self.modify(value, x);
+                return self.emit(Inst::ByteSwap { wide, reg });
+            }
+            Unary::Extend { bits: 32, signed: false }
+                if self.widened(value).1 == Widening::None && !self.is_in_memory(x) =>
+            {
+                let input = self.use_reg(x);
+                return self.copy_from(value, input);
+            }
+            Unary::Extend { bits, signed } => {
+                let code = match (bits, signed) {
+                    (8, true) => op::MOVSX_8.wide(wide),
+                    (8, false) => op::MOVZX_8,
+                    (16, true) => op::MOVSX_16.wide(wide),
+                    (16, false) => op::MOVZX_16,
+                    (_, true) => op::MOVSXD,
+                    (_, false) => op::MOV,
+                };
+                let size = u32::from(bits) / 8;
+                (code, self.low_part(self.without_conversions(x, size), size))
+            }
+            Unary::PopCount => (op::POPCNT.wide(wide), self.rm(x)),
+            Unary::LeadingZeros => (op::LZCNT.wide(wide), self.rm(x)),
+            Unary::TrailingZeros => (op::TZCNT.wide(wide), self.rm(x)),
+            _ => panic!("{op:?} of an integer"),
+        };
+        let result = self.def(value);
+        self.op(code, result, input);
+    }
+
+    fn binary(&mut self, value: Value, op: Binary, x: Value, y: Value) {
+        let (x, y) = self.ordered(op, x, y);
+        let wide = self.is_wide(value);
+        match op {
+            Binary::Add if !self.is_in_memory(x) && !self.is_in_memory(y) => self.add(value, x, y),
+            Binary::Sub => match self.imm(y).and_then(i32::checked_neg) {
+                Some(imm) => self.add_imm(value, x, imm),
+                None => self.arithmetic(value, Alu::Sub, x, y),
+            },
+            Binary::And => self.and(value, x, y),
+            Binary::Mul | Binary::CheckedMul => self.multiply(value, op, x, y),
+            Binary::MulHigh | Binary::UMulHigh | Binary::CheckedUMul => {
+                self.use_fixed(x, RAX);
+                let rm = self.rm(y);
+                self.def_fixed(value, if op == Binary::CheckedUMul { RAX } else { RDX });
+                let field = Field::Extension(if op == Binary::MulHigh { 5 } else { 4 });
+                let inst = Inst::Op { code: op::GROUP_3.wide(wide), field, extra: None, rm, imm: Imm::NONE };
+                self.emit_clobbering(inst, RegSet::of(&[RAX, RDX]));
+            }
+            // The runtime turns the processor's fault into the right exception.
+            Binary::Div | Binary::Rem | Binary::UDiv | Binary::URem => {
+                self.use_fixed(x, RAX);
+                let divisor = self.use_late(y);
+                self.def_fixed(value, if matches!(op, Binary::Div | Binary::UDiv) { RAX } else { RDX });
+                let signed = matches!(op, Binary::Div | Binary::Rem);
+                self.emit_clobbering(Inst::Divide { wide, signed, divisor }, RegSet::of(&[RAX, RDX]));
+            }
+            _ if op.is_shift() => self.shift(value, op, x, y),
+            _ => self.arithmetic(value, alu(op).expect("an integer operation"), x, y),
+        }
+        match op {
+            Binary::CheckedUAdd | Binary::CheckedUSub => self.guard(Cc::B, Throw::Overflow),
+            Binary::CheckedAdd | Binary::CheckedSub | Binary::CheckedMul | Binary::CheckedUMul => {
+                self.guard(Cc::O, Throw::Overflow);
+            }
+            _ => {}
+        }
+    }
+
+    fn arithmetic(&mut self, value: Value, op: Alu, x: Value, y: Value) {
+        let size = self.ty(value).size();
+        match self.imm(y) {
+            Some(imm) => {
+                let rm = Rm::Arg(self.modify(value, x));
+                self.emit(Inst::AluImm { op, size, rm, imm });
+            }
+            None => self.two_address(value, op.to_reg().sized(size), op != Alu::Sub, x, y),
+        }
+    }
+
+    pub(super) fn two_address(&mut self, value: Value, code: Opcode, commutes: bool, x: Value, y: Value) {
+        let (x, y) = if commutes && self.is_in_memory(x) && !self.is_in_memory(y) { (y, x) } else { (x, y) };
+        if commutes && !self.is_in_memory(y) {
+            let inputs = [self.use_reg(x), self.use_any(y)];
+            let result = self.def_as(value, Constraint::ReuseEither(inputs[0]));
+            self.emit(Inst::Either { code, exchanged: code, result, inputs });
+        } else {
+            let (result, rm) = (self.modify(value, x), self.rm(y));
+            self.op(code, result, rm);
+        }
+    }
+
+    fn add_imm(&mut self, value: Value, x: Value, imm: i32) {
+        let input = self.use_reg(x);
+        let result = self.def_as(value, Constraint::Near(input));
+        self.emit(Inst::AddImm { wide: self.is_wide(value), result, input, imm });
+    }
+
+    fn add(&mut self, value: Value, x: Value, y: Value) {
+        let wide = self.is_wide(value);
+        let is_compound = |it: Value| {
+            self.sole_binary(it, Binary::Add).is_some_and(|(a, b)| !self.is_in_memory(a) && !self.is_in_memory(b))
+                || (self.has_one_use(it) && self.scaled(it, 3).is_some())
+                || matches!(self.function.op(it), Op::SlotAddress(..))
+        };
+        if self.optimize && (is_compound(x) || is_compound(y)) {
+            let address = self.sum(value, 0, true);
+            if !matches!(address.base, Pointer::Value(base) if base == value) {
+                let lone_index = match (address.base, address.index) {
+                    (Pointer::Value(base), None) if self.has_one_use(base) => self.scaled(base, 3),
+                    _ => None,
+                };
+                let at = match lone_index {
+                    Some(index) => Mem { base: Base::None, index: Some(self.index(index)), offset: address.offset },
+                    None => self.mem(address),
+                };
+                let result = self.def(value);
+                return self.op(op::LEA.wide(wide), result, Rm::Mem(at));
+            }
+        }
+        if let Some(imm) = self.imm(y) {
+            return self.add_imm(value, x, imm);
+        }
+        let inputs = [self.use_reg(x), self.use_reg(y)];
+        let result = self.def_as(value, Constraint::Near(inputs[0]));
+        self.emit(Inst::Add { wide, result, inputs });
+    }
+
+    fn and(&mut self, value: Value, x: Value, y: Value) {
+        let complement =
+            |it: Value| self.sole(it).filter(|found| found.0 == Op::Unary(Unary::Not)).map(|found| found.1[0]);
+        let and_not = complement(x).map(|not| (not, y)).or(complement(y).map(|not| (not, x)));
+        match (self.constant(y), and_not) {
+            (Some(mask @ (0xFF | 0xFFFF | 0xFFFF_FFFF)), _) => {
+                let size = mask.count_ones() / 8;
+                let (input, result) = (self.low_part(self.without_conversions(x, size), size), self.def(value));
+                self.op(Opcode::load(MemTy::int(size), false), result, input);
+            }
+            // A 32-bit operation clears the upper half.
+            (Some(mask @ 0..=0xFFFF_FFFF), _) => {
+                let rm = Rm::Arg(self.modify(value, x));
+                self.emit(Inst::AluImm { op: Alu::And, size: 4, rm, imm: mask as i32 });
+            }
+            (None, Some((not, other))) if self.target.avx2 => {
+                let (extra, rm, result) = (Some(self.use_reg(not)), self.rm(other), self.def(value));
+                let code = op::ANDN.wide(self.is_wide(value));
+                self.emit(Inst::Op { code, field: Field::Reg(result), extra, rm, imm: Imm::NONE });
+            }
+            _ => self.arithmetic(value, Alu::And, x, y),
+        }
+    }
+
+    fn multiply(&mut self, value: Value, op: Binary, x: Value, y: Value) {
+        let wide = self.is_wide(value);
+        match self.imm(y) {
+            Some(factor @ (2 | 3 | 5 | 9)) if op == Binary::Mul => {
+                let (input, result) = (self.use_reg(x), self.def(value));
+                let index = Some((input, (factor - 1).trailing_zeros() as u8));
+                self.op(op::LEA.wide(wide), result, Rm::Mem(Mem { base: Base::Reg(input), index, offset: 0 }));
+            }
+            Some(factor @ 2..) if op == Binary::Mul && factor.count_ones() == 1 => {
+                let result = Rm::Arg(self.modify(value, x));
+                self.group(op::SHIFT_IMM.wide(wide), 4, result, Imm::byte(factor.trailing_zeros() as i32));
+            }
+            Some(factor) => {
+                let (code, imm) = match i8::try_from(factor) {
+                    Ok(_) => (op::IMUL_IMM8, Imm::byte(factor)),
+                    Err(_) => (op::IMUL_IMM, Imm::sized(factor, 4)),
+                };
+                let (rm, result) = (self.rm(x), self.def(value));
+                self.emit(Inst::Op { code: code.wide(wide), field: Field::Reg(result), extra: None, rm, imm });
+            }
+            None => self.two_address(value, op::IMUL.wide(wide), true, x, y),
+        }
+    }
+
+    fn shift(&mut self, value: Value, op: Binary, x: Value, count: Value) {
+        let (wide, mask) = (self.is_wide(value), self.ty(value).size() as i32 * 8 - 1);
+        let (extension, three_address) = match op {
+            Binary::RotateLeft => (0, None),
+            Binary::RotateRight => (1, None),
+            Binary::Shl => (4, Some(op::SHLX)),
+            Binary::UShr => (5, Some(op::SHRX)),
+            _ => (7, Some(op::SARX)),
+        };
+        let count = self.shift_count(count, mask);
+        match (self.imm(count).map(|count| count & mask), three_address) {
+            (Some(1), _) if op == Binary::Shl => {
+                let input = self.use_reg(x);
+                let result = self.def_as(value, Constraint::Near(input));
+                self.emit(Inst::Add { wide, result, inputs: [input; 2] });
+            }
+            (Some(count), _) => {
+                let (code, imm) =
+                    if count == 1 { (op::SHIFT_ONE, Imm::NONE) } else { (op::SHIFT_IMM, Imm::byte(count)) };
+                let result = Rm::Arg(self.modify(value, x));
+                self.group(code.wide(wide), extension, result, imm);
+            }
+            (None, Some(code)) if self.target.avx2 => {
+                let (rm, extra, result) = (self.rm(x), Some(self.use_reg(count)), self.def(value));
+                self.emit(Inst::Op { code: code.wide(wide), field: Field::Reg(result), extra, rm, imm: Imm::NONE });
+            }
+            (None, _) => {
+                let result = Rm::Arg(self.modify(value, x));
+                self.use_fixed(count, RCX);
+                self.group(op::SHIFT_CL.wide(wide), extension, result, Imm::NONE);
+            }
+        }
+    }
+
+    /// Sets the flags. The operands are as [`Lowerer::comparison`] leaves them.
+    pub(super) fn compare(&mut self, cond: Cond, x: Value, y: Value) -> Cc {
+        if self.ty(x).is_float() {
+            return self.compare_floats(cond, x, y);
+        }
+        let (size, is_equality) = (self.ty(x).size(), matches!(cond, Cond::Eq | Cond::Ne));
+        if is_equality
+            && self.imm(y) == Some(0)
+            && let Some((a, b)) = self.sole_binary(x, Binary::And)
+        {
+            let (a, b) = self.ordered(Binary::And, a, b);
+            let any_set = self.test_bits(a, b);
+            return if cond == Cond::Ne { any_set } else { any_set.negate() };
+        }
+        if let Some(imm) = self.imm(y)
+            && let Some(access) = self.movable_load(x).filter(|access| holds(access.ty, imm))
+        {
+            let rm = self.absorbed(x);
+            self.emit(Inst::AluImm { op: Alu::Cmp, size: access.ty.size(), rm, imm });
+            return integer_cc(cond, matches!(access.ty, MemTy::U8 | MemTy::U16));
+        }
+        match self.imm(y) {
+            Some(0) => {
+                let (size, x) = match self.sole(x) {
+                    Some((Op::Unary(Unary::Extend { bits, .. }), &[narrow])) if is_equality => {
+                        (u32::from(bits) / 8, narrow)
+                    }
+                    _ => (size, x),
+                };
+                let input = self.use_any(x);
+                self.emit(Inst::TestSelf { size, input });
+            }
+            Some(imm) => {
+                let rm = Rm::Arg(self.use_any(x));
+                self.emit(Inst::AluImm { op: Alu::Cmp, size, rm, imm });
+            }
+            None if self.is_in_memory(x) && !self.is_in_memory(y) => {
+                let (rm, reg) = (self.absorbed(x), self.use_reg(y));
+                self.op(Alu::Cmp.to_rm().sized(size), reg, rm);
+            }
+            None => {
+                let (reg, rm) = (self.use_reg(x), self.rm(y));
+                self.op(Alu::Cmp.to_reg().sized(size), reg, rm);
+            }
+        }
+        integer_cc(cond, false)
+    }
+
+    /// The condition that holds if `x & mask` is not 0.
+    fn test_bits(&mut self, x: Value, mask: Value) -> Cc {
+        let size = self.ty(x).size();
+        let bit_number =
+            |it: Value| self.sole_binary(it, Binary::Shl).filter(|&(one, _)| self.constant(one) == Some(1));
+        if let Some((bits, (_, number))) = bit_number(mask).map(|it| (x, it)).or(bit_number(x).map(|it| (mask, it))) {
+            let number = self.shift_count(number, size as i32 * 8 - 1);
+            let (bits, number) = (Rm::Arg(self.use_reg(bits)), self.use_reg(number));
+            self.op(op::BT.sized(size), number, bits);
+            return Cc::B;
+        }
+        match self.constant(mask) {
+            Some(mask) if (0..1 << 32).contains(&mask) || i32::try_from(mask).is_ok() => {
+                let size = match mask {
+                    0..=0xFF => 1,
+                    0x100.. => 4,
+                    _ => size,
+                };
+                let rm = self.low_part(x, size);
+                self.group(op::GROUP_3.sized(size), 0, rm, Imm::sized(mask as i32, size));
+            }
+            _ => {
+                let (reg, rm) = (self.use_reg(mask), self.rm(x));
+                self.op(op::TEST.sized(size), reg, rm);
+            }
+        }
+        Cc::NE
+    }
+
+    fn set(&mut self, cc: Cc, vreg: VReg) {
+        let (result, scratch) = (self.def_early(vreg), cc.is_compound().then(|| self.scratch(Ty::I32)));
+        self.emit(Inst::Set { cc, result, scratch });
+    }
+
+    fn select(&mut self, value: Value, cond: Cond, args: &[Value]) {
+        // Constants first, because making a 0 destroys the flags.
+        let (then, otherwise) = (self.vreg(args[2]), self.vreg(args[3]));
+        let (cond, x, y) = self.comparison(cond, args[0], args[1]);
+        let mut cc = self.compare(cond, x, y);
+        if cc.is_compound() {
+            let truth = self.compute(Ty::I32, |l, truth| l.set(cc, truth));
+            let input = self.use_reg(truth);
+            self.emit(Inst::TestSelf { size: 4, input });
+            cc = Cc::NE;
+        }
+        let inputs = [self.use_reg(otherwise), self.use_any(then)];
+        let result = self.def_as(value, Constraint::ReuseEither(inputs[0]));
+        let [code, exchanged] = [cc, cc.negate()].map(|cc| op::cmovcc(cc.0).wide(self.is_wide(value)));
+        self.emit(Inst::Either { code, exchanged, result, inputs });
+    }
+
+    fn copy_block(&mut self, to: Mem, from: Mem, size: u32, gc: bool) {
+        let needs_word = size < 16 || matches!(size % 16, 1 | 2 | 4 | 8);
+        let scratch = [needs_word.then(|| self.scratch(Ty::I64)), (size >= 16).then(|| self.scratch(Ty::F64))];
+        self.emit(Inst::Copy { to, from, size, gc, scratch });
+    }
+
+    fn zero_block(&mut self, to: Mem, size: u32) {
+        let scratch = (size >= 16).then(|| self.scratch(Ty::F64));
+        self.emit(Inst::Zero { to, size, scratch });
+    }
+
+    fn atomic(&mut self, value: Value, atomic: Atomic, access: MemTy, args: &[Value]) {
+        let old = if access.is_small() { self.temporary(Ty::I32) } else { self.vreg(value) };
+        let address = self.sum(args[0], 0, self.has_one_use(args[0]));
+        let at = Rm::Mem(self.mem(address));
+        let (code, reg) = match atomic {
+            Atomic::Exchange => (op::XCHG, self.modify(old, args[1])),
+            Atomic::Add => (op::XADD, self.modify(old, args[1])),
+            Atomic::CompareExchange => {
+                self.use_fixed(args[2], RAX);
+                self.def_fixed(old, RAX);
+                (op::CMPXCHG, self.use_reg(args[1]))
+            }
+        };
+        self.op(code.sized(access.size()), reg, at);
+        if access.is_small() {
+            let (input, result) = (self.use_reg(old), self.def(value));
+            self.op(Opcode::load(access, false), result, Rm::Arg(input));
+        }
+    }
+
+    fn stack_alloc(&mut self, value: Value, size: Value, zero: bool) {
+        self.demands.stack_alloc = true;
+        if let Some(size @ 1..=FIXED_STACK_ALLOC) = self.constant(size) {
+            let (result, size) = (self.def(value), (size as u32).next_multiple_of(16));
+            self.emit(Inst::StackAllocFixed { result, size });
+            if zero {
+                let base = Base::Reg(self.use_reg(value));
+                self.zero_block(Mem::new(base, 0), size);
+            }
+        } else {
+            let reg = self.modify(value, size);
+            self.emit(Inst::StackAlloc { reg, zero });
+        }
+    }
+
+    pub(super) fn store_argument(&mut self, value: Value, area: StackArea, offset: u32) {
+        self.store(value, MemTy::of(self.ty(value)), Mem::new(Base::Arguments(area), offset as i32));
+    }
+
+    pub(super) fn copy_argument(&mut self, copied: StackStruct, area: StackArea) {
+        let from = Mem::new(Base::Slot(self.mention(copied.slot)), copied.slot_offset as i32);
+        self.copy_block(Mem::new(Base::Arguments(area), copied.stack_offset as i32), from, copied.size, false);
+    }
+
+    /// Any callee but an operand. With `fixed`, the call may use no other register for its target.
+    pub(super) fn callee(&mut self, callee: Callee, fixed: Option<Reg>) -> Target {
+        match callee {
+            Callee::Direct(code) => Target::Direct(code),
+            Callee::Cell(cell) if self.linker.is_near(cell) => Target::Indirect(Rm::Mem(Mem::new(Base::Near(cell), 0))),
+            Callee::Cell(cell) => {
+                let cell = self.compute(Ty::I64, |l, vreg| l.load_constant(vreg, cell as i64));
+                let cell = if let Some(reg) = fixed { self.use_fixed(cell, reg) } else { self.use_reg(cell) };
+                Target::Indirect(Rm::Mem(Mem::new(Base::Reg(cell), 0)))
+            }
+            Callee::CellInRegister(reg) => Target::Cell(reg),
+            Callee::Operand => panic!("a call without its target"),
+        }
+    }
+
+    pub(super) fn call(&mut self, call: &Call, target: Option<Value>, tail: bool) -> Inst {
+        // The epilog restores the preserved registers, and a native call needs rax.
+        let fixed = if tail { Some(RAX) } else { call.unmanaged.then_some(R11) };
+        let target = match (target, fixed) {
+            (None, _) => self.callee(call.callee, fixed),
+            (Some(target), Some(reg)) => Target::Indirect(Rm::Arg(self.use_fixed(target, reg))),
+            // A fault must not happen while the collector is held for the stack arguments.
+            (Some(target), None) if call.stack_bytes > 0 => Target::Indirect(Rm::Arg(self.use_any(target))),
+            (Some(target), None) => Target::Indirect(self.rm(target)),
+        };
+        if tail {
+            Inst::TailJump(target)
+        } else if call.unmanaged {
+            let vectors = call.args.iter().filter(|place| matches!(place, ArgPlace::Reg(reg) if reg.is_vector()));
+            Inst::NativeCall {
+                target,
+                vector_arguments: vectors.count() as u8,
+                transition: call.transition.map(Box::new),
+            }
+        } else {
+            Inst::Call(target)
+        }
+    }
+}
