@@ -181,8 +181,13 @@ impl FlowGraph {
         counts
     }
 
-    pub fn has_backward_branch(&self) -> bool {
-        self.blocks.iter().enumerate().any(|(index, block)| block.successors.iter().any(|&target| target <= index))
+    /// The blocks that a branch goes back to, in order.
+    pub fn backward_targets(&self) -> Vec<usize> {
+        let backward = |(index, block): (usize, &IlBlock)| block.successors.clone().into_iter().filter(move |&it| it <= index);
+        let mut targets: Vec<usize> = self.blocks.iter().enumerate().flat_map(backward).collect();
+        targets.sort_unstable();
+        targets.dedup();
+        targets
     }
 }
 

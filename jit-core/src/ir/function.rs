@@ -1,10 +1,10 @@
 //! Functions, blocks and instructions.
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Call, CallId, Clause, Cond, HandlerKind, Op, Region, RegionData, RegionKind, Slot, SlotData, Ty};
+use super::{Call, CallId, Clause, Cond, HandlerKind, MemTy, Op, Region, RegionData, RegionKind, Slot, SlotData, Ty};
 use crate::target::Reg;
 
 /// An instruction, and the value that it defines.
@@ -140,6 +140,8 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, SlotData>,
     pub calls: PrimaryMap<CallId, Call>,
+    /// For a call whose result the callee has extended from a small integer, that type.
+    pub small_results: SecondaryMap<CallId, Option<MemTy>>,
     pub regions: PrimaryMap<Region, RegionData>,
     pub clauses: Vec<Clause>,
     /// The blocks that exist, the entry first. For the back end they are all reachable, and in the order of the code:

@@ -1,0 +1,100 @@
+//! The options that jit-core reads through its host.
+
+use std::ffi::CStr;
+
+/// A source of options.
+pub trait Host {
+    fn integer(&self, name: &CStr, default: i32) -> i32;
+    fn string(&self, name: &CStr) -> Option<String>;
+}
+
+/// `docs/jit-core.md` describes each.
+#[derive(Debug)]
+pub struct Options {
+    pub uniform_flow_graph: bool,
+    pub retain_entry_weight: bool,
+    pub repair_negative_counts: bool,
+    pub inline_resolve_tokens: bool,
+    pub physical_promotion: bool,
+    pub inline: bool,
+    pub use_profiles: bool,
+    pub guarded_devirtualization: bool,
+    pub count_every_block: bool,
+    /// Iterations of a Tier-0 loop before the first call to the patchpoint helper.
+    pub patchpoint_counter: i32,
+    pub verify: bool,
+    pub skipped_passes: Names,
+    pub declined: Names,
+    pub disassemble: Names,
+    pub dump: Names,
+    pub output_file: Option<String>,
+}
+
+impl Options {
+    pub fn read(host: &dyn Host) -> Options {
+        let flag = |name, default: bool| host.integer(name, default.into()) != 0;
+        let names = |name| Names(host.string(name).iter().flat_map(|list| list.split([' ', ';'])).map(String::from).collect());
+        Options {
+            uniform_flow_graph: flag(c"JitUniformFlowGraph", true),
+            retain_entry_weight: flag(c"JitRetainEntryWeight", true),
+            repair_negative_counts: flag(c"JitRepairNegativeCounts", true),
+            inline_resolve_tokens: flag(c"JitInlineResolveTokens", true),
+            physical_promotion: flag(c"JitEnablePhysicalPromotion", true),
+            inline: !flag(c"JitNoInline", false),
+            use_profiles: !flag(c"JitDisablePGO", false),
+            guarded_devirtualization: flag(c"JitEnableGuardedDevirtualization", true),
+            count_every_block: flag(c"JitCountEveryBlock", false),
+            patchpoint_counter: host.integer(c"TC_OnStackReplacement_InitialCounter", 1000),
+            verify: flag(c"JitVerify", cfg!(debug_assertions)),
+            skipped_passes: names(c"JitSkipPasses"),
+            declined: names(c"JitDecline"),
+            disassemble: names(c"JitDisasm"),
+            dump: names(c"JitDump"),
+            output_file: host.string(c"JitStdOutFile"),
+        }
+    }
+}
+
+/// Patterns in which `*` stands for any text.
+#[derive(Debug)]
+pub struct Names(Vec<String>);
+
+impl Names {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.iter().any(|pattern| matches(pattern, name))
+    }
+
+    /// For `Namespace.Class:Method`. A pattern without a colon names just the method, and the namespace is optional.
+    pub fn contains_method(&self, name: &str) -> bool {
+        let method = name.rsplit(':').next().unwrap_or(name);
+        self.0.iter().any(|pattern| match pattern.contains(':') {
+            true => matches(pattern, name) || matches(&format!("*.{pattern}"), name),
+            false => matches(pattern, method),
+        })
+    }
+}
+
+fn matches(pattern: &str, text: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(mut rest) = parts.next().and_then(|first| text.strip_prefix(first)) else { return false };
+    let Some(last) = parts.next_back() else { return rest.is_empty() };
+    parts.all(|part| rest.split_once(part).map(|(_, after)| rest = after).is_some()) && rest.ends_with(last)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Names;
+
+    #[test]
+    fn patterns_name_methods_with_or_without_their_class() {
+        let selects = |pattern: &str| Names(vec![pattern.into()]).contains_method("Shop.Cart:Total");
+        for pattern in ["Total", "*", "T*l", "Cart:Total", "Shop.*:*", "*a*a*:*"].map(|it| (it, it != "*a*a*:*")) {
+            assert_eq!(selects(pattern.0), pattern.1, "{}", pattern.0);
+        }
+        assert!(!selects("Cart") && !selects("Tot") && !selects("art:Total") && !selects(""));
+    }
+}

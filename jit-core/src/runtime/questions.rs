@@ -1,0 +1,256 @@
+//! The questions whose answers need no interpretation. Names are those of `jit_ee::JitInfo`.
+
+use std::ffi::CStr;
+use std::ptr::{from_ref, null, null_mut};
+
+use jit_ee::*;
+
+use super::Runtime;
+
+/// Calls that take and give only plain values.
+macro_rules! plain {
+    ($($name:ident($($param:ident: $ty:ty),*) $(-> $result:ty)?;)*) => {$(
+        pub fn $name(&self, $($param: $ty),*) $(-> $result)? {
+            // SAFETY: the compile is in progress, and no pointer is passed.
+            unsafe { self.info.$name($($param),*) }
+        }
+    )*};
+}
+
+/// Calls that fill in out-parameters. The body gives the result, with each `out` declared as a zeroed local.
+macro_rules! filling {
+    ($($(#[$doc:meta])* $name:ident($($param:ident: $ty:ty),*) -> $result:ty = |$info:ident $(, $out:ident: $out_ty:ty)*| $body:expr;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(&self, $($param: $ty),*) -> $result {
+            let $info = self.info;
+            $(let mut $out = <$out_ty>::default();)*
+            // SAFETY: the compile is in progress, and every pointer is null where allowed or made from a reference.
+            unsafe { $body }
+        }
+    )*};
+}
+
+impl Runtime {
+    plain! {
+        is_intrinsic(method: MethodHandle) -> bool;
+        get_method_attribs(method: MethodHandle) -> u32;
+        set_method_attribs(method: MethodHandle, attributes: u32);
+        can_inline(caller: MethodHandle, callee: MethodHandle) -> InlineResult;
+        begin_inlining(caller: MethodHandle, callee: MethodHandle);
+        can_tail_call(caller: MethodHandle, declared: MethodHandle, exact: MethodHandle, explicit: bool) -> bool;
+        get_method_class(method: MethodHandle) -> ClassHandle;
+        get_default_comparer_class(element: ClassHandle) -> ClassHandle;
+        get_default_equality_comparer_class(element: ClassHandle) -> ClassHandle;
+        as_cor_info_type(class: ClassHandle) -> CorInfoType;
+        get_type_instantiation_argument(class: ClassHandle, index: u32) -> ClassHandle;
+        is_value_class(class: ClassHandle) -> bool;
+        get_class_attribs(class: ClassHandle) -> u32;
+        get_class_static_dynamic_info(class: ClassHandle) -> Address;
+        get_class_thread_static_dynamic_info(class: ClassHandle) -> Address;
+        get_class_size(class: ClassHandle) -> u32;
+        get_field_in_class(class: ClassHandle, index: i32) -> FieldHandle;
+        get_field_offset(field: FieldHandle) -> u32;
+        get_new_arr_helper(array: ClassHandle) -> Helper;
+        get_type_for_box(class: ClassHandle) -> ClassHandle;
+        get_box_helper(class: ClassHandle) -> Helper;
+        get_unbox_helper(class: ClassHandle) -> Helper;
+        get_runtime_type_pointer(class: ClassHandle) -> ObjectHandle;
+        get_object_type(object: ObjectHandle) -> ClassHandle;
+        init_class(field: FieldHandle, method: MethodHandle, context: ContextHandle) -> u32;
+        class_must_be_loaded_before_code_is_run(class: ClassHandle);
+        method_must_be_loaded_before_code_is_run(method: MethodHandle);
+        get_builtin_class(id: ClassId) -> ClassHandle;
+        get_type_for_primitive_value_class(class: ClassHandle) -> CorInfoType;
+        get_type_for_primitive_numeric_class(class: ClassHandle) -> CorInfoType;
+        compare_types_for_cast(from: ClassHandle, to: ClassHandle) -> TypeCompare;
+        compare_types_for_equality(a: ClassHandle, b: ClassHandle) -> TypeCompare;
+        is_more_specific_type(known: ClassHandle, other: ClassHandle) -> bool;
+        is_exact_type(class: ClassHandle) -> bool;
+        is_generic_type(class: ClassHandle) -> TypeCompare;
+        get_array_rank(class: ClassHandle) -> u32;
+        get_array_intrinsic_id(method: MethodHandle) -> ArrayIntrinsic;
+        get_array_initialization_data(field: FieldHandle, size: u32) -> Address;
+        get_thread_local_field_info(field: FieldHandle, gc: bool) -> u32;
+        get_array_or_string_length(object: ObjectHandle) -> i32;
+        get_lazy_string_literal_helper(module: ModuleHandle) -> Helper;
+        get_reloc_type_hint(target: Address) -> RelocKind;
+        report_fatal_error(result: JitResult);
+    }
+
+    filling! {
+        jit_flags() -> JitFlags = |info, flags: JitFlags| {
+            info.get_jit_flags(&mut flags, size_of::<JitFlags>() as u32);
+            flags
+        };
+        method_sig(method: MethodHandle, parent: ClassHandle) -> SigInfo = |info, sig: SigInfo| {
+            info.get_method_sig(method, &mut sig, parent);
+            sig
+        };
+        find_sig(module: ModuleHandle, token: u32, context: ContextHandle) -> SigInfo = |info, sig: SigInfo| {
+            info.find_sig(module, token, context, &mut sig);
+            sig
+        };
+        method_info(method: MethodHandle, context: ContextHandle) -> Option<MethodInfo> = |info, body: MethodInfo| {
+            info.get_method_info(method, &mut body, context).then_some(body)
+        };
+        eh_clause(method: MethodHandle, index: u32) -> EhClause = |info, clause: EhClause| {
+            info.get_eh_info(method, index, &mut clause);
+            clause
+        };
+        resolve(scope: ModuleHandle, context: ContextHandle, token: u32, kind: TokenKind) -> ResolvedToken =
+            |info, resolved: ResolvedToken| {
+                (resolved.token_scope, resolved.token_context) = (scope, context);
+                (resolved.token, resolved.token_type) = (token, kind);
+                info.resolve_token(&mut resolved);
+                resolved
+            };
+        call_info(token: &ResolvedToken, constraint: Option<&ResolvedToken>, caller: MethodHandle, flags: u32) -> CallInfo =
+            |info, call: CallInfo| {
+                info.get_call_info(token, constraint.map_or(null(), from_ref), caller, flags, &mut call);
+                call
+            };
+        field_info(token: &ResolvedToken, caller: MethodHandle, flags: u32) -> FieldInfo = |info, field: FieldInfo| {
+            info.get_field_info(token, caller, flags, &mut field);
+            field
+        };
+        /// The call that raises the exception, if the caller may not use the class.
+        class_access_failure(token: &ResolvedToken, caller: MethodHandle) -> Option<HelperDesc> = |info, call: HelperDesc| {
+            (info.can_access_class(token, caller, &mut call) == AccessAllowed::ILLEGAL).then_some(call)
+        };
+        generic_handle(token: &ResolvedToken, parent: bool, caller: MethodHandle) -> GenericHandleResult =
+            |info, handle: GenericHandleResult| {
+                info.embed_generic_handle(token, parent, caller, &mut handle);
+                handle
+            };
+        token_type(token: &ResolvedToken) -> ClassHandle = |info| info.get_token_type_as_handle(token);
+        casting_helper(token: &ResolvedToken, throwing: bool) -> Helper = |info| info.get_casting_helper(token, throwing);
+        /// With whether allocating has an effect, such as registering for finalisation.
+        new_helper(class: ClassHandle) -> (Helper, bool) = |info, effects: bool| {
+            (info.get_new_helper(class, &mut effects), effects)
+        };
+        /// The offset of the vtable chunk in the method table, and of the method in the chunk.
+        vtable_offsets(method: MethodHandle) -> (u32, u32) = |info, chunk: u32, slot: u32, relative: bool| {
+            info.get_method_vtable_offset(method, &mut chunk, &mut slot, &mut relative);
+            (chunk, slot)
+        };
+        devirtualize(method: MethodHandle, class: ClassHandle, context: ContextHandle) -> Option<DevirtualizationInfo> =
+            |info, found: DevirtualizationInfo| {
+                (found.virtual_method, found.obj_class, found.context) = (method, class, context);
+                info.resolve_virtual_method(&mut found).then_some(found)
+            };
+        /// Null if the method is no unboxing stub.
+        unboxed_entry(method: MethodHandle) -> MethodHandle = |info, needs_class: bool| {
+            info.get_unboxed_entry(method, &mut needs_class)
+        };
+        helper_entry(helper: Helper) -> ConstLookup = |info, entry: ConstLookup| {
+            info.get_helper_ftn(helper, &mut entry, null_mut());
+            entry
+        };
+        entry_point(method: MethodHandle) -> ConstLookup = |info, entry: ConstLookup| {
+            info.get_function_entry_point(method, &mut entry, access_flag::ANY);
+            entry
+        };
+        /// An address that may be kept, as `ldftn` gives.
+        fixed_entry_point(method: MethodHandle) -> ConstLookup = |info, entry: ConstLookup| {
+            info.get_function_fixed_entry_point(method, true, &mut entry);
+            entry
+        };
+        pinvoke_target(method: MethodHandle) -> ConstLookup = |info, entry: ConstLookup| {
+            info.get_address_of_pinvoke_target(method, &mut entry);
+            entry
+        };
+        /// With whether the GC transition is suppressed. Give a method or a signature.
+        unmanaged_convention(method: MethodHandle, sig: Option<&SigInfo>) -> (UnmanagedCallConv, bool) = |info, suppress: bool| {
+            (info.get_unmanaged_call_conv(method, sig.map_or(null(), from_ref), &mut suppress), suppress)
+        };
+        needs_marshaling(method: MethodHandle, sig: &SigInfo) -> bool = |info| info.pinvoke_marshaling_required(method, sig);
+        calli_cookie(sig: &SigInfo) -> Address = |info, cell: Address| info.get_cookie_for_pinvoke_calli_sig(sig, &mut cell);
+        /// The word that is not 0 while threads must stop for the collector.
+        trap_address() -> Address = |info, cell: Address| info.get_addr_of_capture_thread_global(&mut cell);
+        this_type_location(method: MethodHandle) -> LookupKind = |info, kind: LookupKind| {
+            info.get_location_of_this_type(method, &mut kind);
+            kind
+        };
+        /// The address of a word whose low bit is set once the class is initialised.
+        initialized_flag(class: ClassHandle) -> Option<u64> = |info, base: ConstLookup, offset: i32| {
+            let known = info.get_is_class_inited_flag_address(class, &mut base, &mut offset);
+            (known && base.access_type == AccessType::VALUE).then(|| base.address.0.wrapping_add_signed(offset.into()))
+        };
+        static_base_address(class: ClassHandle, gc: bool) -> Option<ConstLookup> = |info, base: ConstLookup| {
+            info.get_static_base_address(class, gc, &mut base).then_some(base)
+        };
+        string_literal(module: ModuleHandle, token: u32) -> ConstLookup = |info, literal: ConstLookup| {
+            literal.access_type = info.construct_string_literal(module, token, &mut literal.address);
+            literal
+        };
+        empty_string() -> ConstLookup = |info, literal: ConstLookup| {
+            literal.access_type = info.empty_string_literal(&mut literal.address);
+            literal
+        };
+        literal_length(module: ModuleHandle, token: u32) -> Option<u32> = |info| {
+            info.get_string_literal(module, token, null_mut(), 0, 0).try_into().ok()
+        };
+        /// Fills the buffer with the start of the literal, which is at least that long.
+        literal_text(module: ModuleHandle, token: u32, text: &mut [u16]) -> () = |info| {
+            info.get_string_literal(module, token, text.as_mut_ptr(), text.len() as i32, 0);
+        };
+        /// Whether the bytes were filled, as they are for a read-only field of an initialised class.
+        static_content(field: FieldHandle, bytes: &mut [u8]) -> bool = |info| {
+            info.get_static_field_content(field, bytes.as_mut_ptr(), bytes.len() as i32, 0, true)
+        };
+        /// The class of the object in a static field that will never change again.
+        static_object_class(field: FieldHandle) -> ClassHandle = |info| info.get_static_field_current_class(field, null_mut());
+        child_type(class: ClassHandle) -> (CorInfoType, ClassHandle) = |info, child: ClassHandle| {
+            (info.get_child_type(class, &mut child), child)
+        };
+        is_enum(class: ClassHandle) -> TypeCompare = |info| info.is_enum(class, null_mut());
+        /// A faster constructor for a delegate to a known method, with its further arguments.
+        delegate_constructor(root: MethodHandle, constructor: MethodHandle, class: ClassHandle, target: MethodHandle)
+            -> (MethodHandle, [Address; 3]) = |info, args: DelegateCtorArgs| {
+                args.method = Address(root.0);
+                (info.get_delegate_ctor(constructor, class, target, &mut args), [args.arg3, args.arg4, args.arg5])
+            };
+        tail_call_helpers(token: Option<&ResolvedToken>, sig: &SigInfo, flags: u32) -> Option<TailCallHelpers> =
+            |info, helpers: TailCallHelpers| {
+                info.get_tail_call_helpers(token.map_or(null(), from_ref), sig, flags, &mut helpers).then_some(helpers)
+            };
+        report_inlining(caller: MethodHandle, callee: MethodHandle, result: InlineResult, reason: &CStr) -> () =
+            |info| info.report_inlining_decision(caller, callee, result, reason.as_ptr());
+        report_metadata(key: &CStr, value: &[u8]) -> () =
+            |info| info.report_metadata(key.as_ptr(), value.as_ptr().cast(), value.len());
+    }
+
+    pub fn ee_info(&self) -> &EeInfo {
+        self.ee_info.get_or_init(|| {
+            let mut info = EeInfo::default();
+            // SAFETY: the compile is in progress.
+            unsafe { self.info.get_ee_info(&mut info) };
+            info
+        })
+    }
+
+    pub fn il(&self, method: &MethodInfo) -> &[u8] {
+        // SAFETY: every `MethodInfo` comes from the runtime, during this compile.
+        unsafe { method.il() }
+    }
+
+    /// The type arguments of a signature's class and of its method.
+    pub fn instantiation<'a>(&self, sig: &'a SigInfo) -> (&'a [ClassHandle], &'a [ClassHandle]) {
+        // SAFETY: every `SigInfo` comes from the runtime, during this compile.
+        unsafe { (sig.class_inst(), sig.meth_inst()) }
+    }
+
+    /// Runs `work`, and gives nothing if the runtime throws meanwhile.
+    pub fn trapping<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        unsafe extern "C-unwind" fn enter(closure: *mut std::ffi::c_void) {
+            // SAFETY: this is the parameter given below.
+            unsafe { (*closure.cast::<&mut dyn FnMut()>())() }
+        }
+        let (mut work, mut outcome) = (Some(work), None);
+        // A panic must not reach the runtime's handler, so it is carried past it.
+        let mut closure: &mut dyn FnMut() = &mut || outcome = work.take().map(crate::unwinding::catch_own_panic);
+        // SAFETY: the closure outlives the call.
+        unsafe { self.info.run_with_error_trap(enter, (&raw mut closure).cast()) };
+        outcome.map(|outcome| outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
+}
