@@ -28,7 +28,15 @@ pub struct Location {
 impl Location {
     /// Through a pointer that may be null.
     pub fn at(address: Value) -> Location {
-        Location { address, offset: 0, may_be_null: true, volatile: false, invariant: false, area: Area::Any, off_heap: false }
+        Location {
+            address,
+            offset: 0,
+            may_be_null: true,
+            volatile: false,
+            invariant: false,
+            area: Area::Any,
+            off_heap: false,
+        }
     }
 
     /// Through a pointer that is not null.
@@ -138,7 +146,11 @@ impl Compilation<'_> {
         if !ty.is_small() {
             return x;
         }
-        self.unary(Unary::Extend { bits: 8 * ty.size() as u8, signed: matches!(ty, MemTy::I8 | MemTy::I16) }, Ty::I32, x)
+        self.unary(
+            Unary::Extend { bits: 8 * ty.size() as u8, signed: matches!(ty, MemTy::I8 | MemTy::I16) },
+            Ty::I32,
+            x,
+        )
     }
 
     pub fn compare(&mut self, cond: Cond, x: Value, y: Value) -> Value {
@@ -151,7 +163,14 @@ impl Compilation<'_> {
 
     pub fn add_slot(&mut self, size: u32, roots: Option<Roots>) -> Slot {
         let size = size.next_multiple_of(if size <= 4 { 4 } else { 8 });
-        self.function.slots.push(SlotData { size, roots, home: Home::Frame, pinned: false, zeroed: false, observed: false })
+        self.function.slots.push(SlotData {
+            size,
+            roots,
+            home: Home::Frame,
+            pinned: false,
+            zeroed: false,
+            observed: false,
+        })
     }
 
     pub fn add_scalar_slot(&mut self, ty: Ty) -> Slot {
@@ -238,7 +257,11 @@ impl Compilation<'_> {
             args: args.iter().map(|&arg| assigner.scalar(self.ty(arg))).collect(),
             stack_structs: Vec::new(),
             stack_bytes: assigner.stack_bytes,
-            results: if result == Ty::Void { SmallVec::new() } else { SmallVec::from_slice(&[convention.result_register(result)]) },
+            results: if result == Ty::Void {
+                SmallVec::new()
+            } else {
+                SmallVec::from_slice(&[convention.result_register(result)])
+            },
             effects,
             return_slot: None,
             unmanaged: false,

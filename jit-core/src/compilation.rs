@@ -96,8 +96,15 @@ impl<'a> Compilation<'a> {
     pub fn new(runtime: &'a Runtime, options: &'a Options, method: &'a MethodInfo, flags: JitFlags) -> Self {
         let x64 = |set| runtime.arch == Arch::X64 && flags.supports(set);
         // The instruction sets in the flags are those of the machine that the runtime runs on.
-        let atomics = runtime.arch == Arch::Arm64 && cfg!(target_arch = "aarch64") && flags.supports(isa::arm64::ATOMICS);
-        let target = Target { arch: runtime.arch, sse42: x64(isa::x64::SSE42), avx: x64(isa::x64::AVX), avx2: x64(isa::x64::AVX2), atomics };
+        let atomics =
+            runtime.arch == Arch::Arm64 && cfg!(target_arch = "aarch64") && flags.supports(isa::arm64::ATOMICS);
+        let target = Target {
+            arch: runtime.arch,
+            sse42: x64(isa::x64::SSE42),
+            avx: x64(isa::x64::AVX),
+            avx2: x64(isa::x64::AVX2),
+            atomics,
+        };
         Compilation {
             runtime,
             options,

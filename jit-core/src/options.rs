@@ -23,6 +23,7 @@ pub struct Options {
     /// Iterations of a Tier-0 loop before the first call to the patchpoint helper.
     pub patchpoint_counter: i32,
     pub verify: bool,
+    pub regalloc2: bool,
     pub skipped_passes: Names,
     pub declined: Names,
     pub disassemble: Names,
@@ -33,7 +34,8 @@ pub struct Options {
 impl Options {
     pub fn read(host: &dyn Host) -> Options {
         let flag = |name, default: bool| host.integer(name, default.into()) != 0;
-        let names = |name| Names(host.string(name).iter().flat_map(|list| list.split([' ', ';'])).map(String::from).collect());
+        let names =
+            |name| Names(host.string(name).iter().flat_map(|list| list.split([' ', ';'])).map(String::from).collect());
         Options {
             uniform_flow_graph: flag(c"JitUniformFlowGraph", true),
             retain_entry_weight: flag(c"JitRetainEntryWeight", true),
@@ -46,6 +48,7 @@ impl Options {
             count_every_block: flag(c"JitCountEveryBlock", false),
             patchpoint_counter: host.integer(c"TC_OnStackReplacement_InitialCounter", 1000),
             verify: flag(c"JitVerify", cfg!(debug_assertions)),
+            regalloc2: host.integer(c"JitRegisterAllocator", 0) == 1,
             skipped_passes: names(c"JitSkipPasses"),
             declined: names(c"JitDecline"),
             disassemble: names(c"JitDisasm"),

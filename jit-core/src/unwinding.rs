@@ -37,11 +37,17 @@ pub fn catch_own_panic<T>(work: impl FnOnce() -> T) -> Result<T, Box<dyn Any + S
         std::process::abort()
     };
     // Each copy of the standard library counts only its own panics.
-    if std::thread::panicking() { catch_unwind(AssertUnwindSafe(raise)) } else { raise() }
+    if std::thread::panicking() { catch_unwind(AssertUnwindSafe(raise)) } else { Ok(raise()) }
 }
 
 /// Makes the frame go on after its call, with the exception as that call's result.
-unsafe extern "C" fn personality(_: c_int, actions: c_int, _: u64, exception: *mut c_void, context: *mut c_void) -> c_int {
+unsafe extern "C" fn personality(
+    _: c_int,
+    actions: c_int,
+    _: u64,
+    exception: *mut c_void,
+    context: *mut c_void,
+) -> c_int {
     if actions & SEARCH_PHASE != 0 {
         return HANDLER_FOUND;
     }

@@ -183,7 +183,8 @@ impl FlowGraph {
 
     /// The blocks that a branch goes back to, in order.
     pub fn backward_targets(&self) -> Vec<usize> {
-        let backward = |(index, block): (usize, &IlBlock)| block.successors.clone().into_iter().filter(move |&it| it <= index);
+        let backward =
+            |(index, block): (usize, &IlBlock)| block.successors.clone().into_iter().filter(move |&it| it <= index);
         let mut targets: Vec<usize> = self.blocks.iter().enumerate().flat_map(backward).collect();
         targets.sort_unstable();
         targets.dedup();

@@ -77,11 +77,16 @@ impl Convention {
     pub fn result(&self, runtime: &Runtime, ty: &Type) -> Option<RegisterPieces> {
         match ty {
             Type::Void => Some(SmallVec::new()),
-            &Type::Scalar(ty) => Some(SmallVec::from_slice(&[(self.result_register(ty.ty()), Piece { offset: 0, ty })])),
+            &Type::Scalar(ty) => {
+                Some(SmallVec::from_slice(&[(self.result_register(ty.ty()), Piece { offset: 0, ty })]))
+            }
             Type::Struct(layout) => {
-                let (mut integers, mut vectors) = (self.integer_results.into_iter().map(Reg::int), (0..4).map(Reg::vector));
+                let (mut integers, mut vectors) =
+                    (self.integer_results.into_iter().map(Reg::int), (0..4).map(Reg::vector));
                 let pieces = runtime.pieces(layout);
-                let next = |&piece: &Piece| Some((if piece.ty.ty().is_int() { integers.next() } else { vectors.next() }?, piece));
+                let next = |&piece: &Piece| {
+                    Some((if piece.ty.ty().is_int() { integers.next() } else { vectors.next() }?, piece))
+                };
                 if pieces.is_empty() { None } else { pieces.iter().map(next).collect() }
             }
         }

@@ -34,22 +34,32 @@ pub fn unary(function: &mut Function, inst: &mut Inst, op: Unary) -> Option<Valu
         (Unary::Retype, _) if from == to || to == Ty::Byref && function.op(x).is_floating() => Some(x),
         (Unary::Retype, _) => match function.op(x) {
             address @ Op::Address(_) => Some(function.floating(address, to)),
-            _ => inner.filter(|&(inner, first)| inner == Unary::Retype && from.is_gc() && function.ty(first).is_gc()).and_then(|(_, first)| {
-                inst.args[0] = first;
-                (function.ty(first) == to).then_some(first)
-            }),
+            _ => inner
+                .filter(|&(inner, first)| inner == Unary::Retype && from.is_gc() && function.ty(first).is_gc())
+                .and_then(|(_, first)| {
+                    inst.args[0] = first;
+                    (function.ty(first) == to).then_some(first)
+                }),
         },
         (Unary::Neg | Unary::Not | Unary::Bitcast | Unary::ByteSwap, Some((inner, first))) if inner == op => {
             Some(first).filter(|&first| function.ty(first) == to)
         }
         (Unary::Truncate, Some((Unary::Extend { bits: 32, .. }, first))) => {
-            if function.ty(first) == Ty::I32 { Some(first) } else { as_unary(function, inst, op, first) }
+            if function.ty(first) == Ty::I32 {
+                Some(first)
+            } else {
+                as_unary(function, inst, op, first)
+            }
         }
         (Unary::Truncate, Some((extend @ Unary::Extend { .. }, first))) => as_unary(function, inst, extend, first),
-        (Unary::Extend { bits, .. }, Some((Unary::Extend { bits: wider, .. }, first))) if wider > bits || wider == bits && from == to => {
+        (Unary::Extend { bits, .. }, Some((Unary::Extend { bits: wider, .. }, first)))
+            if wider > bits || wider == bits && from == to =>
+        {
             as_unary(function, inst, op, first)
         }
-        (Unary::Extend { .. }, Some((Unary::Truncate, first))) if !function.ty(first).is_gc() => as_unary(function, inst, op, first),
+        (Unary::Extend { .. }, Some((Unary::Truncate, first))) if !function.ty(first).is_gc() => {
+            as_unary(function, inst, op, first)
+        }
         (Unary::Extend { bits, signed }, _) => {
             let bounds = bounds_of(function, x);
             if from == to && bounds.inside(Bounds::of_bits(bits, signed)) {
@@ -61,7 +71,9 @@ pub fn unary(function: &mut Function, inst: &mut Inst, op: Unary) -> Option<Valu
             None
         }
         // Exact in a double, so only the second rounding counts.
-        (Unary::FloatResize, Some((convert @ Unary::IntToFloat { .. }, first))) if to == Ty::F32 && function.ty(first) == Ty::I32 => {
+        (Unary::FloatResize, Some((convert @ Unary::IntToFloat { .. }, first)))
+            if to == Ty::F32 && function.ty(first) == Ty::I32 =>
+        {
             as_unary(function, inst, convert, first)
         }
         _ => None,
@@ -99,7 +111,9 @@ fn by_constant(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, y
     let magnitude = if ty == Ty::I32 { u64::from(y as u32) } else { y as u64 };
     let log = magnitude.is_power_of_two().then(|| i64::from(magnitude.trailing_zeros()));
     let inner = match function.op(x) {
-        Op::Binary(inner) if function.ty(x) == ty => function.as_const(function.arg(x, 1)).map(|it| (inner, function.arg(x, 0), it)),
+        Op::Binary(inner) if function.ty(x) == ty => {
+            function.as_const(function.arg(x, 1)).map(|it| (inner, function.arg(x, 0), it))
+        }
         _ => None,
     };
     match (op, y, inner) {
@@ -115,11 +129,15 @@ fn by_constant(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, y
         (Add | Mul | And | Or | Xor, _, Some((inner, first, z))) if inner == op => {
             with_constant(function, inst, op, first, constants::binary(op, ty, y, z)?)
         }
-        (Shl | Shr | UShr, _, Some((inner, first, z))) if inner == op && y + z < width => with_constant(function, inst, op, first, y + z),
+        (Shl | Shr | UShr, _, Some((inner, first, z))) if inner == op && y + z < width => {
+            with_constant(function, inst, op, first, y + z)
+        }
         (Add, ..) => match function.op(x) {
             Op::SlotAddress(slot, offset) => {
                 let offset = i32::try_from(y).ok()?.checked_add(offset)?;
-                (0..=function.slots[slot].size as i32).contains(&offset).then(|| function.floating(Op::SlotAddress(slot, offset), Ty::I64))
+                (0..=function.slots[slot].size as i32)
+                    .contains(&offset)
+                    .then(|| function.floating(Op::SlotAddress(slot, offset), Ty::I64))
             }
             _ => None,
         },
@@ -130,7 +148,9 @@ fn by_constant(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, y
         (And, 0xff | 0xffff | 0xffff_ffff, _) if !ty.is_gc() && !function.ty(x).is_gc() => {
             as_unary(function, inst, Unary::Extend { bits: y.count_ones() as u8, signed: false }, x)
         }
-        (UShr, ..) if bounds_of(function, x).within(0, (1u64 << y).wrapping_sub(1) as i64) => Some(function.constant(ty, 0)),
+        (UShr, ..) if bounds_of(function, x).within(0, (1u64 << y).wrapping_sub(1) as i64) => {
+            Some(function.constant(ty, 0))
+        }
         (Xor, 1, _) => match function.insts[x] {
             Inst { op: Op::Compare(cond), ref args, .. } => {
                 (inst.op, inst.args) = (Op::Compare(cond.negate(function.ty(args[0]).is_float())), args.clone());
@@ -152,7 +172,9 @@ fn of_variables(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, 
     match op {
         And | Or if x == y => Some(x),
         Sub | Xor if x == y => Some(function.constant(ty, 0)),
-        Sub if !function.ty(x).is_gc() => defined_as(function, x, Add).and_then(|(a, b)| if a == y { Some(b) } else { (b == y).then_some(a) }),
+        Sub if !function.ty(x).is_gc() => {
+            defined_as(function, x, Add).and_then(|(a, b)| if a == y { Some(b) } else { (b == y).then_some(a) })
+        }
         Div | Rem if bounds_of(function, x).low >= 0 && bounds_of(function, y).low >= 0 => {
             as_binary(function, inst, if op == Div { UDiv } else { URem }, x, y)
         }
@@ -160,19 +182,30 @@ fn of_variables(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, 
             let (a, b) = (bounds_of(function, x), bounds_of(function, y));
             let corners = [(a.low, b.low), (a.low, b.high), (a.high, b.low), (a.high, b.high)];
             let safe = corners.iter().all(|&(a, b)| constants::binary(op, ty, a, b).is_some());
-            let unchecked = if op == CheckedAdd { Add } else if op == CheckedSub { Sub } else { Mul };
+            let unchecked = if op == CheckedAdd {
+                Add
+            } else if op == CheckedSub {
+                Sub
+            } else {
+                Mul
+            };
             if safe { as_binary(function, inst, unchecked, x, y) } else { None }
         }
         _ if op.is_shift() => {
             let (count, mask) = defined_as(function, y, And)?;
-            if function.as_const(mask)? & (width - 1) == width - 1 { as_binary(function, inst, op, x, count) } else { None }
+            if function.as_const(mask)? & (width - 1) == width - 1 {
+                as_binary(function, inst, op, x, count)
+            } else {
+                None
+            }
         }
         Or => {
             let shifts = |a, b| defined_as(function, a, Shl).zip(defined_as(function, b, UShr));
             let ((rotated, left), (other, right)) = shifts(x, y).or_else(|| shifts(y, x))?;
             let complements = |a: Value, b: Value| match (function.as_const(a), function.as_const(b)) {
                 (Some(a), Some(b)) => a + b == width,
-                _ => defined_as(function, b, Sub).is_some_and(|(total, count)| count == a && function.as_const(total) == Some(width)),
+                _ => defined_as(function, b, Sub)
+                    .is_some_and(|(total, count)| count == a && function.as_const(total) == Some(width)),
             };
             match rotated == other {
                 true if complements(left, right) => as_binary(function, inst, RotateLeft, rotated, left),

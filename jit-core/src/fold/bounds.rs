@@ -88,7 +88,9 @@ impl Bounds {
                 if operand.inside(result) { operand } else { result }
             }
             Op::Unary(Unary::Truncate) => Some(of(inst.args[0])).filter(|it| it.inside(all)).unwrap_or(all),
-            Op::Unary(Unary::PopCount | Unary::LeadingZeros | Unary::TrailingZeros) => Bounds::new(0, 8 * i64::from(inst.ty.size())),
+            Op::Unary(Unary::PopCount | Unary::LeadingZeros | Unary::TrailingZeros) => {
+                Bounds::new(0, 8 * i64::from(inst.ty.size()))
+            }
             Op::Binary(op) if !inst.ty.is_gc() => {
                 let (x, y) = (of(inst.args[0]), of(inst.args[1]));
                 let [x_low, x_high, y_low, y_high] = [x.low, x.high, y.low, y.high].map(i128::from);
@@ -99,8 +101,12 @@ impl Bounds {
                     (Binary::Sub | Binary::CheckedSub, _) => exact(x_low - y_high, x_high - y_low),
                     (Binary::Mul | Binary::CheckedMul, _) if natural => exact(x_low * y_low, x_high * y_high),
                     (Binary::And, _) if natural => Bounds::new(0, x.high.min(y.high)),
-                    (Binary::And, _) if x.low >= 0 || y.low >= 0 => Bounds::new(0, if x.low >= 0 { x.high } else { y.high }),
-                    (Binary::Or | Binary::Xor, _) if natural => Bounds::new(0, i64::MAX >> ((x.high | y.high).leading_zeros() - 1)),
+                    (Binary::And, _) if x.low >= 0 || y.low >= 0 => {
+                        Bounds::new(0, if x.low >= 0 { x.high } else { y.high })
+                    }
+                    (Binary::Or | Binary::Xor, _) if natural => {
+                        Bounds::new(0, i64::MAX >> ((x.high | y.high).leading_zeros() - 1))
+                    }
                     (Binary::Shl, Some(count)) => exact(x_low << count, x_high << count),
                     (Binary::Shr, Some(count)) => Bounds::new(x.low >> count, x.high >> count),
                     (Binary::UShr, Some(count)) if x.low >= 0 => Bounds::new(x.low >> count, x.high >> count),

@@ -17,7 +17,9 @@ pub fn decide(function: &mut Function, mut cond: Cond, mut x: Value, mut y: Valu
     match (function.op(x), function.op(y)) {
         (Op::Const(x), Op::Const(y)) => return Decision::Known(constants::holds(cond, ty, x, y)),
         // Two addresses of one thing are the same constant.
-        (Op::Address(x), Op::Address(y)) if matches!(cond, Cond::Eq | Cond::Ne) => return Decision::Known((x == y) == (cond == Cond::Eq)),
+        (Op::Address(x), Op::Address(y)) if matches!(cond, Cond::Eq | Cond::Ne) => {
+            return Decision::Known((x == y) == (cond == Cond::Eq));
+        }
         _ if ty.is_float() => return Decision::Test(cond, x, y),
         _ if x == y => return Decision::Known(constants::holds(cond, ty, 0, 0)),
         _ => {}
@@ -55,7 +57,11 @@ pub fn decide(function: &mut Function, mut cond: Cond, mut x: Value, mut y: Valu
                 Cond::Ge => Cond::UGe,
                 _ => cond,
             };
-            if fits { Decision::Test(narrow_cond, narrow, function.constant(Ty::I32, constant)) } else { Decision::Test(cond, x, y) }
+            if fits {
+                Decision::Test(narrow_cond, narrow, function.constant(Ty::I32, constant))
+            } else {
+                Decision::Test(cond, x, y)
+            }
         }
         _ => Decision::Test(cond, x, y),
     }

@@ -115,11 +115,16 @@ fn fold_place(function: &Function, place: &mut Place, args: &mut crate::ir::Args
                 args.remove(index);
             }
             // A pointer that the collector does not see is the same address only for as long as the object is pinned.
-            Op::Unary(Unary::Retype) if address.ty.is_gc() && function.ty(address.args[0]).is_gc() => args[index] = address.args[0],
+            Op::Unary(Unary::Retype) if address.ty.is_gc() && function.ty(address.args[0]).is_gc() => {
+                args[index] = address.args[0]
+            }
             Op::Binary(Binary::Add) if function.ty(address.args[0]).is_gc() == address.ty.is_gc() => {
-                let offset = function.as_const(address.args[1]).and_then(|it| i32::try_from(it).ok()?.checked_add(place.offset));
+                let offset =
+                    function.as_const(address.args[1]).and_then(|it| i32::try_from(it).ok()?.checked_add(place.offset));
                 match offset {
-                    Some(offset) if offset.unsigned_abs() < 1 << 30 && (!faults || (0..NULL_PAGE).contains(&offset)) => {
+                    Some(offset)
+                        if offset.unsigned_abs() < 1 << 30 && (!faults || (0..NULL_PAGE).contains(&offset)) =>
+                    {
                         (place.offset, args[index]) = (offset, address.args[0]);
                     }
                     _ => return,

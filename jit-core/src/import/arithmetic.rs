@@ -83,7 +83,12 @@ impl Importer<'_, '_> {
             return match op {
                 Binary::Add | Binary::Sub | Binary::Mul => Ok(self.c.binary(op, x, y)),
                 Binary::Div => Ok(self.c.binary(Binary::FloatDiv, x, y)),
-                Binary::Rem => Ok(self.c.call_helper(if ty == Ty::F32 { Helper::FLTREM } else { Helper::DBLREM }, &[x, y], ty, Effects::Pure)),
+                Binary::Rem => Ok(self.c.call_helper(
+                    if ty == Ty::F32 { Helper::FLTREM } else { Helper::DBLREM },
+                    &[x, y],
+                    ty,
+                    Effects::Pure,
+                )),
                 _ => Err(MISMATCH),
             };
         }
@@ -144,10 +149,12 @@ impl Importer<'_, '_> {
     pub fn convert_checked(&mut self, to: Primitive, from_signed: bool) -> Result<Value> {
         let x = self.pop_value()?;
         let (bits, signed) = integer_shape(to);
-        let (low, high): (i128, i128) = if signed { (-1 << (bits - 1), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) };
+        let (low, high): (i128, i128) =
+            if signed { (-1 << (bits - 1), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) };
         if self.c.ty(x).is_float() {
             let x = self.coerce(x, Ty::F64)?;
-            let [below, above] = [low - 1, high + 1].map(|limit| self.c.function.constant(Ty::F64, (limit as f64).to_bits() as i64));
+            let [below, above] =
+                [low - 1, high + 1].map(|limit| self.c.function.constant(Ty::F64, (limit as f64).to_bits() as i64));
             // One less than the least 64-bit integer rounds to that integer.
             self.c.throw_if(if to == Primitive::I8 { Cond::ULt } else { Cond::ULe }, x, below, Throw::Overflow);
             self.c.throw_if(Cond::Ge, x, above, Throw::Overflow);

@@ -17,7 +17,8 @@ impl Importer<'_, '_> {
         let token = self.resolve(token, TokenKind::NEWARR);
         self.check_class_access(&token)?;
         let args = [self.handle_of(&token, false)?, self.pop_as(Ty::I64)?];
-        let array = self.c.call_helper(self.c.runtime.get_new_arr_helper(token.class), &args, Ty::Ref, Effects::Allocates);
+        let array =
+            self.c.call_helper(self.c.runtime.get_new_arr_helper(token.class), &args, Ty::Ref, Effects::Allocates);
         let call = self.c.last_call();
         self.c.notes[call].new_array = true;
         Ok(Operand::Scalar(array, Fact::Object { class: token.class, exact: true }))
@@ -30,7 +31,8 @@ impl Importer<'_, '_> {
             let number = self.pop_as(Ty::I32)?;
             self.c.store_slot(numbers, 4 * index, MemTy::I32, number);
         }
-        let helper = if self.c.runtime.get_array_rank(token.class) == 1 { Helper::NEW_MDARR_RARE } else { Helper::NEW_MDARR };
+        let helper =
+            if self.c.runtime.get_array_rank(token.class) == 1 { Helper::NEW_MDARR_RARE } else { Helper::NEW_MDARR };
         let args = [self.handle_of(token, true)?, self.c.int(count as i32), self.c.slot_location(numbers).address];
         Ok(Operand::Scalar(self.c.call_helper(helper, &args, Ty::Ref, Effects::Any), Fact::declared(token.class)))
     }
@@ -77,7 +79,9 @@ impl Importer<'_, '_> {
         let (array, fact, index) = self.pop_indexed()?;
         let location = self.element(array, index, ty.size(), DATA_OFFSET)?;
         Ok(match self.load(location, ty)? {
-            Operand::Scalar(value, _) if ty.is(MemTy::Ref) => Operand::Scalar(value, self.element_class(fact).map_or(Fact::None, Fact::declared)),
+            Operand::Scalar(value, _) if ty.is(MemTy::Ref) => {
+                Operand::Scalar(value, self.element_class(fact).map_or(Fact::None, Fact::declared))
+            }
             other => other,
         })
     }
@@ -86,10 +90,11 @@ impl Importer<'_, '_> {
     fn always_fits(&self, array: Fact, value: &Operand) -> bool {
         let runtime = self.c.runtime;
         let is_null = value.value().is_ok_and(|value| self.c.function.as_const(value) == Some(0));
-        is_null || self.element_class(array).is_some_and(|element| {
-            let is_exact = matches!(array, Fact::Object { exact: true, .. });
-            runtime.is_exact_type(element) || is_exact && self.cast_outcome(value.fact(), element) == Some(true)
-        })
+        is_null
+            || self.element_class(array).is_some_and(|element| {
+                let is_exact = matches!(array, Fact::Object { exact: true, .. });
+                runtime.is_exact_type(element) || is_exact && self.cast_outcome(value.fact(), element) == Some(true)
+            })
     }
 
     pub fn store_element(&mut self, ty: &Type) -> Result<()> {
@@ -109,7 +114,10 @@ impl Importer<'_, '_> {
         let token = self.resolve(token, TokenKind::CLASS);
         let ty = self.c.runtime.type_of_class(token.class);
         let (array, _, index) = self.pop_indexed()?;
-        if ty.is(MemTy::Ref) && !self.prefixes.read_only && !(self.c.optimize && self.c.runtime.is_exact_type(token.class)) {
+        if ty.is(MemTy::Ref)
+            && !self.prefixes.read_only
+            && !(self.c.optimize && self.c.runtime.is_exact_type(token.class))
+        {
             let args = [array, self.coerce(index, Ty::I64)?, self.handle_of(&token, false)?];
             return Ok(self.c.call_helper(Helper::LDELEMA_REF, &args, Ty::Byref, Effects::Idempotent));
         }
@@ -124,7 +132,11 @@ impl Importer<'_, '_> {
         let (kind, element) = runtime.child_type(class);
         let ty = runtime.type_of(kind, element);
         let checks_type = ty.is(MemTy::Ref) && operation != ArrayIntrinsic::GET && !runtime.is_exact_type(element);
-        let Some(this) = site.this.as_ref().filter(|_| rank > 1 && operation != ArrayIntrinsic::ILLEGAL && !checks_type) else { return Ok(None) };
+        let Some(this) =
+            site.this.as_ref().filter(|_| rank > 1 && operation != ArrayIntrinsic::ILLEGAL && !checks_type)
+        else {
+            return Ok(None);
+        };
         let array = self.coerce(this.value()?, Ty::Ref)?;
         let mut position = self.c.int(0);
         for (dimension, index) in (0..rank).zip(&site.args) {
@@ -137,7 +149,9 @@ impl Importer<'_, '_> {
             position = self.c.binary(Binary::Add, position, index);
         }
         let position = self.c.widen(position, false);
-        let location = Location::known(self.indexed(array, position, ty.size())).plus(DATA_OFFSET + 8 * rank).within(Area::Element);
+        let location = Location::known(self.indexed(array, position, ty.size()))
+            .plus(DATA_OFFSET + 8 * rank)
+            .within(Area::Element);
         Ok(Some(match operation {
             ArrayIntrinsic::GET => Some(self.load(location, &ty)?),
             ArrayIntrinsic::ADDRESS => Some(self.c.address_of(location).into()),

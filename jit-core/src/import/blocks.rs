@@ -82,7 +82,9 @@ impl Importer<'_, '_> {
         if open {
             // A handler's way into the loop bypasses everything before the loop.
             let dominated = !self.walk.irreducible && body.graph.clauses.is_empty();
-            self.known.retain(|variable| dominated && body.usage[variable].stores == u32::from(variable >= body.argument_count));
+            self.known.retain(|variable| {
+                dominated && body.usage[variable].stores == u32::from(variable >= body.argument_count)
+            });
             if let (Some(estimate), Some(header)) = (body.estimate(), self.c.block) {
                 self.c.function.blocks[header].weight *= estimate.cyclic[block] as f32;
             }
@@ -117,7 +119,9 @@ impl Importer<'_, '_> {
         let state = &mut self.walk.states[target];
         match state.meeting.clone() {
             Some(meeting) => self.rejoin(arrival, &meeting, target),
-            None if state.passed && !self.walk.irreducible && !state.open => Err(Stop::Invalid("control enters a region sideways")),
+            None if state.passed && !self.walk.irreducible && !state.open => {
+                Err(Stop::Invalid("control enters a region sideways"))
+            }
             None => {
                 self.walk.missed |= state.passed;
                 state.arrivals.push(arrival);

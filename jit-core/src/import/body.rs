@@ -46,7 +46,8 @@ impl Body {
     pub fn read(c: &Compilation, info: MethodInfo, is_root: bool) -> Result<Body> {
         let clauses = (0..info.eh_count).map(|index| c.runtime.eh_clause(info.ftn, index).into()).collect();
         let kept = c.flags.has(jit_flag::DEBUG_CODE) || is_root && !c.options.uniform_flow_graph;
-        let graph = FlowGraph::build(c.runtime.il(&info), clauses, if kept { NextBranch::Kept } else { NextBranch::Folded })?;
+        let graph =
+            FlowGraph::build(c.runtime.il(&info), clauses, if kept { NextBranch::Kept } else { NextBranch::Folded })?;
         let argument_count = usize::from(info.args.num_args) + usize::from(info.args.has_implicit_this());
         let mut usage = vec![Usage::default(); argument_count + usize::from(info.locals.num_args)];
         for instruction in &graph.instructions {
@@ -60,7 +61,16 @@ impl Body {
             usage.stores += u32::from(matches!(instruction.il, Il::StArg(_) | Il::StLoc(_)));
         }
         let signature = c.runtime.signature(&info.args);
-        Ok(Body { info, loop_heads: graph.backward_targets(), graph, signature, usage, argument_count, locals: OnceCell::new(), estimate: OnceCell::new() })
+        Ok(Body {
+            info,
+            loop_heads: graph.backward_targets(),
+            graph,
+            signature,
+            usage,
+            argument_count,
+            locals: OnceCell::new(),
+            estimate: OnceCell::new(),
+        })
     }
 
     pub fn contains(&self, wanted: impl Fn(Il) -> bool) -> bool {
@@ -79,8 +89,10 @@ impl Body {
     /// Reads the profile, if there is one, and accounts for it.
     pub fn make_estimate(&self, c: &mut Compilation, entry: usize) -> &Estimate {
         self.estimate.get_or_init(|| {
-            let mut settings = SynthesisSettings { entry, retain_entry_weight: c.options.retain_entry_weight, blend: 0.0 };
-            let negatives = if c.options.repair_negative_counts { NegativeCounts::Repair } else { NegativeCounts::Zero };
+            let mut settings =
+                SynthesisSettings { entry, retain_entry_weight: c.options.retain_entry_weight, blend: 0.0 };
+            let negatives =
+                if c.options.repair_negative_counts { NegativeCounts::Repair } else { NegativeCounts::Zero };
             let wanted = c.options.use_profiles && c.flags.has(jit_flag::BBOPT);
             let (mut counts, mut items) = (None, Vec::new());
             if let Some(offered) = wanted.then(|| c.runtime.profile(self.info.ftn)).flatten() {

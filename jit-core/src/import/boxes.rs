@@ -36,12 +36,17 @@ impl Importer<'_, '_> {
     fn without_box(&mut self, token: &ResolvedToken, value: &Operand) -> Result<Option<Operand>> {
         let runtime = self.c.runtime;
         let is_same = |this: &Self, other: u32| {
-            other == token.token || runtime.compare_types_for_equality(token.class, this.resolve(other, TokenKind::CLASS).class) == TypeCompare::MUST
+            other == token.token
+                || runtime.compare_types_for_equality(token.class, this.resolve(other, TokenKind::CLASS).class)
+                    == TypeCompare::MUST
         };
         let mut next = self.upcoming().iter().map(|instruction| instruction.il);
         let (mut consumed, mut passes, mut following) = (0, true, next.next());
         if let Some(Il::IsInst(target)) = following {
-            passes = match runtime.compare_types_for_cast(runtime.get_type_for_box(token.class), self.resolve(target, TokenKind::CASTING).class) {
+            passes = match runtime.compare_types_for_cast(
+                runtime.get_type_for_box(token.class),
+                self.resolve(target, TokenKind::CASTING).class,
+            ) {
                 TypeCompare::MAY => return Ok(None),
                 outcome => outcome == TypeCompare::MUST,
             };
@@ -52,8 +57,11 @@ impl Importer<'_, '_> {
                 consumed += 1;
                 self.assignable(value.clone(), &runtime.type_of_class(token.class))?
             }
-            (Some(Il::BrTrue(_) | Il::BrFalse(_)), _) | (Some(Il::LdNull), Some(Il::Compare(Comparison::GtUn | Comparison::Eq))) => match value {
-                Operand::Struct(nullable) if passes && runtime.get_box_helper(token.class) == Helper::BOX_NULLABLE => self.c.load(nullable.at, MemTy::U8).into(),
+            (Some(Il::BrTrue(_) | Il::BrFalse(_)), _)
+            | (Some(Il::LdNull), Some(Il::Compare(Comparison::GtUn | Comparison::Eq))) => match value {
+                Operand::Struct(nullable) if passes && runtime.get_box_helper(token.class) == Helper::BOX_NULLABLE => {
+                    self.c.load(nullable.at, MemTy::U8).into()
+                }
                 _ => self.c.int(passes.into()).into(),
             },
             _ => return Ok(None),

@@ -1,6 +1,9 @@
 //! Call sites: what the runtime says a call means, and the choice between expanding, inlining and calling.
 
-use jit_ee::{AccessAllowed, CallInfo, CallKind, ClassHandle, ContextHandle, MethodHandle, ResolvedToken, SigInfo, ThisTransform, TokenKind};
+use jit_ee::{
+    AccessAllowed, CallInfo, CallKind, ClassHandle, ContextHandle, MethodHandle, ResolvedToken, SigInfo, ThisTransform,
+    TokenKind,
+};
 use jit_ee::{call_conv, call_flag, class_flag, method_flag};
 
 use super::instrument::Sampled;
@@ -50,7 +53,12 @@ impl Importer<'_, '_> {
         self.prefixes.constrained.map(|token| self.resolve(token, TokenKind::CONSTRAINED))
     }
 
-    pub fn call_info(&mut self, token: &ResolvedToken, constraint: Option<&ResolvedToken>, flags: u32) -> Result<CallInfo> {
+    pub fn call_info(
+        &mut self,
+        token: &ResolvedToken,
+        constraint: Option<&ResolvedToken>,
+        flags: u32,
+    ) -> Result<CallInfo> {
         let info = self.c.runtime.call_info(token, constraint, self.method(), flags | call_flag::SECURITYCHECKS);
         if info.access_allowed == AccessAllowed::ILLEGAL {
             self.deny_access(&info.callsite_callout_helper)?;
@@ -68,22 +76,44 @@ impl Importer<'_, '_> {
         } else if sig.call_conv & call_conv::ASYNCCALL != 0 {
             return Err(Stop::Declined("runtime async"));
         }
-        let first = self.stack.len().checked_sub(sig.num_args.into()).ok_or(Stop::Invalid("a call has too few arguments"))?;
+        let first =
+            self.stack.len().checked_sub(sig.num_args.into()).ok_or(Stop::Invalid("a call has too few arguments"))?;
         let args = self.stack.split_off(first);
         let this = if has_this { Some(self.pop()?) } else { None };
         let (method, context, signature) = (MethodHandle::NULL, ContextHandle::NULL, self.c.runtime.signature(&sig));
-        Ok(Site { token: None, method, flags: 0, context, sig, signature, this, generic: None, args, never_returns: false })
+        Ok(Site {
+            token: None,
+            method,
+            flags: 0,
+            context,
+            sig,
+            signature,
+            this,
+            generic: None,
+            args,
+            never_returns: false,
+        })
     }
 
     pub fn pop_site(&mut self, token: &ResolvedToken, info: &CallInfo, has_this: bool) -> Result<Site> {
         let site = self.pop_arguments(info.sig, has_this)?;
-        Ok(Site { token: Some(*token), method: info.method, flags: info.method_flags, context: info.context_handle, ..site })
+        Ok(Site {
+            token: Some(*token),
+            method: info.method,
+            flags: info.method_flags,
+            context: info.context_handle,
+            ..site
+        })
     }
 
     pub fn import_call(&mut self, token: u32, is_virtual: bool) -> Result<Option<Operand>> {
         let token = self.resolve(token, TokenKind::METHOD);
         let constraint = self.constraint();
-        let info = self.call_info(&token, constraint.as_ref(), call_flag::ALLOWINSTPARAM | if is_virtual { call_flag::CALLVIRT } else { 0 })?;
+        let info = self.call_info(
+            &token,
+            constraint.as_ref(),
+            call_flag::ALLOWINSTPARAM | if is_virtual { call_flag::CALLVIRT } else { 0 },
+        )?;
         let mut site = self.pop_site(&token, &info, info.sig.has_implicit_this())?;
         if let Some(constraint) = constraint.as_ref().filter(|_| info.this_transform != ThisTransform::NONE) {
             let pointer = self.pointer(site.this_value()?)?;
@@ -120,12 +150,23 @@ impl Importer<'_, '_> {
         self.import_return().map(|()| None)
     }
 
-    pub fn complete_call(&mut self, mut site: Site, info: &CallInfo, constraint: Option<&ResolvedToken>) -> Result<Option<Operand>> {
+    pub fn complete_call(
+        &mut self,
+        mut site: Site,
+        info: &CallInfo,
+        constraint: Option<&ResolvedToken>,
+    ) -> Result<Option<Operand>> {
         let token = site.token.expect("the call names its method");
-        if site.flags & method_flag::INTRINSIC != 0 && let Some(result) = self.expand_intrinsic(&site, !matches!(info.kind, CallKind::CALL | CallKind::CODE_POINTER))? {
+        if site.flags & method_flag::INTRINSIC != 0
+            && let Some(result) =
+                self.expand_intrinsic(&site, !matches!(info.kind, CallKind::CALL | CallKind::CODE_POINTER))?
+        {
             return Ok(result);
         }
-        if self.c.optimize && info.class_flags & class_flag::ARRAY != 0 && let Some(result) = self.access_array_of_rank(&site, token.class)? {
+        if self.c.optimize
+            && info.class_flags & class_flag::ARRAY != 0
+            && let Some(result) = self.access_array_of_rank(&site, token.class)?
+        {
             return Ok(result);
         }
         if matches!(info.kind, CallKind::CALL | CallKind::CODE_POINTER) {
@@ -156,7 +197,12 @@ impl Importer<'_, '_> {
     }
 
     /// The exact method or class that shared code is to run as.
-    fn generic_argument(&mut self, token: &ResolvedToken, info: &CallInfo, constraint: Option<&ResolvedToken>) -> Result<Value> {
+    fn generic_argument(
+        &mut self,
+        token: &ResolvedToken,
+        info: &CallInfo,
+        constraint: Option<&ResolvedToken>,
+    ) -> Result<Value> {
         let runtime = self.c.runtime;
         let looked_up = info.exact_context_needs_runtime_lookup;
         match info.context_handle.as_method() {
@@ -168,7 +214,9 @@ impl Importer<'_, '_> {
             // Without a class, an array's `Address` checks no type.
             None if info.class_flags & class_flag::ARRAY != 0 && self.prefixes.read_only => Ok(self.c.long(0)),
             None if looked_up => self.handle_of(constraint.unwrap_or(token), constraint.is_none()),
-            None => Ok(self.class_handle(info.context_handle.as_class().unwrap_or_else(|| runtime.get_method_class(self.c.method.ftn)))),
+            None => Ok(self.class_handle(
+                info.context_handle.as_class().unwrap_or_else(|| runtime.get_method_class(self.c.method.ftn)),
+            )),
         }
     }
 

@@ -21,7 +21,8 @@ impl Importer<'_, '_> {
 
     /// Whether an object that is not null passes a cast, if that is certain.
     pub fn cast_outcome(&self, fact: Fact, to: ClassHandle) -> Option<bool> {
-        let (from, exact) = self.class_of(fact).unwrap_or_else(|| (self.c.runtime.get_builtin_class(ClassId::SYSTEM_OBJECT), false));
+        let (from, exact) =
+            self.class_of(fact).unwrap_or_else(|| (self.c.runtime.get_builtin_class(ClassId::SYSTEM_OBJECT), false));
         match self.c.runtime.compare_types_for_cast(from, to) {
             TypeCompare::MUST => Some(true),
             TypeCompare::MUST_NOT if exact => Some(false),
@@ -44,19 +45,24 @@ impl Importer<'_, '_> {
         }
         let helper = runtime.casting_helper(token, throwing);
         let args = [self.handle_of(token, false)?, object];
-        let result = self.c.call_helper(helper, &args, Ty::Ref, if throwing { Effects::Idempotent } else { Effects::Pure });
+        let result =
+            self.c.call_helper(helper, &args, Ty::Ref, if throwing { Effects::Idempotent } else { Effects::Pure });
         if !self.c.optimize {
             return Ok(result.into());
         }
         let (call, attributes) = (self.c.last_call(), runtime.get_class_attribs(token.class));
         self.c.notes[call].cast = true;
-        let plain_class = matches!(helper, Helper::ISINSTANCEOFCLASS | Helper::CHKCASTCLASS | Helper::ISINSTANCEOFARRAY | Helper::CHKCASTARRAY);
+        let plain_class = matches!(
+            helper,
+            Helper::ISINSTANCEOFCLASS | Helper::CHKCASTCLASS | Helper::ISINSTANCEOFARRAY | Helper::CHKCASTARRAY
+        );
         if plain_class && !throwing && runtime.is_exact_type(token.class) {
             self.c.offer_shortcut(Shortcut::Cast { decisive: true });
         } else if throwing && attributes & (class_flag::ABSTRACT | class_flag::INTERFACE) == 0 {
             self.c.offer_shortcut(Shortcut::Cast { decisive: false });
         }
-        let boxed = if attributes & class_flag::VALUECLASS != 0 { runtime.get_type_for_box(token.class) } else { token.class };
+        let boxed =
+            if attributes & class_flag::VALUECLASS != 0 { runtime.get_type_for_box(token.class) } else { token.class };
         Ok(Operand::Scalar(result, self.refined(fact, boxed)))
     }
 }

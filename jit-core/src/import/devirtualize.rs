@@ -53,23 +53,38 @@ impl Importer<'_, '_> {
         let (runtime, info) = (self.c.runtime, self.c.runtime.ee_info());
         let delegate = Location::at(self.coerce(site.this_value()?, Ty::Ref)?).within(Area::Field);
         site.this = Some(self.c.load(delegate.plus(info.offset_of_delegate_instance), MemTy::Ref).into());
-        let target = self.c.load(Location { may_be_null: false, ..delegate.plus(info.offset_of_delegate_first_target) }, MemTy::I64);
+        let target = self
+            .c
+            .load(Location { may_be_null: false, ..delegate.plus(info.offset_of_delegate_first_target) }, MemTy::I64);
         let guess = self.likely(PgoKind::HANDLE_HISTOGRAM_METHODS).and_then(|likely| {
             let (method, mut direct) = (MethodHandle(likely.handle), site.clone());
             direct.retarget(runtime, method, ContextHandle::of_method(method));
-            let closed = direct.sig.has_implicit_this() && !direct.sig.has_type_arg() && direct.sig.num_args == site.sig.num_args;
+            let closed = direct.sig.has_implicit_this()
+                && !direct.sig.has_type_arg()
+                && direct.sig.num_args == site.sig.num_args;
             (closed && !runtime.is_value_class(runtime.get_method_class(method))).then_some((likely, direct))
         });
         let Some((likely, direct)) = guess else { return self.invoke(site, Dispatch::Pointer(target)) };
         let guard = [target, self.c.reach(runtime.fixed_entry_point(direct.method), Ty::I64)];
-        self.guarded(guard, likely.share, |this| this.call_directly(direct), |this| this.invoke(site, Dispatch::Pointer(target)))
+        self.guarded(
+            guard,
+            likely.share,
+            |this| this.call_directly(direct),
+            |this| this.invoke(site, Dispatch::Pointer(target)),
+        )
     }
 
     /// The most frequent entry in this site's histogram, if it is worth a guard.
     fn likely(&self, histogram: PgoKind) -> Option<Likely> {
-        let wanted = self.c.options.guarded_devirtualization && self.probes.is_none() && !self.prefixes.tail && self.c.weight() > 0.0;
+        let wanted = self.c.options.guarded_devirtualization
+            && self.probes.is_none()
+            && !self.prefixes.tail
+            && self.c.weight() > 0.0;
         let items = &self.body.estimate().filter(|_| wanted)?.items;
-        likely_handles(items, histogram, self.offset()).first().copied().filter(|likely| likely.share >= MIN_GUARDED_SHARE)
+        likely_handles(items, histogram, self.offset())
+            .first()
+            .copied()
+            .filter(|likely| likely.share >= MIN_GUARDED_SHARE)
     }
 
     /// The site with the method that an object of the class runs, if no subclass can have another.
@@ -77,13 +92,17 @@ impl Importer<'_, '_> {
         let runtime = self.c.runtime;
         let attributes = runtime.get_class_attribs(class);
         let settled = exact || attributes & (class_flag::FINAL | class_flag::ARRAY) == class_flag::FINAL;
-        let is_interface_call = || runtime.get_class_attribs(runtime.get_method_class(site.method)) & class_flag::INTERFACE != 0;
+        let is_interface_call =
+            || runtime.get_class_attribs(runtime.get_method_class(site.method)) & class_flag::INTERFACE != 0;
         if attributes & class_flag::INTERFACE != 0 || !settled && is_interface_call() {
             return None;
         }
         let found = runtime.devirtualize(site.method, class, site.context)?;
         let method = found.devirtualized_method;
-        if found.is_instantiating_stub || found.was_array_interface_devirt || !settled && runtime.get_method_attribs(method) & method_flag::FINAL == 0 {
+        if found.is_instantiating_stub
+            || found.was_array_interface_devirt
+            || !settled && runtime.get_method_attribs(method) & method_flag::FINAL == 0
+        {
             return None;
         }
         let mut direct = site.clone();
@@ -95,21 +114,31 @@ impl Importer<'_, '_> {
     fn call_implementation(&mut self, mut site: Site) -> Outcome {
         let runtime = self.c.runtime;
         let on_struct = runtime.is_value_class(runtime.get_method_class(site.method));
-        if let Some(unboxed) = on_struct.then(|| runtime.unboxed_entry(site.method)).filter(|it| !it.is_null() && !self.prefixes.tail) {
+        if let Some(unboxed) =
+            on_struct.then(|| runtime.unboxed_entry(site.method)).filter(|it| !it.is_null() && !self.prefixes.tail)
+        {
             let object = site.this_value()?;
             site.retarget(runtime, unboxed, site.context);
             site.generic = site.sig.has_type_arg().then(|| self.c.method_table(object));
             site.this = Some(self.c.address_of(payload(object)).into());
         } else if on_struct {
             return self.invoke(site, Dispatch::Direct);
-        } else if site.flags & method_flag::INTRINSIC != 0 && let Some(result) = self.expand_intrinsic(&site, false)? {
+        } else if site.flags & method_flag::INTRINSIC != 0
+            && let Some(result) = self.expand_intrinsic(&site, false)?
+        {
             return Ok(result);
         }
         self.call_directly(site)
     }
 
     /// Runs `expected` if the two values are equal and `general` if not, and merges their results.
-    fn guarded(&mut self, guard: [Value; 2], share: f64, expected: impl FnOnce(&mut Self) -> Outcome, general: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+    fn guarded(
+        &mut self,
+        guard: [Value; 2],
+        share: f64,
+        expected: impl FnOnce(&mut Self) -> Outcome,
+        general: impl FnOnce(&mut Self) -> Outcome,
+    ) -> Outcome {
         self.c.metrics.add(c"GDV", 1);
         self.detach_from_memory();
         let (miss, region) = ((1.0 - share as f32).max(0.01), self.c.region());

@@ -37,7 +37,9 @@ impl Importer<'_, '_> {
         let is_static = field.field_flags & field_flag::STATIC != 0;
         let mut base = None;
         if is_static {
-            if purpose == Use::Load && let Some(constant) = self.constant_field(&token, &field, &ty) {
+            if purpose == Use::Load
+                && let Some(constant) = self.constant_field(&token, &field, &ty)
+            {
                 if has_object {
                     self.pop()?;
                 }
@@ -53,7 +55,9 @@ impl Importer<'_, '_> {
                 (value.at.plus(field.offset), if value.hold == Hold::Memory { Hold::Memory } else { Hold::Variable })
             }
             (None, Some(Operand::Struct(value))) => (self.owned(&value).at.plus(field.offset), Hold::Memory),
-            (None, Some(Operand::Scalar(object, _))) => (self.instance_location(object, &token, &field, purpose)?, Hold::Memory),
+            (None, Some(Operand::Scalar(object, _))) => {
+                (self.instance_location(object, &token, &field, purpose)?, Hold::Memory)
+            }
             (None, None) => return Err(Stop::Invalid("an instance field is used as a static one")),
         };
         let location = Location { volatile: self.prefixes.volatile, ..location };
@@ -70,16 +74,27 @@ impl Importer<'_, '_> {
             .filter(|class| !class.is_null());
         Ok(Some(match self.load(Location { invariant: settled.is_some(), ..location }, &ty)? {
             Operand::Struct(value) if value.hold == Hold::Memory => Operand::Struct(StructValue { hold, ..value }),
-            Operand::Scalar(value, _) if ty.is(MemTy::Ref) => {
-                Operand::Scalar(value, settled.map_or(Fact::declared(field.struct_type), |class| Fact::Object { class, exact: true }))
-            }
+            Operand::Scalar(value, _) if ty.is(MemTy::Ref) => Operand::Scalar(
+                value,
+                settled.map_or(Fact::declared(field.struct_type), |class| Fact::Object { class, exact: true }),
+            ),
             other => other,
         }))
     }
 
-    fn instance_location(&mut self, object: Value, token: &ResolvedToken, field: &FieldInfo, purpose: Use) -> Result<Location> {
+    fn instance_location(
+        &mut self,
+        object: Value,
+        token: &ResolvedToken,
+        field: &FieldInfo,
+        purpose: Use,
+    ) -> Result<Location> {
         // A primitive is its own only field.
-        if purpose == Use::Load && field.offset == 0 && self.c.ty(object) != Ty::Ref && self.is_primitive_value(object, token.class) {
+        if purpose == Use::Load
+            && field.offset == 0
+            && self.c.ty(object) != Ty::Ref
+            && self.is_primitive_value(object, token.class)
+        {
             let slot = self.saved(object);
             return Ok(self.c.slot_location(slot));
         }
@@ -93,27 +108,39 @@ impl Importer<'_, '_> {
     }
 
     fn is_primitive_value(&self, object: Value, class: ClassHandle) -> bool {
-        !matches!(self.c.ty(object), Ty::Byref | Ty::I64) && matches!(self.c.runtime.type_of_class(class), Type::Scalar(_))
+        !matches!(self.c.ty(object), Ty::Byref | Ty::I64)
+            && matches!(self.c.runtime.type_of_class(class), Type::Scalar(_))
     }
 
     fn constant_field(&mut self, token: &ResolvedToken, field: &FieldInfo, ty: &Type) -> Option<Operand> {
         match field.field_accessor {
             FieldAccessor::INTRINSIC_ZERO => return Some(self.c.long(0).into()),
             FieldAccessor::INTRINSIC_ISLITTLEENDIAN => return Some(self.c.int(1).into()),
-            FieldAccessor::INTRINSIC_EMPTY_STRING => return Some(self.c.reach(self.c.runtime.empty_string(), Ty::Ref).into()),
+            FieldAccessor::INTRINSIC_EMPTY_STRING => {
+                return Some(self.c.reach(self.c.runtime.empty_string(), Ty::Ref).into());
+            }
             _ => {}
         }
-        let foldable = self.c.optimize && field.field_flags & field_flag::FINAL != 0 && ty.size() <= MAX_CONSTANT_STRUCT;
+        let foldable =
+            self.c.optimize && field.field_flags & field_flag::FINAL != 0 && ty.size() <= MAX_CONSTANT_STRUCT;
         let mut bytes = [0; MAX_CONSTANT_STRUCT as usize + 8];
-        if !foldable || matches!(ty, Type::Struct(_)) && ty.has_roots() || !self.c.runtime.static_content(token.field, &mut bytes[..ty.size() as usize]) {
+        if !foldable
+            || matches!(ty, Type::Struct(_)) && ty.has_roots()
+            || !self.c.runtime.static_content(token.field, &mut bytes[..ty.size() as usize])
+        {
             return None;
         }
-        let word = |offset: u32| i64::from_le_bytes(*bytes[offset as usize..].first_chunk().expect("the buffer has a spare word"));
+        let word = |offset: u32| {
+            i64::from_le_bytes(*bytes[offset as usize..].first_chunk().expect("the buffer has a spare word"))
+        };
         Some(match ty {
             Type::Void => return None,
             Type::Scalar(MemTy::Ref) if word(0) != 0 => {
                 let class = self.c.runtime.get_object_type(ObjectHandle(word(0) as u64));
-                Operand::Scalar(self.c.function.floating(Op::Address(word(0) as u64), Ty::Ref), Fact::Object { class, exact: true })
+                Operand::Scalar(
+                    self.c.function.floating(Op::Address(word(0) as u64), Ty::Ref),
+                    Fact::Object { class, exact: true },
+                )
             }
             &Type::Scalar(ty) => {
                 let value = self.c.function.constant(ty.ty(), word(0));
@@ -143,13 +170,20 @@ impl Importer<'_, '_> {
             }
         }
         let location = match field.field_accessor {
-            FieldAccessor::STATIC_ADDRESS | FieldAccessor::STATIC_RVA_ADDRESS => Location::known(self.c.reach(field.field_lookup, Ty::I64)),
-            FieldAccessor::STATIC_SHARED_STATIC_HELPER | FieldAccessor::STATIC_GENERICS_STATIC_HELPER | FieldAccessor::STATIC_TLS_MANAGED => {
-                Location::known(self.static_base(token, field)?).plus(field.offset)
+            FieldAccessor::STATIC_ADDRESS | FieldAccessor::STATIC_RVA_ADDRESS => {
+                Location::known(self.c.reach(field.field_lookup, Ty::I64))
             }
+            FieldAccessor::STATIC_SHARED_STATIC_HELPER
+            | FieldAccessor::STATIC_GENERICS_STATIC_HELPER
+            | FieldAccessor::STATIC_TLS_MANAGED => Location::known(self.static_base(token, field)?).plus(field.offset),
             FieldAccessor::STATIC_ADDR_HELPER | FieldAccessor::STATIC_TLS => {
                 let handle = self.c.address(token.field.0);
-                return Ok(Location::known(self.c.call_helper(field.helper, &[handle], Ty::Byref, Effects::Idempotent)));
+                return Ok(Location::known(self.c.call_helper(
+                    field.helper,
+                    &[handle],
+                    Ty::Byref,
+                    Effects::Idempotent,
+                )));
             }
             _ => return Err(MISMATCH),
         };
@@ -180,18 +214,20 @@ impl Importer<'_, '_> {
         } else {
             self.class_handle(token.class)
         };
-        let initializes = helper <= Helper::GETPINNED_NONGCSTATIC_BASE || between(Helper::GET_GCTHREADSTATIC_BASE, Helper::GETDYNAMIC_NONGCTHREADSTATIC_BASE);
+        let initializes = helper <= Helper::GETPINNED_NONGCSTATIC_BASE
+            || between(Helper::GET_GCTHREADSTATIC_BASE, Helper::GETDYNAMIC_NONGCTHREADSTATIC_BASE);
         if initializes {
             self.detach_from_memory();
         }
-        let base = self.c.call_helper(helper, &[argument], Ty::Byref, if initializes { Effects::Idempotent } else { Effects::Pure });
+        let effects = if initializes { Effects::Idempotent } else { Effects::Pure };
         if self.c.optimize && between(Helper::GETPINNED_GCSTATIC_BASE, Helper::GETPINNED_NONGCSTATIC_BASE) {
             let address = runtime.static_base_address(token.class, helper == Helper::GETPINNED_GCSTATIC_BASE);
             if let Some((address, flag)) = address.zip(runtime.initialized_flag(token.class)) {
+                self.c.call_helper(helper, &[argument], Ty::Void, effects);
                 self.c.offer_shortcut(Shortcut::Initialized(flag));
                 return Ok(self.c.reach(address, Ty::I64));
             }
         }
-        Ok(base)
+        Ok(self.c.call_helper(helper, &[argument], Ty::Byref, effects))
     }
 }

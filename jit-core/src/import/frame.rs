@@ -62,7 +62,8 @@ impl Importer<'_, '_> {
             let profile = &self.body.make_estimate(self.c, entry).profile;
             self.shared.root_calls = profile.measured.then_some(profile.calls);
         }
-        let guarded = synchronized.then(|| self.c.function.regions.push(RegionData { parent: None, kind: RegionKind::Try }));
+        let guarded =
+            synchronized.then(|| self.c.function.regions.push(RegionData { parent: None, kind: RegionKind::Try }));
         self.regions.outermost = guarded;
         self.build_regions();
         self.start_probes();
@@ -82,8 +83,14 @@ impl Importer<'_, '_> {
             () if flags.has(jit_flag::ASYNC) || sig.call_conv & call_conv::ASYNCCALL != 0 => "runtime async",
             () if sig.is_vararg() => "varargs",
             () if flags.has(jit_flag::PROF_ENTERLEAVE) => "profiler hooks",
-            () if flags.has(jit_flag::REVERSE_PINVOKE) && native_convention() == UnmanagedCallConv::SWIFT => "Swift call",
-            () if !options.declined.is_empty() && options.declined.contains_method(&self.c.runtime.display_name(self.method())) => "JitDecline",
+            () if flags.has(jit_flag::REVERSE_PINVOKE) && native_convention() == UnmanagedCallConv::SWIFT => {
+                "Swift call"
+            }
+            () if !options.declined.is_empty()
+                && options.declined.contains_method(&self.c.runtime.display_name(self.method())) =>
+            {
+                "JitDecline"
+            }
             () => return Ok(()),
         }))
     }
@@ -132,7 +139,9 @@ impl Importer<'_, '_> {
         let body = self.body;
         let mut assigner = Assigner::new(self.c.target.arch);
         let this_type = body.info.args.has_implicit_this().then(|| self.this_type());
-        let this = this_type.as_ref().map(|(ty, _)| self.hidden(assigner.scalar(Ty::I64), if ty.is(MemTy::Ref) { Ty::Ref } else { Ty::Byref }));
+        let this = this_type
+            .as_ref()
+            .map(|(ty, _)| self.hidden(assigner.scalar(Ty::I64), if ty.is(MemTy::Ref) { Ty::Ref } else { Ty::Byref }));
         let buffer = self.assign_result().then(|| self.hidden(assigner.return_buffer(), Ty::I64));
         let generic = body.info.args.has_type_arg().then(|| self.hidden(assigner.scalar(Ty::I64), Ty::I64));
         let secret_place = ArgPlace::Reg(Convention::of(self.c.target.arch).stub_secret);
@@ -143,9 +152,12 @@ impl Importer<'_, '_> {
                 Type::Void => return Err(Stop::Invalid("a parameter is void")),
                 Type::Scalar(ty) => self.arriving(assigner.scalar(ty.ty()), ty.ty()),
                 Type::Struct(layout) => match assigner.aggregate(self.c.runtime, layout) {
-                    StructPassing::Registers(pieces) => {
-                        Arriving::Pieces(pieces.iter().map(|&(reg, piece)| (self.c.emit(Op::Incoming(reg), piece.ty.ty(), &[]), piece)).collect())
-                    }
+                    StructPassing::Registers(pieces) => Arriving::Pieces(
+                        pieces
+                            .iter()
+                            .map(|&(reg, piece)| (self.c.emit(Op::Incoming(reg), piece.ty.ty(), &[]), piece))
+                            .collect(),
+                    ),
                     StructPassing::Stack(offset) => Arriving::Stack(offset),
                     StructPassing::Reference(place) => Arriving::Reference(Box::new(self.arriving(place, Ty::Byref))),
                 },
@@ -207,7 +219,9 @@ impl Importer<'_, '_> {
     /// The runtime reads the context to keep its types loaded, and to match the types that shared code catches.
     fn report_context(&mut self) {
         let frame = &self.shared.frame;
-        let wanted = frame.context_used || frame.patchpoint_counter.is_some() || self.body.info.options & method_option::GENERICS_CTXT_KEEP_ALIVE != 0;
+        let wanted = frame.context_used
+            || frame.patchpoint_counter.is_some()
+            || self.body.info.options & method_option::GENERICS_CTXT_KEEP_ALIVE != 0;
         if let Some((arrived, kind, reg)) = frame.context.filter(|_| wanted) {
             let ty = if kind == ContextKind::This { Ty::Ref } else { Ty::I64 };
             let slot = if reg.is_some() { self.c.add_scalar_slot(ty) } else { arrived };
@@ -242,7 +256,8 @@ impl Importer<'_, '_> {
     /// Runs the class constructor, if calling this method must.
     fn initialize_own_class(&mut self) -> Result<()> {
         let (runtime, method) = (self.c.runtime, self.method());
-        if runtime.init_class(FieldHandle::NULL, MethodHandle::NULL, ContextHandle::ROOT) & init_class::USE_HELPER == 0 {
+        if runtime.init_class(FieldHandle::NULL, MethodHandle::NULL, ContextHandle::ROOT) & init_class::USE_HELPER == 0
+        {
             return Ok(());
         }
         let location = runtime.this_type_location(method);
@@ -317,7 +332,11 @@ impl Importer<'_, '_> {
         self.call_monitor(Helper::MON_EXIT);
         if let Some(frame) = self.c.function.reverse_pinvoke_frame {
             let tracked = self.c.flags.has(jit_flag::TRACK_TRANSITIONS);
-            let helper = if tracked { Helper::JIT_REVERSE_PINVOKE_EXIT_TRACK_TRANSITIONS } else { Helper::JIT_REVERSE_PINVOKE_EXIT };
+            let helper = if tracked {
+                Helper::JIT_REVERSE_PINVOKE_EXIT_TRACK_TRANSITIONS
+            } else {
+                Helper::JIT_REVERSE_PINVOKE_EXIT
+            };
             let address = self.c.slot_location(frame).address;
             self.c.call_helper(helper, &[address], Ty::Void, Effects::Any);
         }

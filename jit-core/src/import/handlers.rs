@@ -46,7 +46,10 @@ impl Importer<'_, '_> {
         }
         let mut parts: Vec<(Range<u32>, RegionKind, usize)> = Vec::new();
         for (index, clause) in graph.clauses.iter().enumerate() {
-            parts.extend([(clause.protected.clone(), RegionKind::Try, index), (clause.handler.clone(), RegionKind::Handler, index)]);
+            parts.extend([
+                (clause.protected.clone(), RegionKind::Try, index),
+                (clause.handler.clone(), RegionKind::Handler, index),
+            ]);
             parts.extend(clause.filter().map(|filter| (filter, RegionKind::Filter, index)));
         }
         parts.sort_by_key(|(range, kind, _)| (range.start, Reverse(range.end), *kind == RegionKind::Try));
@@ -95,7 +98,9 @@ impl Importer<'_, '_> {
     pub fn check_entry(&self, from: Block, target: usize) -> Result<()> {
         let function = &self.c.function;
         let is_funclet = |region: &Region| function.regions[*region].kind != RegionKind::Try;
-        if self.regions.handlers.is_empty() || function.funclet_of(from) == function.enclosing(self.region_of(target)).find(is_funclet) {
+        if self.regions.handlers.is_empty()
+            || function.funclet_of(from) == function.enclosing(self.region_of(target)).find(is_funclet)
+        {
             Ok(())
         } else {
             Err(Stop::Invalid("a branch crosses the edge of a handler"))
@@ -109,7 +114,9 @@ impl Importer<'_, '_> {
         }
         let (current, weight) = (self.c.block, self.c.weight());
         let around: Vec<Region> = self.c.function.enclosing(self.region_of(self.block)).collect();
-        for index in around.iter().filter_map(|region| self.regions.clauses.get(region)).flatten().copied().collect::<Vec<_>>() {
+        for index in
+            around.iter().filter_map(|region| self.regions.clauses.get(region)).flatten().copied().collect::<Vec<_>>()
+        {
             let Handler { region, filter, entry: None, .. } = self.regions.handlers[index] else { continue };
             let clause = &self.body.graph.clauses[index];
             if !self.stack.is_empty() {
@@ -120,7 +127,8 @@ impl Importer<'_, '_> {
             }
             let catches = matches!(clause.kind, ClauseKind::Catch(_) | ClauseKind::Filter(_));
             let weight = if clause.kind == ClauseKind::Finally { weight } else { 0.0 };
-            self.regions.handlers[index].entry = Some(self.enter_funclet(region, clause.handler.start, catches, weight)?);
+            self.regions.handlers[index].entry =
+                Some(self.enter_funclet(region, clause.handler.start, catches, weight)?);
             if let Some((region, range)) = filter.zip(clause.filter()) {
                 self.regions.handlers[index].filter_entry = Some(self.enter_funclet(region, range.start, true, 0.0)?);
             }
@@ -133,7 +141,8 @@ impl Importer<'_, '_> {
         let entry = self.c.function.add_block(Some(region), weight);
         self.c.block = Some(entry);
         let register = Convention::of(self.c.target.arch).exception;
-        let stack: Vec<Operand> = catches.then(|| self.c.emit(Op::Incoming(register), Ty::Ref, &[]).into()).into_iter().collect();
+        let stack: Vec<Operand> =
+            catches.then(|| self.c.emit(Op::Incoming(register), Ty::Ref, &[]).into()).into_iter().collect();
         let target = self.body.graph.block_at(offset).expect("a handler starts a block");
         self.arrive(Arrival { from: entry, edge: None, weight, stack, known: Known::default() }, target)?;
         Ok(entry)
@@ -149,7 +158,8 @@ impl Importer<'_, '_> {
         let target = graph.blocks[self.block].successors[0];
         self.count_edge(target);
         let staying: Vec<Region> = self.c.function.enclosing(self.region_of(target)).collect();
-        let left: Vec<Region> = self.c.function.enclosing(self.region_of(self.block)).take_while(|it| !staying.contains(it)).collect();
+        let left: Vec<Region> =
+            self.c.function.enclosing(self.region_of(self.block)).take_while(|it| !staying.contains(it)).collect();
         for region in left {
             let (RegionData { parent, kind }, weight) = (self.c.function.regions[region], self.c.weight());
             for index in self.regions.clauses[&region].clone() {
@@ -182,7 +192,10 @@ impl Importer<'_, '_> {
     /// The kind of the innermost funclet, with its clause's.
     fn funclet(&self) -> Option<(RegionKind, ClauseKind)> {
         let region = self.c.function.funclet_of(self.c.block?)?;
-        Some((self.c.function.regions[region].kind, self.body.graph.clauses[self.regions.clauses.get(&region)?[0]].kind))
+        Some((
+            self.c.function.regions[region].kind,
+            self.body.graph.clauses[self.regions.clauses.get(&region)?[0]].kind,
+        ))
     }
 
     pub fn end_finally(&mut self) -> Result<()> {
@@ -194,7 +207,9 @@ impl Importer<'_, '_> {
     }
 
     pub fn end_filter(&mut self) -> Result<()> {
-        let Some((RegionKind::Filter, _)) = self.funclet() else { return Err(Stop::Invalid("endfilter outside a filter")) };
+        let Some((RegionKind::Filter, _)) = self.funclet() else {
+            return Err(Stop::Invalid("endfilter outside a filter"));
+        };
         let verdict = self.pop_as(Ty::I32)?;
         self.c.terminate(Terminator::new(Exit::EndFilter, &[verdict]));
         Ok(())

@@ -26,8 +26,12 @@ fn refuse<T>(reason: &'static CStr) -> Result<T> {
 impl Importer<'_, '_> {
     /// Gives the call's result if the callee was inlined.
     pub fn inline(&mut self, site: &mut Site) -> Result<Option<Option<Operand>>> {
-        let allowed = self.c.optimize && self.c.options.inline && !self.c.flags.has(jit_flag::NO_INLINING) && !self.shared.frame.needs_real_calls;
-        let callable = site.flags & (method_flag::DONT_INLINE | method_flag::SYNCH) == 0 && site.this.is_some() == site.sig.has_implicit_this();
+        let allowed = self.c.optimize
+            && self.c.options.inline
+            && !self.c.flags.has(jit_flag::NO_INLINING)
+            && !self.shared.frame.needs_real_calls;
+        let callable = site.flags & (method_flag::DONT_INLINE | method_flag::SYNCH) == 0
+            && site.this.is_some() == site.sig.has_implicit_this();
         let Some(block) = self.c.block.filter(|_| allowed && callable && !self.prefixes.tail) else { return Ok(None) };
         self.detach_from_memory();
         let runtime = self.c.runtime;
@@ -58,7 +62,9 @@ impl Importer<'_, '_> {
         if !self.shared.bodies.contains_key(&key) {
             let info = self.c.runtime.method_info(site.method, context);
             let forced = site.flags & method_flag::FORCEINLINE != 0;
-            let info = info.filter(|info| info.eh_count == 0 && info.il_code_size > 0 && (forced || info.il_code_size <= MAX_IL_BYTES));
+            let info = info.filter(|info| {
+                info.eh_count == 0 && info.il_code_size > 0 && (forced || info.il_code_size <= MAX_IL_BYTES)
+            });
             let body = info.map(|info| Body::read(self.c, info, false)).transpose()?;
             self.shared.bodies.insert(key, body.map(Rc::new));
         }
@@ -88,7 +94,9 @@ impl Importer<'_, '_> {
             return refuse(c"the runtime refuses");
         }
         if initialization & init_class::USE_HELPER != 0 {
-            let class = context.as_class().unwrap_or_else(|| runtime.get_method_class(context.as_method().unwrap_or(site.method)));
+            let class = context
+                .as_class()
+                .unwrap_or_else(|| runtime.get_method_class(context.as_method().unwrap_or(site.method)));
             self.initialize_class(class);
         }
 
@@ -124,7 +132,9 @@ impl Importer<'_, '_> {
             self.unpin_locals();
         }
         Ok(match self.stack.pop() {
-            Some(Operand::Scalar(value, fact)) if body.signature.result.is(MemTy::Ref) => Some(Operand::Scalar(value, self.refined(fact, site.sig.ret_type_class))),
+            Some(Operand::Scalar(value, fact)) if body.signature.result.is(MemTy::Ref) => {
+                Some(Operand::Scalar(value, self.refined(fact, site.sig.ret_type_class)))
+            }
             // After a callee that turned out never to return, the caller still pushes something.
             None if self.c.block.is_none() => self.placeholder(&body.signature.result),
             result => result,

@@ -53,10 +53,25 @@ struct Estimate {
 /// Roughly the bytes of machine code for an instruction that is not folded.
 fn size_of(il: Il) -> u32 {
     match il {
-        Il::LdArg(_) | Il::LdLoc(_) | Il::LdArgA(_) | Il::LdLocA(_) | Il::Dup | Il::Pop | Il::Nop | Il::Ret | Il::SizeOf(_) => 0,
+        Il::LdArg(_)
+        | Il::LdLoc(_)
+        | Il::LdArgA(_)
+        | Il::LdLocA(_)
+        | Il::Dup
+        | Il::Pop
+        | Il::Nop
+        | Il::Ret
+        | Il::SizeOf(_) => 0,
         Il::LdNull | Il::LdcI4(_) | Il::StLoc(_) | Il::StArg(_) | Il::Conv(_) | Il::Br(_) | Il::LdFldA(_) => 1,
         Il::BrFalse(_) | Il::BrTrue(_) | Il::BrCompare(..) | Il::Compare(_) | Il::StFld(_) | Il::InitObj(_) => 5,
-        Il::Call(_) | Il::CallVirt(_) | Il::CallI(_) | Il::LdStr(_) | Il::LdSFld(_) | Il::LdSFldA(_) | Il::StSFld(_) | Il::LdToken(_) => 9,
+        Il::Call(_)
+        | Il::CallVirt(_)
+        | Il::CallI(_)
+        | Il::LdStr(_)
+        | Il::LdSFld(_)
+        | Il::LdSFldA(_)
+        | Il::StSFld(_)
+        | Il::LdToken(_) => 9,
         Il::LdElem(_) | Il::LdElemAny(_) | Il::LdElemA(_) | Il::StElem(_) | Il::StElemAny(_) => 12,
         Il::NewObj(_) | Il::NewArr(_) | Il::CastClass(_) | Il::IsInst(_) | Il::Unbox(_) | Il::UnboxAny(_) => 18,
         Il::Switch(cases) => 20 + 4 * cases,
@@ -68,7 +83,9 @@ fn size_of(il: Il) -> u32 {
 fn compare(comparison: Comparison, x: Seen, y: Seen) -> Option<bool> {
     let (x, y) = match (x, y, comparison) {
         (Seen::Int(x), Seen::Int(y), _) => (x, y),
-        (Seen::NonNull | Seen::Literal(..), Seen::Int(0), Comparison::Eq | Comparison::NeUn | Comparison::GtUn) => (1, 0),
+        (Seen::NonNull | Seen::Literal(..), Seen::Int(0), Comparison::Eq | Comparison::NeUn | Comparison::GtUn) => {
+            (1, 0)
+        }
         _ => return None,
     };
     Some(match comparison {
@@ -118,11 +135,14 @@ impl Scan<'_, '_, '_> {
             // What the instructions since the window was last empty cost, in IL bytes and size: nothing, if they fold.
             let mut doubtful = (0, 0);
             for (position, instruction) in instructions.iter().enumerate() {
-                let length = instructions.get(position + 1).map_or(block.offsets.end, |next| next.offset) - instruction.offset;
+                let length =
+                    instructions.get(position + 1).map_or(block.offsets.end, |next| next.offset) - instruction.offset;
                 let folds = self.step(&mut window, &instructions[position..], &mut taken);
                 doubtful = (doubtful.0 + length, doubtful.1 + if folds { 0 } else { size_of(instruction.il) });
                 estimate.calls += u32::from(!folds && matches!(instruction.il, Il::Call(_) | Il::CallVirt(_)));
-                if window.0.is_empty() && taken.is_none() || block.end != BlockEnd::Branch && position + 1 == instructions.len() {
+                if window.0.is_empty() && taken.is_none()
+                    || block.end != BlockEnd::Branch && position + 1 == instructions.len()
+                {
                     (estimate.il_bytes, estimate.size) = (estimate.il_bytes + doubtful.0, estimate.size + doubtful.1);
                     doubtful = (0, 0);
                 }
@@ -150,7 +170,9 @@ impl Scan<'_, '_, '_> {
             Il::LdNull => Some(Seen::Int(0)),
             Il::LdStr(token) => Some(Seen::Literal(self.body.info.scope, token)),
             Il::LdToken(token) => Some(Seen::TypeToken(token)),
-            Il::SizeOf(token) => self.class(Seen::TypeToken(token)).map(|class| Seen::Int(self.caller.c.runtime.type_of_class(class).size().into())),
+            Il::SizeOf(token) => self
+                .class(Seen::TypeToken(token))
+                .map(|class| Seen::Int(self.caller.c.runtime.type_of_class(class).size().into())),
             Il::Arithmetic(Arithmetic::And) => match (window.pop(), window.pop()) {
                 (Seen::Int(x), Seen::Int(y)) => Some(Seen::Int(x & y)),
                 _ => None,
@@ -185,7 +207,9 @@ impl Scan<'_, '_, '_> {
         let c = &self.caller.c;
         match seen {
             Seen::Type(class) => Some(class),
-            Seen::TypeToken(token) if c.options.inline_resolve_tokens => Some(c.runtime.resolve(self.body.info.scope, self.context, token, TokenKind::LDTOKEN).class),
+            Seen::TypeToken(token) if c.options.inline_resolve_tokens => {
+                Some(c.runtime.resolve(self.body.info.scope, self.context, token, TokenKind::LDTOKEN).class)
+            }
             _ => None,
         }
     }
@@ -194,7 +218,8 @@ impl Scan<'_, '_, '_> {
     fn call(&self, window: &mut Window, token: u32, rest: &[Instruction]) -> Option<Seen> {
         let (caller, runtime) = (self.caller, self.caller.c.runtime);
         let on_known = matches!(window.0.last(), Some(Seen::TypeToken(_) | Seen::Type(_) | Seen::Literal(..)));
-        let tested = window.0.is_empty() && rest.iter().take(2).any(|next| matches!(next.il, Il::BrTrue(_) | Il::BrFalse(_) | Il::BrCompare(..)));
+        let tested = window.0.is_empty()
+            && rest.iter().take(2).any(|next| matches!(next.il, Il::BrTrue(_) | Il::BrFalse(_) | Il::BrCompare(..)));
         if !caller.c.options.inline_resolve_tokens || !on_known && !tested {
             return None;
         }
@@ -245,7 +270,9 @@ impl Importer<'_, '_> {
             return refuse(c"over budget");
         }
         let operands = || site.this.iter().chain(&site.args);
-        let unchanging = |(operand, usage): (&Operand, &super::body::Usage)| if usage.stores == 0 && !usage.address_taken { self.seen(operand) } else { Seen::Unknown };
+        let unchanging = |(operand, usage): (&Operand, &super::body::Usage)| {
+            if usage.stores == 0 && !usage.address_taken { self.seen(operand) } else { Seen::Unknown }
+        };
         let arguments: SmallVec<_> = operands().zip(&body.usage).map(unchanging).collect();
         if arguments.len() != body.argument_count {
             return refuse(c"the arguments do not fit");
@@ -262,9 +289,12 @@ impl Importer<'_, '_> {
         }
         // A struct that is passed, returned or pointed to can live in registers only if the callee is inlined.
         let frees_struct = matches!(site.signature.result, crate::runtime::Type::Struct(_))
-            || operands().any(|operand| operand.value().map_or(true, |value| matches!(self.c.function.op(value), Op::SlotAddress(..))));
+            || operands().any(|operand| {
+                operand.value().map_or(true, |value| matches!(self.c.function.op(value), Op::SlotAddress(..)))
+            });
         let mut benefit = 1.8 + f64::from(estimate.folded_branches.min(3)) + if frees_struct { 2.0 } else { 0.0 };
-        benefit += if estimate.calls == 0 { 1.0 } else { 0.0 } + if site.flags & method_flag::CONSTRUCTOR != 0 { 1.0 } else { 0.0 };
+        benefit += if estimate.calls == 0 { 1.0 } else { 0.0 }
+            + if site.flags & method_flag::CONSTRUCTOR != 0 { 1.0 } else { 0.0 };
         benefit *= match weight {
             0.0 => 0.4,
             _ if hot => 1.0 + 3.0 * weight.min(1.5),

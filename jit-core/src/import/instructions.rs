@@ -126,7 +126,9 @@ impl Importer<'_, '_> {
             Il::Break => _ = self.c.call_helper(Helper::USER_BREAKPOINT, &[], Ty::Void, Effects::Any),
             Il::Pop => _ = self.pop()?,
             Il::StArg(index) => self.pop().and_then(|value| self.assign(index.into(), value))?,
-            Il::StLoc(index) => self.pop().and_then(|value| self.assign(self.body.argument_count + usize::from(index), value))?,
+            Il::StLoc(index) => {
+                self.pop().and_then(|value| self.assign(self.body.argument_count + usize::from(index), value))?
+            }
             Il::StInd(ty) => self.store_indirect(&Type::Scalar(memory_type(ty)))?,
             Il::StObj(token) => self.store_indirect(&self.type_of_token(token))?,
             Il::CpObj(token) => {
@@ -150,7 +152,8 @@ impl Importer<'_, '_> {
             }
             Il::BrCompare(comparison, _) => {
                 let cond = cond_of(comparison);
-                let (x, y) = self.pop_comparable(matches!(cond, Cond::Eq | Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge))?;
+                let (x, y) =
+                    self.pop_comparable(matches!(cond, Cond::Eq | Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge))?;
                 self.branch(cond, x, y)?;
             }
             Il::Switch(_) => self.pop_value().and_then(|index| self.switch(index))?,

@@ -34,7 +34,10 @@ pub enum Sampled {
 impl Importer<'_, '_> {
     fn add_item(&mut self, probes: &mut Probes, kind: PgoKind, il_offset: u32, count: i32, other: u32) -> Value {
         let placeholder = self.c.function.create(Op::Address(0), Ty::I64, &[], NO_IL);
-        probes.schema.push((PgoSchema { offset: 0, kind, il_offset: il_offset as i32, count, other: other as i32 }, placeholder));
+        probes.schema.push((
+            PgoSchema { offset: 0, kind, il_offset: il_offset as i32, count, other: other as i32 },
+            placeholder,
+        ));
         placeholder
     }
 
@@ -45,7 +48,8 @@ impl Importer<'_, '_> {
         let (graph, mut probes) = (&self.body.graph, Probes::default());
         let start = |block: usize| graph.blocks[block].offsets.start;
         for probe in place_probes(graph) {
-            let counter = self.add_item(&mut probes, PgoKind::EDGE_INT_COUNT, start(probe.source), 1, start(probe.target));
+            let counter =
+                self.add_item(&mut probes, PgoKind::EDGE_INT_COUNT, start(probe.source), 1, start(probe.target));
             probes.edges.insert((probe.source, Some(probe.target).filter(|_| !probe.closing)), counter);
         }
         if self.c.options.count_every_block {
@@ -88,8 +92,14 @@ impl Importer<'_, '_> {
         let Some(mut probes) = self.probes.take() else { return };
         let (helper, kind, flags) = match what {
             Sampled::Class => (Helper::CLASSPROFILE32, PgoKind::HANDLE_HISTOGRAM_TYPES, histogram_flag::CLASS),
-            Sampled::ClassAtInterfaceCall => (Helper::CLASSPROFILE32, PgoKind::HANDLE_HISTOGRAM_TYPES, histogram_flag::CLASS | histogram_flag::INTERFACE),
-            Sampled::DelegateTarget => (Helper::DELEGATEPROFILE32, PgoKind::HANDLE_HISTOGRAM_METHODS, histogram_flag::DELEGATE),
+            Sampled::ClassAtInterfaceCall => (
+                Helper::CLASSPROFILE32,
+                PgoKind::HANDLE_HISTOGRAM_TYPES,
+                histogram_flag::CLASS | histogram_flag::INTERFACE,
+            ),
+            Sampled::DelegateTarget => {
+                (Helper::DELEGATEPROFILE32, PgoKind::HANDLE_HISTOGRAM_METHODS, histogram_flag::DELEGATE)
+            }
         };
         let histogram = self.add_item(&mut probes, PgoKind::HANDLE_HISTOGRAM_INT_COUNT, self.offset(), 1, flags);
         self.add_item(&mut probes, kind, self.offset(), HISTOGRAM_ENTRIES, flags);
@@ -98,7 +108,10 @@ impl Importer<'_, '_> {
     }
 
     pub fn finish_probes(&mut self) -> Result<()> {
-        let Some(Probes { schema: mut items, .. }) = self.probes.take().filter(|probes| !probes.schema.is_empty()) else { return Ok(()) };
+        let Some(Probes { schema: mut items, .. }) = self.probes.take().filter(|probes| !probes.schema.is_empty())
+        else {
+            return Ok(());
+        };
         // An OSR method shares its Tier-0 method's counters if its items come in the same order.
         items.sort_by_key(|(item, _)| item.il_offset);
         let mut schema: Vec<PgoSchema> = items.iter().map(|item| item.0).collect();

@@ -128,7 +128,9 @@ impl Importer<'_, '_> {
                     prepared.pass_in(register, part);
                 }
             }
-            StructPassing::Stack(start) if style == Style::Tail || self.c.optimize && size <= MAX_WORDWISE && value.layout.roots.is_some() => {
+            StructPassing::Stack(start)
+                if style == Style::Tail || self.c.optimize && size <= MAX_WORDWISE && value.layout.roots.is_some() =>
+            {
                 let words = (0..size).step_by(8).map(|offset| value.layout.integer_piece(offset));
                 for (offset, word) in (start..).step_by(8).zip(self.split(value, words)) {
                     prepared.pass(ArgPlace::Stack(offset), word);
@@ -136,7 +138,9 @@ impl Importer<'_, '_> {
             }
             StructPassing::Stack(stack_offset) => {
                 let size = size.next_multiple_of(8);
-                let roomy = |&(slot, offset): &(Slot, i32)| offset >= 0 && offset as u32 + size <= self.c.function.slots[slot].size;
+                let roomy = |&(slot, offset): &(Slot, i32)| {
+                    offset >= 0 && offset as u32 + size <= self.c.function.slots[slot].size
+                };
                 let (slot, offset) = self.c.slot_of(value.at).filter(roomy).unwrap_or_else(|| {
                     let copy = self.copied(value).at;
                     let (slot, _) = self.c.slot_of(copy).expect("a copy is in a slot");
@@ -177,7 +181,8 @@ impl Importer<'_, '_> {
         }
         let mut prepared = self.prepare(&site, Style::Managed)?;
         self.aim(&mut prepared, &site, dispatch)?;
-        let may_be_tail_call = self.c.optimize && !prepared.refers_to_frame && !site.never_returns && !site.method.is_null();
+        let may_be_tail_call =
+            self.c.optimize && !prepared.refers_to_frame && !site.never_returns && !site.method.is_null();
         let (call, result) = self.perform(prepared, &site, Style::Managed);
         if may_be_tail_call {
             let exact = if matches!(dispatch, Dispatch::Direct) { site.method } else { MethodHandle::NULL };
@@ -203,7 +208,9 @@ impl Importer<'_, '_> {
             }
             Type::Struct(layout) => Some(Operand::Struct(prepared.buffer.unwrap_or_else(|| {
                 let pieces = (0..).zip(self.c.runtime.pieces(layout));
-                let pieces: Vec<_> = pieces.map(|(index, &piece)| (self.c.emit(Op::Result(index), piece.ty.ty(), &[call]), piece)).collect();
+                let pieces: Vec<_> = pieces
+                    .map(|(index, &piece)| (self.c.emit(Op::Result(index), piece.ty.ty(), &[call]), piece))
+                    .collect();
                 self.assemble(layout, &pieces)
             }))),
         };

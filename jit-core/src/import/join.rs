@@ -63,9 +63,18 @@ impl Importer<'_, '_> {
     }
 
     /// Goes on where the arrivals meet, and gives the stack there. If more will come, `open` names the IL block.
-    pub fn meet(&mut self, mut arrivals: Vec<Arrival>, region: Option<Region>, open: Option<usize>) -> Result<(Vec<Operand>, Option<Meeting>)> {
+    pub fn meet(
+        &mut self,
+        mut arrivals: Vec<Arrival>,
+        region: Option<Region>,
+        open: Option<usize>,
+    ) -> Result<(Vec<Operand>, Option<Meeting>)> {
         let Some((first, others)) = arrivals.split_first() else { return Ok((Vec::new(), None)) };
-        if others.is_empty() && open.is_none() && first.edge.is_none() && self.c.function.blocks[first.from].region == region {
+        if others.is_empty()
+            && open.is_none()
+            && first.edge.is_none()
+            && self.c.function.blocks[first.from].region == region
+        {
             let only = arrivals.remove(0);
             (self.c.block, self.known) = (Some(only.from), only.known);
             return Ok((only.stack, None));
@@ -151,7 +160,9 @@ impl Importer<'_, '_> {
             match carrier {
                 Carrier::Same => {}
                 &Carrier::Param(ty) => args.push(self.coerce(operand.value()?, ty)?),
-                Carrier::Slot(home, layout) => self.store(*home, &crate::runtime::Type::Struct(layout.clone()), operand)?,
+                Carrier::Slot(home, layout) => {
+                    self.store(*home, &crate::runtime::Type::Struct(layout.clone()), operand)?
+                }
             }
         }
         match arrival.edge {

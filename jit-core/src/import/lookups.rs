@@ -1,6 +1,9 @@
 //! Handles as values: constants, or in shared generic code, lookups through the generic context.
 
-use jit_ee::{ClassHandle, GenericHandleType, Helper, HelperDesc, Lookup, MethodHandle, ResolvedToken, RuntimeLookup, RuntimeLookupKind};
+use jit_ee::{
+    ClassHandle, GenericHandleType, Helper, HelperDesc, Lookup, MethodHandle, ResolvedToken, RuntimeLookup,
+    RuntimeLookupKind,
+};
 
 use super::{Importer, Result};
 use crate::build::Location;
@@ -21,7 +24,8 @@ impl Importer<'_, '_> {
     pub fn generic_context(&mut self, kind: RuntimeLookupKind) -> Result<Value> {
         let from_this = kind == RuntimeLookupKind::THISOBJ;
         let context = if self.is_inlinee() {
-            let passed = self.inlinee_context[usize::from(!from_this)].filter(|_| kind != RuntimeLookupKind::NOT_SUPPORTED);
+            let passed =
+                self.inlinee_context[usize::from(!from_this)].filter(|_| kind != RuntimeLookupKind::NOT_SUPPORTED);
             passed.ok_or(Stop::NotInlinable(c"needs a generic lookup"))?
         } else {
             self.root_context()?
@@ -54,8 +58,12 @@ impl Importer<'_, '_> {
         let found = runtime.generic_handle(token, parent, self.method());
         match found.handle_type {
             _ if found.lookup.kind.needs_runtime_lookup => {}
-            GenericHandleType::CLASS => runtime.class_must_be_loaded_before_code_is_run(ClassHandle(found.compile_time_handle.0)),
-            GenericHandleType::METHOD => runtime.method_must_be_loaded_before_code_is_run(MethodHandle(found.compile_time_handle.0)),
+            GenericHandleType::CLASS => {
+                runtime.class_must_be_loaded_before_code_is_run(ClassHandle(found.compile_time_handle.0))
+            }
+            GenericHandleType::METHOD => {
+                runtime.method_must_be_loaded_before_code_is_run(MethodHandle(found.compile_time_handle.0))
+            }
             _ => {}
         }
         self.look_up(&found.lookup)
@@ -82,7 +90,9 @@ impl Importer<'_, '_> {
     pub fn initialize_class_at(&mut self, handle: Value) {
         self.detach_from_memory();
         self.c.call_helper(Helper::INITCLASS, &[handle], Ty::Void, Effects::Idempotent);
-        if let Some(flag) = self.constant_class(handle).filter(|_| self.c.optimize).and_then(|it| self.c.runtime.initialized_flag(it)) {
+        if let Some(flag) =
+            self.constant_class(handle).filter(|_| self.c.optimize).and_then(|it| self.c.runtime.initialized_flag(it))
+        {
             self.c.offer_shortcut(Shortcut::Initialized(flag));
         }
     }
@@ -92,7 +102,8 @@ impl Importer<'_, '_> {
         if self.is_inlinee() {
             return Err(Stop::NotInlinable(c"fails an access check"));
         }
-        let args: Vec<Value> = call.args.iter().take(call.num_args as usize).map(|arg| self.c.address(arg.value.0)).collect();
+        let args: Vec<Value> =
+            call.args.iter().take(call.num_args as usize).map(|arg| self.c.address(arg.value.0)).collect();
         self.c.call_helper(call.helper, &args, Ty::Void, Effects::Any);
         Ok(())
     }

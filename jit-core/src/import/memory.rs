@@ -168,7 +168,14 @@ impl Importer<'_, '_> {
                 }
             }
             _ if zeroes => _ = self.c.call_helper(Helper::MEMZERO, &[to, size], Ty::Void, Effects::Any),
-            _ => _ = self.c.call_helper(if fill { Helper::MEMSET } else { Helper::MEMCPY }, &[to, source, size], Ty::Void, Effects::Any),
+            _ => {
+                _ = self.c.call_helper(
+                    if fill { Helper::MEMSET } else { Helper::MEMCPY },
+                    &[to, source, size],
+                    Ty::Void,
+                    Effects::Any,
+                )
+            }
         }
         if self.prefixes.volatile {
             self.c.effect(Op::Fence(Fence::Load), &[]);

@@ -101,7 +101,9 @@ pub fn import(c: &mut Compilation) -> Result<Option<Tier0Variables>> {
     loop {
         (shared.chain, shared.frame) = (vec![c.method.ftn], frame::Frame::default());
         match Importer::new(c, &mut shared, &body, ContextHandle::ROOT).import_root() {
-            Err(Stop::Restart) => (c.function, c.notes, c.layouts) = (Function::default(), Default::default(), Default::default()),
+            Err(Stop::Restart) => {
+                (c.function, c.notes, c.layouts) = (Function::default(), Default::default(), Default::default())
+            }
             outcome => return outcome,
         }
     }

@@ -25,7 +25,9 @@ impl Importer<'_, '_> {
         let made = if info.class_flags & class_flag::VAROBJSIZE != 0 {
             // A string's constructor takes no `this`, and returns the string.
             site.signature.result = Type::Scalar(MemTy::Ref);
-            return Ok(self.complete_call(site, &info, None)?.map(|string| Operand::Scalar(string.value().expect("a string is a scalar"), Fact::declared(token.class))));
+            return Ok(self.complete_call(site, &info, None)?.map(|string| {
+                Operand::Scalar(string.value().expect("a string is a scalar"), Fact::declared(token.class))
+            }));
         } else if info.class_flags & class_flag::VALUECLASS != 0 {
             let ty = runtime.type_of_class(token.class);
             let slot = self.add_slot_for(&ty)?;
@@ -34,12 +36,19 @@ impl Importer<'_, '_> {
             site.this = Some(location.address.into());
             self.complete_call(site, &info, None)?;
             return Ok(Some(match self.load(location, &ty)? {
-                Operand::Struct(value) => Operand::Struct(super::operand::StructValue { hold: super::operand::Hold::Owned, ..value }),
+                Operand::Struct(value) => {
+                    Operand::Struct(super::operand::StructValue { hold: super::operand::Hold::Owned, ..value })
+                }
                 scalar => scalar,
             }));
         } else {
             let (class, (helper, has_effects)) = (self.handle_of(&token, true)?, runtime.new_helper(token.class));
-            let object = self.c.call_helper(helper, &[class], Ty::Ref, if has_effects { Effects::Any } else { Effects::Allocates });
+            let object = self.c.call_helper(
+                helper,
+                &[class],
+                Ty::Ref,
+                if has_effects { Effects::Any } else { Effects::Allocates },
+            );
             Operand::Scalar(object, Fact::Object { class: token.class, exact: true })
         };
         site.this = Some(made.clone());
@@ -89,7 +98,11 @@ impl Importer<'_, '_> {
         let runtime = self.c.runtime;
         let token = self.resolve(token, TokenKind::LDTOKEN);
         let consumer = self.next_intrinsic().map(|callee| (runtime.method_name(callee.method), callee));
-        if let Some((name, callee)) = &consumer && name.class == "RuntimeHelpers" && name.method == "CreateSpan" && let Some(span) = self.constant_span(callee, token.field) {
+        if let Some((name, callee)) = &consumer
+            && name.class == "RuntimeHelpers"
+            && name.method == "CreateSpan"
+            && let Some(span) = self.constant_span(callee, token.field)
+        {
             self.next += 1;
             return Ok(span);
         }
@@ -127,14 +140,19 @@ impl Importer<'_, '_> {
         if info.kind == CallKind::CODE_POINTER {
             return Ok(self.look_up(&info.lookup)?.into());
         }
-        Ok(Operand::Scalar(self.c.reach(self.c.runtime.fixed_entry_point(info.method), Ty::I64), Fact::Function(info.method)))
+        Ok(Operand::Scalar(
+            self.c.reach(self.c.runtime.fixed_entry_point(info.method), Ty::I64),
+            Fact::Function(info.method),
+        ))
     }
 
     pub fn load_virtual_function(&mut self, token: u32) -> Result<Operand> {
         let token = self.resolve(token, TokenKind::LDVIRTFTN);
         let info = self.call_info(&token, None, call_flag::LDFTN | call_flag::CALLVIRT)?;
         let object = self.pop_as(Ty::Ref)?;
-        if info.method_flags & (method_flag::FINAL | method_flag::STATIC) != 0 || info.method_flags & method_flag::VIRTUAL == 0 {
+        if info.method_flags & (method_flag::FINAL | method_flag::STATIC) != 0
+            || info.method_flags & method_flag::VIRTUAL == 0
+        {
             self.c.effect(Op::NullCheck, &[object]);
             return self.function_pointer(&info);
         }
@@ -150,7 +168,8 @@ impl Importer<'_, '_> {
     pub fn make_typed_reference(&mut self, token: u32) -> Result<Operand> {
         let runtime = self.c.runtime;
         let class = self.handle_of(&self.resolve(token, TokenKind::CLASS), false)?;
-        let (pointer, made) = (self.pop_as(Ty::Byref)?, self.temporary(&runtime.layout(runtime.get_builtin_class(ClassId::TYPED_BYREF))));
+        let (pointer, made) =
+            (self.pop_as(Ty::Byref)?, self.temporary(&runtime.layout(runtime.get_builtin_class(ClassId::TYPED_BYREF))));
         self.c.store(made.at, MemTy::Byref, pointer);
         self.c.store(made.at.plus(TYPED_REFERENCE_TYPE), MemTy::I64, class);
         Ok(Operand::Struct(made))
@@ -159,7 +178,9 @@ impl Importer<'_, '_> {
     /// Its byref and its type handle.
     fn pop_typed_reference(&mut self) -> Result<(Value, Value)> {
         match self.pop()? {
-            Operand::Struct(value) if value.layout.size == 16 => Ok((self.c.load(value.at, MemTy::Byref), self.c.load(value.at.plus(TYPED_REFERENCE_TYPE), MemTy::I64))),
+            Operand::Struct(value) if value.layout.size == 16 => {
+                Ok((self.c.load(value.at, MemTy::Byref), self.c.load(value.at.plus(TYPED_REFERENCE_TYPE), MemTy::I64)))
+            }
             _ => Err(MISMATCH),
         }
     }

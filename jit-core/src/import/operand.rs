@@ -42,7 +42,9 @@ impl Operand {
     /// The operand as one of several that refer to the same struct.
     pub fn shared(&self) -> Operand {
         match self {
-            Operand::Struct(it) if it.hold == Hold::Owned => Operand::Struct(StructValue { hold: Hold::Variable, ..it.clone() }),
+            Operand::Struct(it) if it.hold == Hold::Owned => {
+                Operand::Struct(StructValue { hold: Hold::Variable, ..it.clone() })
+            }
             _ => self.clone(),
         }
     }
@@ -72,10 +74,19 @@ pub enum Hold {
 pub enum Fact {
     None,
     /// Null, or an instance of the class; with `exact`, not of a subclass. The class may be a shared instantiation.
-    Object { class: ClassHandle, exact: bool },
-    Literal { module: ModuleHandle, token: u32 },
+    Object {
+        class: ClassHandle,
+        exact: bool,
+    },
+    Literal {
+        module: ModuleHandle,
+        token: u32,
+    },
     /// The `RuntimeType` of this handle. The class is null if only the running program knows it.
-    Type { handle: Value, class: ClassHandle },
+    Type {
+        handle: Value,
+        class: ClassHandle,
+    },
     /// The result of `ldftn`.
     Function(MethodHandle),
 }
@@ -135,7 +146,9 @@ impl Importer<'_, '_> {
                 let value = self.coerce(value, ty.ty())?;
                 Ok(Operand::Scalar(self.c.normalize(value, ty), fact))
             }
-            (Operand::Struct(value), Type::Struct(layout)) if value.layout.size == layout.size => Ok(Operand::Struct(value)),
+            (Operand::Struct(value), Type::Struct(layout)) if value.layout.size == layout.size => {
+                Ok(Operand::Struct(value))
+            }
             _ => Err(MISMATCH),
         }
     }

@@ -17,7 +17,9 @@ use crate::runtime::callee_of;
 
 impl Importer<'_, '_> {
     pub fn call_native_method(&mut self, site: Site) -> Result<Option<Operand>> {
-        let Some(suppress_transition) = self.inline_native_call(&site)? else { return self.invoke(site, Dispatch::Direct) };
+        let Some(suppress_transition) = self.inline_native_call(&site)? else {
+            return self.invoke(site, Dispatch::Direct);
+        };
         let mut prepared = self.prepare(&site, Style::Native)?;
         let entry = self.c.runtime.pinvoke_target(site.method);
         match entry.access_type {
@@ -44,13 +46,17 @@ impl Importer<'_, '_> {
     /// If the call is to be made inline: whether it stays in cooperative mode.
     fn inline_native_call(&mut self, site: &Site) -> Result<Option<bool>> {
         let runtime = self.c.runtime;
-        let (convention, suppress_transition) = runtime.unmanaged_convention(site.method, site.method.is_null().then_some(&site.sig));
+        let (convention, suppress_transition) =
+            runtime.unmanaged_convention(site.method, site.method.is_null().then_some(&site.sig));
         if convention == UnmanagedCallConv::SWIFT {
             return Err(Stop::Declined("Swift call"));
         }
         let in_funclet = self.c.block.is_some_and(|block| self.c.function.funclet_of(block).is_some());
         let in_stub = self.c.flags.has(jit_flag::IL_STUB) && !self.is_inlinee() && !in_funclet;
-        let pays = self.c.optimize && self.c.region().is_none() && self.c.weight() > 0.0 && !self.c.flags.has(jit_flag::PROF_NO_PINVOKE_INLINE);
+        let pays = self.c.optimize
+            && self.c.region().is_none()
+            && self.c.weight() > 0.0
+            && !self.c.flags.has(jit_flag::PROF_NO_PINVOKE_INLINE);
         let possible = || convention != UnmanagedCallConv::MANAGED && !runtime.needs_marshaling(site.method, &site.sig);
         Ok(((in_stub || pays) && possible()).then_some(suppress_transition))
     }
@@ -86,7 +92,10 @@ impl Importer<'_, '_> {
             trap: runtime.trap_address().0,
         });
         let (_, result) = self.perform(prepared, site, Style::Native);
-        let (current, next) = (self.c.load_slot(thread, 0, MemTy::I64), self.c.load_slot(frame, offsets.offset_of_frame_link, MemTy::I64));
+        let (current, next) = (
+            self.c.load_slot(thread, 0, MemTy::I64),
+            self.c.load_slot(frame, offsets.offset_of_frame_link, MemTy::I64),
+        );
         self.c.store(Location::known(current).plus(info.offset_of_thread_frame), MemTy::I64, next);
         result
     }

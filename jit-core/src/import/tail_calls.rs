@@ -23,9 +23,15 @@ impl Importer<'_, '_> {
             (Type::Struct(callee), Type::Struct(own)) => callee.class == own.class,
             _ => false,
         };
-        let frame_must_stay = self.c.region().is_some() || self.c.function.reverse_pinvoke_frame.is_some() || self.c.function.tier0_frame_size.is_some();
+        let frame_must_stay = self.c.region().is_some()
+            || self.c.function.reverse_pinvoke_frame.is_some()
+            || self.c.function.tier0_frame_size.is_some();
         let exact = if matches!(dispatch, Dispatch::Direct) { site.method } else { MethodHandle::NULL };
-        if !same_result || frame_must_stay || !self.stack.is_empty() || !self.c.runtime.can_tail_call(self.method(), site.method, exact, true) {
+        if !same_result
+            || frame_must_stay
+            || !self.stack.is_empty()
+            || !self.c.runtime.can_tail_call(self.method(), site.method, exact, true)
+        {
             return Ok(false);
         }
         Ok(self.jump_to_callee(site, dispatch)? || self.dispatch_tail_call(site, dispatch)?)
@@ -55,10 +61,13 @@ impl Importer<'_, '_> {
             flags |= tail_call_flag::THIS_ARG_IS_BYREF;
         }
         // The stubs call what the token names, so a callee that was found another way is passed as a pointer.
-        let named = site.token.filter(|token| is_virtual || token.method == site.method && matches!(dispatch, Dispatch::Direct));
+        let named = site
+            .token
+            .filter(|token| is_virtual || token.method == site.method && matches!(dispatch, Dispatch::Direct));
         let Some(helpers) = runtime.tail_call_helpers(named.as_ref(), &site.sig, flags) else { return Ok(false) };
 
-        let mut args: Vec<Operand> = this.into_iter().chain(site.generic).map(Operand::from).chain(site.args.iter().cloned()).collect();
+        let mut args: Vec<Operand> =
+            this.into_iter().chain(site.generic).map(Operand::from).chain(site.args.iter().cloned()).collect();
         if helpers.flags & tail_call_flag::STORE_TARGET != 0 {
             args.push(Operand::from(match (dispatch, this.zip(site.token)) {
                 (Dispatch::Pointer(target) | Dispatch::Resolved(target), _) => target,
@@ -71,7 +80,10 @@ impl Importer<'_, '_> {
         self.call_stub(helpers.store_args, args)?;
 
         let ty = &self.body.signature.result;
-        let result = (!matches!(ty, Type::Void)).then(|| self.add_slot_for(ty)).transpose()?.map(|slot| self.c.slot_location(slot));
+        let result = (!matches!(ty, Type::Void))
+            .then(|| self.add_slot_for(ty))
+            .transpose()?
+            .map(|slot| self.c.slot_location(slot));
         let args = [
             self.c.emit(Op::ReturnAddressSlot, Ty::I64, &[]),
             self.c.reach(runtime.fixed_entry_point(helpers.call_target), Ty::I64),
@@ -95,7 +107,8 @@ impl Importer<'_, '_> {
         let token = self.resolve(token, TokenKind::METHOD);
         let info = self.call_info(&token, None, call_flag::ALLOWINSTPARAM)?;
         let own = &self.body.info.args;
-        let alike = (info.sig.num_args, info.sig.ret_type, info.sig.call_conv) == (own.num_args, own.ret_type, own.call_conv);
+        let alike =
+            (info.sig.num_args, info.sig.ret_type, info.sig.call_conv) == (own.num_args, own.ret_type, own.call_conv);
         if !alike || !self.stack.is_empty() || self.c.region().is_some() {
             return Err(Stop::Invalid("jmp to another signature, with values on the stack, or inside a clause"));
         }

@@ -30,7 +30,9 @@ pub struct Tier0Variables {
 impl Tier0Variables {
     pub fn locate(&self, frame: &Tier0Frame) -> Tier0Locals {
         let offsets: rustc_hash::FxHashMap<Slot, i32> = frame.slots.iter().copied().collect();
-        let context = |this: bool| self.context.filter(|it| (it.1 == ContextKind::This) == this).map_or(ABSENT, |it| offsets[&it.0]);
+        let context = |this: bool| {
+            self.context.filter(|it| (it.1 == ContextKind::This) == this).map_or(ABSENT, |it| offsets[&it.0])
+        };
         let header = PatchpointInfo {
             callee_save_registers: frame.callee_save_registers,
             tier0_version: 0,
@@ -47,19 +49,27 @@ impl Tier0Variables {
 
 impl Importer<'_, '_> {
     fn is_tier0_with_loop(&self) -> bool {
-        !self.c.optimize && self.c.flags.has(jit_flag::TIER0) && !self.c.flags.has(jit_flag::DEBUG_CODE | jit_flag::MIN_OPT) && !self.body.loop_heads.is_empty()
+        !self.c.optimize
+            && self.c.flags.has(jit_flag::TIER0)
+            && !self.c.flags.has(jit_flag::DEBUG_CODE | jit_flag::MIN_OPT)
+            && !self.body.loop_heads.is_empty()
     }
 
     /// A Tier-0 loop that cannot be left through a patchpoint might run unoptimised for ever, so it is optimised now.
     pub fn choose_tier(&mut self, synchronized: bool) {
         let (body, graph) = (self.body, &self.body.graph);
-        let huge = body.info.il_code_size > MAX_OPTIMIZED_IL_BYTES || graph.blocks.len() > MAX_OPTIMIZED_BLOCKS || body.usage.len() > MAX_OPTIMIZED_VARIABLES;
+        let huge = body.info.il_code_size > MAX_OPTIMIZED_IL_BYTES
+            || graph.blocks.len() > MAX_OPTIMIZED_BLOCKS
+            || body.usage.len() > MAX_OPTIMIZED_VARIABLES;
         if huge && self.c.optimize {
             self.c.optimize = false;
             self.c.runtime.set_method_attribs(self.method(), runtime_flag::SWITCHED_TO_MIN_OPT);
         } else if self.is_tier0_with_loop() {
             let loops_in_handler = body.loop_heads.iter().any(|&block| self.is_in_handler(block));
-            let stuck = synchronized || loops_in_handler || self.c.flags.has(jit_flag::REVERSE_PINVOKE) || body.contains(|il| matches!(il, Il::LocAlloc | Il::Tail | Il::Jmp(_)));
+            let stuck = synchronized
+                || loops_in_handler
+                || self.c.flags.has(jit_flag::REVERSE_PINVOKE)
+                || body.contains(|il| matches!(il, Il::LocAlloc | Il::Tail | Il::Jmp(_)));
             self.c.function.has_patchpoints = !stuck;
             if stuck && !huge {
                 self.c.optimize = true;
@@ -73,7 +83,11 @@ impl Importer<'_, '_> {
 
     fn is_in_handler(&self, block: usize) -> bool {
         let offset = self.body.graph.blocks[block].offsets.start;
-        self.body.graph.clauses.iter().any(|clause| clause.handler.contains(&offset) || clause.filter().is_some_and(|it| it.contains(&offset)))
+        self.body
+            .graph
+            .clauses
+            .iter()
+            .any(|clause| clause.handler.contains(&offset) || clause.filter().is_some_and(|it| it.contains(&offset)))
     }
 
     pub fn start_patchpoints(&mut self) {
@@ -102,9 +116,12 @@ impl Importer<'_, '_> {
 
     pub fn tier0_variables(&mut self) -> Option<Tier0Variables> {
         self.shared.frame.patchpoint_counter?;
-        let mut locals: Vec<(Slot, bool)> = (0..self.variables.len()).map(|index| (self.slot_of_variable(index), self.body.usage[index].address_taken)).collect();
+        let mut locals: Vec<(Slot, bool)> = (0..self.variables.len())
+            .map(|index| (self.slot_of_variable(index), self.body.usage[index].address_taken))
+            .collect();
         let frame = &self.shared.frame;
-        let hidden = frame.return_buffer.into_iter().chain(frame.context.filter(|it| it.1 != ContextKind::This).map(|it| it.0));
+        let hidden =
+            frame.return_buffer.into_iter().chain(frame.context.filter(|it| it.1 != ContextKind::This).map(|it| it.0));
         let after_this = usize::from(self.body.info.args.has_implicit_this());
         locals.splice(after_this..after_this, hidden.map(|slot| (slot, false)));
         for &(slot, _) in &locals {
@@ -143,20 +160,28 @@ impl Importer<'_, '_> {
         if body.info.args.has_type_arg() {
             context = Some(adopt(self, &word, false)?);
         }
-        for (sig, params) in [(&body.info.args, &body.signature.params), (&body.info.locals, &body.locals(self.c).params)] {
+        for (sig, params) in
+            [(&body.info.args, &body.signature.params), (&body.info.locals, &body.locals(self.c).params)]
+        {
             for param in params {
                 let (slot, class) = (adopt(self, &param.ty, param.pinned)?, self.declared_class(sig, param));
                 self.variables.push(Variable { ty: param.ty.clone(), class, storage: Storage::Slot(slot) });
             }
         }
         if let Some((kind, variable)) = self.context_kind().zip(context) {
-            let (ty, offset) = if kind == ContextKind::This { (Ty::Ref, header.kept_alive_this_offset) } else { (Ty::I64, header.generic_context_arg_offset) };
+            let (ty, offset) = if kind == ContextKind::This {
+                (Ty::Ref, header.kept_alive_this_offset)
+            } else {
+                (Ty::I64, header.generic_context_arg_offset)
+            };
             let is_separate = offset != ABSENT && self.c.function.slots[variable].home != Home::Tier0(offset);
-            self.shared.frame.context = Some((if is_separate { self.tier0_slot(ty, offset) } else { variable }, kind, None));
+            self.shared.frame.context =
+                Some((if is_separate { self.tier0_slot(ty, offset) } else { variable }, kind, None));
         }
         if synchronized {
             let object = self.lock_object()?;
-            self.shared.frame.monitor = Some((self.saved(object), self.tier0_slot(Ty::I32, header.monitor_acquired_offset)));
+            self.shared.frame.monitor =
+                Some((self.saved(object), self.tier0_slot(Ty::I32, header.monitor_acquired_offset)));
         }
         Ok(entry)
     }

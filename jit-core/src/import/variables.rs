@@ -52,7 +52,11 @@ impl Known {
 
 impl Importer<'_, '_> {
     pub fn declared_class(&self, sig: &SigInfo, param: &Param) -> ClassHandle {
-        if self.c.optimize && param.ty.is(MemTy::Ref) { self.c.runtime.param_class(sig, param) } else { ClassHandle::NULL }
+        if self.c.optimize && param.ty.is(MemTy::Ref) {
+            self.c.runtime.param_class(sig, param)
+        } else {
+            ClassHandle::NULL
+        }
     }
 
     /// The better of what is known of an object, and the class that it is declared to have.
@@ -60,7 +64,9 @@ impl Importer<'_, '_> {
         match fact {
             _ if declared.is_null() => fact,
             Fact::None => Fact::declared(declared),
-            Fact::Object { class, exact: false } if class != declared && self.c.runtime.is_more_specific_type(class, declared) => {
+            Fact::Object { class, exact: false }
+                if class != declared && self.c.runtime.is_more_specific_type(class, declared) =>
+            {
                 Fact::declared(declared)
             }
             _ => fact,
@@ -70,7 +76,11 @@ impl Importer<'_, '_> {
     /// The type and class of `this`.
     pub fn this_type(&self) -> (Type, ClassHandle) {
         let class = self.c.runtime.get_method_class(self.method());
-        if self.c.runtime.is_value_class(class) { (Type::Scalar(MemTy::Byref), ClassHandle::NULL) } else { (Type::Scalar(MemTy::Ref), class) }
+        if self.c.runtime.is_value_class(class) {
+            (Type::Scalar(MemTy::Byref), ClassHandle::NULL)
+        } else {
+            (Type::Scalar(MemTy::Ref), class)
+        }
     }
 
     /// Adds the next argument, with its first value. Without `may_alias` it gets a slot.
@@ -79,8 +89,12 @@ impl Importer<'_, '_> {
         let usage = self.body.usage[index];
         let unchanging = may_alias && !usage.address_taken && usage.stores == 0;
         let storage = match self.assignable(operand, &ty)? {
-            Operand::Scalar(value, fact) if unchanging => Storage::Alias(Operand::Scalar(value, self.refined(fact, class))),
-            Operand::Struct(value) if unchanging && value.hold != Hold::Memory => Storage::Alias(Operand::Struct(value).shared()),
+            Operand::Scalar(value, fact) if unchanging => {
+                Storage::Alias(Operand::Scalar(value, self.refined(fact, class)))
+            }
+            Operand::Struct(value) if unchanging && value.hold != Hold::Memory => {
+                Storage::Alias(Operand::Struct(value).shared())
+            }
             Operand::Struct(value) => {
                 let at = self.owned(&value).at;
                 Storage::Slot(self.c.slot_of(at).expect("an owned struct is in a slot").0)
@@ -141,9 +155,10 @@ impl Importer<'_, '_> {
                 let hold = if self.body.usage[index].address_taken { Hold::Memory } else { Hold::Variable };
                 Operand::Struct(StructValue { layout: layout.clone(), at: self.c.slot_location(slot), hold })
             }
-            (&Storage::Slot(slot), &Type::Scalar(ty)) => {
-                self.known.get(index).unwrap_or_else(|| Operand::Scalar(self.c.load_slot(slot, 0, ty), Fact::declared(*class)))
-            }
+            (&Storage::Slot(slot), &Type::Scalar(ty)) => self
+                .known
+                .get(index)
+                .unwrap_or_else(|| Operand::Scalar(self.c.load_slot(slot, 0, ty), Fact::declared(*class))),
             (_, Type::Void) => unreachable!("no variable is void"),
         }
     }
@@ -151,7 +166,11 @@ impl Importer<'_, '_> {
     pub fn assign(&mut self, index: usize, operand: Operand) -> Result<()> {
         let (slot, ty) = (self.slot_of_variable(index), self.variables[index].ty.clone());
         let address_taken = self.body.usage[index].address_taken;
-        if address_taken { self.detach_from_memory() } else { self.detach_from_slot(slot) }
+        if address_taken {
+            self.detach_from_memory()
+        } else {
+            self.detach_from_slot(slot)
+        }
         match (self.assignable(operand, &ty)?, ty) {
             (Operand::Scalar(value, fact), Type::Scalar(ty)) => {
                 self.c.store_slot(slot, 0, ty, value);

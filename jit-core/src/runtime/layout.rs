@@ -149,7 +149,9 @@ impl Runtime {
         }
         let count = if passing.passed_in_registers { usize::from(passing.eight_byte_count) } else { 0 };
         let piece = |index: usize| match (u32::from(passing.offsets[index]), passing.classes[index]) {
-            (offset, SysVClass::SSE) => Piece { offset, ty: if passing.sizes[index] <= 4 { MemTy::F32 } else { MemTy::F64 } },
+            (offset, SysVClass::SSE) => {
+                Piece { offset, ty: if passing.sizes[index] <= 4 { MemTy::F32 } else { MemTy::F64 } }
+            }
             (offset, _) => layout.integer_piece(offset),
         };
         (0..count).map(piece).collect()
@@ -163,7 +165,9 @@ impl Runtime {
             HfaType::FLOAT => MemTy::F32,
             HfaType::DOUBLE | HfaType::VECTOR64 => MemTy::F64,
             HfaType::VECTOR128 => MemTy::V128,
-            _ if layout.size <= 16 => return (0..layout.size).step_by(8).map(|offset| layout.integer_piece(offset)).collect(),
+            _ if layout.size <= 16 => {
+                return (0..layout.size).step_by(8).map(|offset| layout.integer_piece(offset)).collect();
+            }
             _ => return SmallVec::new(),
         };
         (0..layout.size).step_by(ty.size() as usize).map(|offset| Piece { offset, ty }).collect()
@@ -175,7 +179,9 @@ impl Runtime {
             let mut nodes = [TypeLayoutNode::default(); 64];
             let mut count = nodes.len();
             // SAFETY: the buffer has room for `count` nodes.
-            if unsafe { self.info.get_type_layout(layout.class, nodes.as_mut_ptr(), &mut count) } != TypeLayoutResult::SUCCESS {
+            if unsafe { self.info.get_type_layout(layout.class, nodes.as_mut_ptr(), &mut count) }
+                != TypeLayoutResult::SUCCESS
+            {
                 return Rc::default();
             }
             let significant = nodes[..count].iter().filter(|node| {

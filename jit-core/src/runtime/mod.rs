@@ -15,9 +15,9 @@ use std::rc::Rc;
 use jit_ee::{AccessType, Address, ClassHandle, ConstLookup, Helper, JitInfo, RelocKind};
 use rustc_hash::FxHashMap;
 
-pub use layout::{Layout, Piece, Signature, Type};
+pub use layout::{Layout, Param, Piece, Signature, Type};
 pub use names::MethodName;
-pub use profile::{OfferedProfile, Tier0Locals};
+pub use profile::Tier0Locals;
 
 use crate::backend::{BackendHelper, Linker};
 use crate::ir::{Barrier, Callee, Throw};

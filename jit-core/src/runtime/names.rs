@@ -29,7 +29,8 @@ impl Runtime {
         let (mut class, mut namespace, mut enclosing) = (null(), null(), [null(); 2]);
         // SAFETY: there is room for two enclosing names, and all names come from the runtime.
         unsafe {
-            let name = self.info.get_method_name_from_metadata(method, &mut class, &mut namespace, enclosing.as_mut_ptr(), 2);
+            let name =
+                self.info.get_method_name_from_metadata(method, &mut class, &mut namespace, enclosing.as_mut_ptr(), 2);
             MethodName {
                 namespace: self.text(namespace),
                 enclosing: enclosing.map(|name| self.text(name)),

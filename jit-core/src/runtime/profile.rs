@@ -25,7 +25,14 @@ impl Runtime {
         let (mut schema, mut count, mut data, mut source) = (null(), 0, null(), PgoSource::UNKNOWN);
         // SAFETY: on success the schema has `count` items, which describe the data.
         unsafe {
-            let result = self.info.get_pgo_instrumentation_results(method, &mut schema, &mut count, &mut data, &mut source, &mut false);
+            let result = self.info.get_pgo_instrumentation_results(
+                method,
+                &mut schema,
+                &mut count,
+                &mut data,
+                &mut source,
+                &mut false,
+            );
             if result < 0 || count == 0 {
                 return None;
             }
@@ -47,7 +54,9 @@ impl Runtime {
     pub fn allocate_counters(&self, method: MethodHandle, schema: &mut [PgoSchema]) -> Option<u64> {
         let mut base = Address::NULL;
         // SAFETY: the pointer and the count are those of a slice.
-        let result = unsafe { self.info.alloc_pgo_instrumentation_by_schema(method, schema.as_mut_ptr(), schema.len() as u32, &mut base) };
+        let result = unsafe {
+            self.info.alloc_pgo_instrumentation_by_schema(method, schema.as_mut_ptr(), schema.len() as u32, &mut base)
+        };
         (result >= 0).then_some(base.0)
     }
 
@@ -58,7 +67,8 @@ impl Runtime {
         unsafe {
             let info = self.info.get_osr_info(&mut offset);
             let header = info.read_unaligned();
-            let words = (0..header.number_of_locals as usize).map(|index| info.add(1).cast::<i32>().add(index).read_unaligned());
+            let words = (0..header.number_of_locals as usize)
+                .map(|index| info.add(1).cast::<i32>().add(index).read_unaligned());
             (offset, Tier0Locals { header, locals: words.map(|word| (word >> 1, word & 1 != 0)).collect() })
         }
     }
@@ -66,7 +76,8 @@ impl Runtime {
     pub fn publish_tier0_locals(&self, frame: &Tier0Locals) {
         // SAFETY: the block has room for the header and the words, and the runtime takes it over.
         unsafe {
-            let info = self.info.allocate_array(size_of::<PatchpointInfo>() + 4 * frame.locals.len()).cast::<PatchpointInfo>();
+            let info =
+                self.info.allocate_array(size_of::<PatchpointInfo>() + 4 * frame.locals.len()).cast::<PatchpointInfo>();
             info.write_unaligned(frame.header);
             for (index, &(offset, exposed)) in frame.locals.iter().enumerate() {
                 info.add(1).cast::<i32>().add(index).write_unaligned(offset << 1 | i32::from(exposed));

@@ -37,8 +37,15 @@ impl Runtime {
                     RelocationTarget::Address(address) => address,
                     RelocationTarget::Data(offset) => memory.ro_data_block.0 + u64::from(offset),
                 };
-                let (at, at_writable) = (start.0 + u64::from(relocation.offset), writable.add(relocation.offset as usize));
-                info.record_relocation(Address(at), at_writable, Address(target), RelocKind(relocation.kind), relocation.delta);
+                let (at, at_writable) =
+                    (start.0 + u64::from(relocation.offset), writable.add(relocation.offset as usize));
+                info.record_relocation(
+                    Address(at),
+                    at_writable,
+                    Address(target),
+                    RelocKind(relocation.kind),
+                    relocation.delta,
+                );
             }
             for fragment in &code.fragments {
                 let kind = match fragment.kind {

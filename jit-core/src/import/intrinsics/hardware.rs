@@ -65,13 +65,20 @@ impl Importer<'_, '_> {
     /// The flags describe the machine that the runtime is on. For another target, only its baseline is assumed.
     fn supports(&self, arch: Arch, set: u32) -> bool {
         let is_host = (arch == Arch::Arm64) == cfg!(target_arch = "aarch64");
-        arch == self.c.target.arch && if is_host { self.c.flags.supports(set) } else { matches!(set, arm64::ARMBASE | arm64::ADVSIMD) }
+        arch == self.c.target.arch
+            && if is_host { self.c.flags.supports(set) } else { matches!(set, arm64::ARMBASE | arm64::ADVSIMD) }
     }
 
     /// The widest vectors, in bytes, that the runtime wants used.
     fn preferred_vector_size(&self) -> u32 {
         let has = |set| self.supports(Arch::X64, set);
-        let possible = if has(x64::AVX512) { 64 } else if has(x64::AVX2) { 32 } else { 16 };
+        let possible = if has(x64::AVX512) {
+            64
+        } else if has(x64::AVX2) {
+            32
+        } else {
+            16
+        };
         let limits = [(x64::VECTOR128, 16), (x64::VECTOR256, 32), (x64::VECTOR512, 64)];
         limits.into_iter().find(|limit| has(limit.0)).map_or(possible, |limit| possible.min(limit.1))
     }
@@ -81,11 +88,17 @@ impl Importer<'_, '_> {
         let (outer, nested) = classes(name);
         let element = || {
             let kind = runtime.get_type_for_primitive_numeric_class(*runtime.instantiation(sig).0.first()?);
-            (CorInfoType::BYTE..=CorInfoType::DOUBLE).contains(&kind).then(|| runtime.type_of(kind, ClassHandle::NULL).size())
+            (CorInfoType::BYTE..=CorInfoType::DOUBLE)
+                .contains(&kind)
+                .then(|| runtime.type_of(kind, ClassHandle::NULL).size())
         };
         let answer = match (name.namespace, name.method) {
-            ("System.Runtime.Intrinsics.X86", "get_IsSupported") => x64_set(outer, nested).is_some_and(|set| self.supports(Arch::X64, set)),
-            ("System.Runtime.Intrinsics.Arm", "get_IsSupported") => arm64_set(outer).is_some_and(|set| self.supports(Arch::Arm64, set)),
+            ("System.Runtime.Intrinsics.X86", "get_IsSupported") => {
+                x64_set(outer, nested).is_some_and(|set| self.supports(Arch::X64, set))
+            }
+            ("System.Runtime.Intrinsics.Arm", "get_IsSupported") => {
+                arm64_set(outer).is_some_and(|set| self.supports(Arch::Arm64, set))
+            }
             ("System.Runtime.Intrinsics.Wasm", "get_IsSupported") => false,
             ("System.Runtime.Intrinsics" | "System.Numerics", "get_IsHardwareAccelerated") => {
                 let any = self.supports(Arch::X64, x64::X86BASE) || self.supports(Arch::Arm64, arm64::ADVSIMD);
@@ -96,7 +109,9 @@ impl Importer<'_, '_> {
                     _ => true,
                 }
             }
-            ("System.Runtime.Intrinsics" | "System.Numerics", "get_IsSupported") if name.class.ends_with("`1") => element().is_some(),
+            ("System.Runtime.Intrinsics" | "System.Numerics", "get_IsSupported") if name.class.ends_with("`1") => {
+                element().is_some()
+            }
             ("System.Runtime.Intrinsics" | "System.Numerics", "get_Count") if name.class.ends_with("`1") => {
                 return element().map(|size| (runtime.get_class_size(class) / size) as i32);
             }
@@ -111,7 +126,10 @@ impl Importer<'_, '_> {
             "System.Runtime.Intrinsics.X86" => x64_set(outer, nested).is_some_and(|set| self.supports(Arch::X64, set)),
             _ => arm64_set(outer).is_some_and(|set| self.supports(Arch::Arm64, set)),
         };
-        let (true, Type::Scalar(result), Some(args)) = (supported, &site.signature.result, self.scalar_arguments(site)) else { return KEPT };
+        let (true, Type::Scalar(result), Some(args)) = (supported, &site.signature.result, self.scalar_arguments(site))
+        else {
+            return KEPT;
+        };
         let ty = result.ty();
         gives(match (outer, name.method, &args[..]) {
             ("Popcnt", "PopCount", &[x]) => self.count_bits(Unary::PopCount, x, ty),
@@ -137,9 +155,11 @@ impl Importer<'_, '_> {
                 }
                 self.c.binary(Binary::UMulHigh, x, y)
             }
-            ("ArmBase", "MultiplyHigh", &[x, y]) => {
-                self.c.binary(if site.sig.return_type() == CorInfoType::LONG { Binary::MulHigh } else { Binary::UMulHigh }, x, y)
-            }
+            ("ArmBase", "MultiplyHigh", &[x, y]) => self.c.binary(
+                if site.sig.return_type() == CorInfoType::LONG { Binary::MulHigh } else { Binary::UMulHigh },
+                x,
+                y,
+            ),
             _ => return KEPT,
         })
     }

@@ -18,7 +18,9 @@ impl Importer<'_, '_> {
     }
 
     pub(super) fn math_intrinsic(&mut self, site: &Site, name: &MethodName) -> Expansion {
-        let (Type::Scalar(result), Some(args)) = (&site.signature.result, self.scalar_arguments(site)) else { return KEPT };
+        let (Type::Scalar(result), Some(args)) = (&site.signature.result, self.scalar_arguments(site)) else {
+            return KEPT;
+        };
         let (ty, target) = (result.ty(), self.c.target);
         let arm64 = target.arch == Arch::Arm64;
         let (rounds, modern) = (ty.is_float() && (target.sse42 || arm64), target.avx2 || arm64);
@@ -29,14 +31,22 @@ impl Importer<'_, '_> {
             ("Ceiling", [_]) if rounds => Unary::Ceiling,
             ("Truncate", [_]) if rounds => Unary::RoundToZero,
             ("Round", [_]) if rounds => Unary::RoundToEven,
-            ("DoubleToInt64Bits" | "Int64BitsToDouble" | "SingleToInt32Bits" | "Int32BitsToSingle", [_]) => Unary::Bitcast,
+            ("DoubleToInt64Bits" | "Int64BitsToDouble" | "SingleToInt32Bits" | "Int32BitsToSingle", [_]) => {
+                Unary::Bitcast
+            }
             ("ReverseEndianness", [_]) if matches!(result, MemTy::I32 | MemTy::I64) => Unary::ByteSwap,
             ("ReverseEndianness", &[x]) if result.size() == 2 => {
                 let swapped = self.c.unary(Unary::ByteSwap, ty, x);
-                return gives(self.c.binary_with(if *result == MemTy::I16 { Binary::Shr } else { Binary::UShr }, swapped, 16));
+                return gives(self.c.binary_with(
+                    if *result == MemTy::I16 { Binary::Shr } else { Binary::UShr },
+                    swapped,
+                    16,
+                ));
             }
             ("PopCount", &[x]) if target.sse42 || arm64 => return gives(self.count_bits(Unary::PopCount, x, ty)),
-            ("LeadingZeroCount", &[x]) if modern && name.class == "BitOperations" => return gives(self.count_bits(Unary::LeadingZeros, x, ty)),
+            ("LeadingZeroCount", &[x]) if modern && name.class == "BitOperations" => {
+                return gives(self.count_bits(Unary::LeadingZeros, x, ty));
+            }
             ("TrailingZeroCount", &[x]) if modern => return gives(self.count_bits(Unary::TrailingZeros, x, ty)),
             ("Log2", &[x]) if modern && name.class == "BitOperations" => {
                 let nonzero = self.c.binary_with(Binary::Or, x, 1);
@@ -45,7 +55,9 @@ impl Importer<'_, '_> {
             }
             ("RotateLeft", &[x, count]) => return gives(self.c.binary(Binary::RotateLeft, x, count)),
             ("RotateRight", &[x, count]) => return gives(self.c.binary(Binary::RotateRight, x, count)),
-            ("FusedMultiplyAdd" | "MultiplyAddEstimate", [_, _, _]) if modern => return gives(self.c.emit(Op::MulAdd, ty, &args)),
+            ("FusedMultiplyAdd" | "MultiplyAddEstimate", [_, _, _]) if modern => {
+                return gives(self.c.emit(Op::MulAdd, ty, &args));
+            }
             ("MultiplyAddEstimate", &[x, y, z]) => {
                 let product = self.c.binary(Binary::Mul, x, y);
                 return gives(self.c.binary(Binary::Add, product, z));
@@ -59,7 +71,8 @@ impl Importer<'_, '_> {
             }
             // What a value that is out of range gives is left open by the second.
             ("ConvertToIntegerNative", &[x]) if ty.is_int() => {
-                let unsigned = matches!(site.sig.return_type(), CorInfoType::UINT | CorInfoType::ULONG | CorInfoType::NATIVEUINT);
+                let unsigned =
+                    matches!(site.sig.return_type(), CorInfoType::UINT | CorInfoType::ULONG | CorInfoType::NATIVEUINT);
                 let whole = match (ty, unsigned) {
                     (Ty::I32, false) => Primitive::I4,
                     (Ty::I32, true) => Primitive::U4,

@@ -29,7 +29,9 @@ impl Importer<'_, '_> {
                 self.detach_from_memory();
                 self.store(location, &site.signature.params[1].ty, value.clone()).and(DONE)
             }
-            ("StaticsHelpers", "VolatileReadAsByref") => gives(self.c.load(Location { volatile: true, ..Location::at(site.arg(0)?) }, MemTy::Byref)),
+            ("StaticsHelpers", "VolatileReadAsByref") => {
+                gives(self.c.load(Location { volatile: true, ..Location::at(site.arg(0)?) }, MemTy::Byref))
+            }
             ("Thread", "FastPollGC") => {
                 self.poll_for_gc();
                 DONE
@@ -50,7 +52,8 @@ impl Importer<'_, '_> {
             ("RuntimeHelpers", "GetMethodTable") => gives(self.c.method_table(site.arg(0)?)),
             ("RuntimeHelpers", "IsKnownConstant") => {
                 let operand = &site.args[0];
-                let known = matches!(operand.fact(), Fact::Literal { .. }) || operand.value().is_ok_and(|it| matches!(self.c.function.op(it), Op::Const(_) | Op::Address(_)));
+                let known = matches!(operand.fact(), Fact::Literal { .. })
+                    || operand.value().is_ok_and(|it| matches!(self.c.function.op(it), Op::Const(_) | Op::Address(_)));
                 gives(self.c.int(known.into()))
             }
             ("MemoryMarshal", "GetArrayDataReference") if !self.c.runtime.instantiation(&site.sig).1.is_empty() => {
@@ -122,7 +125,9 @@ impl Importer<'_, '_> {
         let type_argument = |index: usize| runtime.type_of_class(arguments[index]);
         match (method, site.args.len()) {
             ("As" | "AsRef" | "AsPointer", 1) => match self.assignable(site.args[0].clone(), &site.signature.result)? {
-                Operand::Scalar(value, _) if site.signature.result.is(MemTy::Ref) => gives(Operand::Scalar(value, Fact::declared(site.sig.ret_type_class))),
+                Operand::Scalar(value, _) if site.signature.result.is(MemTy::Ref) => {
+                    gives(Operand::Scalar(value, Fact::declared(site.sig.ret_type_class)))
+                }
                 pointer => gives(pointer),
             },
             ("NullRef", 0) => gives(self.c.zero(Ty::Byref)),
@@ -132,7 +137,13 @@ impl Importer<'_, '_> {
                 gives(self.c.compare(Cond::Eq, pointer, null))
             }
             ("AreSame" | "IsAddressLessThan" | "IsAddressGreaterThan", 2) => {
-                let cond = if method == "AreSame" { Cond::Eq } else if method == "IsAddressLessThan" { Cond::ULt } else { Cond::UGt };
+                let cond = if method == "AreSame" {
+                    Cond::Eq
+                } else if method == "IsAddressLessThan" {
+                    Cond::ULt
+                } else {
+                    Cond::UGt
+                };
                 let (x, y) = (self.pointer(site.arg(0)?)?, self.pointer(site.arg(1)?)?);
                 gives(self.c.compare(cond, x, y))
             }
@@ -145,7 +156,11 @@ impl Importer<'_, '_> {
                 let size = if method.ends_with("ByteOffset") { 1 } else { type_argument(0).size() };
                 let offset = self.c.binary_with(Binary::Mul, count, size.into());
                 let ty = if self.c.ty(pointer).is_gc() { Ty::Byref } else { Ty::I64 };
-                gives(self.c.emit(Op::Binary(if method.starts_with("Add") { Binary::Add } else { Binary::Sub }), ty, &[pointer, offset]))
+                gives(self.c.emit(
+                    Op::Binary(if method.starts_with("Add") { Binary::Add } else { Binary::Sub }),
+                    ty,
+                    &[pointer, offset],
+                ))
             }
             ("Read" | "ReadUnaligned", 1) => {
                 let pointer = self.pointer(site.arg(0)?)?;
@@ -165,16 +180,24 @@ impl Importer<'_, '_> {
     fn bit_cast(&mut self, site: &Site, classes: [ClassHandle; 2]) -> Expansion {
         let runtime = self.c.runtime;
         let (from, to) = (&site.signature.params[0].ty, &site.signature.result);
-        let is_plain = |class| runtime.get_class_attribs(class) & class_flag::VALUECLASS != 0 && runtime.get_type_for_box(class) == class;
+        let is_plain = |class| {
+            runtime.get_class_attribs(class) & class_flag::VALUECLASS != 0 && runtime.get_type_for_box(class) == class
+        };
         let roots = |ty: &Type| if let Type::Struct(layout) = ty { layout.roots.clone() } else { None };
         if from.size() != to.size() || !classes.into_iter().all(is_plain) || roots(from) != roots(to) {
             return KEPT;
         }
         gives(match (self.assignable(site.args[0].clone(), from)?, to) {
-            (Operand::Scalar(value, _), &Type::Scalar(to)) if self.c.ty(value) == to.ty() => self.c.normalize(value, to).into(),
+            (Operand::Scalar(value, _), &Type::Scalar(to)) if self.c.ty(value) == to.ty() => {
+                self.c.normalize(value, to).into()
+            }
             (Operand::Scalar(value, _), &Type::Scalar(to)) => self.c.unary(Unary::Bitcast, to.ty(), value).into(),
             (Operand::Struct(value), &Type::Scalar(to)) => self.c.load(value.at, to).into(),
-            (Operand::Struct(value), Type::Struct(layout)) => Operand::Struct(StructValue { layout: layout.clone(), hold: if value.hold == Hold::Owned { Hold::Variable } else { value.hold }, ..value }),
+            (Operand::Struct(value), Type::Struct(layout)) => Operand::Struct(StructValue {
+                layout: layout.clone(),
+                hold: if value.hold == Hold::Owned { Hold::Variable } else { value.hold },
+                ..value
+            }),
             (scalar, Type::Struct(layout)) => {
                 let made = self.temporary(layout);
                 self.store(made.at, from, scalar)?;
@@ -189,7 +212,8 @@ impl Importer<'_, '_> {
         let runtime = self.c.runtime;
         let sig = runtime.method_sig(callee.method, callee.class);
         let element = runtime.type_of_class(*runtime.instantiation(&sig).1.first()?);
-        let size = (!field.is_null() && matches!(element, Type::Scalar(_)) && !element.has_roots()).then(|| runtime.field_type(field).size())?;
+        let size = (!field.is_null() && matches!(element, Type::Scalar(_)) && !element.has_roots())
+            .then(|| runtime.field_type(field).size())?;
         let data = Some(runtime.get_array_initialization_data(field, size)).filter(|data| !data.is_null())?;
         let span = self.temporary(&runtime.layout(sig.ret_type_class));
         let (start, length) = (self.c.address(data.0), self.c.int((size / element.size()) as i32));

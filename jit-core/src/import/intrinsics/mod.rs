@@ -43,16 +43,21 @@ impl Importer<'_, '_> {
             return gives(self.c.int(constant));
         }
         let expansion = match (name.namespace, name.class) {
-            ("System", "Type" | "RuntimeType" | "Object" | "Enum") | ("System.Collections.Generic", _) => self.type_intrinsic(site, &name)?,
-            _ if overridable => None,
-            ("System", "Math" | "MathF" | "Double" | "Single" | "BitConverter") | ("System.Numerics", "BitOperations") | ("System.Buffers.Binary", _) => {
-                self.math_intrinsic(site, &name)?
+            ("System", "Type" | "RuntimeType" | "Object" | "Enum") | ("System.Collections.Generic", _) => {
+                self.type_intrinsic(site, &name)?
             }
-            ("System.Runtime.Intrinsics.X86" | "System.Runtime.Intrinsics.Arm", _) => self.hardware_intrinsic(site, &name)?,
+            _ if overridable => None,
+            ("System", "Math" | "MathF" | "Double" | "Single" | "BitConverter")
+            | ("System.Numerics", "BitOperations")
+            | ("System.Buffers.Binary", _) => self.math_intrinsic(site, &name)?,
+            ("System.Runtime.Intrinsics.X86" | "System.Runtime.Intrinsics.Arm", _) => {
+                self.hardware_intrinsic(site, &name)?
+            }
             _ => self.memory_intrinsic(site, &name)?,
         };
         if expansion.is_none() && site.method == self.method() && !overridable {
-            let is_hardware = name.namespace.starts_with("System.Runtime.Intrinsics") || name.namespace == "System.Numerics";
+            let is_hardware =
+                name.namespace.starts_with("System.Runtime.Intrinsics") || name.namespace == "System.Numerics";
             return Err(Stop::Declined(if is_hardware { "hardware intrinsic" } else { "unknown intrinsic" }));
         }
         Ok(expansion)
@@ -69,7 +74,12 @@ impl Importer<'_, '_> {
                 let argument = *runtime.instantiation(sig).1.first()?;
                 let attributes = runtime.get_class_attribs(argument);
                 let holds_byrefs = attributes & class_flag::BYREF_LIKE != 0 && runtime.layout(argument).roots.is_some();
-                Some((attributes & class_flag::CONTAINS_GC_PTR != 0 || holds_byrefs || runtime.type_of_class(argument).is(crate::ir::MemTy::Ref)).into())
+                Some(
+                    (attributes & class_flag::CONTAINS_GC_PTR != 0
+                        || holds_byrefs
+                        || runtime.type_of_class(argument).is(crate::ir::MemTy::Ref))
+                    .into(),
+                )
             }
             ("Unsafe", "SizeOf") => Some(runtime.type_of_class(*runtime.instantiation(sig).1.first()?).size() as i32),
             _ => self.hardware_constant(name, sig, class),

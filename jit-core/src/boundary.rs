@@ -1,0 +1,103 @@
+//! The `ICorJitCompiler` object, and what each outcome of a compile looks like to the runtime.
+//!
+//! | Outcome | Result | `reportMetadata` |
+//! |---|---|---|
+//! | compiled | OK | the metrics |
+//! | declined | SKIPPED | `DeclineReason` |
+//! | invalid IL | BADCODE | `InvalidIlReason` |
+//! | a panic | INTERNALERROR | `FailureDetail` |
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, c_void};
+use std::sync::{Arc, Once, RwLock};
+
+use jit_ee::{Address, Guid, JitCompiler, JitCompilerVtable, JitHost, JitInfo, JitResult, MethodInfo, Version};
+
+use crate::compilation::Stop;
+use crate::driver::compile;
+use crate::options::{Host, Options};
+use crate::runtime::Runtime;
+use crate::unwinding::catch_own_panic;
+
+static OPTIONS: RwLock<Option<Arc<Options>>> = RwLock::new(None);
+
+thread_local! {
+    static LAST_PANIC: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+pub static COMPILER: JitCompiler = JitCompiler {
+    vtable: &JitCompilerVtable { compile_method, process_shutdown_work, get_version_identifier, set_target_os },
+};
+
+struct RuntimeHost(*const JitHost);
+
+impl Host for RuntimeHost {
+    fn integer(&self, name: &CStr, default: i32) -> i32 {
+        // SAFETY: `startup` was given a live host.
+        unsafe { JitHost::int_option(self.0, name, default) }
+    }
+
+    fn string(&self, name: &CStr) -> Option<String> {
+        // SAFETY: `startup` was given a live host.
+        unsafe { JitHost::string_option(self.0, name) }
+    }
+}
+
+/// Reads the options. Like RyuJIT's, it may be called again to change them.
+///
+/// # Safety
+/// `host` is a live .NET 10 host.
+pub unsafe fn startup(host: *const JitHost) {
+    static HOOK: Once = Once::new();
+    // The program's standard error is not ours to write to. The hook is that of this library alone.
+    HOOK.call_once(|| std::panic::set_hook(Box::new(|panic| LAST_PANIC.set(panic.to_string().replace('\n', " ")))));
+    let options = Arc::new(Options::read(&RuntimeHost(host)));
+    *OPTIONS.write().expect("nothing panics under this lock") = Some(options);
+}
+
+unsafe extern "C-unwind" fn compile_method(
+    _: *const JitCompiler,
+    info: JitInfo,
+    method: *mut MethodInfo,
+    _: u32,
+    entry: *mut Address,
+    size: *mut u32,
+) -> JitResult {
+    let Some(options) = OPTIONS.read().ok().and_then(|options| options.clone()) else {
+        return JitResult::INTERNALERROR;
+    };
+    // SAFETY: both belong to this compile.
+    let (runtime, method) = unsafe { (Runtime::new(info), &*method) };
+    let pass = Cell::new("import");
+    match catch_own_panic(|| compile(&runtime, &options, method, &pass)) {
+        Ok(Ok(code)) => {
+            // SAFETY: the runtime passes places for these.
+            unsafe { (*entry, *size) = code };
+            JitResult::OK
+        }
+        Ok(Err(Stop::Declined(reason))) => {
+            runtime.report_metadata(c"DeclineReason", reason.as_bytes());
+            JitResult::SKIPPED
+        }
+        Ok(Err(Stop::Invalid(reason))) => {
+            runtime.report_metadata(c"InvalidIlReason", reason.as_bytes());
+            runtime.report_fatal_error(JitResult::BADCODE);
+            JitResult::BADCODE
+        }
+        failure => {
+            let message = if let Ok(stop) = failure { format!("{stop:?} in a root method") } else { LAST_PANIC.take() };
+            let detail = format!("{}, pass {}: {message}", runtime.display_name(method.ftn), pass.get());
+            runtime.report_metadata(c"FailureDetail", detail.as_bytes());
+            JitResult::INTERNALERROR
+        }
+    }
+}
+
+extern "C-unwind" fn process_shutdown_work(_: *const JitCompiler, _: *mut c_void) {}
+
+unsafe extern "C-unwind" fn get_version_identifier(_: *const JitCompiler, guid: *mut Guid) {
+    // SAFETY: the caller passes a place for it.
+    unsafe { guid.write(Version::Net10.guid()) };
+}
+
+extern "C-unwind" fn set_target_os(_: *const JitCompiler, _: u32) {}
