@@ -80,7 +80,7 @@ fn gc_info<I: Isa>(e: &Emitter<I>, program: &Program<I>, placed: &Placed, code_l
             ContextKind::MethodDesc => gc::ContextKind::MethodDesc,
             ContextKind::MethodTable => gc::ContextKind::MethodTable,
         },
-        offset: frame.slot(slot) - frame.caller_sp,
+        offset: frame.slot(slot),
     });
     let header = Header {
         code_length,

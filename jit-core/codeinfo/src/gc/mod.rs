@@ -66,7 +66,7 @@ pub enum ContextKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GenericsContext {
     pub kind: ContextKind,
-    /// From the caller's stack pointer.
+    /// From the base register, or else the stack pointer. Before format 4, from the caller's stack pointer.
     pub offset: i32,
 }
 
