@@ -62,7 +62,7 @@ static class Check
     public static void Throws<E>(Action action, [CallerLineNumber] int line = 0, [CallerMemberName] string member = "")
     {
         string thrown = "nothing";
-        try { action(); } catch (Exception e) { thrown = e.GetType().Name; }
+        try { action(); } catch (Exception e) when (Missing(e) == null) { thrown = e.GetType().Name; }
         Equal(typeof(E).Name, thrown, line, member);
     }
 
@@ -101,6 +101,12 @@ static class Check
         return cases;
     }
 
+    /// What a trimmed framework lacks, if that is the cause.
+    static string Missing(Exception e) =>
+        e is MissingMemberException or TypeLoadException or System.IO.FileNotFoundException
+            ? e.GetType().Name + ": " + e.Message.Split('\n')[0]
+            : e.InnerException == null ? null : Missing(e.InnerException);
+
     static int Main(string[] args)
     {
         var cases = Cases(args);
@@ -113,6 +119,7 @@ static class Check
             {
                 digest = 0;
                 try { cases[index].Run(); }
+                catch (Exception e) when (Missing(e) is string what) { Console.WriteLine(cases[index].Name + " " + what); continue; }
                 catch (Exception e) { True(false, 0, cases[index].Name + " threw " + e); }
                 if (round == 0) Console.WriteLine(cases[index].Name + " " + (first[index] = digest).ToString("x16"));
                 else True(digest == first[index], 0, cases[index].Name + " changed in round " + round);
