@@ -1,1 +1,12 @@
-//! The drivers of `spmi collect` and `spmi run`.
+//! The drivers of `spmi collect` and `spmi run`: they start a command with the shim preloaded, and read the spools
+//! that its .NET processes write.
+
+pub mod assemblies;
+mod collect;
+mod folder;
+mod launch;
+mod run;
+
+pub use collect::{Collected, Existing, Saved, collect, recover, spool_folder};
+pub use launch::{Launch, Tiering};
+pub use run::{NamedOffer, RunCounts, run};

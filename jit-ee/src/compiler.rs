@@ -38,7 +38,7 @@ pub struct JitHost {
     pub vtable: &'static JitHostVtable,
 }
 
-/// Names and string values are UTF-16, despite their type here, where [`crate::Version::has_wide_options`].
+/// Before .NET 10, names and string values are UTF-16, despite their type here.
 #[repr(C)]
 pub struct JitHostVtable {
     pub allocate_memory: unsafe extern "C-unwind" fn(this: *const JitHost, size: usize) -> *mut c_void,

@@ -26,7 +26,7 @@ macro_rules! enumerations {
             }
         }
 
-        $crate::calls::integer_word!($name($repr));
+        $crate::calls::enumeration_word!($name($repr));
     )*};
 }
 
@@ -133,7 +133,7 @@ enumerations! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct CorInfoTypeWithMod(pub u32);
-crate::calls::integer_word!(CorInfoTypeWithMod(u32));
+crate::calls::enumeration_word!(CorInfoTypeWithMod(u32));
 
 impl CorInfoTypeWithMod {
     pub const fn strip(self) -> CorInfoType {

@@ -7,7 +7,7 @@ use std::fmt;
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct Helper(pub u32);
-crate::calls::integer_word!(Helper(u32));
+crate::calls::enumeration_word!(Helper(u32));
 
 impl Helper {
     /// The name without its `CORINFO_HELP_` prefix.

@@ -15,6 +15,7 @@ pub mod isa;
 pub mod older;
 pub mod output;
 pub mod profile;
+pub mod record;
 mod structs;
 mod version;
 

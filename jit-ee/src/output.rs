@@ -91,8 +91,10 @@ impl Compiled {
 pub struct Outputs {
     pub target: Target,
     /// Hot code, then cold code if there is any.
+    #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
     /// Read-only data.
+    #[serde(with = "serde_bytes")]
     pub data: Vec<u8>,
     /// The `allocMem` flags.
     pub alignment: u32,
@@ -102,12 +104,14 @@ pub struct Outputs {
     pub unwind: Vec<Unwind>,
     /// The two lengths of each clause are native end offsets.
     pub eh: Vec<EhClause>,
+    #[serde(with = "serde_bytes")]
     pub gc: Vec<u8>,
     pub boundaries: Vec<OffsetMapping>,
     pub variables: Vec<Variable>,
     pub inline_tree: Vec<InlineTreeNode>,
     pub rich_mappings: Vec<RichOffsetMapping>,
     /// The `PatchpointInfo` of a method that can be left by OSR; otherwise empty.
+    #[serde(with = "serde_bytes")]
     pub patchpoints: Vec<u8>,
     /// The schema of an instrumented method's counters.
     pub probes: Vec<Probe>,
@@ -201,6 +205,7 @@ pub struct Unwind {
     pub kind: FuncKind,
     pub start: u32,
     pub end: u32,
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
 }
 

@@ -45,11 +45,6 @@ impl Version {
             Version::Net10 => 10,
         }
     }
-
-    /// Whether `ICorJitHost` passes option names and values as UTF-16 rather than UTF-8.
-    pub fn has_wide_options(self) -> bool {
-        self < Version::Net10
-    }
 }
 
 impl fmt::Display for Version {

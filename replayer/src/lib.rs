@@ -1,1 +1,21 @@
-//! Replays recorded compiles on a JIT.
+//! Replaying contexts on JITs.
+//!
+//! [`Selected`] says which contexts, a [`Side`] which JIT, and [`replay`] runs them: each job is a thread that decodes
+//! a page, sends it to one worker process per side, and hands the outcomes to a callback. A JIT only ever runs in a
+//! worker, so a crash or a hang costs one context. [`InProcess`] is the exception, for debuggers and profilers.
+//!
+//! A result depends on the collection, the JIT and its options, and on nothing else.
+
+mod client;
+mod engine;
+mod facts;
+mod protocol;
+mod selection;
+mod side;
+mod worker;
+
+pub use client::probe;
+pub use engine::{InProcess, Replayed, Settings, check_sides, replay};
+pub use selection::{Filter, Item, Results, Selected, Shard};
+pub use side::Side;
+pub use worker::{WORKER_COMMAND, serve};

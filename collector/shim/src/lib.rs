@@ -1,1 +1,130 @@
-//! The library that is loaded into a recorded program.
+//! The library that `spmi collect` and `spmi run` preload into a program. It takes the place of `libclrjit.so`.
+//!
+//! It lands in every child process, .NET or not, so it does nothing until the runtime asks for its JIT. Trouble here
+//! becomes a warning for `spmi` to show; the program goes on with its own JIT.
+
+mod naming;
+mod preload;
+mod record;
+mod run;
+mod spare;
+mod startup;
+mod tier;
+
+use jit_ee::*;
+use jit_host::{Jit, Runtime};
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+struct Shim {
+    /// The JIT that the runtime meant to load.
+    original: Jit,
+    work: Option<(Version, Work)>,
+}
+
+enum Work {
+    Record(Box<record::Recorder>),
+    Run(Box<run::Runner>),
+}
+
+static SHIM: OnceLock<Shim> = OnceLock::new();
+
+/// The arguments of one `compileMethod` call from the runtime.
+#[derive(Clone, Copy)]
+struct Request {
+    runtime: Runtime,
+    method: *mut MethodInfo,
+    entry: *mut Address,
+    size: *mut u32,
+}
+
+impl Request {
+    /// Compiles with nothing between the JIT and the runtime.
+    ///
+    /// # Safety
+    /// The compile is in progress.
+    unsafe fn compile_with(self, jit: Jit) -> JitResult {
+        // SAFETY: the caller's promise.
+        unsafe { jit.compile(self.runtime.info, self.method, self.entry, self.size) }
+    }
+
+    /// # Safety
+    /// The compile is in progress.
+    unsafe fn flags(self) -> JitFlags {
+        let mut flags = JitFlags::default();
+        // SAFETY: the caller's promise.
+        unsafe { self.runtime.ask::<u32>(Call::getJitFlags, &[&raw mut flags as u64, size_of::<JitFlags>() as u64]) };
+        flags
+    }
+
+    /// Whether this compile's handles keep their meaning: unloadable and dynamic methods' are used again.
+    ///
+    /// # Safety
+    /// The compile is in progress.
+    unsafe fn has_lasting_handles(self, flags: JitFlags) -> bool {
+        // SAFETY: the caller's promise.
+        flags.has(jit_flag::FROZEN_ALLOC_ALLOWED) && unsafe { (*self.method).scope.0 & 1 == 0 }
+    }
+}
+
+/// # Safety
+/// Only the runtime calls this, with its host.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn jitStartup(host: *const JitHost) {
+    // SAFETY: the caller's promise.
+    match preload::original_path().map(|path| unsafe { startup::start(path, host) }) {
+        Some(Ok(shim)) => drop(SHIM.set(shim)),
+        // The runtime would not have loaded it either, and says so when `getJit` gives it nothing.
+        Some(Err(error)) => eprintln!("spmi: {error:#}"),
+        None => {}
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn getJit() -> *const JitCompiler {
+    static COMPILER: JitCompiler = JitCompiler {
+        vtable: &JitCompilerVtable { compile_method, process_shutdown_work, get_version_identifier, set_target_os },
+    };
+    match SHIM.get() {
+        Some(Shim { work: Some(_), .. }) => &COMPILER,
+        Some(shim) => shim.original.compiler,
+        None => std::ptr::null(),
+    }
+}
+
+fn shim() -> &'static Shim {
+    SHIM.get().expect("the compiler is handed out after start-up")
+}
+
+unsafe extern "C-unwind" fn compile_method(
+    _: *const JitCompiler,
+    info: JitInfo,
+    method: *mut MethodInfo,
+    _flags: u32,
+    entry: *mut Address,
+    size: *mut u32,
+) -> JitResult {
+    let (version, work) = shim().work.as_ref().expect("the compiler is handed out only if there is work");
+    let request = Request { runtime: Runtime { info, version: *version }, method, entry, size };
+    // SAFETY: the runtime has just begun this compile.
+    unsafe {
+        match work {
+            Work::Record(recorder) => recorder.compile(request),
+            Work::Run(runner) => runner.compile(request),
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn process_shutdown_work(_: *const JitCompiler, info: *mut c_void) {
+    let compiler = shim().original.compiler;
+    // SAFETY: the runtime's own call, passed on.
+    unsafe { ((*compiler).vtable.process_shutdown_work)(compiler, info) }
+}
+
+unsafe extern "C-unwind" fn get_version_identifier(_: *const JitCompiler, guid: *mut Guid) {
+    // SAFETY: the runtime passes room for one.
+    unsafe { guid.write(shim().original.guid) }
+}
+
+/// Every JIT was told when it was loaded.
+unsafe extern "C-unwind" fn set_target_os(_: *const JitCompiler, _: u32) {}

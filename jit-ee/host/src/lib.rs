@@ -1,1 +1,23 @@
-//! Plays the runtime's part towards a JIT.
+//! Playing the runtime's part towards a JIT: loading it, giving it options, answering it and capturing its output.
+//!
+//! Recording, shadowing and replaying are one piece of code, the [`Session`], in three [`Role`]s. That is what keeps
+//! a replay equal to the live compile. This crate knows nothing of files or processes.
+
+mod answers;
+mod capture;
+mod display;
+mod library;
+mod marks;
+mod options;
+mod pattern;
+mod runtime;
+mod session;
+
+pub use answers::Answers;
+pub use capture::{Capture, metadata_value};
+pub use library::{Jit, JitIdentity, JitName, JitSpec, supported_versions};
+pub use marks::Marks;
+pub use options::{Host, OptionsRead, Options, parse_option};
+pub use pattern::Pattern;
+pub use runtime::Runtime;
+pub use session::{Finished, Replayer, Role, Session, thread_cpu_nanos};

@@ -1,9 +1,12 @@
 //! Every `ICorJitInfo` call of every supported version.
 //!
-//! A row is: tag, class, [slot in .NET 8, 9, 10], CoreCLR's name, and the Rust signature. The tag is stored in
+//! A row is: tag, class, [slot in .NET 8, 9, 10], CoreCLR's name, and the Rust signature. How a question is
+//! recorded follows from its types, unless `= Name` points to a rule in `record::irregular`. The tag is stored in
 //! collections, so rows are only ever added, at the end.
 
 use super::*;
+use crate::older::*;
+use crate::record::irregular::*;
 use std::ffi::{c_char, c_void};
 
 calls! {
@@ -12,7 +15,7 @@ calls! {
     2 Fact [1 2 2] getMethodAttribs get_method_attribs(ftn: MethodHandle) -> u32;
     3 Notice [2 3 3] setMethodAttribs set_method_attribs(ftn: MethodHandle, attribs: u32);
     4 Fact [3 4 4] getMethodSig get_method_sig(ftn: MethodHandle, sig: *mut SigInfo, member_parent: ClassHandle);
-    5 State [4 5 5] getMethodInfo
+    5 Fact [4 5 5] getMethodInfo
         get_method_info(ftn: MethodHandle, info: *mut MethodInfo, context: ContextHandle) -> bool;
     6 Fact [5 6 6] haveSameMethodDefinition
         have_same_method_definition(meth1: MethodHandle, meth2: MethodHandle) -> bool;
@@ -59,7 +62,7 @@ calls! {
         method_must_be_loaded_before_code_is_run(method: MethodHandle);
     28 Fact [25 26 28] getGSCookie get_gs_cookie(cookie: *mut Address, cookie_addr: *mut Address);
     29 Output [_ _ 29] setPatchpointInfo set_patchpoint_info(info: *const PatchpointInfo);
-    30 State [_ _ 30] getOSRInfo get_osr_info(il_offset: *mut u32) -> *const PatchpointInfo;
+    30 State [_ _ 30] getOSRInfo get_osr_info(il_offset: *mut u32) -> *const PatchpointInfo = OsrInfo<true>;
     31 Fact [28 29 31] resolveToken resolve_token(token: *mut ResolvedToken);
     32 Fact [29 30 32] findSig
         find_sig(module: ModuleHandle, sig_token: u32, context: ContextHandle, sig: *mut SigInfo);
@@ -68,10 +71,10 @@ calls! {
     34 Fact [31 32 34] getTokenTypeAsHandle get_token_type_as_handle(token: *const ResolvedToken) -> ClassHandle;
     35 Fact [32 33 35] getStringLiteral
         get_string_literal(module: ModuleHandle, meta_token: u32, buffer: *mut u16, buffer_size: i32, start_index: i32)
-            -> i32;
+            -> i32 = StringLiteral;
     36 State [33 34 36] printObjectDescription
         print_object_description(obj: ObjectHandle, buffer: *mut u8, buffer_size: usize, required_size: *mut usize)
-            -> usize;
+            -> usize = Print<ObjectHandle>;
     37 Fact [34 35 37] asCorInfoType as_cor_info_type(cls: ClassHandle) -> CorInfoType;
     38 Fact [35 36 38] getClassNameFromMetadata
         get_class_name_from_metadata(cls: ClassHandle, namespace_name: *mut *const c_char) -> *const c_char;
@@ -80,7 +83,8 @@ calls! {
     40 Fact [_ _ 40] getMethodInstantiationArgument
         get_method_instantiation_argument(ftn: MethodHandle, index: u32) -> ClassHandle;
     41 Fact [37 38 41] printClassName
-        print_class_name(cls: ClassHandle, buffer: *mut u8, buffer_size: usize, required_size: *mut usize) -> usize;
+        print_class_name(cls: ClassHandle, buffer: *mut u8, buffer_size: usize, required_size: *mut usize) -> usize
+            = Print<ClassHandle>;
     42 Fact [38 39 42] isValueClass is_value_class(cls: ClassHandle) -> bool;
     43 Fact [40 40 43] getClassAttribs get_class_attribs(cls: ClassHandle) -> u32;
     44 Fact [_ 41 44] getClassAssemblyName get_class_assembly_name(cls: ClassHandle) -> *const c_char;
@@ -98,11 +102,12 @@ calls! {
     53 Fact [51 50 53] canAllocateOnStack can_allocate_on_stack(cls: ClassHandle) -> bool;
     54 Fact [52 51 54] getClassAlignmentRequirement
         get_class_alignment_requirement(cls: ClassHandle, double_align_hint: bool) -> u32;
-    55 Fact [53 52 55] getClassGClayout get_class_gc_layout(cls: ClassHandle, gc_ptrs: *mut u8) -> u32;
+    55 Fact [53 52 55] getClassGClayout get_class_gc_layout(cls: ClassHandle, gc_ptrs: *mut u8) -> u32 = GcLayout;
     56 Fact [54 53 56] getClassNumInstanceFields get_class_num_instance_fields(cls: ClassHandle) -> u32;
     57 Fact [55 54 57] getFieldInClass get_field_in_class(cls: ClassHandle, index: i32) -> FieldHandle;
     58 Fact [56 55 58] getTypeLayout
-        get_type_layout(cls: ClassHandle, nodes: *mut TypeLayoutNode, num_nodes: *mut usize) -> TypeLayoutResult;
+        get_type_layout(cls: ClassHandle, nodes: *mut TypeLayoutNode, num_nodes: *mut usize) -> TypeLayoutResult
+            = TypeLayout;
     59 Fact [57 56 59] checkMethodModifier
         check_method_modifier(method: MethodHandle, modifier: *const c_char, optional: bool) -> bool;
     60 Fact [58 57 60] getNewHelper get_new_helper(cls: ClassHandle, has_side_effects: *mut bool) -> Helper;
@@ -150,7 +155,8 @@ calls! {
         can_access_class(token: *const ResolvedToken, caller: MethodHandle, access_helper: *mut HelperDesc)
             -> AccessAllowed;
     93 Fact [88 91 93] printFieldName
-        print_field_name(field: FieldHandle, buffer: *mut u8, buffer_size: usize, required_size: *mut usize) -> usize;
+        print_field_name(field: FieldHandle, buffer: *mut u8, buffer_size: usize, required_size: *mut usize) -> usize
+            = Print<FieldHandle>;
     94 Fact [89 92 94] getFieldClass get_field_class(field: FieldHandle) -> ClassHandle;
     95 Fact [90 93 95] getFieldType
         get_field_type(field: FieldHandle, struct_type: *mut ClassHandle, owner_hint: ClassHandle) -> CorInfoType;
@@ -166,10 +172,12 @@ calls! {
     101 Fact [95 99 101] isFieldStatic is_field_static(field: FieldHandle) -> bool;
     102 State [96 100 102] getArrayOrStringLength get_array_or_string_length(obj: ObjectHandle) -> i32;
     103 State [97 101 103] getBoundaries
-        get_boundaries(ftn: MethodHandle, count: *mut u32, il_offsets: *mut *mut u32, implicit_boundaries: *mut u32);
+        get_boundaries(ftn: MethodHandle, count: *mut u32, il_offsets: *mut *mut u32, implicit_boundaries: *mut u32)
+            = DebugRequest<u32, u32>;
     104 Output [98 102 104] setBoundaries set_boundaries(ftn: MethodHandle, count: u32, map: *mut OffsetMapping);
     105 State [99 103 105] getVars
-        get_vars(ftn: MethodHandle, count: *mut u32, vars: *mut *mut IlVarInfo, extend_others: *mut bool);
+        get_vars(ftn: MethodHandle, count: *mut u32, vars: *mut *mut IlVarInfo, extend_others: *mut bool)
+            = DebugRequest<IlVarInfo, bool>;
     106 Output [100 104 106] setVars set_vars(ftn: MethodHandle, count: u32, vars: *mut NativeVarInfo);
     107 Output [101 105 107] reportRichMappings
         report_rich_mappings(nodes: *mut InlineTreeNode, num_nodes: u32, mappings: *mut RichOffsetMapping,
@@ -179,10 +187,12 @@ calls! {
     110 Computed [103 108 110] freeArray free_array(array: *mut c_void);
     111 Fact [104 109 111] getArgNext get_arg_next(args: ArgList) -> ArgList;
     112 Fact [105 110 112] getArgType
-        get_arg_type(sig: *const SigInfo, args: ArgList, value_class: *mut ClassHandle) -> CorInfoTypeWithMod;
+        get_arg_type(sig: *const SigInfo, args: ArgList, value_class: *mut ClassHandle) -> CorInfoTypeWithMod
+            = Argument<true>;
     113 Fact [106 111 113] getExactClasses
-        get_exact_classes(base_type: ClassHandle, max_exact_classes: i32, exact_classes: *mut ClassHandle) -> i32;
-    114 Fact [107 112 114] getArgClass get_arg_class(sig: *const SigInfo, args: ArgList) -> ClassHandle;
+        get_exact_classes(base_type: ClassHandle, max_exact_classes: i32, exact_classes: *mut ClassHandle) -> i32
+            = ExactClasses;
+    114 Fact [107 112 114] getArgClass get_arg_class(sig: *const SigInfo, args: ArgList) -> ClassHandle = Argument<false>;
     115 Fact [108 113 115] getHFAType get_hfa_type(cls: ClassHandle) -> HfaType;
     116 Computed [109 114 116] runWithErrorTrap run_with_error_trap(function: TrapFn, parameter: *mut c_void) -> bool;
     117 Computed [110 115 117] runWithSPMIErrorTrap
@@ -191,11 +201,12 @@ calls! {
     119 Fact [_ _ 119] getAsyncInfo get_async_info(info: *mut AsyncInfo);
     120 Fact [113 118 120] getMethodDefFromMethod get_method_def_from_method(method: MethodHandle) -> u32;
     121 Fact [114 119 121] printMethodName
-        print_method_name(ftn: MethodHandle, buffer: *mut u8, buffer_size: usize, required_size: *mut usize) -> usize;
+        print_method_name(ftn: MethodHandle, buffer: *mut u8, buffer_size: usize, required_size: *mut usize) -> usize
+            = Print<MethodHandle>;
     122 Fact [_ 120 122] getMethodNameFromMetadata
         get_method_name_from_metadata(ftn: MethodHandle, class_name: *mut *const c_char,
             namespace_name: *mut *const c_char, enclosing_class_names: *mut *const c_char,
-            max_enclosing_class_names: usize) -> *const c_char;
+            max_enclosing_class_names: usize) -> *const c_char = MethodNames;
     123 Fact [116 121 123] getMethodHash get_method_hash(ftn: MethodHandle) -> u32;
     124 Fact [117 122 124] getSystemVAmd64PassStructInRegisterDescriptor
         get_system_v_amd64_pass_struct_in_register_descriptor(cls: ClassHandle, desc: *mut SysVDescriptor) -> bool;
@@ -239,9 +250,10 @@ calls! {
             flags: u32, result: *mut CallInfo);
     145 State [140 144 145] getStaticFieldContent
         get_static_field_content(field: FieldHandle, buffer: *mut u8, buffer_size: i32, value_offset: i32,
-            ignore_movable_objects: bool) -> bool;
+            ignore_movable_objects: bool) -> bool = Content<true>;
     146 State [141 145 146] getObjectContent
-        get_object_content(obj: ObjectHandle, buffer: *mut u8, buffer_size: i32, value_offset: i32) -> bool;
+        get_object_content(obj: ObjectHandle, buffer: *mut u8, buffer_size: i32, value_offset: i32) -> bool
+            = Content<false>;
     147 State [142 146 147] getStaticFieldCurrentClass
         get_static_field_current_class(field: FieldHandle, is_speculative: *mut bool) -> ClassHandle;
     148 Fact [_ _ 148] getVarArgsHandle
@@ -260,11 +272,12 @@ calls! {
             result: *mut TailCallHelpers) -> bool;
     155 State [_ _ 155] getAsyncResumptionStub get_async_resumption_stub() -> MethodHandle;
     156 Fact [151 155 156] convertPInvokeCalliToCall
-        convert_pinvoke_calli_to_call(token: *mut ResolvedToken, must_convert: bool) -> bool;
-    157 State [152 156 157] notifyInstructionSetUsage
+        convert_pinvoke_calli_to_call(token: *mut ResolvedToken, must_convert: bool) -> bool
+            = ConvertCalli;
+    157 Computed [152 156 157] notifyInstructionSetUsage
         notify_instruction_set_usage(instruction_set: u32, support_enabled: bool) -> bool;
     158 State [153 157 158] updateEntryPointForTailCall
-        update_entry_point_for_tail_call(entry_point: *mut ConstLookup);
+        update_entry_point_for_tail_call(entry_point: *mut ConstLookup) = UpdateLookup;
     159 Fact [_ _ 159] getSpecialCopyHelper get_special_copy_helper(cls: ClassHandle) -> MethodHandle;
     160 Output [154 158 160] allocMem alloc_mem(args: *mut AllocMemArgs);
     161 Output [155 159 161] reserveUnwindInfo
@@ -280,7 +293,8 @@ calls! {
     168 Notice [162 166 168] reportFatalError report_fatal_error(result: JitResult);
     169 State [_ 167 169] getPgoInstrumentationResults
         get_pgo_instrumentation_results(ftn: MethodHandle, schema: *mut *const PgoSchema, count_schema_items: *mut u32,
-            data: *mut *const u8, source: *mut PgoSource, dynamic_pgo: *mut bool) -> i32;
+            data: *mut *const u8, source: *mut PgoSource, dynamic_pgo: *mut bool) -> i32
+            = PgoResults<true>;
     170 Computed [164 168 170] allocPgoInstrumentationBySchema
         alloc_pgo_instrumentation_by_schema(ftn: MethodHandle, schema: *mut PgoSchema, count_schema_items: u32,
             data: *mut Address) -> i32;
@@ -296,7 +310,7 @@ calls! {
     // Calls that .NET 10 dropped or changed. A suffix is the last version with that form.
     176 Fact [14 16 _] resolveVirtualMethod_9 resolve_virtual_method_9(info: *mut DevirtualizationInfo9) -> bool;
     177 Output [26 27 _] setPatchpointInfo_9 set_patchpoint_info_9(info: *const PatchpointInfo9);
-    178 State [27 28 _] getOSRInfo_9 get_osr_info_9(il_offset: *mut u32) -> *const PatchpointInfo9;
+    178 State [27 28 _] getOSRInfo_9 get_osr_info_9(il_offset: *mut u32) -> *const PatchpointInfo9 = OsrInfo<false>;
     179 Fact [_ 62 _] getTypeForBoxOnStack get_type_for_box_on_stack(cls: ClassHandle) -> ClassHandle;
     180 Fact [_ 116 _] getEEInfo_9 get_ee_info_9(info: *mut EeInfo9);
     181 Computed [112 117 _] getJitTimeLogFilename get_jit_time_log_filename() -> *const u16;
@@ -337,5 +351,6 @@ calls! {
     201 Fact [139 _ _] getClassDomainID get_class_domain_id(cls: ClassHandle, indirection: *mut Address) -> u32;
     202 State [163 _ _] getPgoInstrumentationResults_8
         get_pgo_instrumentation_results_8(ftn: MethodHandle, schema: *mut *const PgoSchema,
-            count_schema_items: *mut u32, data: *mut *const u8, source: *mut PgoSource) -> i32;
+            count_schema_items: *mut u32, data: *mut *const u8, source: *mut PgoSource) -> i32
+            = PgoResults<false>;
 }

@@ -1,0 +1,323 @@
+//! Asking the runtime for names.
+//!
+//! Nothing here may load a type that the compile did not load, or the program could notice. That is why a callee's
+//! name has no parameter types. The root's were loaded in order to compile it.
+//!
+//! Every `unsafe` block needs the compile to be in progress, and a handle to come from it. Any call may throw.
+
+use jit_ee::calls::Word;
+use jit_ee::record::{Kind, Named, Note, Put};
+use jit_ee::*;
+use jit_host::{Answers, Runtime};
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char};
+use std::rc::Rc;
+
+/// How much of a string literal is kept as its name.
+const LITERAL_CHARS: usize = 40;
+const MAX_CACHED_NAMES: usize = 100_000;
+
+/// A class's name as this version's listings spell it, and as .NET 10's do.
+struct ClassName {
+    listed: String,
+    canonical: String,
+}
+
+#[derive(Default)]
+struct Cache {
+    classes: FxHashMap<ClassHandle, Rc<ClassName>>,
+    members: FxHashMap<u64, Rc<(ClassHandle, String)>>,
+}
+
+thread_local! {
+    static CACHE: RefCell<Cache> = RefCell::default();
+}
+
+pub(crate) struct RootName {
+    pub method: String,
+    pub signature: String,
+    pub assembly: String,
+}
+
+pub(crate) struct Namer {
+    pub runtime: Runtime,
+    /// Whether handles keep their meaning, so that names can be cached.
+    pub lasting: bool,
+}
+
+fn primitive_name(ty: CorInfoType, version: Version) -> &'static str {
+    const NET10: [&str; 23] = [
+        "<UNDEF>", "void", "bool", "char", "sbyte", "byte", "short", "ushort", "int", "uint", "long", "ulong", "nint",
+        "nuint", "float", "double", "string", "ptr", "byref", "struct", "class", "typedbyref", "var",
+    ];
+    match (ty, version) {
+        (_, Version::Net10) => NET10.get(ty.0 as usize).copied().unwrap_or("?"),
+        (CorInfoType::BOOL, Version::Net8) => "bool",
+        (CorInfoType::BOOL | CorInfoType::UBYTE, _) => "ubyte",
+        (CorInfoType::BYTE, _) => "byte",
+        (CorInfoType::CHAR, _) => "ushort",
+        (CorInfoType::NATIVEINT, _) => "long",
+        (CorInfoType::NATIVEUINT | CorInfoType::PTR, _) => "ulong",
+        _ => primitive_name(ty, Version::Net10),
+    }
+}
+
+fn is_class(ty: CorInfoType) -> bool {
+    matches!(ty, CorInfoType::STRING | CorInfoType::CLASS | CorInfoType::VALUECLASS | CorInfoType::VAR | CorInfoType::REFANY)
+}
+
+/// The type that a pointer or byref parameter leads to, as far as its signature says without resolving a token.
+///
+/// # Safety
+/// `element` is the position of such a parameter (ECMA-335 II.23.2.10).
+unsafe fn pointee(element: ArgList) -> &'static str {
+    const ELEMENTS: [&str; 15] = [
+        "", "void", "bool", "char", "sbyte", "byte", "short", "ushort", "int", "uint", "long", "ulong", "float", "double",
+        "string",
+    ];
+    let bytes = element.0 as *const u8;
+    // SAFETY: the caller's promise; a pointer's element is followed by another.
+    unsafe { if matches!(*bytes, 0x0F | 0x10) { ELEMENTS.get(usize::from(*bytes.add(1))).unwrap_or(&"") } else { "" } }
+}
+
+impl ClassName {
+    fn same(text: &str) -> ClassName {
+        ClassName { listed: text.into(), canonical: text.into() }
+    }
+
+    fn push(&mut self, text: &str) {
+        self.listed.push_str(text);
+        self.canonical.push_str(text);
+    }
+
+    fn append(&mut self, other: &ClassName) {
+        self.listed.push_str(&other.listed);
+        self.canonical.push_str(&other.canonical);
+    }
+}
+
+impl Namer {
+    unsafe fn print(&self, call: Call, handle: u64) -> String {
+        let (mut buffer, mut required) = (vec![0_u8; 128], 0_usize);
+        loop {
+            let words = [handle, buffer.as_mut_ptr().to_word(), buffer.len() as u64, (&raw mut required).to_word()];
+            // SAFETY: see the module.
+            let length: usize = unsafe { self.runtime.ask(call, &words) };
+            if required <= buffer.len() {
+                return String::from_utf8_lossy(&buffer[..length]).into_owned();
+            }
+            buffer.resize(required, 0);
+        }
+    }
+
+    fn primitive(&self, ty: CorInfoType) -> Rc<ClassName> {
+        let [listed, canonical] = [self.runtime.version, Version::Net10].map(|version| primitive_name(ty, version).into());
+        Rc::new(ClassName { listed, canonical })
+    }
+
+    /// The name of a type argument, for which a primitive's keyword is used.
+    unsafe fn argument(&self, class: ClassHandle) -> Rc<ClassName> {
+        // SAFETY: see the module.
+        unsafe {
+            match self.runtime.ask(Call::asCorInfoType, &[class.0]) {
+                CorInfoType::CLASS | CorInfoType::VALUECLASS => self.class(class),
+                ty => self.primitive(ty),
+            }
+        }
+    }
+
+    unsafe fn append_instantiation(&self, name: &mut ClassName, arguments: &[ClassHandle]) {
+        for (index, &argument) in arguments.iter().enumerate() {
+            name.push(if index == 0 { "[" } else { "," });
+            // SAFETY: see the module.
+            name.append(&*unsafe { self.argument(argument) });
+        }
+        name.push(if arguments.is_empty() { "" } else { "]" });
+    }
+
+    unsafe fn class(&self, class: ClassHandle) -> Rc<ClassName> {
+        if let Some(name) = self.cached(|cache| cache.classes.get(&class).cloned()).flatten() {
+            return name;
+        }
+        let mut name = ClassName::same("");
+        // SAFETY: see the module.
+        unsafe {
+            let rank: u32 = self.runtime.ask(Call::getArrayRank, &[class.0]);
+            if rank > 0 {
+                let mut element = ClassHandle::NULL;
+                let ty = self.runtime.ask(Call::getChildType, &[class.0, (&raw mut element).to_word()]);
+                let is_named = matches!(ty, CorInfoType::CLASS | CorInfoType::VALUECLASS);
+                name.append(&*if is_named { self.class(element) } else { self.primitive(ty) });
+                name.push(&format!("[{}]", ",".repeat(rank as usize - 1)));
+            } else {
+                name.push(&self.print(Call::printClassName, class.0));
+                let argument = |index| self.runtime.ask::<ClassHandle>(Call::getTypeInstantiationArgument, &[class.0, index]);
+                self.append_instantiation(&mut name, &(0..).map(argument).take_while(|a| !a.is_null()).collect::<Vec<_>>());
+            }
+        }
+        let name = Rc::new(name);
+        self.cached(|cache| cache.classes.insert(class, name.clone()));
+        name
+    }
+
+    fn cached<T>(&self, access: impl FnOnce(&mut Cache) -> T) -> Option<T> {
+        let access = |cache: &RefCell<Cache>| {
+            let cache = &mut *cache.borrow_mut();
+            if cache.classes.len() + cache.members.len() > MAX_CACHED_NAMES {
+                *cache = Cache::default();
+            }
+            access(cache)
+        };
+        // A thread that is exiting can still run managed code.
+        self.lasting.then(|| CACHE.try_with(access).ok()).flatten()
+    }
+
+    /// A method's or a field's class, and its name within that.
+    unsafe fn member(&self, handle: u64, is_method: bool) -> Rc<(ClassHandle, String)> {
+        if let Some(member) = self.cached(|cache| cache.members.get(&handle).cloned()).flatten() {
+            return member;
+        }
+        // SAFETY: see the module.
+        let member = Rc::new(unsafe {
+            if is_method {
+                let (mut name, mut sig) = (ClassName::same(&self.print(Call::printMethodName, handle)), SigInfo::default());
+                self.runtime.ask::<()>(Call::getMethodSig, &[handle, (&raw mut sig).to_word(), 0]);
+                self.append_instantiation(&mut name, sig.meth_inst());
+                (self.runtime.ask(Call::getMethodClass, &[handle]), name.canonical)
+            } else {
+                (self.runtime.ask(Call::getFieldClass, &[handle]), self.print(Call::printFieldName, handle))
+            }
+        });
+        self.cached(|cache| cache.members.insert(handle, member.clone()));
+        member
+    }
+
+    unsafe fn assembly(&self, class: ClassHandle) -> String {
+        // SAFETY: see the module.
+        unsafe {
+            let name: *const c_char = if self.runtime.version == Version::Net8 {
+                let module = self.runtime.ask(Call::getClassModule, &[class.0]);
+                self.runtime.ask(Call::getAssemblyName, &[self.runtime.ask(Call::getModuleAssembly, &[module])])
+            } else {
+                self.runtime.ask(Call::getClassAssemblyName, &[class.0])
+            };
+            if name.is_null() { String::new() } else { CStr::from_ptr(name).to_string_lossy().into_owned() }
+        }
+    }
+
+    /// Names the method being compiled.
+    pub(crate) unsafe fn root(&self, method: &MethodInfo) -> RootName {
+        let sig = &method.args;
+        // SAFETY: see the module.
+        unsafe {
+            let class = self.runtime.ask(Call::getMethodClass, &[method.ftn.0]);
+            let mut name = ClassName::same("");
+            name.append(&self.class(class));
+            name.push(":");
+            name.push(&self.print(Call::printMethodName, method.ftn.0));
+            self.append_instantiation(&mut name, sig.meth_inst());
+            // The name is repeated in the signature only if the two spell it differently.
+            if name.canonical == name.listed {
+                name.canonical.clear();
+            }
+            name.push("(");
+            let mut position = sig.args;
+            for index in 0..sig.num_args {
+                name.push(if index == 0 { "" } else { "," });
+                let (asked, mut ignored) = ([std::ptr::from_ref(sig).to_word(), position.0], ClassHandle::NULL);
+                let words = [asked[0], asked[1], (&raw mut ignored).to_word()];
+                let ty = self.runtime.ask::<CorInfoTypeWithMod>(Call::getArgType, &words).strip();
+                if matches!(ty, CorInfoType::PTR | CorInfoType::BYREF) {
+                    name.canonical.push_str(pointee(position));
+                    name.append(&self.primitive(ty));
+                } else {
+                    self.append_type(&mut name, ty, self.runtime.ask(Call::getArgClass, &asked));
+                }
+                position = self.runtime.ask(Call::getArgNext, &[position.0]);
+            }
+            name.push(")");
+            if sig.return_type() != CorInfoType::VOID {
+                name.push(":");
+                self.append_type(&mut name, sig.return_type(), sig.ret_type_sig_class);
+            }
+            name.push(if sig.has_implicit_this() { ":this" } else { "" });
+            RootName { method: name.listed, signature: name.canonical, assembly: self.assembly(class) }
+        }
+    }
+
+    /// A listing shows an enum as its underlying type; the canonical name tells them apart.
+    unsafe fn append_type(&self, name: &mut ClassName, ty: CorInfoType, class: ClassHandle) {
+        if class.is_null() || matches!(ty, CorInfoType::PTR | CorInfoType::BYREF) {
+            return name.append(&self.primitive(ty));
+        }
+        // SAFETY: see the module.
+        unsafe {
+            if is_class(ty) {
+                return name.append(&self.class(class));
+            }
+            let primitive = self.primitive(ty);
+            name.listed.push_str(&primitive.listed);
+            let is_enum = self.runtime.ask::<TypeCompare>(Call::isEnum, &[class.0, 0]) == TypeCompare::MUST;
+            name.canonical.push_str(&if is_enum { self.class(class) } else { primitive }.canonical);
+        }
+    }
+
+    /// Adds the name of something that the record mentions.
+    pub(crate) unsafe fn note(&self, named: Named, answers: &mut Answers) {
+        let key = |note: Note, kind, handle| {
+            move |key: &mut Vec<u8>| {
+                key.push(note as u8);
+                key.put_handle(kind, handle);
+            }
+        };
+        // SAFETY: see the module.
+        unsafe {
+            let (kind, handle) = match named {
+                Named::Method(MethodHandle(handle @ 1..)) => (Kind::Method, handle),
+                Named::Field(FieldHandle(handle @ 1..)) => (Kind::Field, handle),
+                Named::Class(class @ ClassHandle(1..)) => {
+                    let name = self.class(class);
+                    return answers.note(key(Note::ClassName, Kind::Class, class.0), |a| a.put_bytes(name.canonical.as_bytes()));
+                }
+                Named::Literal(module, token) => return self.note_literal(module, token, answers),
+                _ => return,
+            };
+            let member = self.member(handle, kind == Kind::Method);
+            answers.note(key(Note::MemberName, kind, handle), |answer| {
+                answer.put_handle(Kind::Class, member.0.0);
+                answer.put_bytes(member.1.as_bytes());
+            });
+            self.note(Named::Class(member.0), answers);
+        }
+    }
+
+    unsafe fn note_literal(&self, module: ModuleHandle, token: u32, answers: &mut Answers) {
+        // SAFETY: see the module; the buffer is as long as the call is told.
+        let read = |buffer: &mut [u16]| unsafe {
+            let words = [module.0, token.into(), buffer.as_mut_ptr().to_word(), buffer.len() as u64, 0];
+            self.runtime.ask::<i32>(Call::getStringLiteral, &words)
+        };
+        let Ok(length) = usize::try_from(read(&mut [0])) else { return };
+        let mut chars = vec![0; length];
+        read(&mut chars);
+        let key = |key: &mut Vec<u8>| {
+            key.push(Note::Literal as u8);
+            key.put_handle(Kind::Module, module.0);
+            key.put_number(token.into());
+        };
+        answers.note(key, |answer| {
+            answer.put_bytes(String::from_utf16_lossy(&chars[..length.min(LITERAL_CHARS)]).as_bytes());
+            let hash = || xxhash_rust::xxh3::xxh3_64(String::from_utf16_lossy(&chars).as_bytes()) as u32 | 1;
+            answer.put_number(if length > LITERAL_CHARS { hash().into() } else { 0 });
+        });
+    }
+
+    /// As [`Namer::root`], but never throws. A method whose signature cannot be loaded is named without it.
+    pub(crate) unsafe fn root_or_less(&self, method: &MethodInfo) -> RootName {
+        let bare = MethodInfo { args: SigInfo { ret_type: CorInfoType::VOID.0 as u8, ..SigInfo::default() }, ..*method };
+        // SAFETY: see the module.
+        let named = [method, &bare].into_iter().find_map(|method| unsafe { self.runtime.trap(|| self.root(method)) });
+        named.unwrap_or(RootName { method: "<unknown method>".into(), signature: String::new(), assembly: String::new() })
+    }
+}

@@ -1,0 +1,139 @@
+//! `spmi run`: offers each method to one JIT, lets the runtime's own take the rest, and reports how each went.
+//!
+//! Every `unsafe` block needs only that the request is that of a compile in progress.
+
+use crate::Request;
+use crate::naming::Namer;
+use crate::tier::tier_name;
+use jit_ee::calls::{self, Args, Callee, RawCall};
+use jit_ee::output::Outcome;
+use jit_ee::{Call, JitInfo, JitResult};
+use jit_host::{Capture, Finished, Jit, Pattern, Runtime, metadata_value, thread_cpu_nanos};
+use spmi_store::plan::Choice;
+use spmi_store::spool::{Event, Offer, SpoolWriter, Verdict};
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub(crate) struct Runner {
+    /// `None` if the runtime's own JIT is the one to run on.
+    chosen: Option<Jit>,
+    original: Jit,
+    choice: Choice,
+    ordinal: AtomicU32,
+    spool: SpoolWriter,
+}
+
+/// An `ICorJitInfo` that passes everything on, but for what the JIT says about itself.
+#[repr(C)]
+struct Listener {
+    vtable: *const RawCall,
+    runtime: Runtime,
+    capture: RefCell<Capture>,
+}
+
+impl Callee for Listener {
+    unsafe fn receive(this: *mut c_void, call: Call, args: &Args) -> u64 {
+        // SAFETY: `this` is a listener, and the arguments are the JIT's own.
+        unsafe {
+            let listener = &*this.cast::<Listener>();
+            if call == Call::reportMetadata {
+                listener.capture.borrow_mut().compiled.metadata.push(metadata_value(args));
+                return 0;
+            }
+            listener.runtime.forward(call, args)
+        }
+    }
+}
+
+thread_local! {
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Counts a compile as open, even if it ends by an exception.
+struct Nesting;
+
+impl Drop for Nesting {
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - 1);
+    }
+}
+
+impl Runner {
+    pub(crate) fn new(chosen: Option<Jit>, original: Jit, choice: Choice, spool: SpoolWriter) -> Runner {
+        Runner { chosen, original, choice, ordinal: AtomicU32::new(0), spool }
+    }
+
+    pub(crate) unsafe fn compile(&self, request: Request) -> JitResult {
+        // SAFETY: see the module.
+        let (original, flags) = unsafe { (*request.method, request.flags()) };
+        // SAFETY: see the module.
+        let name = || unsafe {
+            Namer { runtime: request.runtime, lasting: request.has_lasting_handles(flags) }.root_or_less(&original).method
+        };
+        let hash = |name: &str| xxhash_rust::xxh3::xxh3_64(name.as_bytes()) as u32;
+        let choice = &self.choice;
+        let mut method = (*choice != Choice::default()).then(name);
+        let is_chosen = method.as_ref().is_none_or(|method| {
+            let matches = |patterns: &[String]| patterns.iter().any(|pattern| Pattern(pattern.clone()).matches(method));
+            (choice.only.is_empty() || matches(&choice.only))
+                && !matches(&choice.except)
+                && choice.hashes.as_ref().is_none_or(|hashes| hashes.contains(&hash(method)))
+        });
+        let ordinal = self.ordinal.fetch_add(is_chosen.into(), Ordering::Relaxed) + 1;
+        if !is_chosen || choice.ordinals.as_ref().is_some_and(|ordinals| !ordinals.contains(&ordinal)) {
+            // SAFETY: see the module.
+            return unsafe { request.compile_with(self.original) };
+        }
+
+        let (is_outermost, nesting, start) = (DEPTH.replace(DEPTH.get() + 1) == 0, Nesting, thread_cpu_nanos());
+        // SAFETY: see the module.
+        let finished = unsafe { self.offer(request) };
+        let (result, nanos) = (finished.result, if is_outermost { thread_cpu_nanos() - start } else { 0 });
+        drop(nesting);
+        let verdict = match finished.into_outcome() {
+            Outcome::Ok(_) => Verdict::Compiled,
+            Outcome::Declined { reason } => Verdict::Declined(reason),
+            Outcome::Failed { detail, .. } if result != JitResult::BADCODE => Verdict::Failed(detail),
+            _ => Verdict::Invalid,
+        };
+        let falls_back = self.chosen.is_some() && matches!(verdict, Verdict::Declined(_) | Verdict::Failed(_));
+        if verdict != Verdict::Compiled {
+            method.get_or_insert_with(name);
+        }
+        self.spool.append(&Event::Offer(Offer {
+            // SAFETY: see the module.
+            code_bytes: if verdict == Verdict::Compiled { unsafe { *request.size } } else { 0 },
+            verdict,
+            il_bytes: original.il_code_size,
+            nanos,
+            ordinal,
+            tier: tier_name(flags, 0, false),
+            hash: method.as_deref().map_or(0, hash),
+            method: method.unwrap_or_default(),
+        }));
+        if !falls_back {
+            return result;
+        }
+        // SAFETY: see the module.
+        unsafe {
+            *request.method = original;
+            request.compile_with(self.original)
+        }
+    }
+
+    unsafe fn offer(&self, request: Request) -> Finished {
+        static VTABLE: OnceLock<Vec<RawCall>> = OnceLock::new();
+        let Some(jit) = self.chosen else {
+            // SAFETY: see the module.
+            return Finished { result: unsafe { request.compile_with(self.original) }, capture: Capture::default() };
+        };
+        let vtable = VTABLE.get_or_init(|| calls::vtable::<Listener>(request.runtime.version)).as_ptr();
+        let listener = Listener { vtable, runtime: request.runtime, capture: RefCell::default() };
+        let info = JitInfo(std::ptr::from_ref(&listener).cast_mut().cast());
+        // SAFETY: see the module.
+        let result = unsafe { jit.compile(info, request.method, request.entry, request.size) };
+        Finished { result, capture: listener.capture.into_inner() }
+    }
+}

@@ -1,0 +1,94 @@
+//! `spmi run`: counts how the methods of a program fared on another JIT.
+
+use crate::Launch;
+use crate::folder::{Folder, NO_DOTNET};
+use crate::launch::Interrupts;
+use anyhow::Result;
+use serde::Serialize;
+use spmi_store::plan::Plan;
+use spmi_store::spool::{Event, Offer, Verdict};
+use std::collections::BTreeMap;
+
+/// The result of `spmi run`, under the names that `--json` gives it.
+#[derive(Debug, Default, Serialize)]
+pub struct RunCounts {
+    pub offered: u64,
+    pub compiled: u64,
+    pub failed: u64,
+    /// Methods whose IL is invalid, which no JIT compiles.
+    pub invalid: u64,
+    pub declined: BTreeMap<String, u64>,
+    pub il_bytes_offered: u64,
+    pub il_bytes_compiled: u64,
+    pub code_bytes: u64,
+    /// CPU time inside `compileMethod`, the runtime's answers included.
+    pub jit_seconds: f64,
+    pub processes: usize,
+    pub declined_methods: Vec<NamedOffer>,
+    pub failures: Vec<NamedOffer>,
+    /// Named only when methods were chosen, or a list was asked for.
+    pub compiled_methods: Vec<NamedOffer>,
+    #[serde(skip)]
+    pub status: i32,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct NamedOffer {
+    pub method: String,
+    pub tier: String,
+    pub il_bytes: u32,
+    pub ordinal: u32,
+    pub hash: String,
+    /// Why it was declined, or how it failed.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+}
+
+impl RunCounts {
+    fn add(&mut self, offer: Offer) {
+        let Offer { verdict, il_bytes, code_bytes, nanos, ordinal, method, tier, hash } = offer;
+        self.offered += 1;
+        self.il_bytes_offered += u64::from(il_bytes);
+        self.jit_seconds += nanos as f64 / 1e9;
+        let (list, detail) = match verdict {
+            Verdict::Compiled => {
+                self.compiled += 1;
+                self.il_bytes_compiled += u64::from(il_bytes);
+                self.code_bytes += u64::from(code_bytes);
+                (&mut self.compiled_methods, String::new())
+            }
+            Verdict::Declined(reason) => {
+                *self.declined.entry(reason.clone()).or_default() += 1;
+                (&mut self.declined_methods, reason)
+            }
+            Verdict::Failed(detail) => {
+                self.failed += 1;
+                (&mut self.failures, detail)
+            }
+            Verdict::Invalid => return self.invalid += 1,
+        };
+        if !method.is_empty() {
+            list.push(NamedOffer { method, tier, il_bytes, ordinal, hash: format!("{hash:08x}"), detail });
+        }
+    }
+}
+
+pub fn run(plan: &Plan, launch: &Launch) -> Result<RunCounts> {
+    let spools = tempfile::Builder::new().prefix("spmi-run-").tempdir()?;
+    let (mut folder, mut counts, _interrupts) = (Folder::open(spools.path())?, RunCounts::default(), Interrupts::catch());
+    folder.write_plan(plan)?;
+    counts.status = launch.run(&folder.path, || ())?;
+    folder.drain(true, |_, event| {
+        if let Event::Offer(offer) = event {
+            counts.add(offer);
+        }
+        Ok(())
+    })?;
+    counts.processes = folder.processes();
+    counts.warnings.extend(folder.warnings);
+    counts.warnings.extend((counts.processes == 0).then(|| NO_DOTNET.to_owned()));
+    counts.warnings.extend(folder.is_cut_short.then(|| "the counts are incomplete: is the disk full?".to_owned()));
+    Ok(counts)
+}

@@ -1,0 +1,73 @@
+//! A method context: one compile, with all that is needed to repeat it.
+
+use crate::LiveOutputs;
+use jit_ee::record::Record;
+use jit_ee::{Target, Version};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// The most that one context may hold. The largest real ones are around a megabyte.
+pub const MAX_CONTEXT_BYTES: usize = 64 << 20;
+
+/// What a collection's catalogue says about a context.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Header {
+    /// Twelve hexadecimal digits, and a suffix if another context had them first.
+    pub id: String,
+    /// As in RyuJIT's listings.
+    pub method: String,
+    pub assembly: String,
+    /// As in RyuJIT's listings.
+    pub tier: String,
+    /// The bits of [`jit_ee::jit_flag`].
+    pub flags: u64,
+    pub il_bytes: u32,
+    pub live_bytes: u32,
+    /// Equal for duplicates. A writer computes it, and the id, if the id is empty.
+    pub content: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Context {
+    pub header: Header,
+    /// The parameter and return types, spelled alike in every .NET version and more exactly than in `method`.
+    /// The name comes first if that is spelled differently too.
+    pub signature: String,
+    /// Which of the process's JITs made the code that ran: 0, unless that one declined.
+    pub live_jit: u8,
+    /// Whether its handles keep their meaning for the life of the process. Those of unloadable code do not.
+    pub lasting_handles: bool,
+    pub record: Record,
+    pub live: LiveOutputs,
+}
+
+impl Context {
+    pub fn size(&self) -> usize {
+        self.record.0.len() + self.live.0.0.len() + self.header.method.len() + self.signature.len()
+    }
+}
+
+/// A JIT that ran in a recorded process.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RecordedJit {
+    pub path: String,
+    pub content: [u8; 16],
+    pub is_core: bool,
+    /// The options given to it, beyond those of the process.
+    pub options: BTreeMap<String, String>,
+    pub target: Target,
+}
+
+/// A recorded process. Its handles mean nothing in any other.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    /// Random.
+    pub uid: u64,
+    /// The entry assembly or executable, without its folder or arguments.
+    pub name: String,
+    pub version: Version,
+    /// The runtime's settings, as far as a JIT read them.
+    pub options: BTreeMap<String, String>,
+    /// The live JIT, then the shadows.
+    pub jits: Vec<RecordedJit>,
+}

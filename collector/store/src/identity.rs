@@ -1,0 +1,65 @@
+//! The three identities of a context. None depends on an address or on a position in a file.
+
+use crate::{Context, Process};
+use jit_ee::record::{Kind, Put, Reader, Token};
+use rustc_hash::FxHashMap;
+
+/// Matches a method across builds of a program and across versions of .NET.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MethodKey {
+    pub assembly: String,
+    /// The class and the method, with their instantiations.
+    pub name: String,
+    pub signature: String,
+}
+
+fn digest(parts: &[&[u8]]) -> u64 {
+    let mut hasher = blake3::Hasher::new();
+    for part in parts {
+        hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+    }
+    u64::from_le_bytes(*hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes"))
+}
+
+impl Context {
+    pub fn method_key(&self) -> MethodKey {
+        let (name, signature) = self.signature.split_at(self.signature.rfind('(').unwrap_or(0));
+        let name = if name.is_empty() { self.header.method.split('(').next().unwrap_or_default() } else { name };
+        MethodKey { assembly: self.header.assembly.clone(), name: name.to_owned(), signature: signature.to_owned() }
+    }
+
+    /// The id without a suffix: the method key, the tier, the OSR entry and the IL.
+    pub(crate) fn base_id(&self) -> String {
+        let (key, root) = (self.method_key(), self.record.root());
+        let entry = root.osr_entry.unwrap_or(u32::MAX).to_le_bytes();
+        let texts = [&key.assembly, &key.name, &key.signature, &self.header.tier].map(|text| text.as_bytes());
+        format!("{:012x}", digest(&[texts[0], texts[1], texts[2], texts[3], &entry, &root.il]) >> 16)
+    }
+
+    /// A hash of every question and answer, with handles numbered in order of appearance. Two contexts that agree on
+    /// it compile alike, but for the addresses in their code.
+    pub(crate) fn content_hash(&self, process: &Process) -> u64 {
+        let mut numbers = FxHashMap::with_capacity_and_hasher(self.record.0.len() / 32, Default::default());
+        let mut text = Vec::with_capacity(self.record.0.len());
+        for part in self.record.entries().flat_map(|entry| [&entry.key[..1], &entry.key[1..], entry.answer]) {
+            let (mut reader, mut copied) = (Reader::new(part), 0);
+            loop {
+                let start = part.len() - reader.rest().len();
+                let Some(token) = reader.next() else { break };
+                let Token::Handle(kind, handle) = token else { continue };
+                // The low bit of a context says whether it is a class.
+                let flag = if kind == Kind::Context { handle & 1 } else { 0 };
+                let next = numbers.len() as u64;
+                text.extend_from_slice(&part[copied..start]);
+                text.push(0xD0 + flag as u8);
+                text.put_number(*numbers.entry(handle - flag).or_insert(next));
+                copied = part.len() - reader.rest().len();
+            }
+            text.extend_from_slice(&part[copied..]);
+            text.push(0xFF);
+        }
+        // Whether an address was near shows only in the size of the code.
+        let settings = crate::encoding::encode(&(&process.options, self.header.live_bytes));
+        digest(&[&text, &settings])
+    }
+}

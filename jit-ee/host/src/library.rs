@@ -1,0 +1,157 @@
+//! Naming, identifying and loading a JIT library.
+
+use crate::{Host, Options, parse_option};
+use anyhow::{Context, Result, anyhow, bail};
+use jit_ee::{Address, GetJitFn, Guid, JitCompiler, JitInfo, JitResult, JitStartupFn, MethodInfo, OS_UNIX, Version};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::os::fd::{FromRawFd, IntoRawFd};
+use std::path::{Path, PathBuf};
+use std::{fmt, io, str::FromStr};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum JitName {
+    /// The built-in jit-core.
+    Core,
+    /// The library that the program runs, or ran, on.
+    Live,
+    Path(PathBuf),
+}
+
+/// A JIT as a user writes it: `core`, `live` or a path, then `,Name=value` for each option.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JitSpec {
+    pub name: JitName,
+    pub options: Options,
+}
+
+impl FromStr for JitSpec {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        // A comma belongs to the path or value before it, unless an option follows.
+        let mut parts: Vec<String> = Vec::new();
+        for piece in text.split(',') {
+            match parts.last_mut() {
+                Some(last) if parse_option(piece).is_err() && !matches!(last.as_str(), "core" | "live") => {
+                    *last = format!("{last},{piece}");
+                }
+                _ => parts.push(piece.to_owned()),
+            }
+        }
+        let name = match parts[0].as_str() {
+            "core" => JitName::Core,
+            "live" => JitName::Live,
+            "" => bail!("a JIT is `core`, `live` or the path of a library"),
+            path => JitName::Path(path.into()),
+        };
+        Ok(JitSpec { name, options: parts[1..].iter().map(|part| parse_option(part)).collect::<Result<_>>()? })
+    }
+}
+
+impl fmt::Display for JitSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            JitName::Core => f.write_str("core")?,
+            JitName::Live => f.write_str("live")?,
+            JitName::Path(path) => write!(f, "{}", path.display())?,
+        }
+        self.options.iter().try_for_each(|(name, value)| write!(f, ",{name}={value}"))
+    }
+}
+
+/// A library, known by its content.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JitIdentity {
+    /// Absolute.
+    pub path: PathBuf,
+    pub content: [u8; 16],
+    /// Whether it is a build of jit-core rather than of RyuJIT.
+    pub is_core: bool,
+}
+
+impl JitIdentity {
+    pub fn of(path: &Path) -> Result<JitIdentity> {
+        let bytes = fs::read(path).with_context(|| format!("cannot read the JIT {}", path.display()))?;
+        let needle = b"DeclineReason";
+        // SAFETY: both ranges are live slices.
+        let found = unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), needle.as_ptr().cast(), needle.len()) };
+        let content = *blake3::hash(&bytes).as_bytes().first_chunk().expect("a hash has 32 bytes");
+        Ok(JitIdentity { path: std::path::absolute(path)?, content, is_core: !found.is_null() })
+    }
+}
+
+/// `.NET 8 (guid), ...`, for messages.
+pub fn supported_versions() -> String {
+    Version::ALL.map(|version| format!("{version} ({})", version.guid())).join(", ")
+}
+
+/// A started JIT. It is never unloaded.
+#[derive(Clone, Copy)]
+pub struct Jit {
+    pub compiler: *const JitCompiler,
+    pub guid: Guid,
+}
+
+// SAFETY: the runtime calls a JIT from any thread.
+unsafe impl Send for Jit {}
+// SAFETY: as above.
+unsafe impl Sync for Jit {}
+
+impl Jit {
+    /// Loads and starts a library. Loading one file twice gives one instance: see [`Jit::load_copy`].
+    ///
+    /// # Safety
+    /// This runs the library's code.
+    pub unsafe fn load(path: &Path, host: &'static Host) -> Result<Jit> {
+        let not_a_jit = |why: String| anyhow!("{} is not a JIT: {why}", path.display());
+        // SAFETY: the caller's promise; the two exports have these types in every version.
+        unsafe {
+            let library = Library::open(Some(path), RTLD_NOW | RTLD_LOCAL).map_err(|error| {
+                let why = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+                not_a_jit(why.trim_start_matches(&format!("{}: ", path.display())).to_owned())
+            })?;
+            let missing = |_| not_a_jit("it does not export jitStartup and getJit".into());
+            let startup = *library.get::<JitStartupFn>("jitStartup").map_err(missing)?;
+            let get_jit = *library.get::<GetJitFn>("getJit").map_err(missing)?;
+            library.into_raw();
+            startup(host.as_raw());
+            let compiler = get_jit();
+            if compiler.is_null() {
+                return Err(not_a_jit("its getJit returned null".into()));
+            }
+            let mut guid = Guid::default();
+            ((*compiler).vtable.get_version_identifier)(compiler, &mut guid);
+            if Version::from_guid(guid).is_some() {
+                ((*compiler).vtable.set_target_os)(compiler, OS_UNIX);
+            }
+            Ok(Jit { compiler, guid })
+        }
+    }
+
+    /// Loads an instance of its own, with its own options, even if the file is loaded already.
+    ///
+    /// # Safety
+    /// As for [`Jit::load`].
+    pub unsafe fn load_copy(path: &Path, host: &'static Host) -> Result<Jit> {
+        // SAFETY: the caller's promise; the descriptor is new. It stays open, since the loader tells libraries apart
+        // by path, and a later copy must not get the same one.
+        unsafe {
+            let descriptor = libc::memfd_create(c"jit".as_ptr(), libc::MFD_CLOEXEC);
+            if descriptor < 0 {
+                return Err(io::Error::last_os_error().into());
+            }
+            let mut copy = File::from_raw_fd(descriptor);
+            io::copy(&mut File::open(path)?, &mut copy)?;
+            Self::load(Path::new(&format!("/proc/self/fd/{}", copy.into_raw_fd())), host)
+        }
+    }
+
+    /// # Safety
+    /// `info` and `method` describe a compile in progress, in this JIT's version of the interface.
+    pub unsafe fn compile(self, info: JitInfo, method: *mut MethodInfo, entry: *mut Address, size: *mut u32) -> JitResult {
+        // SAFETY: the caller's promise. The flags word only says to ask `getJitFlags`.
+        unsafe { ((*self.compiler).vtable.compile_method)(self.compiler, info, method, u32::MAX, entry, size) }
+    }
+}

@@ -1,0 +1,67 @@
+//! The real runtime's `ICorJitInfo`, in any supported version.
+
+use jit_ee::calls::{Args, Word, args};
+use jit_ee::{Call, JitInfo, RelocKind, Version};
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+#[derive(Clone, Copy)]
+pub struct Runtime {
+    pub info: JitInfo,
+    pub version: Version,
+}
+
+impl Runtime {
+    /// # Safety
+    /// The compile is in progress, this version has the call, and the arguments are as it requires. It may throw.
+    #[inline]
+    pub unsafe fn forward(self, call: Call, args: &Args) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe { self.info.call_slot(call.slot(self.version).expect("a call of this version"), args) }
+    }
+
+    /// # Safety
+    /// As for [`Runtime::forward`].
+    pub unsafe fn ask<T: Word>(self, call: Call, words: &[u64]) -> T {
+        // SAFETY: the caller's promise.
+        T::from_word(unsafe { self.forward(call, &args(words)) })
+    }
+
+    /// Runs `work`, or gives `None` if the runtime throws inside it. A panic in `work` aborts the process.
+    ///
+    /// # Safety
+    /// The compile is in progress.
+    pub unsafe fn trap<T>(self, work: impl FnOnce() -> T) -> Option<T> {
+        unsafe extern "C-unwind" fn enter(work: *mut c_void) {
+            // SAFETY: the pointer is the one passed below.
+            unsafe { (*work.cast::<&mut dyn FnMut()>())() }
+        }
+        let (mut work, mut result) = (Some(work), None);
+        let mut once: &mut dyn FnMut() = &mut || result = work.take().map(|work| work());
+        // SAFETY: the caller's promise; the runtime calls back before it returns.
+        unsafe { self.ask::<bool>(Call::runWithErrorTrap, &[enter as *const () as u64, (&raw mut once).to_word()]) };
+        result
+    }
+
+    /// The addresses that `getRelocTypeHint` calls near. They form one range around the runtime's own code.
+    ///
+    /// # Safety
+    /// The compile is in progress.
+    pub(crate) unsafe fn near_range(self) -> Option<(u64, u64)> {
+        static RANGE: OnceLock<(u64, u64)> = OnceLock::new();
+        // SAFETY: the caller's promise; the hint only compares the address.
+        let is_near = |address| unsafe { self.ask::<RelocKind>(Call::getRelocTypeHint, &[address]) } == RelocKind::REL32;
+        // SAFETY: the object starts with its vtable, which lies in the runtime's image.
+        let inside = unsafe { *self.info.0.cast::<u64>() };
+        let edge = |mut far: u64| {
+            let mut near = inside;
+            while near.abs_diff(far) > 1 {
+                let middle = near.midpoint(far);
+                *(if is_near(middle) { &mut near } else { &mut far }) = middle;
+            }
+            near
+        };
+        // After a relocation has overflowed, the runtime calls nothing near.
+        is_near(inside).then(|| *RANGE.get_or_init(|| (edge(0), edge(u64::MAX))))
+    }
+}

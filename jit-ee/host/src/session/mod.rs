@@ -1,0 +1,255 @@
+//! One compile by one JIT: the `ICorJitInfo` that it is given.
+//!
+//! | Role | Questions | Notices and outputs |
+//! |---|---|---|
+//! | live | go to the runtime and into the record; a repeated fact comes from the record | reach the runtime |
+//! | shadow | come from the record, or else as for live | stay here |
+//! | replay | come from the record, or are borrowed, or miss | stay here |
+//!
+//! A miss, and a recorded exception, leave the JIT by unwinding. A real exception of the runtime's unwinds through
+//! these frames too, and must never meet `catch_unwind`; only the replay role uses that.
+
+mod questions;
+mod services;
+
+use crate::display::DisplayNames;
+use crate::{Answers, Capture, Jit, Marks, Runtime};
+use jit_ee::calls::{self, Args, Callee, Class, RawCall, TrapFn};
+use jit_ee::output::{FailureCause, Metadata, Outcome};
+use jit_ee::record::{Loader, Note, Put, Reader, Shown, Value};
+use jit_ee::*;
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::OnceLock;
+
+/// What a replay needs from whoever runs it.
+pub trait Replayer {
+    /// The answer that other contexts of the process got, if it is safe to use here.
+    fn borrow(&self, key: &[u8]) -> Option<Vec<u8>>;
+    /// A checked JIT's assertion failed. The JIT goes on if this returns.
+    fn assertion_failed(&self, detail: String);
+    /// The root's name, for listings.
+    fn method_name(&self) -> &str;
+}
+
+#[derive(Clone, Copy)]
+pub enum Role<'a> {
+    /// `marks` is `None` for a compile whose handles may be unloaded and used again.
+    Live { runtime: Runtime, marks: Option<&'a Marks> },
+    Shadow { runtime: Runtime, marks: Option<&'a Marks> },
+    Replay { version: Version, replayer: &'a dyn Replayer },
+}
+
+impl Role<'_> {
+    fn runtime(self) -> Option<Runtime> {
+        match self {
+            Role::Live { runtime, .. } | Role::Shadow { runtime, .. } => Some(runtime),
+            Role::Replay { .. } => None,
+        }
+    }
+
+    /// The runtime, if it is to hear of this compile.
+    fn listener(self) -> Option<Runtime> {
+        if let Role::Live { runtime, .. } = self { Some(runtime) } else { None }
+    }
+
+    fn version(self) -> Version {
+        match self {
+            Role::Live { runtime, .. } | Role::Shadow { runtime, .. } => runtime.version,
+            Role::Replay { version, .. } => version,
+        }
+    }
+}
+
+/// Why a replay unwinds.
+enum Unwind {
+    Missed(Vec<u8>),
+    Threw(Call),
+}
+
+#[repr(C)]
+pub struct Session<'a> {
+    vtable: *const RawCall,
+    role: Role<'a>,
+    state: RefCell<State<'a>>,
+}
+
+struct State<'a> {
+    role: Role<'a>,
+    target: Target,
+    /// Whose no-inline marks apply: an index among the JITs of the recorded process.
+    marks_of: Option<u8>,
+    answers: &'a mut Answers,
+    root: MethodHandle,
+    near: Option<(u64, u64)>,
+    /// Whether each callee met so far is marked, so that a racing thread cannot change that within the compile.
+    marked: FxHashMap<MethodHandle, bool>,
+    saw_mark: bool,
+    capture: Capture,
+    /// How many display traps are open.
+    display_depth: u32,
+    display: Option<DisplayNames>,
+}
+
+/// A compile that returned.
+pub struct Finished {
+    pub result: JitResult,
+    pub capture: Capture,
+}
+
+pub fn thread_cpu_nanos() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a local.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+impl<'a> Session<'a> {
+    /// Starts the record of a compile that the runtime has asked for.
+    ///
+    /// # Safety
+    /// The compile is in progress, and `method` is its argument.
+    pub unsafe fn begin_record(answers: &mut Answers, runtime: Runtime, method: &MethodInfo) {
+        answers.reset(Default::default());
+        answers.arena.in_recorded_process = true;
+        // SAFETY: the caller's promise.
+        answers.note(|key| key.push(Note::Root as u8), |answer| unsafe { { *method }.transfer(answer) });
+        // SAFETY: the caller's promise.
+        if let Some((first, last)) = unsafe { runtime.near_range() } {
+            let range = |answer: &mut Vec<u8>| [first, last].map(|edge| answer.put_handle(record::Kind::Address, edge));
+            answers.note(|key| key.push(Note::NearRange as u8), |answer| _ = range(answer));
+        }
+    }
+
+    pub fn new(role: Role<'a>, target: Target, marks_of: Option<u8>, answers: &'a mut Answers) -> Self {
+        static VTABLES: OnceLock<[Vec<RawCall>; Version::ALL.len()]> = OnceLock::new();
+        let vtables = VTABLES.get_or_init(|| Version::ALL.map(calls::vtable::<Session>));
+        answers.rewind();
+        let note = |note: Note| answers.get(&[note as u8]).map(Reader::new);
+        let state = State {
+            role,
+            target,
+            marks_of,
+            root: MethodHandle(note(Note::Root).map_or(0, |mut root| root.word())),
+            near: note(Note::NearRange).map(|mut range| (range.word(), range.word())),
+            answers,
+            marked: FxHashMap::default(),
+            saw_mark: false,
+            capture: Capture::default(),
+            display_depth: 0,
+            display: None,
+        };
+        Session { vtable: vtables[role.version() as usize].as_ptr(), role, state: RefCell::new(state) }
+    }
+
+    /// The object to give a JIT. It is valid while the session stays where it is.
+    pub fn info(&self) -> JitInfo {
+        JitInfo(std::ptr::from_ref(self).cast_mut().cast())
+    }
+
+    /// Compiles the method. An exception of the runtime's passes through.
+    ///
+    /// # Safety
+    /// The JIT has the session's version, and the other arguments are as `compileMethod` requires.
+    pub unsafe fn compile(&self, jit: Jit, method: *mut MethodInfo, entry: *mut Address, size: *mut u32) -> Finished {
+        // SAFETY: the caller's promise.
+        let result = unsafe { jit.compile(self.info(), method, entry, size) };
+        let state = &mut *self.state.borrow_mut();
+        let mut capture = std::mem::take(&mut state.capture);
+        if result == JitResult::OK && !matches!(self.role, Role::Shadow { .. }) {
+            let (record, arena) = state.answers.split();
+            // SAFETY: the runtime keeps the code's memory until `compileMethod` returns, and the arena longer.
+            unsafe { capture.finish(state.target, *size, &record.aliases(arena)) };
+        }
+        capture.compiled.inherited_marks = state.saw_mark;
+        Finished { result, capture }
+    }
+
+    /// Compiles the recorded method, in the replay role.
+    ///
+    /// # Safety
+    /// The JIT has the session's version. It may crash or hang, so this belongs in a process of its own.
+    pub unsafe fn replay(&self, jit: Jit) -> Outcome {
+        let mut method: MethodInfo = {
+            let answers = &mut *self.state.borrow_mut().answers;
+            let root = answers.get(&[Note::Root as u8]).unwrap_or_default().to_vec();
+            Loader::new(&root, &mut answers.arena).load()
+        };
+        let (mut entry, mut size) = (Address::NULL, 0);
+        // SAFETY: the caller's promise.
+        match catch_unwind(AssertUnwindSafe(|| unsafe { self.compile(jit, &mut method, &mut entry, &mut size) })) {
+            Ok(finished) => finished.into_outcome(),
+            Err(payload) => match payload.downcast::<Unwind>().map(|unwind| *unwind) {
+                Ok(Unwind::Missed(key)) => {
+                    let symbols = self.state.borrow().answers.record().symbols(self.role.version());
+                    let name = |address| symbols.iter().find(|s| s.address == address).map(|s| s.name.clone());
+                    let call = Call::from_tag(key[0]).map_or("unknown", Call::name).to_owned();
+                    Outcome::Missed { call, question: Shown::key(&key, &name).to_string() }
+                }
+                Ok(Unwind::Threw(call)) => {
+                    Outcome::Failed { cause: FailureCause::Error, detail: format!("the runtime threw in {}", call.name()) }
+                }
+                Err(panic) => resume_unwind(panic),
+            },
+        }
+    }
+
+    /// `runWithErrorTrap`, and `runWithSPMIErrorTrap`, which RyuJIT uses only to print names.
+    unsafe fn trap(&self, call: Call, args: &Args) -> u64 {
+        if let Some(runtime) = self.role.runtime() {
+            // SAFETY: the JIT's own arguments.
+            return unsafe { runtime.forward(call, args) };
+        }
+        let for_display = call == Call::runWithSPMIErrorTrap;
+        self.state.borrow_mut().display_depth += u32::from(for_display);
+        // SAFETY: the JIT passed a callback and its parameter.
+        let result = catch_unwind(|| unsafe { std::mem::transmute::<u64, TrapFn>(args[0])(args[1] as *mut c_void) });
+        self.state.borrow_mut().display_depth -= u32::from(for_display);
+        let Err(payload) = result else { return 1 };
+        match payload.downcast_ref() {
+            Some(Unwind::Threw(_)) => 0,
+            Some(Unwind::Missed(_)) if for_display => 0,
+            // A miss that stopped here would silently become "do not inline".
+            _ => resume_unwind(payload),
+        }
+    }
+}
+
+impl Callee for Session<'_> {
+    #[inline(never)]
+    unsafe fn receive(this: *mut c_void, call: Call, args: &Args) -> u64 {
+        // SAFETY: the caller's promise; `this` came from `Session::info`.
+        unsafe {
+            let session = &*this.cast::<Session>();
+            match (call, call.class()) {
+                (_, Class::Fact | Class::State) => session.state.borrow_mut().question(call, args),
+                // These call back into the JIT, which goes on asking: the state must not stay borrowed.
+                (Call::runWithErrorTrap | Call::runWithSPMIErrorTrap, _) => session.trap(call, args),
+                _ => session.state.borrow_mut().serve(call, args),
+            }
+        }
+    }
+}
+
+impl Finished {
+    /// The last text that the JIT reported under a key.
+    pub fn reported(&self, key: &str) -> Option<&str> {
+        self.capture.compiled.metadata.iter().rev().find_map(|(name, value)| match value {
+            Metadata::Text(text) if name == key => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn into_outcome(self) -> Outcome {
+        match self.result {
+            JitResult::OK => Outcome::Ok(Box::new(self.capture.compiled)),
+            JitResult::SKIPPED => Outcome::Declined { reason: self.reported("DeclineReason").unwrap_or("skipped").into() },
+            error => {
+                let detail = self.reported("FailureDetail").map_or(format!("CORJIT_{error:?}"), str::to_owned);
+                Outcome::Failed { cause: FailureCause::Error, detail }
+            }
+        }
+    }
+}

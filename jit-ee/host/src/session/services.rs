@@ -1,0 +1,135 @@
+//! Notices, outputs and computed answers: the calls that never miss.
+//!
+//! Every `unsafe` block here needs only that the arguments are those the JIT passed to that call.
+
+use super::{Role, State};
+use crate::capture::{Capture, c_text, metadata_value};
+use jit_ee::calls::{Args, Word};
+use jit_ee::output::{InlineDecision, Probe};
+use jit_ee::record::{Kind, Note, Put, Reader};
+use jit_ee::*;
+
+/// Where counters are said to lie when the live JIT asked for none.
+const COUNTERS_ADDRESS: u64 = 0x2000_0000_0000;
+
+impl State<'_> {
+    pub(super) unsafe fn serve(&mut self, call: Call, args: &Args) -> u64 {
+        let listener = self.role.listener();
+        // SAFETY: see the module.
+        unsafe {
+            let forward = || listener.map(|runtime| runtime.forward(call, args));
+            match call {
+                Call::getExpectedTargetArchitecture => return self.target.machine().into(),
+                // The answer only matters ahead of time; a JIT's runtime always agrees.
+                Call::notifyInstructionSetUsage => return bool::from_word(args[1]).into(),
+                Call::allocateArray | Call::allocGCInfo => {
+                    let size = args[0] as usize;
+                    let block = forward().map_or_else(|| self.answers.arena.allocate::<u8>(size), Word::from_word);
+                    if !block.is_null() {
+                        block.write_bytes(0, size);
+                    }
+                    if call == Call::allocGCInfo {
+                        self.capture.allocated_gc(block, size);
+                    }
+                    return block.to_word();
+                }
+                Call::freeArray if self.answers.arena.contains(args[0] as usize) => return 0,
+                Call::LongLifetimeMalloc => return libc::malloc(args[0] as usize).to_word(),
+                Call::LongLifetimeFree => {
+                    libc::free(Word::from_word(args[0]));
+                    return 0;
+                }
+                Call::allocMem => {
+                    let request = args[0] as *mut AllocMemArgs;
+                    if forward().is_none() {
+                        Capture::allocate(&mut *request, &mut self.answers.arena);
+                    }
+                    self.capture.allocated(*request);
+                    return 0;
+                }
+                Call::allocPgoInstrumentationBySchema => return self.allocate_counters(args, forward()),
+                Call::setMethodAttribs => return self.set_attributes(args),
+                Call::reportMetadata => self.capture.compiled.metadata.push(metadata_value(args)),
+                Call::reportInliningDecision if matches!(self.role, Role::Replay { .. }) && args[2] as i32 <= 0 => {
+                    self.capture.compiled.inlining.push(InlineDecision {
+                        inliner: MethodHandle(args[0]),
+                        inlinee: MethodHandle(args[1]),
+                        result: InlineResult::from_word(args[2]),
+                        reason: c_text(args[3]),
+                    });
+                }
+                Call::doAssert => {
+                    if let Role::Replay { replayer, .. } = self.role {
+                        replayer.assertion_failed(format!("{} ({}:{})", c_text(args[2]), c_text(args[0]), args[1] as i32));
+                    }
+                }
+                // Before the runtime hears of it: it may free what it is given.
+                _ if call.class() == calls::Class::Output => self.capture.observe(call, args, self.role.version()),
+                _ => {}
+            }
+            forward().unwrap_or(0)
+        }
+    }
+
+    unsafe fn set_attributes(&mut self, args: &Args) -> u64 {
+        let (method, mut flags) = (MethodHandle(args[0]), args[1] as u32);
+        if method == self.root {
+            self.capture.switched |= flags;
+        }
+        if flags & runtime_flag::BAD_INLINEE != 0 {
+            self.marked.insert(method, true);
+            // Without a set of its own, the live JIT leaves the mark with the runtime, where it dies with the method.
+            if let Role::Live { marks: Some(marks), .. } | Role::Shadow { marks: Some(marks), .. } = self.role {
+                marks.insert(method);
+                flags &= !runtime_flag::BAD_INLINEE;
+            }
+        }
+        if let Some(runtime) = self.role.listener().filter(|_| flags != 0) {
+            // SAFETY: see the module.
+            unsafe { runtime.ask::<()>(Call::setMethodAttribs, &[method.0, flags.into()]) };
+        }
+        0
+    }
+
+    /// Counter addresses end up in the code, so every JIT gets the block that the live one got. The same schema gets
+    /// the same offsets too: the runtime departs from the plain layout when it reuses an earlier tier's counters.
+    unsafe fn allocate_counters(&mut self, args: &Args, live_result: Option<u64>) -> u64 {
+        let (count, block) = (args[2] as u32 as usize, args[3] as *mut Address);
+        // SAFETY: see the module.
+        let schema = if count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(args[1] as *mut PgoSchema, count) } };
+        let probe = |item: &PgoSchema| Probe { kind: item.kind, il_offset: item.il_offset, count: item.count, other: item.other };
+        self.capture.compiled.outputs.probes = schema.iter().map(probe).collect();
+        let words = schema.iter().flat_map(|item| [item.kind.0 as i32, item.il_offset, item.count, item.other]);
+        let digest = words.fold(1_u32, |digest, word| (digest ^ word as u32).wrapping_mul(0x0100_0193));
+        let put_key = |key: &mut Vec<u8>| {
+            key.push(Note::Counters as u8);
+            key.put_handle(Kind::Method, args[0]);
+        };
+        if let Some(result) = live_result {
+            let (mut plain, start) = (schema.to_vec(), schema.first().map_or(0, |item| item.offset));
+            profile::lay_out(&mut plain, start);
+            self.answers.note(put_key, |answer| {
+                // SAFETY: see the module.
+                answer.put_handle(Kind::Address, if result as u32 == 0 { unsafe { (*block).0 } } else { 0 });
+                answer.put_number((result as u32).into());
+                answer.put_number(start as u64);
+                if plain != schema {
+                    answer.put_number(digest.into());
+                    schema.iter().for_each(|item| answer.put_number(item.offset as u64));
+                }
+            });
+            return result;
+        }
+        let mut key = Vec::new();
+        put_key(&mut key);
+        let mut recorded = Reader::new(self.answers.get(&key).unwrap_or_default());
+        let (address, result, start) = (recorded.word(), recorded.word(), recorded.word());
+        profile::lay_out(schema, start as usize);
+        if recorded.word() == u64::from(digest) && !recorded.failed() {
+            schema.iter_mut().for_each(|item| item.offset = recorded.word() as usize);
+        }
+        // SAFETY: see the module.
+        unsafe { *block = Address(if address == 0 { COUNTERS_ADDRESS } else { address }) };
+        result
+    }
+}

@@ -1,0 +1,341 @@
+//! The calls whose parameters depend on each other: buffers with sizes, arrays with counts.
+//!
+//! Every `unsafe` block here rests on the promise of [`Irregular`]: the arguments are valid as the call requires.
+//! A loaded answer never writes more than the JIT made room for.
+
+use super::{Codec, Irregular, Kind, Param, Put, Value};
+use crate::calls::{Args, Word};
+use crate::*;
+use std::ffi::c_char;
+use std::marker::PhantomData;
+
+fn arg<T: Word>(args: &Args, index: usize) -> T {
+    T::from_word(args[index])
+}
+
+/// A buffer size, where a negative one or a null buffer means none.
+fn room(buffer: u64, size: u64) -> usize {
+    if buffer == 0 { 0 } else { (size as i32).max(0) as usize }
+}
+
+/// Transfers the first `used` bytes of a buffer of the JIT's.
+unsafe fn fill<C: Codec>(buffer: u64, used: usize, room: usize, codec: &mut C) {
+    // SAFETY: see the module.
+    unsafe {
+        let (bytes, length) = codec.bytes(buffer as *const u8, used.min(room));
+        if C::LOADING && buffer != 0 {
+            (buffer as *mut u8).copy_from_nonoverlapping(bytes, length.min(room));
+        }
+    }
+}
+
+/// Transfers the first `count` items of an array of the JIT's.
+unsafe fn items<T: Value, C: Codec>(array: *mut T, count: usize, codec: &mut C) {
+    for index in 0..if array.is_null() { 0 } else { count } {
+        // SAFETY: see the module.
+        unsafe { Param::transfer(array.add(index), codec) };
+    }
+}
+
+/// `getArgType` and `getArgClass`. The position implies the signature; only its instantiation can vary.
+pub struct Argument<const WITH_TYPE: bool>;
+
+impl<const WITH_TYPE: bool> Irregular for Argument<WITH_TYPE> {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        key.put_handle(Kind::Signature, args[1]);
+        // SAFETY: see the module.
+        unsafe { { (*arg::<*const SigInfo>(args, 0)).sig_inst }.transfer(key) }
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
+        if !WITH_TYPE {
+            return codec.handle(Kind::Class, result);
+        }
+        let result = codec.number((result as u32).into());
+        // SAFETY: see the module.
+        unsafe { Param::transfer(arg::<*mut ClassHandle>(args, 2), codec) };
+        result
+    }
+}
+
+/// The `print...` calls, about a handle of type `H`.
+pub struct Print<H>(PhantomData<H>);
+
+impl<H: Param> Irregular for Print<H> {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        // SAFETY: see the module.
+        unsafe {
+            arg::<H>(args, 0).put(key);
+            key.put_number(room(args[1], args[2]) as u64);
+            arg::<*mut usize>(args, 3).put(key);
+        }
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
+        let length = codec.number(result);
+        // SAFETY: see the module.
+        unsafe {
+            fill(args[1], (length as usize).saturating_add(1), room(args[1], args[2]), codec);
+            Param::transfer(arg::<*mut usize>(args, 3), codec);
+        }
+        length
+    }
+}
+
+pub struct StringLiteral;
+
+impl Irregular for StringLiteral {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        key.put_handle(Kind::Module, args[0]);
+        key.put_number((args[1] as u32).into());
+        key.put_number(room(args[2], args[3]) as u64);
+        key.put_number((args[4] as u32).into());
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
+        let length = codec.number((result as u32).into());
+        // SAFETY: see the module.
+        unsafe { fill(args[2], 2 * (length as i32).max(0) as usize, 2 * room(args[2], args[3]), codec) };
+        length
+    }
+}
+
+/// `getClassGClayout`. The call does not say how large its buffer is: when saving, [`GC_LAYOUT_SLOTS`] must.
+pub struct GcLayout;
+
+/// The otherwise unused argument of `getClassGClayout` that holds the number of slots in the class.
+pub const GC_LAYOUT_SLOTS: usize = 2;
+
+impl Irregular for GcLayout {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        key.put_handle(Kind::Class, args[0]);
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
+        let pointers = codec.number((result as u32).into());
+        // SAFETY: see the module.
+        unsafe { fill(args[1], args[GC_LAYOUT_SLOTS] as usize, usize::MAX, codec) };
+        pointers
+    }
+}
+
+pub struct TypeLayout;
+
+impl Irregular for TypeLayout {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        key.put_handle(Kind::Class, args[0]);
+        // SAFETY: see the module.
+        key.put_number(unsafe { *arg::<*const u64>(args, 2) });
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
+        let result = codec.number((result as u32).into());
+        // SAFETY: see the module. On entry the count is the room; after the runtime's answer, the nodes written.
+        unsafe {
+            let count = arg::<*mut u64>(args, 2);
+            *count = codec.number(*count).min(*count);
+            if TypeLayoutResult::from_word(result) != TypeLayoutResult::FAILURE {
+                items(arg::<*mut TypeLayoutNode>(args, 1), *count as usize, codec);
+            }
+        }
+        result
+    }
+}
+
+pub struct ExactClasses;
+
+impl Irregular for ExactClasses {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        key.put_handle(Kind::Class, args[0]);
+        key.put_number((args[1] as u32).into());
+        key.push((args[2] != 0).into());
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
+        // The usual answer is -1.
+        let count = (codec.number((result as u32).wrapping_add(1).into()) as u32).wrapping_sub(1);
+        let written = room(args[2], count.into()).min(room(args[2], args[1]));
+        // SAFETY: see the module.
+        unsafe { items(arg::<*mut ClassHandle>(args, 2), written, codec) };
+        count.into()
+    }
+}
+
+/// `getMethodNameFromMetadata`, with its array of enclosing classes.
+pub struct MethodNames;
+
+impl Irregular for MethodNames {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        key.put_handle(Kind::Method, args[0]);
+        key.extend([args[1], args[2]].map(|pointer| u8::from(pointer != 0)));
+        key.put_number(room(args[3], args[4]) as u64);
+    }
+
+    unsafe fn clear(args: &Args) {
+        // SAFETY: see the module.
+        unsafe {
+            arg::<*mut *const c_char>(args, 1).clear();
+            arg::<*mut *const c_char>(args, 2).clear();
+            (0..room(args[3], args[4])).for_each(|index| arg::<*mut *const c_char>(args, 3).add(index).clear());
+        }
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
+        let mut name = result as *const c_char;
+        // SAFETY: see the module.
+        unsafe {
+            Value::transfer(&mut name, codec);
+            for (index, count) in [(1, 1), (2, 1), (3, room(args[3], args[4]))] {
+                items(arg::<*mut *const c_char>(args, index), count, codec);
+            }
+        }
+        name as u64
+    }
+}
+
+/// `getStaticFieldContent` and `getObjectContent`.
+pub struct Content<const OF_FIELD: bool>;
+
+impl<const OF_FIELD: bool> Irregular for Content<OF_FIELD> {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        key.put_handle(if OF_FIELD { Kind::Field } else { Kind::Object }, args[0]);
+        key.put_number(room(args[1], args[2]) as u64);
+        key.put_number((args[3] as u32).into());
+        key.push((OF_FIELD && bool::from_word(args[4])).into());
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
+        let (known, size) = (codec.number(bool::from_word(result).into()), room(args[1], args[2]));
+        // SAFETY: see the module.
+        unsafe {
+            match (known, size) {
+                (0, _) => {}
+                // A pointer or an object handle is marked as one, so that two runs of a program hash alike.
+                (_, 8) => {
+                    let word = arg::<*mut u64>(args, 1);
+                    let value = if C::LOADING { 0 } else { word.read_unaligned() };
+                    let is_address = super::looks_like_address(value);
+                    word.write_unaligned(if is_address { codec.handle(Kind::Object, value) } else { codec.number(value) });
+                }
+                _ => fill(args[1], size, size, codec),
+            }
+        }
+        known
+    }
+}
+
+/// `getBoundaries` and `getVars`: a count, an array of `T` that the JIT will free, and a setting of type `S`.
+pub struct DebugRequest<T, S>(PhantomData<(T, S)>);
+
+impl<T: Value, S: Value> Irregular for DebugRequest<T, S> {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        key.put_handle(Kind::Method, args[0]);
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, _: u64, codec: &mut C) -> u64 {
+        let (count, array) = (arg::<*mut u32>(args, 1), arg::<*mut *const T>(args, 2));
+        // SAFETY: see the module.
+        unsafe {
+            Param::transfer(count, codec);
+            *array = codec.array(*array, *count as usize);
+            Param::transfer(arg::<*mut S>(args, 3), codec);
+        }
+        0
+    }
+}
+
+/// The size of a `PatchpointInfo` with its locals.
+///
+/// # Safety
+/// `info` points to one of that version, at any alignment.
+pub unsafe fn patchpoint_info_size(info: *const u8, version: Version) -> usize {
+    let fixed = if version == Version::Net10 { size_of::<PatchpointInfo>() } else { size_of::<older::PatchpointInfo9>() };
+    // SAFETY: in every version the number of locals is the sixth word from the end of the fixed part.
+    fixed + 4 * unsafe { info.add(fixed - 24).cast::<u32>().read_unaligned() } as usize
+}
+
+/// `getOSRInfo`, of .NET 10 or before it.
+pub struct OsrInfo<const NET10: bool>;
+
+impl<const NET10: bool> Irregular for OsrInfo<NET10> {
+    unsafe fn put(_: &Args, _: &mut Vec<u8>) {}
+
+    unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
+        // SAFETY: see the module.
+        unsafe {
+            Param::transfer(arg::<*mut u32>(args, 0), codec);
+            if codec.number((result != 0).into()) == 0 {
+                return 0;
+            }
+            let version = if NET10 { Version::Net10 } else { Version::Net9 };
+            let size = if C::LOADING { 0 } else { patchpoint_info_size(result as *const u8, version) };
+            codec.bytes(result as *const u8, size).0 as u64
+        }
+    }
+}
+
+/// `convertPInvokeCalliToCall`, which changes a resolved token in place.
+pub struct ConvertCalli;
+
+impl Irregular for ConvertCalli {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        // SAFETY: see the module.
+        unsafe { arg::<*mut ResolvedToken>(args, 0).put(key) };
+        key.push(bool::from_word(args[1]).into());
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
+        let converted = codec.number(bool::from_word(result).into());
+        // SAFETY: see the module.
+        unsafe { items(arg::<*mut ResolvedToken>(args, 0), converted.min(1) as usize, codec) };
+        converted
+    }
+}
+
+/// `updateEntryPointForTailCall`, whose one parameter is both the question and the answer.
+pub struct UpdateLookup;
+
+impl Irregular for UpdateLookup {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        // SAFETY: see the module.
+        unsafe { arg::<*mut ConstLookup>(args, 0).read().transfer(key) }
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, _: u64, codec: &mut C) -> u64 {
+        // SAFETY: see the module.
+        unsafe { Param::transfer(arg::<*mut ConstLookup>(args, 0), codec) };
+        0
+    }
+}
+
+/// `getPgoInstrumentationResults`. The answer is the result, the `dynamicPgo` flag, and a [`profile::Profile`].
+pub struct PgoResults<const WITH_DYNAMIC_FLAG: bool>;
+
+impl<const WITH_DYNAMIC_FLAG: bool> Irregular for PgoResults<WITH_DYNAMIC_FLAG> {
+    unsafe fn put(args: &Args, key: &mut Vec<u8>) {
+        key.put_handle(Kind::Method, args[0]);
+    }
+
+    unsafe fn clear(args: &Args) {
+        // SAFETY: see the module.
+        unsafe {
+            arg::<*mut usize>(args, 1).clear();
+            arg::<*mut u32>(args, 2).clear();
+            arg::<*mut usize>(args, 3).clear();
+            arg::<*mut PgoSource>(args, 4).clear();
+        }
+    }
+
+    unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
+        let result = codec.number((result as u32).into());
+        // SAFETY: see the module.
+        unsafe {
+            let mut absent = false;
+            Param::transfer(if WITH_DYNAMIC_FLAG { arg::<*mut bool>(args, 5) } else { &raw mut absent }, codec);
+            Param::transfer(arg::<*mut PgoSource>(args, 4), codec);
+            let (schema, count, data) = (arg::<*mut _>(args, 1), arg::<*mut u32>(args, 2), arg::<*mut _>(args, 3));
+            (*schema, *count, *data) = codec.profile(*schema, if result == 0 { *count } else { 0 }, *data);
+        }
+        result
+    }
+}

@@ -1,0 +1,185 @@
+//! What the addresses in a record stand for, and their names.
+//!
+//! A record stores names only for classes, members and string literals. Which address is the entry point of which
+//! method, or the cell of which helper, follows from the answers themselves.
+
+use super::{Arena, Loader, Note, Reader, Record, THREW};
+use crate::output::Symbol;
+use crate::*;
+use std::collections::{BTreeMap, HashMap};
+
+/// Something that has a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Named {
+    Class(ClassHandle),
+    Method(MethodHandle),
+    Field(FieldHandle),
+    Helper(Helper),
+    Literal(ModuleHandle, u32),
+    /// Its role says it all.
+    Nothing,
+}
+
+/// An address that a JIT may put into code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Meaning {
+    pub address: u64,
+    /// Goes in front of the name, as in `static `; empty for a handle or an entry point.
+    pub role: &'static str,
+    pub of: Named,
+}
+
+const DISPATCH: &str = "dispatch ";
+
+impl Record {
+    /// Reports each address with its meaning, in the order of the entries. A handle is reported as its own address.
+    pub fn meanings(&self, arena: &mut Arena, mut report: impl FnMut(Meaning)) {
+        for entry in self.entries().filter(|entry| entry.answer != THREW) {
+            let mut found = |address: u64, role, of| {
+                if address != 0 {
+                    report(Meaning { address, role, of });
+                }
+            };
+            let mut key = entry.arguments();
+            let mut answer = Loader::new(entry.answer, arena);
+            let class = |handle| Named::Class(ClassHandle(handle));
+            let method = |handle| Named::Method(MethodHandle(handle));
+            let field = |handle| Named::Field(FieldHandle(handle));
+            // The handles of a resolved token that is the first argument.
+            let token = |key: &mut Reader| -> [u64; 8] { std::array::from_fn(|_| key.word()) };
+            let Some(call) = entry.call() else {
+                if entry.tag() == Note::Counters as u8 {
+                    found(answer.reader.word(), "counters", Named::Nothing);
+                }
+                continue;
+            };
+            match call {
+                Call::getFunctionEntryPoint | Call::getFunctionFixedEntryPoint | Call::getAddressOfPInvokeTarget => {
+                    found(answer.load::<ConstLookup>().address.0, "", method(key.word()));
+                }
+                Call::getHelperFtn | Call::getHelperFtn_9 => {
+                    let helper = Named::Helper(Helper(key.word() as u32));
+                    let words = [answer.reader.word(), answer.reader.word()];
+                    // .NET 10 has an access type where the others have the direct address.
+                    words[usize::from(call == Call::getHelperFtn)..].iter().for_each(|&word| found(word, "", helper));
+                }
+                Call::getCallInfo => {
+                    let info: CallInfo = answer.load();
+                    found(info.method.0, "", Named::Method(info.method));
+                    let role = if info.kind == CallKind::VIRTUAL_STUB { DISPATCH } else { "" };
+                    found(info.lookup.constant().unwrap_or_default().address.0, role, Named::Method(info.method));
+                    found(info.lookup.runtime().unwrap_or_default().signature.0, "lookup ", Named::Method(info.method));
+                }
+                Call::resolveVirtualMethod | Call::resolveVirtualMethod_9 | Call::getUnboxedEntry => {
+                    let target = if call == Call::getUnboxedEntry { answer.load() } else { answer.load::<[u64; 2]>()[1] };
+                    found(target, "", method(target));
+                }
+                Call::canInline => {
+                    let callee = (key.word(), key.word()).1;
+                    found(callee, "", method(callee));
+                }
+                Call::embedClassHandle => found(answer.load(), "", class(key.word())),
+                Call::embedMethodHandle => found(answer.load(), "", method(key.word())),
+                Call::embedFieldHandle => found(answer.load(), "", field(key.word())),
+                Call::embedGenericHandle | Call::embedGenericHandle_8 => {
+                    let result: GenericHandleResult = answer.load();
+                    let of = match result.handle_type {
+                        GenericHandleType::CLASS => class(result.compile_time_handle.0),
+                        GenericHandleType::METHOD => method(result.compile_time_handle.0),
+                        GenericHandleType::FIELD => field(result.compile_time_handle.0),
+                        _ => Named::Nothing,
+                    };
+                    found(result.lookup.constant().unwrap_or_default().address.0, "", of);
+                    found(result.lookup.runtime().unwrap_or_default().signature.0, "lookup ", of);
+                }
+                Call::getFieldInfo => {
+                    found(answer.load::<FieldInfo>().field_lookup.address.0, "static ", field(token(&mut key)[7]));
+                }
+                Call::getStaticFieldContent if answer.load() => {
+                    if let Some(super::Token::Handle(_, object)) = answer.reader.next() {
+                        found(object, "value of ", field(key.word()));
+                    }
+                }
+                Call::getArrayInitializationData => found(answer.load(), "static ", field(key.word())),
+                Call::getRuntimeTypePointer => found(answer.load(), "typeof ", class(key.word())),
+                Call::getClassStaticDynamicInfo | Call::getClassThreadStaticDynamicInfo => {
+                    found(answer.load(), "statics of ", class(key.word()));
+                }
+                Call::getStaticBaseAddress => found(answer.load::<[u64; 3]>()[2], "statics of ", class(key.word())),
+                Call::getIsClassInitedFlagAddress => {
+                    found(answer.load::<[u64; 3]>()[2], "initialised ", class(key.word()));
+                }
+                Call::constructStringLiteral => {
+                    let literal = Named::Literal(ModuleHandle(key.word()), key.word() as u32);
+                    found(answer.load::<[u64; 2]>()[1], "", literal);
+                }
+                Call::emptyStringLiteral => found(answer.load::<[u64; 2]>()[1], "\"\"", Named::Nothing),
+                Call::embedModuleHandle => found(answer.load(), "module", Named::Nothing),
+                Call::getGSCookie => found(answer.load(), "GS cookie", Named::Nothing),
+                Call::getAddrOfCaptureThreadGlobal => found(answer.load(), "GC trap flag", Named::Nothing),
+                Call::getThreadLocalStaticBlocksInfo | Call::getThreadLocalStaticBlocksInfo_8 => {
+                    let info: ThreadStaticBlocksInfo = answer.load();
+                    found(info.tls_get_addr_ftn_ptr.0, "__tls_get_addr", Named::Nothing);
+                    found(info.tls_index_object.0, "TLS index", Named::Nothing);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Pairs of an interface call's dispatch cell and the first cell for the same method. The runtime makes a new
+    /// cell each time it is asked, and code that uses one rather than another is the same code.
+    pub fn aliases(&self, arena: &mut Arena) -> Vec<(u64, u64)> {
+        let (mut firsts, mut aliases) = (Vec::<(MethodHandle, u64)>::new(), Vec::new());
+        for entry in self.entries().filter(|entry| entry.tag() == Call::getCallInfo as u8) {
+            // The kind is the fifth value; most calls can be dismissed without loading the rest.
+            if Reader::new(entry.answer).nth(4) != Some(super::Token::Number(CallKind::VIRTUAL_STUB.0.into())) {
+                continue;
+            }
+            let info: CallInfo = Loader::new(entry.answer, arena).load();
+            let Some(cell) = info.lookup.constant().map(|lookup| lookup.address.0) else { continue };
+            match firsts.iter().find(|first| first.0 == info.method) {
+                Some(&(_, first)) if first != cell => aliases.push((cell, first)),
+                Some(_) => {}
+                None => firsts.push((info.method, cell)),
+            }
+        }
+        aliases
+    }
+
+    /// Every handle and address that has a name, sorted by address.
+    pub fn symbols(&self, version: Version) -> Vec<Symbol> {
+        let (mut names, mut members, mut literals) = (BTreeMap::new(), Vec::new(), HashMap::new());
+        for entry in self.entries() {
+            let (mut key, mut answer) = (entry.arguments(), Reader::new(entry.answer));
+            match Note::from_tag(entry.tag()) {
+                Some(Note::ClassName) => drop(names.insert(key.word(), answer.text())),
+                Some(Note::MemberName) => members.push((key.word(), answer.word(), answer.text())),
+                Some(Note::Literal) => {
+                    let (text, hash) = (answer.text(), answer.word());
+                    let name = if hash == 0 { format!("{text:?}") } else { format!("{text:?}...#{hash:x}") };
+                    literals.insert((key.word(), key.word() as u32), name);
+                }
+                _ => {}
+            }
+        }
+        for (member, class, name) in members {
+            let full = format!("{}:{name}", names.get(&class).map_or("?", String::as_str));
+            names.insert(member, full);
+        }
+        self.meanings(&mut Arena::default(), |Meaning { address, role, of }| {
+            let name = match of {
+                Named::Class(ClassHandle(handle))
+                | Named::Method(MethodHandle(handle))
+                | Named::Field(FieldHandle(handle)) => names.get(&handle).cloned(),
+                Named::Helper(helper) => helper.name(version).map(|name| format!("CORINFO_HELP_{name}")),
+                Named::Literal(module, token) => literals.get(&(module.0, token)).cloned(),
+                Named::Nothing => Some(String::new()),
+            };
+            if let Some(name) = name {
+                names.entry(address).or_insert_with(|| format!("{role}{name}"));
+            }
+        });
+        names.into_iter().map(|(address, name)| Symbol { address, name }).collect()
+    }
+}

@@ -1,0 +1,174 @@
+//! The replayer's end of a worker: starts it, feeds it, and turns its death into one context's outcome.
+
+use crate::WORKER_COMMAND;
+use crate::protocol::{Job, JobResult, RESULTS_DESCRIPTOR, Reply, Setup, receive, send};
+use anyhow::{Context, Result, anyhow, bail};
+use jit_ee::Guid;
+use jit_ee::output::{FailureCause, Outcome};
+use jit_host::{Options, OptionsRead};
+use serde_bytes::ByteBuf;
+use std::ffi::CStr;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(crate) struct Worker {
+    pub setup: Setup,
+    pub guid: Guid,
+    pub read: OptionsRead,
+    child: Child,
+    socket: UnixStream,
+    results: File,
+    errors: File,
+    is_dead: bool,
+}
+
+/// Loads a library in a worker, and says what interface it has and which options it read.
+pub fn probe(library: &Path, options: Options) -> Result<(Guid, OptionsRead)> {
+    let worker = Worker::start(Setup { library: library.to_owned(), options })?;
+    Ok((worker.guid, worker.read.clone()))
+}
+
+/// A file in memory that every holder appends to, so that one of them can empty it.
+fn memory_file() -> Result<File> {
+    // SAFETY: the name is a C string, and the descriptor is new.
+    unsafe {
+        let descriptor = libc::memfd_create(c"spmi".as_ptr(), libc::MFD_CLOEXEC);
+        if descriptor < 0 || libc::fcntl(descriptor, libc::F_SETFL, libc::O_APPEND) < 0 {
+            return Err(io::Error::last_os_error().into());
+        }
+        Ok(File::from_raw_fd(descriptor))
+    }
+}
+
+fn take_contents(file: &File) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; file.metadata()?.len() as usize];
+    file.read_exact_at(&mut bytes, 0)?;
+    file.set_len(0)?;
+    Ok(bytes)
+}
+
+impl Worker {
+    pub(crate) fn start(setup: Setup) -> Result<Worker> {
+        let ((socket, theirs), results, errors) = (UnixStream::pair()?, memory_file()?, memory_file()?);
+        // This name still works if the executable is replaced during the run.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("spmi").arg(WORKER_COMMAND).stdin(OwnedFd::from(theirs)).stdout(memory_file()?).stderr(errors.try_clone()?);
+        for (name, _) in std::env::vars_os() {
+            if ["DOTNET_", "COMPlus_", "RUST_BACKTRACE"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                command.env_remove(name);
+            }
+        }
+        // The socket was opened first, so this is never the descriptor that it is to become.
+        let descriptor = results.as_raw_fd();
+        // SAFETY: `dup2` may be called between fork and exec.
+        unsafe { command.pre_exec(move || if libc::dup2(descriptor, RESULTS_DESCRIPTOR) < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }) };
+        let child = command.spawn().context("cannot start a worker process")?;
+        drop(command);
+        let (guid, read) = Default::default();
+        let mut worker = Worker { setup, guid, read, child, socket, results, errors, is_dead: false };
+        let library = worker.setup.library.display().to_string();
+        match send(&worker.socket, &worker.setup).ok().and_then(|()| worker.wait(START_TIMEOUT)) {
+            Some(Ok(Reply::Started(started))) => (worker.guid, worker.read) = started.map_err(|why| anyhow!(why))?,
+            Some(_) => bail!("{library} failed while it was being loaded: {}", worker.cause_of_death()?),
+            None => bail!("{library} hung while it was being loaded"),
+        }
+        Ok(worker)
+    }
+
+    /// The next reply, or `None` if no result appears for that long.
+    fn wait(&self, timeout: Duration) -> Option<Result<Reply>> {
+        let tick = (timeout.as_millis() / 8).clamp(1, 250) as i32;
+        let progress = || self.results.metadata().map_or(0, |file| file.len());
+        let (mut seen, mut since) = (progress(), Instant::now());
+        loop {
+            let mut socket = libc::pollfd { fd: self.socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+            // SAFETY: the pointer is to one local.
+            if unsafe { libc::poll(&mut socket, 1, tick) } > 0 {
+                return Some(receive(&self.socket));
+            }
+            match progress() {
+                now if now != seen => (seen, since) = (now, Instant::now()),
+                _ if since.elapsed() >= timeout => return None,
+                _ => {}
+            }
+        }
+    }
+
+    fn cause_of_death(&mut self) -> Result<String> {
+        // A JIT that closed the socket and went on is stopped; one that is exiting keeps its status.
+        let deadline = Instant::now() + Duration::from_secs(5);
+        while self.child.try_wait()?.is_none() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        self.child.kill()?;
+        let (status, errors) = (self.child.wait()?, take_contents(&self.errors)?);
+        let errors = String::from_utf8_lossy(&errors);
+        if errors.contains("has overflowed its stack") {
+            return Ok("stack overflow".into());
+        }
+        let how = match status.signal() {
+            // SAFETY: the result is a C string that lasts until the next call on this thread.
+            Some(signal) => format!("signal {signal} ({})", unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy()),
+            None => format!("called exit({})", status.code().unwrap_or(0)),
+        };
+        Ok(errors.lines().rfind(|line| !line.trim().is_empty()).map_or(how.clone(), |last| format!("{how}: {last}")))
+    }
+
+    /// Gives one result per job. `lend` answers a question that a job's own record cannot.
+    pub(crate) fn run(
+        &mut self,
+        jobs: &[Job],
+        timeout: Duration,
+        lend: &mut dyn FnMut(usize, &[u8]) -> Option<Vec<u8>>,
+    ) -> Result<Vec<JobResult>> {
+        let mut results = Vec::with_capacity(jobs.len());
+        while results.len() < jobs.len() {
+            if self.is_dead {
+                *self = Worker::start(self.setup.clone())?;
+            }
+            let first = results.len();
+            let mut sent = send(&self.socket, &&jobs[first..]);
+            let failure = loop {
+                match sent.is_ok().then(|| self.wait(timeout)) {
+                    Some(Some(Ok(Reply::BatchDone))) => break None,
+                    Some(Some(Ok(Reply::Borrow(index, key)))) if first + index < jobs.len() => {
+                        sent = send(&self.socket, &lend(first + index, &key).map(ByteBuf::from));
+                    }
+                    Some(None) => {
+                        self.child.kill()?;
+                        self.child.wait()?;
+                        break Some((FailureCause::Timeout, format!("no result after {} s", timeout.as_secs_f64())));
+                    }
+                    _ => break Some((FailureCause::Crash, self.cause_of_death()?)),
+                }
+            };
+            let bytes = take_contents(&self.results)?;
+            let mut rest = bytes.as_slice();
+            results.extend(std::iter::from_fn(|| receive::<JobResult>(&mut rest).ok()).take(jobs.len() - first));
+            self.errors.set_len(0)?;
+            self.is_dead = failure.is_some();
+            let asserted = matches!(results[first..].last(), Some(JobResult { outcome: Outcome::Failed { cause: FailureCause::Assert, .. }, .. }));
+            if results.len() < jobs.len() && !asserted {
+                let (cause, detail) = failure.unwrap_or((FailureCause::Crash, "the result was unreadable".into()));
+                results.push(JobResult { outcome: Outcome::Failed { cause, detail }, printed: String::new() });
+            }
+        }
+        Ok(results)
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,261 @@
+//! Choosing contexts, and visiting them in parallel.
+
+use anyhow::{Context as _, Result, bail, ensure};
+use jit_ee::output::Compiled;
+use jit_host::Pattern;
+use spmi_store::{Collection, Context, Damage, Header, Page, Process};
+use std::collections::BTreeSet;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Part `index` of `count`, counting from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    pub index: u32,
+    pub count: u32,
+}
+
+impl FromStr for Shard {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Shard> {
+        let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+        let (index, count) = numbers.context("write I/N, as in 2/4")?;
+        ensure!((1..=count).contains(&index), "I counts from 1 to N");
+        Ok(Shard { index, count })
+    }
+}
+
+/// A context passes if it matches one of each list that is not empty.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub methods: Vec<Pattern>,
+    pub assemblies: Vec<String>,
+    pub ids: Vec<String>,
+    pub tiers: Vec<String>,
+    pub shard: Option<Shard>,
+}
+
+fn any_or_empty<T>(wanted: &[T], matches: impl Fn(&T) -> bool) -> bool {
+    wanted.is_empty() || wanted.iter().any(matches)
+}
+
+impl Filter {
+    fn matches(&self, header: &Header) -> bool {
+        let same_assembly = |name: &String| name.trim_end_matches(".dll").eq_ignore_ascii_case(&header.assembly);
+        any_or_empty(&self.ids, |id| *id == header.id)
+            && any_or_empty(&self.tiers, |tier| tier.eq_ignore_ascii_case(&header.tier))
+            && any_or_empty(&self.assemblies, same_assembly)
+            && any_or_empty(&self.methods, |pattern| pattern.matches(&header.method))
+    }
+
+    /// By id, so that a context stays in its shard whatever else the collections hold.
+    fn is_in_shard(&self, header: &Header) -> bool {
+        self.shard.is_none_or(|shard| xxh3_64(header.id.as_bytes()) % u64::from(shard.count) + 1 == u64::from(shard.index))
+    }
+
+    fn is_narrow(&self) -> bool {
+        !(self.methods.is_empty() && self.assemblies.is_empty() && self.ids.is_empty() && self.tiers.is_empty())
+    }
+
+    /// Says which flag matched nothing, and what comes nearest to it.
+    fn explain_no_match(&self, collections: &[Collection]) -> anyhow::Error {
+        let headers = || collections.iter().flat_map(|c| c.pages().flat_map(|page| c.listing(page).headers));
+        let short_name = |header: Header| {
+            let name = header.method.split('(').next().unwrap_or_default();
+            let (class, method) = name.split_once(':').unwrap_or(("", name));
+            let generic = |name: &'_ str| name.split(['`', '[']).next().unwrap_or_default().to_owned();
+            format!("{}:{}", generic(class).rsplit(['.', '+']).next().unwrap_or_default(), generic(method))
+        };
+        let none = Filter::default;
+        let patterns: Vec<String> = self.methods.iter().map(|pattern| pattern.0.clone()).collect();
+        let flags: [(&str, &[String], Filter, fn(Header) -> String); 4] = [
+            ("--id", &self.ids, Filter { ids: self.ids.clone(), ..none() }, |header| header.id),
+            ("--tier", &self.tiers, Filter { tiers: self.tiers.clone(), ..none() }, |header| header.tier),
+            ("--assembly", &self.assemblies, Filter { assemblies: self.assemblies.clone(), ..none() }, |h| h.assembly),
+            ("--method", &patterns, Filter { methods: self.methods.clone(), ..none() }, short_name),
+        ];
+        for (flag, given, alone, name) in flags {
+            if let Some(wanted) = given.first().filter(|_| !headers().any(|header| alone.matches(&header))) {
+                let mut names: Vec<String> = headers().map(name).collect::<BTreeSet<_>>().into_iter().collect();
+                let lowercase = wanted.to_lowercase();
+                let distance = |name: &str| strsim::levenshtein(&name.to_lowercase(), &lowercase);
+                names.sort_by_cached_key(|name| name.split(':').chain([name.as_str()]).map(distance).min());
+                names.truncate(4);
+                return anyhow::anyhow!("no context matches {flag} {wanted}; the nearest are: {}", names.join(", "));
+            }
+        }
+        anyhow::anyhow!("no context matches all of the selection flags at once")
+    }
+}
+
+/// Some contexts of one page.
+struct Unit {
+    collection: usize,
+    page: u32,
+    slots: Vec<u32>,
+}
+
+/// The contexts that a command works on.
+pub struct Selected {
+    pub collections: Vec<Collection>,
+    units: Vec<Unit>,
+    /// Contexts of which not even a name is left.
+    lost: Vec<Damage>,
+}
+
+/// One context, with where it came from.
+pub struct Item<'a> {
+    pub collection: &'a Collection,
+    pub process: Arc<Process>,
+    pub context: Context,
+}
+
+impl Item<'_> {
+    /// Fills in the names for a listing. It is a separate step because most results are never listed.
+    pub fn add_symbols(&self, compiled: &mut Compiled) {
+        compiled.symbols = self.context.record.symbols(self.process.version);
+    }
+
+    /// The code that ran, with its names.
+    pub fn live(&self) -> Compiled {
+        let mut compiled = Compiled { outputs: self.context.live.outputs(), ..Compiled::default() };
+        self.add_symbols(&mut compiled);
+        compiled
+    }
+}
+
+/// What a visit gave, in the order of the collections, and the contexts that could not be read.
+pub struct Results<R> {
+    pub rows: Vec<R>,
+    pub damage: Vec<Damage>,
+}
+
+impl Selected {
+    /// Fails if nothing matches. A shard may be empty.
+    pub fn new(collections: Vec<Collection>, filter: &Filter) -> Result<Selected> {
+        let (mut units, mut lost, mut any_matched) = (Vec::new(), Vec::new(), false);
+        for (index, collection) in collections.iter().enumerate() {
+            let mut listed = 0;
+            let mut select = |page: u32| {
+                let headers = collection.listing(page).headers;
+                listed += headers.len();
+                let matching = (0..).zip(&headers).filter(|(_, header)| filter.matches(header));
+                let in_shard = matching.inspect(|_| any_matched = true).filter(|(_, header)| filter.is_in_shard(header));
+                let slots: Vec<u32> = in_shard.map(|(slot, _)| slot).collect();
+                (!slots.is_empty()).then_some(Unit { collection: index, page, slots })
+            };
+            // The index finds one id at once. If it is damaged, or the id is not there, every page is looked at.
+            if let [id] = filter.ids.as_slice()
+                && let Some(unit) = collection.position_of(id).and_then(|position| select(position.page))
+            {
+                units.push(unit);
+                continue;
+            }
+            units.extend(collection.pages().filter_map(select));
+            if !filter.is_narrow() && filter.shard.is_none_or(|shard| shard.index == 1) {
+                let detail = format!("it is missing from {}", collection.path.display());
+                let damage = Damage { id: String::new(), method: String::new(), detail };
+                lost.extend(std::iter::repeat_n(damage, collection.context_count().saturating_sub(listed)));
+            }
+        }
+        match any_matched {
+            false if filter.is_narrow() => Err(filter.explain_no_match(&collections)),
+            false if lost.is_empty() => bail!("there are no contexts"),
+            false => bail!("all {} contexts are damaged", lost.len()),
+            true => Ok(Selected { collections, units, lost }),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.units.iter().map(|unit| unit.slots.len()).sum()
+    }
+
+    /// The chosen headers, from the catalogue alone.
+    pub fn headers(&self) -> impl Iterator<Item = (&Collection, Header)> {
+        self.units.iter().flat_map(|unit| {
+            let collection = &self.collections[unit.collection];
+            let headers = collection.listing(unit.page).headers;
+            unit.slots.iter().filter_map(move |&slot| Some((collection, headers.get(slot as usize)?.clone())))
+        })
+    }
+
+    /// The first context of each collection that can be read.
+    pub fn samples(&self) -> impl Iterator<Item = Item<'_>> {
+        self.units.chunk_by(|a, b| a.collection == b.collection).filter_map(|units| {
+            units.iter().find_map(|unit| self.read(unit, &unit.slots[..1]).ok()?.pop())
+        })
+    }
+
+    fn read(&self, unit: &Unit, slots: &[u32]) -> Result<Vec<Item<'_>>, Vec<Damage>> {
+        let collection = &self.collections[unit.collection];
+        let has_slots = |page: Page| {
+            ensure!(slots.iter().all(|&slot| (slot as usize) < page.headers.len()), "page {} is not as listed", unit.page);
+            Ok(page)
+        };
+        match collection.page(unit.page).and_then(has_slots) {
+            Ok(page) => {
+                let item = |&slot: &u32| Item { collection, process: page.process.clone(), context: page.context(slot as usize) };
+                Ok(slots.iter().map(item).collect())
+            }
+            Err(error) => {
+                let headers = collection.listing(unit.page).headers;
+                Err(slots.iter().filter_map(|&slot| headers.get(slot as usize)).map(|h| Damage::of(h, &error)).collect())
+            }
+        }
+    }
+
+    /// Calls `each` for every context in order, on this thread. Returns the damage.
+    pub fn for_each(&self, mut each: impl FnMut(Item) -> Result<()>) -> Result<Vec<Damage>> {
+        let mut damage = Vec::new();
+        for unit in &self.units {
+            match self.read(unit, &unit.slots) {
+                Ok(items) => items.into_iter().try_for_each(&mut each)?,
+                Err(lost) => damage.extend(lost),
+            }
+        }
+        Ok([damage, self.lost.clone()].concat())
+    }
+
+    /// Calls `batch` for contexts of one process at a time, on `jobs` threads, each with a state of its own.
+    pub fn map_batches<S: Default, R: Send>(
+        &self,
+        jobs: usize,
+        batch: impl Fn(&mut S, Vec<Item>) -> Result<Vec<R>> + Sync,
+    ) -> Result<Results<R>> {
+        // Whole pages cost least to decode, but every thread should have several batches to finish together.
+        let size = if jobs == 1 { usize::MAX } else { (self.count() / (8 * jobs)).max(16) };
+        let batches: Vec<_> = self.units.iter().flat_map(|unit| unit.slots.chunks(size).map(move |slots| (unit, slots))).collect();
+        let next = AtomicUsize::new(0);
+        let work = || -> Result<Vec<_>> {
+            let (mut state, mut done) = (S::default(), Vec::new());
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some((unit, slots)) = batches.get(index) else { return Ok(done) };
+                match self.read(unit, slots) {
+                    Ok(items) => {
+                        let stop_all = |_: &_| next.store(batches.len(), Ordering::Relaxed);
+                        done.push((index, batch(&mut state, items).inspect_err(stop_all)?, Vec::new()));
+                    }
+                    Err(damage) => done.push((index, Vec::new(), damage)),
+                }
+            }
+        };
+        let per_thread: Vec<Vec<_>> = std::thread::scope(|scope| {
+            let threads: Vec<_> = (0..jobs.clamp(1, batches.len().max(1))).map(|_| scope.spawn(work)).collect();
+            let join = |thread: std::thread::ScopedJoinHandle<_>| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            threads.into_iter().map(join).collect::<Result<_>>()
+        })?;
+        let mut done: Vec<_> = per_thread.into_iter().flatten().collect();
+        done.sort_by_key(|batch| batch.0);
+        let mut results = Results { rows: Vec::with_capacity(self.count()), damage: Vec::new() };
+        for (_, rows, damage) in done {
+            results.rows.extend(rows);
+            results.damage.extend(damage);
+        }
+        results.damage.extend(self.lost.iter().cloned());
+        Ok(results)
+    }
+}
