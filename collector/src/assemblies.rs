@@ -20,7 +20,8 @@ fn dotnet() -> PathBuf {
 
 /// Each line of `dotnet --list-sdks` or `--list-runtimes` that starts with `prefix`, as a version and a folder.
 fn installed(flag: &str, prefix: &str) -> Result<Vec<(String, PathBuf)>> {
-    let output = Command::new(dotnet()).arg(flag).output().context("--assemblies needs a .NET SDK, and there is no dotnet")?;
+    let output =
+        Command::new(dotnet()).arg(flag).output().context("--assemblies needs a .NET SDK, and there is no dotnet")?;
     let parse = |line: &str| {
         let (version, folder) = line.strip_prefix(prefix)?.strip_suffix(']')?.split_once(" [")?;
         Some((version.to_owned(), Path::new(folder).join(version)))
@@ -34,14 +35,17 @@ pub fn command(assemblies: &[PathBuf], scratch: &Path) -> Result<Vec<OsString>> 
     for path in assemblies {
         let path = path.canonicalize().with_context(|| format!("cannot open {}", path.display()))?;
         match fs::read_dir(&path) {
-            Ok(entries) => files.extend(entries.flatten().map(|e| e.path()).filter(|p| p.extension() == Some("dll".as_ref()))),
+            Ok(entries) => {
+                files.extend(entries.flatten().map(|e| e.path()).filter(|p| p.extension() == Some("dll".as_ref())))
+            }
             Err(_) => files.push(path),
         }
     }
     files.sort();
     ensure!(!files.is_empty(), "there are no assemblies in {}", assemblies[0].display());
 
-    let (_, sdk) = installed("--list-sdks", "")?.pop().context("--assemblies needs a .NET SDK, and dotnet lists none")?;
+    let (_, sdk) =
+        installed("--list-sdks", "")?.pop().context("--assemblies needs a .NET SDK, and dotnet lists none")?;
     let mut runtimes = installed("--list-runtimes", "Microsoft.NETCore.App ")?;
     runtimes.retain(|(name, _)| Version::ALL.iter().any(|version| name.starts_with(&format!("{}.", version.major()))));
     // A framework's own libraries can only be compiled by that framework.
@@ -55,13 +59,24 @@ pub fn command(assemblies: &[PathBuf], scratch: &Path) -> Result<Vec<OsString>> 
     let mut compile = Command::new(dotnet());
     compile.arg(sdk.join("Roslyn/bincore/csc.dll")).args(["-nologo", "-noconfig", "-optimize", "-nullable:enable"]);
     compile.args(references.map(|name| flag("-r", &framework.join(format!("System.{name}.dll")))));
-    let output = compile.arg(flag("-out", &program)).arg(&source).env("DOTNET_TieredCompilation", "1").env_remove("DOTNET_ReadyToRun").output()?;
-    ensure!(output.status.success(), "the SDK could not compile the driver: {}", String::from_utf8_lossy(&output.stdout));
+    let output = compile
+        .arg(flag("-out", &program))
+        .arg(&source)
+        .env("DOTNET_TieredCompilation", "1")
+        .env_remove("DOTNET_ReadyToRun")
+        .output()?;
+    ensure!(
+        output.status.success(),
+        "the SDK could not compile the driver: {}",
+        String::from_utf8_lossy(&output.stdout)
+    );
 
     // ASP.NET Core's libraries are in a framework of their own, which includes the base one.
     let has_web = installed("--list-runtimes", "Microsoft.AspNetCore.App ")?.iter().any(|web| web.0 == *version);
     let name = if has_web { "Microsoft.AspNetCore.App" } else { "Microsoft.NETCore.App" };
-    let settings = format!(r#"{{"runtimeOptions":{{"rollForward":"Disable","framework":{{"name":"{name}","version":"{version}"}}}}}}"#);
+    let settings = format!(
+        r#"{{"runtimeOptions":{{"rollForward":"Disable","framework":{{"name":"{name}","version":"{version}"}}}}}}"#
+    );
     fs::write(program.with_extension("runtimeconfig.json"), settings)?;
     Ok([dotnet(), program].into_iter().chain(files).map(OsString::from).collect())
 }

@@ -92,7 +92,11 @@ impl<'a> Fold<'a> {
             Entry::Vacant(vacant) => {
                 let scratch = self.output.with_extension(format!("net{}.spmi-partial", version.major()));
                 let extends = self.existing == Existing::Append && path.exists();
-                let writer = if extends { Writer::extend(&scratch, &Collection::open(&path)?) } else { Writer::create(&scratch, version) };
+                let writer = if extends {
+                    Writer::extend(&scratch, &Collection::open(&path)?)
+                } else {
+                    Writer::create(&scratch, version)
+                };
                 Ok(vacant.insert(writer?))
             }
         }
@@ -130,7 +134,9 @@ fn lock(folder: &Path, output: &Path) -> Result<File> {
 fn conclude(fold: Result<Fold>, mut folder: Folder, output: &Path, status: i32) -> Result<Collected> {
     let saved = fold.and_then(|fold| fold.finish(&mut folder)).with_context(|| {
         let (output, spools) = (output.display(), folder.path.display());
-        format!("the recording is kept in {spools}, for `spmi collect -o FILE --recover {spools}`; cannot write {output}")
+        format!(
+            "the recording is kept in {spools}, for `spmi collect -o FILE --recover {spools}`; cannot write {output}"
+        )
     })?;
     // This also tells processes that are still running to stop recording. One may be starting just now.
     if fs::remove_dir_all(&folder.path).is_err() {
@@ -139,10 +145,15 @@ fn conclude(fold: Result<Fold>, mut folder: Folder, output: &Path, status: i32) 
     let damaged = folder.damaged();
     let mut warnings: Vec<String> = folder.warnings.into_iter().collect();
     if folder.is_cut_short {
-        warnings.push("a process stopped recording early because it could not write its spool: is the disk full?".into());
+        warnings
+            .push("a process stopped recording early because it could not write its spool: is the disk full?".into());
     }
     if saved.is_empty() {
-        warnings.push(if warnings.is_empty() { format!("nothing was recorded: {NO_DOTNET}") } else { "nothing was recorded".into() });
+        warnings.push(if warnings.is_empty() {
+            format!("nothing was recorded: {NO_DOTNET}")
+        } else {
+            "nothing was recorded".into()
+        });
     }
     Ok(Collected { saved, status, damaged, is_cut_short: folder.is_cut_short, warnings })
 }
@@ -168,14 +179,15 @@ pub fn collect(output: &Path, existing: Existing, mut plan: Plan, launch: &Launc
     }
     let (mut folder, mut fold, _interrupts) = (Folder::open(&path)?, Ok(fold), Interrupts::catch());
     let spools = folder.path.clone();
-    let status = folder.write_plan(&plan).with_context(|| format!("cannot write {}", output.display())).and_then(|()| {
-        launch.run(&spools, || {
-            // The command goes on if folding fails. Dropping the writers frees their space for its spools.
-            if let Some(error) = fold.as_mut().ok().and_then(|fold| fold.drain(&mut folder, false).err()) {
-                fold = Err(error);
-            }
-        })
-    });
+    let status =
+        folder.write_plan(&plan).with_context(|| format!("cannot write {}", output.display())).and_then(|()| {
+            launch.run(&spools, || {
+                // The command goes on if folding fails. Dropping the writers frees their space for its spools.
+                if let Some(error) = fold.as_mut().ok().and_then(|fold| fold.drain(&mut folder, false).err()) {
+                    fold = Err(error);
+                }
+            })
+        });
     let status = status.inspect_err(|_| _ = fs::remove_dir_all(&spools))?;
     conclude(fold, folder, output, status)
 }
@@ -183,7 +195,9 @@ pub fn collect(output: &Path, existing: Existing, mut plan: Plan, launch: &Launc
 /// Saves the spools that an interrupted [`collect`] left in `spools`.
 pub fn recover(output: &Path, mut existing: Existing, spools: &Path) -> Result<Collected> {
     let plan = fs::read(spools.join(PLAN_FILE)).ok().and_then(|bytes| encoding::decode::<Plan>(&bytes).ok());
-    let Some(Plan { job: Job::Collect(recording), .. }) = plan else { bail!("there is no recording to recover in {}", spools.display()) };
+    let Some(Plan { job: Job::Collect(recording), .. }) = plan else {
+        bail!("there is no recording to recover in {}", spools.display())
+    };
     if recording.append && existing == Existing::Refuse {
         existing = Existing::Append;
     }

@@ -30,7 +30,12 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub(crate) fn open(path: &Path) -> Result<Folder> {
-        Ok(Folder { path: std::path::absolute(path)?, spools: BTreeMap::new(), warnings: BTreeSet::new(), is_cut_short: false })
+        Ok(Folder {
+            path: std::path::absolute(path)?,
+            spools: BTreeMap::new(),
+            warnings: BTreeSet::new(),
+            is_cut_short: false,
+        })
     }
 
     pub(crate) fn write_plan(&self, plan: &Plan) -> Result<()> {
@@ -47,7 +52,11 @@ impl Folder {
     }
 
     /// Passes on the events that are new, but for warnings and process records. `is_last` says that no more will come.
-    pub(crate) fn drain(&mut self, is_last: bool, mut each: impl FnMut(Option<&Arc<Process>>, Event) -> Result<()>) -> Result<()> {
+    pub(crate) fn drain(
+        &mut self,
+        is_last: bool,
+        mut each: impl FnMut(Option<&Arc<Process>>, Event) -> Result<()>,
+    ) -> Result<()> {
         let mut entries = fs::read_dir(&self.path)?.collect::<Result<Vec<_>, _>>()?;
         entries.sort_by_key(fs::DirEntry::file_name);
         for entry in entries {

@@ -77,7 +77,8 @@ impl RunCounts {
 
 pub fn run(plan: &Plan, launch: &Launch) -> Result<RunCounts> {
     let spools = tempfile::Builder::new().prefix("spmi-run-").tempdir()?;
-    let (mut folder, mut counts, _interrupts) = (Folder::open(spools.path())?, RunCounts::default(), Interrupts::catch());
+    let (mut folder, mut counts, _interrupts) =
+        (Folder::open(spools.path())?, RunCounts::default(), Interrupts::catch());
     folder.write_plan(plan)?;
     counts.status = launch.run(&folder.path, || ())?;
     folder.drain(true, |_, event| {

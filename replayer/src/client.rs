@@ -61,16 +61,26 @@ impl Worker {
         let ((socket, theirs), results, errors) = (UnixStream::pair()?, memory_file()?, memory_file()?);
         // This name still works if the executable is replaced during the run.
         let mut command = Command::new("/proc/self/exe");
-        command.arg0("spmi").arg(WORKER_COMMAND).stdin(OwnedFd::from(theirs)).stdout(memory_file()?).stderr(errors.try_clone()?);
+        command
+            .arg0("spmi")
+            .arg(WORKER_COMMAND)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(memory_file()?)
+            .stderr(errors.try_clone()?);
         for (name, _) in std::env::vars_os() {
-            if ["DOTNET_", "COMPlus_", "RUST_BACKTRACE"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            if ["DOTNET_", "COMPlus_", "RUST_BACKTRACE"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
                 command.env_remove(name);
             }
         }
         // The socket was opened first, so this is never the descriptor that it is to become.
         let descriptor = results.as_raw_fd();
         // SAFETY: `dup2` may be called between fork and exec.
-        unsafe { command.pre_exec(move || if libc::dup2(descriptor, RESULTS_DESCRIPTOR) < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }) };
+        unsafe {
+            command.pre_exec(move || {
+                if libc::dup2(descriptor, RESULTS_DESCRIPTOR) < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+            })
+        };
         let child = command.spawn().context("cannot start a worker process")?;
         drop(command);
         let (guid, read) = Default::default();
@@ -117,7 +127,9 @@ impl Worker {
         }
         let how = match status.signal() {
             // SAFETY: the result is a C string that lasts until the next call on this thread.
-            Some(signal) => format!("signal {signal} ({})", unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy()),
+            Some(signal) => {
+                format!("signal {signal} ({})", unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy())
+            }
             None => format!("called exit({})", status.code().unwrap_or(0)),
         };
         Ok(errors.lines().rfind(|line| !line.trim().is_empty()).map_or(how.clone(), |last| format!("{how}: {last}")))
@@ -128,7 +140,7 @@ impl Worker {
         &mut self,
         jobs: &[Job],
         timeout: Duration,
-        lend: &mut dyn FnMut(usize, &[u8]) -> Option<Vec<u8>>,
+        mut lend: impl FnMut(usize, &[u8]) -> Option<Vec<u8>>,
     ) -> Result<Vec<JobResult>> {
         let mut results = Vec::with_capacity(jobs.len());
         while results.len() < jobs.len() {
@@ -156,7 +168,10 @@ impl Worker {
             results.extend(std::iter::from_fn(|| receive::<JobResult>(&mut rest).ok()).take(jobs.len() - first));
             self.errors.set_len(0)?;
             self.is_dead = failure.is_some();
-            let asserted = matches!(results[first..].last(), Some(JobResult { outcome: Outcome::Failed { cause: FailureCause::Assert, .. }, .. }));
+            let asserted = matches!(
+                results[first..].last(),
+                Some(JobResult { outcome: Outcome::Failed { cause: FailureCause::Assert, .. }, .. })
+            );
             if results.len() < jobs.len() && !asserted {
                 let (cause, detail) = failure.unwrap_or((FailureCause::Crash, "the result was unreadable".into()));
                 results.push(JobResult { outcome: Outcome::Failed { cause, detail }, printed: String::new() });

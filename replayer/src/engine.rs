@@ -34,7 +34,8 @@ pub struct Replayed {
 
 fn check_version(guid: Guid, resolved: &Resolved, item: &Item) -> Result<()> {
     let (library, recorded) = (resolved.setup.library.display(), item.process.version);
-    let theirs = Version::from_guid(guid).map_or("an unknown version of .NET".to_owned(), |version| version.to_string());
+    let theirs =
+        Version::from_guid(guid).map_or("an unknown version of .NET".to_owned(), |version| version.to_string());
     ensure!(
         guid == recorded.guid(),
         "{library} is a JIT for {theirs} (interface {guid}), but {} was recorded on {recorded} (interface {}); spmi supports {}",
@@ -52,7 +53,8 @@ pub fn check_sides(selected: &Selected, sides: &[Side]) -> Result<()> {
         for side in sides {
             let resolved = side.resolve(&item.process, Target::HOST)?;
             let known = started.iter().position(|worker| worker.setup == resolved.setup);
-            let worker = known.map_or_else(|| Worker::start(resolved.setup.clone()), |at| Ok(started.swap_remove(at)))?;
+            let worker =
+                known.map_or_else(|| Worker::start(resolved.setup.clone()), |at| Ok(started.swap_remove(at)))?;
             check_version(worker.guid, &resolved, &item)?;
             read.names.extend(worker.read.names.iter().cloned());
             read.not_hexadecimal.extend(worker.read.not_hexadecimal.clone());
@@ -91,14 +93,19 @@ fn replay_batch(
     check_version(worker.guid, &resolved, &items[0])?;
     let jobs: Vec<Job> = items.iter().map(|item| job(item, &resolved, target)).collect();
     let mut borrowed = vec![Record::default(); items.len()];
-    let mut lend = |index: usize, key: &[u8]| facts.lend(&items[index], key).inspect(|answer| borrowed[index].push(key, answer));
-    let results = worker.run(&jobs, settings.timeout, &mut lend)?;
+    let lend =
+        |index: usize, key: &[u8]| facts.lend(&items[index], key).inspect(|answer| borrowed[index].push(key, answer));
+    let results = worker.run(&jobs, settings.timeout, lend)?;
     // A RyuJIT for another machine compiles the method for its own, then notices and says that it skipped it.
     let skipped = |result: &JobResult| matches!(&result.outcome, Outcome::Declined { .. });
     if target != Target::HOST && !resolved.is_core && results.iter().any(skipped) {
         bail!("{} cannot make {target} code", resolved.setup.library.display());
     }
-    let replayed = |(JobResult { outcome, printed }, borrowed)| Replayed { outcome: settle_marks(outcome, &resolved), printed, borrowed };
+    let replayed = |(JobResult { outcome, printed }, borrowed)| Replayed {
+        outcome: settle_marks(outcome, &resolved),
+        printed,
+        borrowed,
+    };
     Ok(results.into_iter().zip(borrowed).map(replayed).collect())
 }
 
@@ -116,7 +123,8 @@ pub fn replay<R: Send>(
         workers.resize_with(sides.len(), || None);
         let mut per_target = Vec::new();
         for &target in &settings.targets {
-            let run = |(worker, side)| replay_batch(worker, &items, (side, target), settings, &facts).map(Vec::into_iter);
+            let run =
+                |(worker, side)| replay_batch(worker, &items, (side, target), settings, &facts).map(Vec::into_iter);
             per_target.push((target, workers.iter_mut().zip(sides).map(run).collect::<Result<Vec<_>>>()?));
         }
         let mut rows = Vec::with_capacity(items.len() * per_target.len());

@@ -6,8 +6,8 @@
 use crate::Item;
 use jit_ee::Call;
 use jit_ee::calls::Class;
-use jit_ee::record::{Kind, Put, Reader, THREW, Token};
-use rustc_hash::FxHashMap;
+use jit_ee::record::{Kind, Put, Reader, Record, THREW, Token};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 use xxhash_rust::xxh3::xxh3_64;
@@ -27,7 +27,7 @@ struct Index {
 type Shared = Arc<OnceLock<Index>>;
 
 #[derive(Default)]
-pub(crate) struct Facts(Mutex<Vec<((PathBuf, u64), Shared)>>);
+pub struct Facts(Mutex<Vec<((PathBuf, u64), Shared)>>);
 
 /// A helper's address may later become direct, but the first answer stays valid.
 fn is_helper(call: Call) -> bool {
@@ -50,11 +50,21 @@ fn hash(key: &[u8]) -> [u32; 2] {
     [hash as u32, (hash >> 32) as u32]
 }
 
+/// The pages of an item's process.
+fn pages_of(item: &Item) -> impl Iterator<Item = spmi_store::Page> {
+    let pages =
+        item.collection.pages_of(item.process.uid).into_iter().filter_map(|page| item.collection.page(page).ok());
+    pages.filter(|page| page.process.uid == item.process.uid)
+}
+
+fn handles(values: &[u8]) -> impl Iterator<Item = u64> {
+    Reader::new(values).filter_map(|token| if let Token::Handle(_, handle) = token { Some(handle) } else { None })
+}
+
 impl Index {
     fn build(item: &Item) -> Index {
         let mut index = Index::default();
-        let pages = item.collection.pages_of(item.process.uid).into_iter().filter_map(|page| item.collection.page(page).ok());
-        for page in pages.filter(|page| page.process.uid == item.process.uid) {
+        for page in pages_of(item) {
             for entry in page.lasting_entries().filter(|entry| entry.answer != THREW && is_lendable(entry.key, true)) {
                 let place = index.places.entry(hash(entry.key)).or_insert_with(|| {
                     let place = u32::try_from(index.answers.len()).unwrap_or(DISPUTED);
@@ -72,13 +82,35 @@ impl Index {
 }
 
 impl Facts {
+    /// The facts that a context could borrow about the handles that it has already. Whatever JIT replays it, the first
+    /// fact that it borrows is among these.
+    pub fn related_to(item: &Item) -> Record {
+        let (record, mut related) = (&item.context.record, Record::default());
+        let known: FxHashSet<u64> =
+            record.entries().flat_map(|e| handles(&e.key[1..]).chain(handles(e.answer))).collect();
+        let (mut asked, facts) =
+            (record.entries().map(|entry| hash(entry.key)).collect::<FxHashSet<_>>(), Facts::default());
+        for page in pages_of(item) {
+            for entry in page.lasting_entries().filter(|entry| handles(&entry.key[1..]).all(|h| known.contains(&h))) {
+                if asked.insert(hash(entry.key))
+                    && let Some(answer) = facts.lend(item, entry.key)
+                {
+                    related.push(entry.key, &answer);
+                }
+            }
+        }
+        related
+    }
+
     pub(crate) fn lend(&self, item: &Item, key: &[u8]) -> Option<Vec<u8>> {
         if !is_lendable(key, item.context.lasting_handles) {
             return None;
         }
         let shared = {
-            let (mut cache, name) = (self.0.lock().expect("no panic while locked"), (item.collection.path.clone(), item.process.uid));
-            let shared = cache.iter().position(|entry| entry.0 == name).map(|at| cache.remove(at).1).unwrap_or_default();
+            let (mut cache, name) =
+                (self.0.lock().expect("no panic while locked"), (item.collection.path.clone(), item.process.uid));
+            let shared =
+                cache.iter().position(|entry| entry.0 == name).map(|at| cache.remove(at).1).unwrap_or_default();
             cache.retain(|entry| entry.0.0 == name.0);
             cache.insert(0, (name, Arc::clone(&shared)));
             cache.truncate(CACHED_PROCESSES);

@@ -16,6 +16,7 @@ mod worker;
 
 pub use client::probe;
 pub use engine::{InProcess, Replayed, Settings, check_sides, replay};
+pub use facts::Facts;
 pub use selection::{Filter, Item, Results, Selected, Shard};
 pub use side::Side;
 pub use worker::{WORKER_COMMAND, serve};

@@ -53,7 +53,8 @@ impl Filter {
 
     /// By id, so that a context stays in its shard whatever else the collections hold.
     fn is_in_shard(&self, header: &Header) -> bool {
-        self.shard.is_none_or(|shard| xxh3_64(header.id.as_bytes()) % u64::from(shard.count) + 1 == u64::from(shard.index))
+        self.shard
+            .is_none_or(|shard| xxh3_64(header.id.as_bytes()) % u64::from(shard.count) + 1 == u64::from(shard.index))
     }
 
     fn is_narrow(&self) -> bool {
@@ -71,7 +72,8 @@ impl Filter {
         };
         let none = Filter::default;
         let patterns: Vec<String> = self.methods.iter().map(|pattern| pattern.0.clone()).collect();
-        let flags: [(&str, &[String], Filter, fn(Header) -> String); 4] = [
+        type Name = fn(Header) -> String;
+        let flags: [(&str, &[String], Filter, Name); 4] = [
             ("--id", &self.ids, Filter { ids: self.ids.clone(), ..none() }, |header| header.id),
             ("--tier", &self.tiers, Filter { tiers: self.tiers.clone(), ..none() }, |header| header.tier),
             ("--assembly", &self.assemblies, Filter { assemblies: self.assemblies.clone(), ..none() }, |h| h.assembly),
@@ -143,7 +145,8 @@ impl Selected {
                 let headers = collection.listing(page).headers;
                 listed += headers.len();
                 let matching = (0..).zip(&headers).filter(|(_, header)| filter.matches(header));
-                let in_shard = matching.inspect(|_| any_matched = true).filter(|(_, header)| filter.is_in_shard(header));
+                let in_shard =
+                    matching.inspect(|_| any_matched = true).filter(|(_, header)| filter.is_in_shard(header));
                 let slots: Vec<u32> = in_shard.map(|(slot, _)| slot).collect();
                 (!slots.is_empty()).then_some(Unit { collection: index, page, slots })
             };
@@ -173,6 +176,11 @@ impl Selected {
         self.units.iter().map(|unit| unit.slots.len()).sum()
     }
 
+    /// How many more contexts there should have been, of which not even a name is left.
+    pub fn lost_count(&self) -> usize {
+        self.lost.len()
+    }
+
     /// The chosen headers, from the catalogue alone.
     pub fn headers(&self) -> impl Iterator<Item = (&Collection, Header)> {
         self.units.iter().flat_map(|unit| {
@@ -184,25 +192,37 @@ impl Selected {
 
     /// The first context of each collection that can be read.
     pub fn samples(&self) -> impl Iterator<Item = Item<'_>> {
-        self.units.chunk_by(|a, b| a.collection == b.collection).filter_map(|units| {
-            units.iter().find_map(|unit| self.read(unit, &unit.slots[..1]).ok()?.pop())
-        })
+        self.units
+            .chunk_by(|a, b| a.collection == b.collection)
+            .filter_map(|units| units.iter().find_map(|unit| self.read(unit, &unit.slots[..1]).ok()?.pop()))
     }
 
     fn read(&self, unit: &Unit, slots: &[u32]) -> Result<Vec<Item<'_>>, Vec<Damage>> {
         let collection = &self.collections[unit.collection];
         let has_slots = |page: Page| {
-            ensure!(slots.iter().all(|&slot| (slot as usize) < page.headers.len()), "page {} is not as listed", unit.page);
+            ensure!(
+                slots.iter().all(|&slot| (slot as usize) < page.headers.len()),
+                "page {} is not as listed",
+                unit.page
+            );
             Ok(page)
         };
         match collection.page(unit.page).and_then(has_slots) {
             Ok(page) => {
-                let item = |&slot: &u32| Item { collection, process: page.process.clone(), context: page.context(slot as usize) };
+                let item = |&slot: &u32| Item {
+                    collection,
+                    process: page.process.clone(),
+                    context: page.context(slot as usize),
+                };
                 Ok(slots.iter().map(item).collect())
             }
             Err(error) => {
                 let headers = collection.listing(unit.page).headers;
-                Err(slots.iter().filter_map(|&slot| headers.get(slot as usize)).map(|h| Damage::of(h, &error)).collect())
+                Err(slots
+                    .iter()
+                    .filter_map(|&slot| headers.get(slot as usize))
+                    .map(|h| Damage::of(h, &error))
+                    .collect())
             }
         }
     }
@@ -227,7 +247,8 @@ impl Selected {
     ) -> Result<Results<R>> {
         // Whole pages cost least to decode, but every thread should have several batches to finish together.
         let size = if jobs == 1 { usize::MAX } else { (self.count() / (8 * jobs)).max(16) };
-        let batches: Vec<_> = self.units.iter().flat_map(|unit| unit.slots.chunks(size).map(move |slots| (unit, slots))).collect();
+        let batches: Vec<_> =
+            self.units.iter().flat_map(|unit| unit.slots.chunks(size).map(move |slots| (unit, slots))).collect();
         let next = AtomicUsize::new(0);
         let work = || -> Result<Vec<_>> {
             let (mut state, mut done) = (S::default(), Vec::new());
@@ -245,7 +266,9 @@ impl Selected {
         };
         let per_thread: Vec<Vec<_>> = std::thread::scope(|scope| {
             let threads: Vec<_> = (0..jobs.clamp(1, batches.len().max(1))).map(|_| scope.spawn(work)).collect();
-            let join = |thread: std::thread::ScopedJoinHandle<_>| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            let join = |thread: std::thread::ScopedJoinHandle<_>| {
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            };
             threads.into_iter().map(join).collect::<Result<_>>()
         })?;
         let mut done: Vec<_> = per_thread.into_iter().flatten().collect();

@@ -47,7 +47,8 @@ impl Side {
             return Ok(library.clone());
         }
         let advice = "name a JIT by its path instead of `live`";
-        let library = JitIdentity::of(Path::new(&live.path)).with_context(|| format!("the live JIT is gone; {advice}"))?;
+        let library =
+            JitIdentity::of(Path::new(&live.path)).with_context(|| format!("the live JIT is gone; {advice}"))?;
         ensure!(library.content == live.content, "{} has changed since it was recorded; {advice}", live.path);
         checked.push(library.clone());
         Ok(library)
@@ -58,7 +59,8 @@ impl Side {
         let mut own = if self.library.is_none() { process.jits[0].options.clone() } else { Default::default() };
         own.extend(self.spec.options.clone());
         let shaping = OptionsRead::that_shape_code(&own);
-        let likeness = |jit: &RecordedJit| (jit.options == shaping, jit.content == library.content, jit.target == target);
+        let likeness =
+            |jit: &RecordedJit| (jit.options == shaping, jit.content == library.content, jit.target == target);
         // RyuJIT's marks mean nothing to jit-core. Of equally similar JITs the first, the live one, wins.
         let family = (0..=u8::MAX).zip(&process.jits).filter(|(_, jit)| jit.is_core == library.is_core);
         let nearest = family.min_by_key(|(_, jit)| std::cmp::Reverse(likeness(jit)));

@@ -104,9 +104,14 @@ pub fn serve() -> Result<()> {
     }
     // SAFETY: the replayer opened these for this process, and nothing else here uses them.
     let channels = unsafe {
-        Channels { socket: UnixStream::from_raw_fd(0), results: File::from_raw_fd(RESULTS_DESCRIPTOR), printed: File::from_raw_fd(1) }
+        Channels {
+            socket: UnixStream::from_raw_fd(0),
+            results: File::from_raw_fd(RESULTS_DESCRIPTOR),
+            printed: File::from_raw_fd(1),
+        }
     };
-    let thread = std::thread::Builder::new().name("jit".into()).stack_size(STACK_BYTES).spawn(move || work(&channels))?;
+    let thread =
+        std::thread::Builder::new().name("jit".into()).stack_size(STACK_BYTES).spawn(move || work(&channels))?;
     thread.join().ok().context("the worker panicked")?
 }
 

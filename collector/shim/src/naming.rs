@@ -48,8 +48,29 @@ pub(crate) struct Namer {
 
 fn primitive_name(ty: CorInfoType, version: Version) -> &'static str {
     const NET10: [&str; 23] = [
-        "<UNDEF>", "void", "bool", "char", "sbyte", "byte", "short", "ushort", "int", "uint", "long", "ulong", "nint",
-        "nuint", "float", "double", "string", "ptr", "byref", "struct", "class", "typedbyref", "var",
+        "<UNDEF>",
+        "void",
+        "bool",
+        "char",
+        "sbyte",
+        "byte",
+        "short",
+        "ushort",
+        "int",
+        "uint",
+        "long",
+        "ulong",
+        "nint",
+        "nuint",
+        "float",
+        "double",
+        "string",
+        "ptr",
+        "byref",
+        "struct",
+        "class",
+        "typedbyref",
+        "var",
     ];
     match (ty, version) {
         (_, Version::Net10) => NET10.get(ty.0 as usize).copied().unwrap_or("?"),
@@ -64,7 +85,10 @@ fn primitive_name(ty: CorInfoType, version: Version) -> &'static str {
 }
 
 fn is_class(ty: CorInfoType) -> bool {
-    matches!(ty, CorInfoType::STRING | CorInfoType::CLASS | CorInfoType::VALUECLASS | CorInfoType::VAR | CorInfoType::REFANY)
+    matches!(
+        ty,
+        CorInfoType::STRING | CorInfoType::CLASS | CorInfoType::VALUECLASS | CorInfoType::VAR | CorInfoType::REFANY
+    )
 }
 
 /// The type that a pointer or byref parameter leads to, as far as its signature says without resolving a token.
@@ -73,8 +97,8 @@ fn is_class(ty: CorInfoType) -> bool {
 /// `element` is the position of such a parameter (ECMA-335 II.23.2.10).
 unsafe fn pointee(element: ArgList) -> &'static str {
     const ELEMENTS: [&str; 15] = [
-        "", "void", "bool", "char", "sbyte", "byte", "short", "ushort", "int", "uint", "long", "ulong", "float", "double",
-        "string",
+        "", "void", "bool", "char", "sbyte", "byte", "short", "ushort", "int", "uint", "long", "ulong", "float",
+        "double", "string",
     ];
     let bytes = element.0 as *const u8;
     // SAFETY: the caller's promise; a pointer's element is followed by another.
@@ -112,7 +136,8 @@ impl Namer {
     }
 
     fn primitive(&self, ty: CorInfoType) -> Rc<ClassName> {
-        let [listed, canonical] = [self.runtime.version, Version::Net10].map(|version| primitive_name(ty, version).into());
+        let [listed, canonical] =
+            [self.runtime.version, Version::Net10].map(|version| primitive_name(ty, version).into());
         Rc::new(ClassName { listed, canonical })
     }
 
@@ -152,8 +177,12 @@ impl Namer {
                 name.push(&format!("[{}]", ",".repeat(rank as usize - 1)));
             } else {
                 name.push(&self.print(Call::printClassName, class.0));
-                let argument = |index| self.runtime.ask::<ClassHandle>(Call::getTypeInstantiationArgument, &[class.0, index]);
-                self.append_instantiation(&mut name, &(0..).map(argument).take_while(|a| !a.is_null()).collect::<Vec<_>>());
+                let argument =
+                    |index| self.runtime.ask::<ClassHandle>(Call::getTypeInstantiationArgument, &[class.0, index]);
+                self.append_instantiation(
+                    &mut name,
+                    &(0..).map(argument).take_while(|a| !a.is_null()).collect::<Vec<_>>(),
+                );
             }
         }
         let name = Rc::new(name);
@@ -181,7 +210,8 @@ impl Namer {
         // SAFETY: see the module.
         let member = Rc::new(unsafe {
             if is_method {
-                let (mut name, mut sig) = (ClassName::same(&self.print(Call::printMethodName, handle)), SigInfo::default());
+                let (mut name, mut sig) =
+                    (ClassName::same(&self.print(Call::printMethodName, handle)), SigInfo::default());
                 self.runtime.ask::<()>(Call::getMethodSig, &[handle, (&raw mut sig).to_word(), 0]);
                 self.append_instantiation(&mut name, sig.meth_inst());
                 (self.runtime.ask(Call::getMethodClass, &[handle]), name.canonical)
@@ -278,7 +308,8 @@ impl Namer {
                 Named::Field(FieldHandle(handle @ 1..)) => (Kind::Field, handle),
                 Named::Class(class @ ClassHandle(1..)) => {
                     let name = self.class(class);
-                    return answers.note(key(Note::ClassName, Kind::Class, class.0), |a| a.put_bytes(name.canonical.as_bytes()));
+                    return answers
+                        .note(key(Note::ClassName, Kind::Class, class.0), |a| a.put_bytes(name.canonical.as_bytes()));
                 }
                 Named::Literal(module, token) => return self.note_literal(module, token, answers),
                 _ => return,
@@ -315,9 +346,14 @@ impl Namer {
 
     /// As [`Namer::root`], but never throws. A method whose signature cannot be loaded is named without it.
     pub(crate) unsafe fn root_or_less(&self, method: &MethodInfo) -> RootName {
-        let bare = MethodInfo { args: SigInfo { ret_type: CorInfoType::VOID.0 as u8, ..SigInfo::default() }, ..*method };
+        let bare =
+            MethodInfo { args: SigInfo { ret_type: CorInfoType::VOID.0 as u8, ..SigInfo::default() }, ..*method };
         // SAFETY: see the module.
         let named = [method, &bare].into_iter().find_map(|method| unsafe { self.runtime.trap(|| self.root(method)) });
-        named.unwrap_or(RootName { method: "<unknown method>".into(), signature: String::new(), assembly: String::new() })
+        named.unwrap_or(RootName {
+            method: "<unknown method>".into(),
+            signature: String::new(),
+            assembly: String::new(),
+        })
     }
 }

@@ -58,7 +58,8 @@ impl Recorder {
                 let jit = &self.jits[live];
                 Session::begin_record(&mut answers, runtime, &original);
                 let role = Role::Live { runtime, marks: lasting.then_some(&jit.marks) };
-                let finished = Session::new(role, jit.target, Some(live as u8), &mut answers).compile(jit.jit, method, entry, size);
+                let finished = Session::new(role, jit.target, Some(live as u8), &mut answers)
+                    .compile(jit.jit, method, entry, size);
                 if matches!(finished.result, JitResult::OK | JitResult::BADCODE) || live + 1 == self.live_count {
                     break finished;
                 }
@@ -72,7 +73,15 @@ impl Recorder {
         }
     }
 
-    unsafe fn complete(&self, namer: Namer, method: &MethodInfo, flags: JitFlags, live: usize, finished: &Finished, answers: &mut Answers) {
+    unsafe fn complete(
+        &self,
+        namer: Namer,
+        method: &MethodInfo,
+        flags: JitFlags,
+        live: usize,
+        finished: &Finished,
+        answers: &mut Answers,
+    ) {
         let runtime = namer.runtime;
         // SAFETY: see the module. Whatever the runtime throws from here on is caught, and the program never sees it.
         let name = unsafe {
@@ -107,11 +116,22 @@ impl Recorder {
             ..Header::default()
         };
         let (record, outputs) = (answers.record().clone(), LiveOutputs::new(outputs));
-        let context = Context { header, signature: name.signature, live_jit: live as u8, lasting_handles: namer.lasting, record, live: outputs };
+        let context = Context {
+            header,
+            signature: name.signature,
+            live_jit: live as u8,
+            lasting_handles: namer.lasting,
+            record,
+            live: outputs,
+        };
         self.spool.append(&if context.size() <= MAX_CONTEXT_BYTES {
             Event::Context(Box::new(context))
         } else {
-            Event::Warning(format!("{} was left out: it is over the limit of {} MiB", context.header.method, MAX_CONTEXT_BYTES >> 20))
+            Event::Warning(format!(
+                "{} was left out: it is over the limit of {} MiB",
+                context.header.method,
+                MAX_CONTEXT_BYTES >> 20
+            ))
         });
     }
 }

@@ -70,7 +70,9 @@ impl Runner {
         let (original, flags) = unsafe { (*request.method, request.flags()) };
         // SAFETY: see the module.
         let name = || unsafe {
-            Namer { runtime: request.runtime, lasting: request.has_lasting_handles(flags) }.root_or_less(&original).method
+            Namer { runtime: request.runtime, lasting: request.has_lasting_handles(flags) }
+                .root_or_less(&original)
+                .method
         };
         let hash = |name: &str| xxhash_rust::xxh3::xxh3_64(name.as_bytes()) as u32;
         let choice = &self.choice;

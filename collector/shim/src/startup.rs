@@ -5,7 +5,7 @@ use crate::run::Runner;
 use crate::{Shim, Work};
 use anyhow::{Result, bail};
 use jit_ee::{JitHost, Version};
-use jit_host::{Host, Jit, JitIdentity, OptionsRead, Options, Pattern, supported_versions};
+use jit_host::{Host, Jit, JitIdentity, Options, OptionsRead, Pattern, supported_versions};
 use spmi_store::plan::{Job, PLAN_FILE, Plan, PlannedJit, SPOOL_VARIABLE};
 use spmi_store::spool::{Event, SpoolWriter};
 use spmi_store::{Process, RecordedJit, encoding};
@@ -15,9 +15,8 @@ use std::path::{Path, PathBuf};
 /// The verbs with which the SDK only builds and launches a program.
 const LAUNCHING_VERBS: [&str; 3] = ["run", "test", "watch"];
 /// The SDK's own tools, which those verbs start on the way.
-const SDK_TOOLS: [&str; 9] = [
-    "MSBuild", "csc", "vbc", "fsc", "VBCSCompiler", "vstest.console", "datacollector", "dotnet-watch", "rzc",
-];
+const SDK_TOOLS: [&str; 9] =
+    ["MSBuild", "csc", "vbc", "fsc", "VBCSCompiler", "vstest.console", "datacollector", "dotnet-watch", "rzc"];
 
 struct CommandLine(Vec<String>);
 
@@ -65,7 +64,8 @@ fn plan_for(command: &CommandLine) -> Option<(Plan, PathBuf)> {
         let pattern = Pattern(pattern.clone());
         pattern.matches(&command.name()) || pattern.matches(&command.0.join(" "))
     };
-    let is_included = if plan.processes.is_empty() { !merely_launches(command) } else { plan.processes.iter().any(matches) };
+    let is_included =
+        if plan.processes.is_empty() { !merely_launches(command) } else { plan.processes.iter().any(matches) };
     is_included.then_some((plan, folder))
 }
 
@@ -111,9 +111,16 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
                     Some(library) => (library.path.clone(), library.content, library.is_core),
                     None => (identity.path.to_string_lossy().into_owned(), identity.content, identity.is_core),
                 };
-                RecordedJit { path, content, is_core, options: OptionsRead::that_shape_code(&planned.options), target: planned.target }
+                RecordedJit {
+                    path,
+                    content,
+                    is_core,
+                    options: OptionsRead::that_shape_code(&planned.options),
+                    target: planned.target,
+                }
             };
-            let mut jits: Vec<_> = replacement.map(|jit| (jit, &plan.live)).into_iter().chain([(original, &own)]).collect();
+            let mut jits: Vec<_> =
+                replacement.map(|jit| (jit, &plan.live)).into_iter().chain([(original, &own)]).collect();
             let live_count = jits.len();
             for planned in &recording.shadows {
                 match loader.load(planned, false) {
@@ -124,7 +131,8 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
             }
             loader.check_options(&warn);
             let inherited = loader.hosts.iter().flat_map(|host| host.read().inherited.clone()).collect();
-            let (options, described) = (OptionsRead::that_shape_code(&inherited), jits.iter().map(|jit| describe(jit.1)));
+            let (options, described) =
+                (OptionsRead::that_shape_code(&inherited), jits.iter().map(|jit| describe(jit.1)));
             spool.append(&Event::Process(Process { uid, name, version, options, jits: described.collect() }));
             let jits = jits.into_iter().map(|(jit, planned)| Shadow::new(jit, planned.target)).collect();
             Work::Record(Box::new(Recorder::new(jits, live_count, recording, spool)))
@@ -145,7 +153,9 @@ impl Loader<'_> {
     fn load(&mut self, planned: &PlannedJit, is_live: bool) -> Result<Jit> {
         // One instance serves every target.
         let same_library = |loaded: &&(PlannedJit, Jit)| loaded.0.library == planned.library;
-        if let Some((_, jit)) = self.loaded.iter().filter(same_library).find(|loaded| loaded.0.options == planned.options) {
+        if let Some((_, jit)) =
+            self.loaded.iter().filter(same_library).find(|loaded| loaded.0.options == planned.options)
+        {
             return Ok(*jit);
         }
         let path = planned.library.as_ref().map_or(self.original_path, |library| Path::new(&library.path));

@@ -17,7 +17,8 @@ pub fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let (value, used) = bincode::serde::decode_from_slice(bytes, bincode::config::standard().with_limit::<MAX_BYTES>())?;
+    let (value, used) =
+        bincode::serde::decode_from_slice(bytes, bincode::config::standard().with_limit::<MAX_BYTES>())?;
     ensure!(used == bytes.len(), "{} bytes are left over", bytes.len() - used);
     Ok(value)
 }

@@ -77,7 +77,9 @@ impl LiveOutputs {
                 record.push(&[tag], &buffer);
             }
         };
-        for (tag, bytes) in [(CODE, &outputs.code), (DATA, &outputs.data), (GC, &outputs.gc), (PATCHPOINTS, &outputs.patchpoints)] {
+        for (tag, bytes) in
+            [(CODE, &outputs.code), (DATA, &outputs.data), (GC, &outputs.gc), (PATCHPOINTS, &outputs.patchpoints)]
+        {
             if !bytes.is_empty() {
                 entry(tag, &mut |out, _| out.put_bytes(bytes));
             }
@@ -104,7 +106,17 @@ impl LiveOutputs {
         });
         entry(EH, &mut |out, _| {
             for c in &outputs.eh {
-                put_all(out, &[c.flags, c.try_offset, c.try_length, c.handler_offset, c.handler_length, c.class_token_or_filter_offset]);
+                put_all(
+                    out,
+                    &[
+                        c.flags,
+                        c.try_offset,
+                        c.try_length,
+                        c.handler_offset,
+                        c.handler_length,
+                        c.class_token_or_filter_offset,
+                    ],
+                );
             }
         });
         entry(BOUNDARIES, &mut |out, [native, il]| {
@@ -130,7 +142,10 @@ impl LiveOutputs {
             }
         });
         entry(RICH_MAPPINGS, &mut |out, _| {
-            outputs.rich_mappings.iter().for_each(|m| put_all(out, &[m.native_offset, m.inlinee, m.il_offset, m.source]));
+            outputs
+                .rich_mappings
+                .iter()
+                .for_each(|m| put_all(out, &[m.native_offset, m.inlinee, m.il_offset, m.source]));
         });
         entry(PROBES, &mut |out, [offsets, _]| {
             for probe in &outputs.probes {
@@ -165,7 +180,14 @@ impl LiveOutputs {
                 EH => {
                     outputs.eh = read_list(reader, |reader| {
                         let [flags, try_offset, try_length, handler_offset, handler_length, last] = read_all(reader);
-                        EhClause { flags, try_offset, try_length, handler_offset, handler_length, class_token_or_filter_offset: last }
+                        EhClause {
+                            flags,
+                            try_offset,
+                            try_length,
+                            handler_offset,
+                            handler_length,
+                            class_token_or_filter_offset: last,
+                        }
                     });
                 }
                 BOUNDARIES => {

@@ -81,11 +81,13 @@ impl SpoolWriter {
     }
 
     pub fn append(&self, event: &Event) {
-        let mut frame = Vec::with_capacity(if let Event::Context(context) = event { context.size() + 256 } else { 256 });
+        let mut frame =
+            Vec::with_capacity(if let Event::Context(context) = event { context.size() + 256 } else { 256 });
         put_frame(event, &mut frame);
         // The file is unlinked when the command ends. Writing past the size limit would raise a signal.
         let fits = |file: std::fs::Metadata| file.nlink() > 0 && file.len() + frame.len() as u64 <= self.size_limit;
-        let write = || self.file.metadata().is_ok_and(fits) && (&self.file).write(&frame).is_ok_and(|n| n == frame.len());
+        let write =
+            || self.file.metadata().is_ok_and(fits) && (&self.file).write(&frame).is_ok_and(|n| n == frame.len());
         if !self.is_stopped() && !write() {
             self.stopped.store(true, Ordering::Relaxed);
             let _ = std::fs::rename(&self.flag, self.flag.with_extension(STOPPED_EXTENSION));
@@ -120,7 +122,8 @@ impl SpoolReader {
     pub fn next(&mut self, source: &mut impl Read, is_complete: bool) -> io::Result<Option<Event>> {
         loop {
             let rest = &self.buffer[self.start..];
-            let length = rest.get(4..8).map(|length| u32::from_le_bytes(length.try_into().expect("four bytes")) as usize);
+            let length =
+                rest.get(4..8).map(|length| u32::from_le_bytes(length.try_into().expect("four bytes")) as usize);
             let is_plausible = length.is_none_or(|length| rest.starts_with(&MAGIC) && length <= MAX_FRAME);
             let wanted = FRAME_HEADER + length.unwrap_or(0);
             if is_plausible && rest.len() < wanted {

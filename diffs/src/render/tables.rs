@@ -249,7 +249,7 @@ pub fn reproduction(subject: &Subject, jit: &str) -> [String; 2] {
     let file = format!("repro-{}.spmi", subject.id);
     let (id, jit, file) = (shell_word(&subject.id), shell_word(jit), shell_word(&file));
     [
-        format!("spmi extract{source} --id {id} -o {file} && spmi replay {jit} -c {file}{target}"),
+        format!("spmi extract{source} --id {id} --jit {jit}{target} -o {file} && spmi replay {jit} -c {file}{target}"),
         format!("gdb --args spmi show {id} -c {file} --jit {jit}{target}"),
     ]
 }

@@ -23,7 +23,11 @@ pub struct Capture {
 /// `text` is null or a C string.
 pub(crate) unsafe fn c_text(text: u64) -> String {
     // SAFETY: the caller's promise.
-    if text == 0 { String::new() } else { unsafe { CStr::from_ptr(text as *const c_char) }.to_string_lossy().into_owned() }
+    if text == 0 {
+        String::new()
+    } else {
+        unsafe { CStr::from_ptr(text as *const c_char) }.to_string_lossy().into_owned()
+    }
 }
 
 /// The key and value of a `reportMetadata` call.
@@ -57,7 +61,8 @@ impl Capture {
             _ => (Address(CODE_ADDRESS + offset as u64), block.wrapping_add(offset)),
         };
         (request.hot_code_block, request.hot_code_block_rw) = place(0, 1);
-        (request.cold_code_block, request.cold_code_block_rw) = place(request.hot_code_size as usize, request.cold_code_size);
+        (request.cold_code_block, request.cold_code_block_rw) =
+            place(request.hot_code_size as usize, request.cold_code_size);
         (request.ro_data_block, request.ro_data_block_rw) = place(data, request.ro_data_size);
     }
 
@@ -66,7 +71,9 @@ impl Capture {
     /// # Safety
     /// The blocks are writable, and stay valid until [`Capture::finish`].
     pub(crate) unsafe fn allocated(&mut self, memory: AllocMemArgs) {
-        for (block, size) in [(memory.hot_code_block_rw, memory.hot_code_size), (memory.ro_data_block_rw, memory.ro_data_size)] {
+        for (block, size) in
+            [(memory.hot_code_block_rw, memory.hot_code_size), (memory.ro_data_block_rw, memory.ro_data_size)]
+        {
             if !block.is_null() {
                 // SAFETY: the caller's promise.
                 unsafe { block.write_bytes(0, size as usize) };
@@ -75,7 +82,8 @@ impl Capture {
         self.memory = memory;
         // A JIT that starts over, as RyuJIT does in MinOpts after an internal error, allocates again.
         let outputs = &mut self.compiled.outputs;
-        *outputs = Outputs { probes: std::mem::take(&mut outputs.probes), alignment: memory.flag, ..Outputs::default() };
+        *outputs =
+            Outputs { probes: std::mem::take(&mut outputs.probes), alignment: memory.flag, ..Outputs::default() };
     }
 
     pub(crate) fn allocated_gc(&mut self, block: *const u8, size: usize) {
@@ -85,10 +93,13 @@ impl Capture {
     /// The section and offset of an address in this method. An address just past the code is in it.
     fn locate(&self, address: u64) -> Option<(Section, u32)> {
         let memory = &self.memory;
-        let within = |block: Address, size: u64| address.checked_sub(block.0).filter(|&at| at < size).map(|at| at as u32);
+        let within =
+            |block: Address, size: u64| address.checked_sub(block.0).filter(|&at| at < size).map(|at| at as u32);
         let data = within(memory.ro_data_block, memory.ro_data_size.into()).map(|at| (Section::Data, at));
         let cold = within(memory.cold_code_block, memory.cold_code_size.into()).map(|at| at + memory.hot_code_size);
-        data.or(cold.or(within(memory.hot_code_block, u64::from(memory.hot_code_size) + 1)).map(|at| (Section::Code, at)))
+        data.or(cold
+            .or(within(memory.hot_code_block, u64::from(memory.hot_code_size) + 1))
+            .map(|at| (Section::Code, at)))
     }
 
     /// Copies what an output call passes.
@@ -127,7 +138,9 @@ impl Capture {
                     }
                 }
                 Call::setBoundaries => outputs.boundaries = c_slice(args[2] as *const _, count(1)).to_vec(),
-                Call::setVars => outputs.variables = c_slice(args[2] as *const _, count(1)).iter().map(variable).collect(),
+                Call::setVars => {
+                    outputs.variables = c_slice(args[2] as *const _, count(1)).iter().map(variable).collect()
+                }
                 Call::reportRichMappings => {
                     outputs.inline_tree = c_slice(args[0] as *const _, count(1)).to_vec();
                     outputs.rich_mappings = c_slice(args[2] as *const _, count(3)).to_vec();

@@ -47,7 +47,9 @@ impl DisplayNames {
             Call::printClassName if name.contains('`') => generic_name(name),
             Call::printClassName => name,
             Call::printMethodName if std::mem::take(&mut self.wants_whole_name) => name,
-            Call::printMethodName | Call::printFieldName => generic_name(name.split_once(':').map_or(name, |parts| parts.1)),
+            Call::printMethodName | Call::printFieldName => {
+                generic_name(name.split_once(':').map_or(name, |parts| parts.1))
+            }
             _ => return Display::Pass,
         };
         let (buffer, required) = (args[1] as *mut u8, args[3] as *mut usize);

@@ -17,7 +17,7 @@ pub use answers::Answers;
 pub use capture::{Capture, metadata_value};
 pub use library::{Jit, JitIdentity, JitName, JitSpec, supported_versions};
 pub use marks::Marks;
-pub use options::{Host, OptionsRead, Options, parse_option};
+pub use options::{Host, Options, OptionsRead, parse_option};
 pub use pattern::Pattern;
 pub use runtime::Runtime;
 pub use session::{Finished, Replayer, Role, Session, thread_cpu_nanos};

@@ -150,7 +150,13 @@ impl Jit {
 
     /// # Safety
     /// `info` and `method` describe a compile in progress, in this JIT's version of the interface.
-    pub unsafe fn compile(self, info: JitInfo, method: *mut MethodInfo, entry: *mut Address, size: *mut u32) -> JitResult {
+    pub unsafe fn compile(
+        self,
+        info: JitInfo,
+        method: *mut MethodInfo,
+        entry: *mut Address,
+        size: *mut u32,
+    ) -> JitResult {
         // SAFETY: the caller's promise. The flags word only says to ask `getJitFlags`.
         unsafe { ((*self.compiler).vtable.compile_method)(self.compiler, info, method, u32::MAX, entry, size) }
     }

@@ -50,7 +50,11 @@ impl OptionsRead {
 
     /// The options of a process, without those that only print.
     pub fn that_shape_code(options: &Options) -> Options {
-        options.iter().filter(|(name, _)| !only_prints(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
+        options
+            .iter()
+            .filter(|(name, _)| !only_prints(name))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
     }
 }
 

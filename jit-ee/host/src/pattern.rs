@@ -63,7 +63,9 @@ mod tests {
     #[test]
     fn substrings_and_globs_see_through_instantiations() {
         let name = "System.Collections.Generic.List`1[System.Int32[]]:Add[long](int):this";
-        for found in ["List:Add", "List`1:Add", "Int32[]]:Add", "List:A?d", "*:Add", "List*Add*", "List:Add(int)", "Ad*"] {
+        for found in
+            ["List:Add", "List`1:Add", "Int32[]]:Add", "List:A?d", "*:Add", "List*Add*", "List:Add(int)", "Ad*"]
+        {
             assert!(Pattern(found.into()).matches(name), "{found}");
         }
         for missed in ["List:Remove", "*:Ad", "ist:A*", "list:add"] {

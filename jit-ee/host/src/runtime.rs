@@ -50,7 +50,8 @@ impl Runtime {
     pub(crate) unsafe fn near_range(self) -> Option<(u64, u64)> {
         static RANGE: OnceLock<(u64, u64)> = OnceLock::new();
         // SAFETY: the caller's promise; the hint only compares the address.
-        let is_near = |address| unsafe { self.ask::<RelocKind>(Call::getRelocTypeHint, &[address]) } == RelocKind::REL32;
+        let is_near =
+            |address| unsafe { self.ask::<RelocKind>(Call::getRelocTypeHint, &[address]) } == RelocKind::REL32;
         // SAFETY: the object starts with its vtable, which lies in the runtime's image.
         let inside = unsafe { *self.info.0.cast::<u64>() };
         let edge = |mut far: u64| {

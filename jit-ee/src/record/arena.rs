@@ -40,7 +40,8 @@ impl Arena {
     }
 
     pub fn contains(&self, address: usize) -> bool {
-        let range = |chunk: &Vec<u128>| -> Range<usize> { chunk.as_ptr() as usize..chunk.as_ptr() as usize + 16 * chunk.len() };
+        let range =
+            |chunk: &Vec<u128>| -> Range<usize> { chunk.as_ptr() as usize..chunk.as_ptr() as usize + 16 * chunk.len() };
         self.chunks.iter().any(|chunk| range(chunk).contains(&address))
     }
 

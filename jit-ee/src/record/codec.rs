@@ -38,7 +38,12 @@ pub trait Codec {
     ///
     /// # Safety
     /// When saving, `schema` has `count` items, which describe `data`.
-    unsafe fn profile(&mut self, schema: *const PgoSchema, count: u32, data: *const u8) -> (*const PgoSchema, u32, *const u8);
+    unsafe fn profile(
+        &mut self,
+        schema: *const PgoSchema,
+        count: u32,
+        data: *const u8,
+    ) -> (*const PgoSchema, u32, *const u8);
 }
 
 impl Codec for Vec<u8> {
@@ -76,7 +81,12 @@ impl Codec for Vec<u8> {
         unsafe { self.bytes(il, length) }
     }
 
-    unsafe fn profile(&mut self, schema: *const PgoSchema, count: u32, data: *const u8) -> (*const PgoSchema, u32, *const u8) {
+    unsafe fn profile(
+        &mut self,
+        schema: *const PgoSchema,
+        count: u32,
+        data: *const u8,
+    ) -> (*const PgoSchema, u32, *const u8) {
         self.put_number(count.into());
         // SAFETY: the caller's promise. Running code keeps changing the data, so each value is read once.
         unsafe {

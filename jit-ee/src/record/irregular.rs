@@ -215,7 +215,11 @@ impl<const OF_FIELD: bool> Irregular for Content<OF_FIELD> {
                     let word = arg::<*mut u64>(args, 1);
                     let value = if C::LOADING { 0 } else { word.read_unaligned() };
                     let is_address = super::looks_like_address(value);
-                    word.write_unaligned(if is_address { codec.handle(Kind::Object, value) } else { codec.number(value) });
+                    word.write_unaligned(if is_address {
+                        codec.handle(Kind::Object, value)
+                    } else {
+                        codec.number(value)
+                    });
                 }
                 _ => fill(args[1], size, size, codec),
             }
@@ -249,7 +253,8 @@ impl<T: Value, S: Value> Irregular for DebugRequest<T, S> {
 /// # Safety
 /// `info` points to one of that version, at any alignment.
 pub unsafe fn patchpoint_info_size(info: *const u8, version: Version) -> usize {
-    let fixed = if version == Version::Net10 { size_of::<PatchpointInfo>() } else { size_of::<older::PatchpointInfo9>() };
+    let fixed =
+        if version == Version::Net10 { size_of::<PatchpointInfo>() } else { size_of::<older::PatchpointInfo9>() };
     // SAFETY: in every version the number of locals is the sixth word from the end of the fixed part.
     fixed + 4 * unsafe { info.add(fixed - 24).cast::<u32>().read_unaligned() } as usize
 }

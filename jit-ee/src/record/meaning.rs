@@ -71,7 +71,8 @@ impl Record {
                     found(info.lookup.runtime().unwrap_or_default().signature.0, "lookup ", Named::Method(info.method));
                 }
                 Call::resolveVirtualMethod | Call::resolveVirtualMethod_9 | Call::getUnboxedEntry => {
-                    let target = if call == Call::getUnboxedEntry { answer.load() } else { answer.load::<[u64; 2]>()[1] };
+                    let target =
+                        if call == Call::getUnboxedEntry { answer.load() } else { answer.load::<[u64; 2]>()[1] };
                     found(target, "", method(target));
                 }
                 Call::canInline => {

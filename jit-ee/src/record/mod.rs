@@ -208,10 +208,12 @@ impl fmt::Display for Shown<'_> {
                 Token::Number(number @ ..1000) => write!(f, "{number}")?,
                 Token::Number(number) => write!(f, "{number:#x}")?,
                 Token::Handle(Kind::Context, 1) => f.write_str("root")?,
-                Token::Handle(kind, handle) => match (self.name)(handle - u64::from(kind == Kind::Context && handle & 1 == 1)) {
-                    Some(name) => write!(f, "<{name}>")?,
-                    None => write!(f, "{kind:?}:{handle:x}")?,
-                },
+                Token::Handle(kind, handle) => {
+                    match (self.name)(handle - u64::from(kind == Kind::Context && handle & 1 == 1)) {
+                        Some(name) => write!(f, "<{name}>")?,
+                        None => write!(f, "{kind:?}:{handle:x}")?,
+                    }
+                }
                 Token::Bytes(bytes) => match str::from_utf8(bytes) {
                     Ok(text) if !text.contains(char::is_control) => write!(f, "{text:?}")?,
                     _ => write!(f, "{bytes:02x?}")?,

@@ -27,8 +27,16 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Kind; 8] =
-        [Kind::Class, Kind::Method, Kind::Field, Kind::Module, Kind::Object, Kind::Context, Kind::Signature, Kind::Address];
+    pub const ALL: [Kind; 8] = [
+        Kind::Class,
+        Kind::Method,
+        Kind::Field,
+        Kind::Module,
+        Kind::Object,
+        Kind::Context,
+        Kind::Signature,
+        Kind::Address,
+    ];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

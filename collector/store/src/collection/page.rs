@@ -51,7 +51,11 @@ impl Page {
 
     pub fn decode(number: u32, bytes: &[u8]) -> Result<Page> {
         let Ok(Some(size)) = zstd::zstd_safe::get_frame_content_size(bytes) else { bail!("it is not a zstd frame") };
-        ensure!(size <= MAX_BYTES as u64, "it would decompress to {size} bytes, over the limit of {} MiB", MAX_BYTES >> 20);
+        ensure!(
+            size <= MAX_BYTES as u64,
+            "it would decompress to {size} bytes, over the limit of {} MiB",
+            MAX_BYTES >> 20
+        );
         // Bit 2 of the frame's descriptor. Without this test, one flipped bit would turn the checksum off.
         ensure!(bytes.get(4).is_some_and(|descriptor| descriptor & 4 != 0), "it has no checksum");
         let stored: Stored = decode(&zstd::bulk::decompress(bytes, size as usize)?).context("it cannot be decoded")?;

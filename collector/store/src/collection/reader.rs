@@ -71,8 +71,12 @@ impl Collection {
         let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
         let (file_bytes, mut start) = (file.metadata()?.len(), Vec::new());
         file.take(72).read_to_end(&mut start).with_context(|| format!("cannot read {name}"))?;
-        let word = |at: usize| start.get(at..at + 4).map(|word| u32::from_be_bytes(word.try_into().expect("four bytes")));
-        ensure!(start.starts_with(b"SQLite format 3\0") && word(68) == Some(APPLICATION_ID), "{name} is not a collection");
+        let word =
+            |at: usize| start.get(at..at + 4).map(|word| u32::from_be_bytes(word.try_into().expect("four bytes")));
+        ensure!(
+            start.starts_with(b"SQLite format 3\0") && word(68) == Some(APPLICATION_ID),
+            "{name} is not a collection"
+        );
         match word(60) {
             Some(FORMAT_VERSION) => {}
             found => bail!(
@@ -99,11 +103,13 @@ impl Collection {
 
     fn read_totals(&mut self) -> Result<()> {
         // `writable_schema` makes SQLite accept a file that is shorter than its header says.
-        self.connection().execute_batch("PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON; PRAGMA trusted_schema = OFF")?;
+        self.connection()
+            .execute_batch("PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON; PRAGMA trusted_schema = OFF")?;
         let sql = "SELECT count(*) FROM sqlite_schema WHERE type = 'view'";
         ensure!(self.connection().query_row(sql, [], |row| row.get::<_, u32>(0))? == 0, "it has views for tables");
         let stored = self.connection().query_row("SELECT * FROM collection", [], |row| {
-            let totals = Totals { interface: row.get(0)?, pages: row.get(1)?, contexts: row.get(2)?, processes: row.get(3)? };
+            let totals =
+                Totals { interface: row.get(0)?, pages: row.get(1)?, contexts: row.get(2)?, processes: row.get(3)? };
             Ok((totals.checksum() == row.get::<_, i64>(4)?).then_some(totals))
         });
         // What a file can claim is bounded, so that a crafted one cannot make readers loop or allocate for long.
@@ -148,7 +154,8 @@ impl Collection {
         let sql = "SELECT data FROM pages WHERE page = ?1 AND length(data) <= ?2";
         let bytes = (self.connection().prepare_cached(sql))
             .and_then(|mut query| query.query_row((number, MAX_BYTES as i64), |row| row.get::<_, Vec<u8>>(0)));
-        let page = bytes.map_err(|_| anyhow!("it is missing from the file")).and_then(|bytes| Page::decode(number, &bytes));
+        let page =
+            bytes.map_err(|_| anyhow!("it is missing from the file")).and_then(|bytes| Page::decode(number, &bytes));
         let page = page.with_context(|| format!("page {number} is damaged"))?;
         let is_known = self.totals_damaged || page.process.version == self.version;
         ensure!(is_known, "page {number} is damaged: it belongs to another version of .NET");
@@ -167,7 +174,9 @@ impl Collection {
             while let Some(row) = rows.next()? {
                 headers.push(header(row).unwrap_or_default());
             }
-            connection.prepare_cached("SELECT catalogue FROM pages WHERE page = ?1")?.query_row([page], |row| row.get(0))
+            connection
+                .prepare_cached("SELECT catalogue FROM pages WHERE page = ?1")?
+                .query_row([page], |row| row.get(0))
         };
         if read().is_ok_and(|hash| hash == catalogue_hash(&headers)) {
             return Listing { headers, is_intact: true };
@@ -197,7 +206,8 @@ impl Collection {
     pub fn processes(&self) -> Vec<ProcessSummary> {
         let read = || -> rusqlite::Result<Vec<ProcessSummary>> {
             let connection = self.connection();
-            let mut query = connection.prepare("SELECT name, jits, options FROM processes ORDER BY name, jits LIMIT ?1")?;
+            let mut query =
+                connection.prepare("SELECT name, jits, options FROM processes ORDER BY name, jits LIMIT ?1")?;
             let summary = |row: &Row| Ok(ProcessSummary { name: row.get(0)?, jits: row.get(1)?, options: row.get(2)? });
             Ok(query.query_map([self.totals.processes], summary)?.map_while(Result::ok).collect())
         };

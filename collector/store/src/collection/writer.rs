@@ -55,7 +55,8 @@ impl Writer {
     /// Starts an empty collection in `scratch`, which must be on the file system of its final place.
     pub fn create(scratch: &Path, version: Version) -> Result<Writer> {
         File::create(scratch).with_context(|| format!("cannot create {}", scratch.display()))?;
-        let writer = Self::connect(scratch, version, Totals { interface: version.guid().to_string(), ..Totals::default() })?;
+        let writer =
+            Self::connect(scratch, version, Totals { interface: version.guid().to_string(), ..Totals::default() })?;
         let identity = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};");
         writer.connection.execute_batch(&(identity + SCHEMA))?;
         Ok(writer)
@@ -64,7 +65,8 @@ impl Writer {
     /// Starts from a copy of an existing collection.
     pub fn extend(scratch: &Path, existing: &Collection) -> Result<Writer> {
         let name = existing.path.display();
-        let damaged = format!("{name} is damaged; `spmi merge` copies what is left of it into a file that can be added to");
+        let damaged =
+            format!("{name} is damaged; `spmi merge` copies what is left of it into a file that can be added to");
         ensure!(!existing.totals_damaged && existing.structural_damage().is_none(), damaged);
         let copy = || std::io::copy(&mut File::open(&existing.path)?, &mut File::create(scratch)?);
         copy().with_context(|| format!("cannot copy {name}"))?;
@@ -83,14 +85,20 @@ impl Writer {
         let scratch = Scratch(std::path::absolute(scratch)?);
         let connection = Connection::open(&scratch.0)?;
         // No journal: a scratch file that fails is thrown away.
-        connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16000; BEGIN")?;
+        connection
+            .execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16000; BEGIN")?;
         let (ids, contents, open, full) = Default::default();
         Ok(Writer { version, added: 0, duplicates: 0, connection, scratch, totals, ids, contents, open, full })
     }
 
     /// Adds a context, unless it is a duplicate.
     pub fn add(&mut self, process: &Arc<Process>, mut context: Context) -> Result<()> {
-        ensure!(process.version == self.version, "a collection cannot hold both {} and {}", self.version, process.version);
+        ensure!(
+            process.version == self.version,
+            "a collection cannot hold both {} and {}",
+            self.version,
+            process.version
+        );
         let limit = MAX_CONTEXT_BYTES >> 20;
         ensure!(context.size() <= MAX_CONTEXT_BYTES, "{} is over the limit of {limit} MiB", context.header.method);
         if context.header.id.is_empty() {
@@ -115,7 +123,9 @@ impl Writer {
         pending.contexts.push(context);
         if pending.bytes >= PAGE_BYTES || pending.contexts.len() >= PAGE_CONTEXTS {
             self.full.extend(self.open.remove(&process.uid));
-        } else if self.added.is_multiple_of(256) && self.open.values().map(|page| page.bytes).sum::<usize>() > MAX_PENDING_BYTES {
+        } else if self.added.is_multiple_of(256)
+            && self.open.values().map(|page| page.bytes).sum::<usize>() > MAX_PENDING_BYTES
+        {
             self.full.extend(std::mem::take(&mut self.open).into_values());
         }
         if self.full.len() >= 4 { self.write_full_pages() } else { Ok(()) }
@@ -124,24 +134,40 @@ impl Writer {
     /// Compresses and writes the pages that are waiting.
     pub fn write_full_pages(&mut self) -> Result<()> {
         let (full, first) = (std::mem::take(&mut self.full), self.totals.pages + 1);
-        let encode = |(index, page): (usize, &Pending)| Page::encode(first + index as u32, &page.process, &page.contexts);
+        let encode =
+            |(index, page): (usize, &Pending)| Page::encode(first + index as u32, &page.process, &page.contexts);
         let encoded: Vec<_> = full.par_iter().enumerate().map(encode).collect::<Result<_>>()?;
         full.into_iter().zip(encoded).try_for_each(|(page, bytes)| self.insert(page, &bytes))
     }
 
     fn insert(&mut self, page: Pending, bytes: &[u8]) -> Result<()> {
-        let (process, headers) = (&page.process, page.contexts.into_iter().map(|context| context.header).collect::<Vec<_>>());
+        let (process, headers) =
+            (&page.process, page.contexts.into_iter().map(|context| context.header).collect::<Vec<_>>());
         self.totals.pages += 1;
         self.totals.contexts += headers.len() as u32;
-        let listed = |options: &BTreeMap<String, String>| options.iter().map(|(name, value)| format!(",{name}={value}")).collect::<String>();
-        let jits: Vec<_> = process.jits.iter().map(|jit| format!("{}{} ({})", jit.path, listed(&jit.options), jit.target)).collect();
+        let listed = |options: &BTreeMap<String, String>| {
+            options.iter().map(|(name, value)| format!(",{name}={value}")).collect::<String>()
+        };
+        let jits: Vec<_> =
+            process.jits.iter().map(|jit| format!("{}{} ({})", jit.path, listed(&jit.options), jit.target)).collect();
         let row = (process.uid as i64, &process.name, jits.join("\n"), listed(&process.options).replacen(',', "", 1));
-        self.totals.processes += self.connection.execute("INSERT OR IGNORE INTO processes VALUES (?, ?, ?, ?)", row)? as u32;
+        self.totals.processes +=
+            self.connection.execute("INSERT OR IGNORE INTO processes VALUES (?, ?, ?, ?)", row)? as u32;
         // The names go first, so that a file cut short can say what it lost.
         let mut insert = self.connection.prepare_cached("INSERT INTO contexts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         for (position, h) in (i64::from(self.totals.pages) * i64::from(PAGE_SLOTS)..).zip(&headers) {
             let (flags, content) = (h.flags as i64, h.content as i64);
-            insert.execute((position, &h.id, &h.method, &h.assembly, &h.tier, flags, h.il_bytes, h.live_bytes, content))?;
+            insert.execute((
+                position,
+                &h.id,
+                &h.method,
+                &h.assembly,
+                &h.tier,
+                flags,
+                h.il_bytes,
+                h.live_bytes,
+                content,
+            ))?;
         }
         let row = (self.totals.pages, process.uid as i64, catalogue_hash(&headers), bytes);
         self.connection.execute("INSERT INTO pages VALUES (?, ?, ?, ?)", row)?;

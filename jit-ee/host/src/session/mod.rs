@@ -37,9 +37,18 @@ pub trait Replayer {
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
     /// `marks` is `None` for a compile whose handles may be unloaded and used again.
-    Live { runtime: Runtime, marks: Option<&'a Marks> },
-    Shadow { runtime: Runtime, marks: Option<&'a Marks> },
-    Replay { version: Version, replayer: &'a dyn Replayer },
+    Live {
+        runtime: Runtime,
+        marks: Option<&'a Marks>,
+    },
+    Shadow {
+        runtime: Runtime,
+        marks: Option<&'a Marks>,
+    },
+    Replay {
+        version: Version,
+        replayer: &'a dyn Replayer,
+    },
 }
 
 impl Role<'_> {
@@ -188,9 +197,10 @@ impl<'a> Session<'a> {
                     let call = Call::from_tag(key[0]).map_or("unknown", Call::name).to_owned();
                     Outcome::Missed { call, question: Shown::key(&key, &name).to_string() }
                 }
-                Ok(Unwind::Threw(call)) => {
-                    Outcome::Failed { cause: FailureCause::Error, detail: format!("the runtime threw in {}", call.name()) }
-                }
+                Ok(Unwind::Threw(call)) => Outcome::Failed {
+                    cause: FailureCause::Error,
+                    detail: format!("the runtime threw in {}", call.name()),
+                },
                 Err(panic) => resume_unwind(panic),
             },
         }
@@ -245,7 +255,9 @@ impl Finished {
     pub fn into_outcome(self) -> Outcome {
         match self.result {
             JitResult::OK => Outcome::Ok(Box::new(self.capture.compiled)),
-            JitResult::SKIPPED => Outcome::Declined { reason: self.reported("DeclineReason").unwrap_or("skipped").into() },
+            JitResult::SKIPPED => {
+                Outcome::Declined { reason: self.reported("DeclineReason").unwrap_or("skipped").into() }
+            }
             error => {
                 let detail = self.reported("FailureDetail").map_or(format!("CORJIT_{error:?}"), str::to_owned);
                 Outcome::Failed { cause: FailureCause::Error, detail }

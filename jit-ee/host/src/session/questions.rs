@@ -3,9 +3,9 @@
 //! Every `unsafe` block here needs only that the arguments are those the JIT passed to that call.
 
 use super::{Role, State, Unwind};
+use crate::Runtime;
 use crate::answers::{Answers, QuestionId};
 use crate::display::{Display, DisplayNames};
-use crate::Runtime;
 use jit_ee::calls::{Args, Class, Word};
 use jit_ee::record::{GC_LAYOUT_SLOTS, Kind, Loader, Note, Put, THREW};
 use jit_ee::*;
@@ -91,7 +91,9 @@ impl State<'_> {
                 }
                 (Role::Replay { replayer, .. }, None) => {
                     let borrowed = if self.display_depth == 0 { replayer.borrow(&self.answers.key) } else { None };
-                    let Some(answer) = borrowed else { resume_unwind(Box::new(Unwind::Missed(self.answers.key.clone()))) };
+                    let Some(answer) = borrowed else {
+                        resume_unwind(Box::new(Unwind::Missed(self.answers.key.clone())))
+                    };
                     self.capture.compiled.borrowed = true;
                     self.answers.answer = answer;
                     self.answers.add(None)
@@ -117,7 +119,8 @@ impl State<'_> {
             let mut args = *args;
             if call == Call::getClassGClayout {
                 let is_value = runtime.ask(Call::isValueClass, &args[..1]);
-                let size: u32 = runtime.ask(if is_value { Call::getClassSize } else { Call::getHeapClassSize }, &args[..1]);
+                let size: u32 =
+                    runtime.ask(if is_value { Call::getClassSize } else { Call::getHeapClassSize }, &args[..1]);
                 args[GC_LAYOUT_SLOTS] = size.div_ceil(8).into();
             }
             self.answers.answer.clear();

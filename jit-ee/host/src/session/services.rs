@@ -60,7 +60,12 @@ impl State<'_> {
                 }
                 Call::doAssert => {
                     if let Role::Replay { replayer, .. } = self.role {
-                        replayer.assertion_failed(format!("{} ({}:{})", c_text(args[2]), c_text(args[0]), args[1] as i32));
+                        replayer.assertion_failed(format!(
+                            "{} ({}:{})",
+                            c_text(args[2]),
+                            c_text(args[0]),
+                            args[1] as i32
+                        ));
                     }
                 }
                 // Before the runtime hears of it: it may free what it is given.
@@ -96,8 +101,17 @@ impl State<'_> {
     unsafe fn allocate_counters(&mut self, args: &Args, live_result: Option<u64>) -> u64 {
         let (count, block) = (args[2] as u32 as usize, args[3] as *mut Address);
         // SAFETY: see the module.
-        let schema = if count == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(args[1] as *mut PgoSchema, count) } };
-        let probe = |item: &PgoSchema| Probe { kind: item.kind, il_offset: item.il_offset, count: item.count, other: item.other };
+        let schema = if count == 0 {
+            &mut []
+        } else {
+            unsafe { std::slice::from_raw_parts_mut(args[1] as *mut PgoSchema, count) }
+        };
+        let probe = |item: &PgoSchema| Probe {
+            kind: item.kind,
+            il_offset: item.il_offset,
+            count: item.count,
+            other: item.other,
+        };
         self.capture.compiled.outputs.probes = schema.iter().map(probe).collect();
         let words = schema.iter().flat_map(|item| [item.kind.0 as i32, item.il_offset, item.count, item.other]);
         let digest = words.fold(1_u32, |digest, word| (digest ^ word as u32).wrapping_mul(0x0100_0193));

@@ -1,0 +1,9 @@
+pub mod check;
+pub mod collect;
+pub mod extract;
+pub mod info;
+pub mod list;
+pub mod merge;
+pub mod replay;
+pub mod run;
+pub mod show;
