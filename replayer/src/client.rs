@@ -126,8 +126,8 @@ impl Worker {
             return Ok("stack overflow".into());
         }
         let how = match status.signal() {
-            // SAFETY: the result is a C string that lasts until the next call on this thread.
             Some(signal) => {
+                // SAFETY: the result is a C string that lasts until the next call on this thread.
                 format!("signal {signal} ({})", unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy())
             }
             None => format!("called exit({})", status.code().unwrap_or(0)),

@@ -22,10 +22,10 @@ pub struct Capture {
 /// # Safety
 /// `text` is null or a C string.
 pub(crate) unsafe fn c_text(text: u64) -> String {
-    // SAFETY: the caller's promise.
     if text == 0 {
         String::new()
     } else {
+        // SAFETY: the caller's promise.
         unsafe { CStr::from_ptr(text as *const c_char) }.to_string_lossy().into_owned()
     }
 }

@@ -100,10 +100,10 @@ impl State<'_> {
     /// the same offsets too: the runtime departs from the plain layout when it reuses an earlier tier's counters.
     unsafe fn allocate_counters(&mut self, args: &Args, live_result: Option<u64>) -> u64 {
         let (count, block) = (args[2] as u32 as usize, args[3] as *mut Address);
-        // SAFETY: see the module.
         let schema = if count == 0 {
             &mut []
         } else {
+            // SAFETY: see the module.
             unsafe { std::slice::from_raw_parts_mut(args[1] as *mut PgoSchema, count) }
         };
         let probe = |item: &PgoSchema| Probe {
