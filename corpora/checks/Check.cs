@@ -121,7 +121,7 @@ static class Check
                 try { cases[index].Run(); }
                 catch (Exception e) when (Missing(e) is string what) { Console.WriteLine(cases[index].Name + " " + what); continue; }
                 catch (Exception e) { True(false, 0, cases[index].Name + " threw " + e); }
-                if (round == 0) Console.WriteLine(cases[index].Name + " " + (first[index] = digest).ToString("x16"));
+                if (round == 0) Console.WriteLine(cases[index].Name + " " + (first[index] = digest));
                 else True(digest == first[index], 0, cases[index].Name + " changed in round " + round);
             }
             if (round + 1 < rounds) Thread.Sleep(30);

@@ -14,7 +14,7 @@ use std::sync::{Arc, Once, RwLock};
 use jit_ee::{Address, Guid, JitCompiler, JitCompilerVtable, JitHost, JitInfo, JitResult, MethodInfo, Version};
 
 use crate::compilation::Stop;
-use crate::driver::compile;
+use crate::driver::{append, compile};
 use crate::options::{Host, Options};
 use crate::runtime::Runtime;
 use crate::unwinding::catch_own_panic;
@@ -69,14 +69,22 @@ unsafe extern "C-unwind" fn compile_method(
     // SAFETY: both belong to this compile.
     let (runtime, method) = unsafe { (Runtime::new(info), &*method) };
     let pass = Cell::new("import");
+    // As an AltJit, nobody else is there to count.
+    let log = |outcome: &str, detail: &str| {
+        if let Some(path) = &options.log_file {
+            append(path, &format!("{outcome} {}{detail}\n", runtime.display_name(method.ftn)));
+        }
+    };
     match catch_own_panic(|| compile(&runtime, &options, method, &pass)) {
         Ok(Ok(code)) => {
             // SAFETY: the runtime passes places for these.
             unsafe { (*entry, *size) = code };
+            log("compiled", "");
             JitResult::OK
         }
         Ok(Err(Stop::Declined(reason))) => {
             runtime.report_metadata(c"DeclineReason", reason.as_bytes());
+            log("declined", &format!(": {reason}"));
             JitResult::SKIPPED
         }
         Ok(Err(Stop::Invalid(reason))) => {
@@ -88,6 +96,7 @@ unsafe extern "C-unwind" fn compile_method(
             let message = if let Ok(stop) = failure { format!("{stop:?} in a root method") } else { LAST_PANIC.take() };
             let detail = format!("{}, pass {}: {message}", runtime.display_name(method.ftn), pass.get());
             runtime.report_metadata(c"FailureDetail", detail.as_bytes());
+            log("failed", &format!(", pass {}: {message}", pass.get()));
             JitResult::INTERNALERROR
         }
     }

@@ -99,12 +99,16 @@ fn listing(c: &Compilation, name: &str, code: &MachineCode) -> String {
 
 /// In one write, so that concurrent compiles do not interleave. A listing that cannot be written is no reason to fail.
 fn print(options: &Options, text: &str) {
-    _ = match &options.output_file {
-        Some(path) => std::fs::File::options()
-            .create(true)
-            .append(true)
-            .open(path)
-            .and_then(|mut file| file.write_all(text.as_bytes())),
-        None => std::io::stdout().lock().write_all(text.as_bytes()),
-    };
+    match &options.output_file {
+        Some(path) => append(path, text),
+        None => _ = std::io::stdout().lock().write_all(text.as_bytes()),
+    }
+}
+
+pub fn append(path: &str, text: &str) {
+    _ = std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .and_then(|mut file| file.write_all(text.as_bytes()));
 }

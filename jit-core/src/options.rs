@@ -29,6 +29,7 @@ pub struct Options {
     pub disassemble: Names,
     pub dump: Names,
     pub output_file: Option<String>,
+    pub log_file: Option<String>,
 }
 
 impl Options {
@@ -53,6 +54,7 @@ impl Options {
             declined: names(c"JitDecline"),
             disassemble: names(c"JitDisasm"),
             dump: names(c"JitDump"),
+            log_file: host.string(c"JitCoreLog"),
             output_file: host.string(c"JitStdOutFile"),
         }
     }

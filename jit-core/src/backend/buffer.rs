@@ -18,6 +18,7 @@ pub struct Buffer<F> {
     /// The raw offset, and how many fixups lie before it.
     labels: Vec<Option<(u32, u32)>>,
     fixups: Vec<(u32, Label, F)>,
+    sealed: usize,
 }
 
 /// Maps raw offsets to final ones.
@@ -36,7 +37,7 @@ impl Placed {
 impl<F: Fixup> Buffer<F> {
     /// The first `labels` labels exist from the start.
     pub fn new(labels: usize, capacity: usize) -> Self {
-        Buffer { bytes: Vec::with_capacity(capacity), labels: vec![None; labels], fixups: Vec::new() }
+        Buffer { bytes: Vec::with_capacity(capacity), labels: vec![None; labels], fixups: Vec::new(), sealed: 0 }
     }
 
     pub fn here(&self) -> u32 {
@@ -48,7 +49,18 @@ impl<F: Fixup> Buffer<F> {
         Label(self.labels.len() as u32 - 1)
     }
 
+    /// Keeps later instructions from being merged with earlier ones, because something refers to this offset.
+    pub fn seal(&mut self) {
+        self.sealed = self.bytes.len();
+    }
+
+    /// The code that may still be rewritten.
+    pub fn unsealed(&self) -> &[u8] {
+        &self.bytes[self.sealed..]
+    }
+
     pub fn bind(&mut self, label: Label) {
+        self.seal();
         self.labels[label.0 as usize] = Some((self.here(), self.fixups.len() as u32));
     }
 

@@ -13,8 +13,34 @@ use super::layout::Layout;
 use super::lir::{Action, Arg, BlockId, Body, Data, Demands};
 use super::roots::Trace;
 use super::{Linker, Origin, Relocation, RelocationTarget};
-use crate::ir::{Function, Region, Ty};
+use crate::ir::{Function, MemTy, Region, Ty};
 use crate::target::{Reg, Target};
+
+/// The stack grows by touching pages of this size in order.
+pub const PAGE: u32 = 0x1000;
+
+/// The accesses that cover `size` bytes, with their offsets. The last may overlap the one before.
+pub fn pieces(size: u32, widest: u32) -> impl Iterator<Item = (u32, MemTy)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let left = size.checked_sub(done).filter(|&left| left > 0)?;
+        let mut width = if left.next_power_of_two() <= size { left.next_power_of_two() } else { 1 << left.ilog2() };
+        if size >= 16 && !left.is_power_of_two() {
+            width = width.max(16);
+        }
+        let width = width.min(widest);
+        let offset = done.min(size - width);
+        done = offset + width;
+        Some((
+            offset,
+            match width {
+                32 => MemTy::V256,
+                16 => MemTy::V128,
+                _ => MemTy::int(width),
+            },
+        ))
+    })
+}
 
 /// The main body or a funclet.
 pub struct RawFragment<I: Isa> {
@@ -45,7 +71,7 @@ pub struct Emitter<'a, I: Isa> {
     /// The method's first byte.
     pub start: Label,
     /// To be bound at the next return address.
-    pub next_return: Option<Label>,
+    next_return: Option<Label>,
     /// The locations of the current instruction's operands.
     locations: &'a [Loc],
     /// The current instruction's return addresses.
@@ -134,6 +160,10 @@ impl<'a, I: Isa> Emitter<'a, I> {
         self.relocations.push(Relocation { offset, kind, target, delta });
     }
 
+    pub fn next_return_label(&mut self) -> Label {
+        *self.next_return.get_or_insert_with(|| self.buffer.new_label())
+    }
+
     /// Follows a call during which the collector cannot run.
     pub fn returned(&mut self) {
         self.last_return_address = Some(self.here());
@@ -151,6 +181,7 @@ impl<'a, I: Isa> Emitter<'a, I> {
 
     /// Keeps the collector from running until the next call has been made, or the method has been left.
     pub fn hold_collector(&mut self) {
+        self.buffer.seal();
         self.held_since.get_or_insert(self.buffer.here());
     }
 
@@ -163,7 +194,9 @@ impl<'a, I: Isa> Emitter<'a, I> {
     /// Emits code that keeps references where the collector does not see them. It must not fault.
     pub fn uninterruptible(&mut self, emit: impl FnOnce(&mut Self)) {
         let start = self.here();
+        self.buffer.seal();
         emit(self);
+        self.buffer.seal();
         if self.held_since.is_none() {
             self.trace.note_hole(start..self.here(), true);
         }
@@ -203,6 +236,7 @@ impl<'a, I: Isa> Emitter<'a, I> {
                 });
                 self.mark(Origin::Prolog);
                 I::prolog(self);
+                self.buffer.seal();
                 self.fragment().prolog_end = self.here();
                 self.trace.note_hole(start..self.here(), false);
             }

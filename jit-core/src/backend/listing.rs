@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use iced_x86::Formatter;
+use yaxpeax_arch::{Decoder, U8Reader};
+use yaxpeax_arm::armv8::a64;
 
 use super::{FragmentKind, MachineCode, Origin, RelocationTarget};
 use crate::ir::NO_IL;
@@ -36,11 +38,36 @@ fn disassemble_x64(code: &MachineCode) -> Vec<Line> {
     iced_x86::Decoder::new(64, &code.code, iced_x86::DecoderOptions::NONE).into_iter().map(line).collect()
 }
 
+fn disassemble_arm64(code: &MachineCode) -> Vec<Line> {
+    let line = |(word, offset): (&[u8; 4], u32)| {
+        let Ok(inst) = a64::InstDecoder::default().decode(&mut U8Reader::new(word)) else {
+            return Line {
+                offset,
+                text: format!(".inst {:#010x}", u32::from_le_bytes(*word)),
+                target: None,
+                constant: None,
+            };
+        };
+        let target = inst.operands.iter().find_map(|operand| match *operand {
+            a64::Operand::PCOffset(distance) => Some(offset.wrapping_add(distance as u32)),
+            _ => None,
+        });
+        let text = inst.to_string();
+        let (mnemonic, operands) = text.split_once(' ').unwrap_or((&text, ""));
+        let operands = match target.zip(operands.split_once('$')) {
+            Some((target, (before, _))) => format!("{before}{target:#X}"),
+            None => operands.to_owned(),
+        };
+        Line { offset, text: format!("{mnemonic:<8} {operands}"), target, constant: None }
+    };
+    code.code.as_chunks().0.iter().zip((0..).step_by(4)).map(line).collect()
+}
+
 /// `name` describes an address or a handle, if it can.
 pub fn listing(code: &MachineCode, arch: Arch, name: &dyn Fn(u64) -> Option<String>) -> String {
     let (lines, table_arch) = match arch {
         Arch::X64 => (disassemble_x64(code), jit_codeinfo::Arch::X64),
-        Arch::Arm64 => unimplemented!("arm64"),
+        Arch::Arm64 => (disassemble_arm64(code), jit_codeinfo::Arch::Arm64),
     };
     let relocation_in = |start: u32, end: u32| code.relocations.iter().find(|it| (start..end).contains(&it.offset));
     let ends = || lines.iter().skip(1).map(|line| line.offset).chain([code.code.len() as u32]);
@@ -82,6 +109,5 @@ pub fn listing(code: &MachineCode, arch: Arch, name: &dyn Fn(u64) -> Option<Stri
     if let Ok(info) = jit_codeinfo::gc::decode(&code.gc_info, table_arch, jit_codeinfo::gc::Format::V4) {
         info.lines(table_arch).iter().for_each(|line| _ = writeln!(out, "; gc: {line}"));
     }
-    _ = writeln!(out, "\n; Total bytes of code {}", code.code.len());
     out
 }

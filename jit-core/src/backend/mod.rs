@@ -7,6 +7,7 @@
 //! A target supplies instruction selection, the frame's outline and the encodings, through [`isa::Isa`].
 
 mod alloc;
+mod arm64;
 mod buffer;
 mod emit;
 mod frame;
@@ -35,7 +36,7 @@ pub fn compile(function: &Function, target: Target, optimize: bool, linker: &dyn
 pub fn compile_with(allocator: Allocator, function: &Function, target: Target, linker: &dyn Linker) -> MachineCode {
     match target.arch {
         Arch::X64 => compile_for::<x64::X64>(allocator, function, target, linker),
-        Arch::Arm64 => unimplemented!("arm64"),
+        Arch::Arm64 => compile_for::<arm64::Arm64>(allocator, function, target, linker),
     }
 }
 

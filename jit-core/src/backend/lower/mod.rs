@@ -10,6 +10,7 @@ pub mod patterns;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
+pub use self::operands::Source;
 use self::patterns::Facts;
 use super::isa::Isa;
 use super::lir::{Action, BlockData, BlockId, Body, Data, Demands, Lowered, Operand, Placement, RegSet, VReg};

@@ -150,6 +150,9 @@ pub struct Address {
     pub base: Pointer,
     pub index: Option<Index>,
     pub offset: i32,
+    /// The part of the offset that the IR added before the index, or to it. Without that part, `base + index` may
+    /// point outside its object.
+    pub regrouped: i32,
 }
 
 /// Offsets stay below this, so that adding a frame offset or the size of a block cannot overflow.
@@ -231,6 +234,21 @@ impl<'a, I: Isa> Lowerer<'a, I> {
         if op.is_commutative() && self.function.op(x).is_floating() { (y, x) } else { (x, y) }
     }
 
+    pub fn is_wide(&self, value: Value) -> bool {
+        self.ty(value).size() == 8
+    }
+
+    /// Looks through conversions that leave the low `size` bytes as they are.
+    pub fn without_conversions(&self, mut value: Value, size: u32) -> Value {
+        loop {
+            match self.sole(value) {
+                Some((Op::Unary(Unary::Extend { bits, .. }), &[x])) if u32::from(bits) >= size * 8 => value = x,
+                Some((Op::Unary(Unary::Truncate), &[x])) if size <= 4 && !self.ty(x).is_gc() => value = x,
+                _ => return value,
+            }
+        }
+    }
+
     /// A shift count without any masking that the instruction does by itself.
     pub fn shift_count(&self, count: Value, mask: i32) -> Value {
         match self.repeatable(count) {
@@ -265,7 +283,9 @@ impl<'a, I: Isa> Lowerer<'a, I> {
     /// A place's address, with as much of the arithmetic behind `operand` as an address mode can do.
     pub fn address(&mut self, place: Place, operand: Option<Value>) -> Address {
         match place.base {
-            Base::Slot(slot) => Address { base: Pointer::Slot(self.mention(slot)), index: None, offset: place.offset },
+            Base::Slot(slot) => {
+                Address { base: Pointer::Slot(self.mention(slot)), index: None, offset: place.offset, regrouped: 0 }
+            }
             Base::Operand => {
                 let pointer = operand.expect("an address operand");
                 let facts = self.facts(pointer);
@@ -276,10 +296,11 @@ impl<'a, I: Isa> Lowerer<'a, I> {
     }
 
     /// `value + offset` as an address. With `open`, it looks into `value` itself whatever other uses that has.
-    pub fn sum(&mut self, value: Value, mut offset: i32, mut open: bool) -> Address {
-        let mut add = |amount: Option<i64>, shift: u8| {
-            let total = i64::from(offset) + (amount.filter(|n| n.unsigned_abs() < OFFSET_LIMIT as u64)? << shift);
-            (total.abs() < OFFSET_LIMIT).then(|| offset = total as i32)
+    pub fn sum(&mut self, value: Value, offset: i32, mut open: bool) -> Address {
+        let (offset, mut outer) = (std::cell::Cell::new(offset), None);
+        let add = |amount: Option<i64>, shift: u8| {
+            let total = i64::from(offset.get()) + (amount.filter(|n| n.unsigned_abs() < OFFSET_LIMIT as u64)? << shift);
+            (total.abs() < OFFSET_LIMIT).then(|| offset.set(total as i32))
         };
         let (mut base, mut index) = (value, None);
         while open && let Some((Op::Binary(Binary::Add), &[x, y])) = self.repeatable(base) {
@@ -289,6 +310,7 @@ impl<'a, I: Isa> Lowerer<'a, I> {
             } else if index.is_none() && self.facts(base).home == self.facts.position {
                 let is_base = |value| self.ty(value).is_gc() || matches!(self.function.op(value), Op::SlotAddress(..));
                 let exchange = is_base(y) || self.scaled(x, 3).is_some();
+                outer = Some(offset.get());
                 let mut term;
                 (base, term) = if exchange { (y, x) } else { (x, y) };
                 if let Some((a, b)) = self.sole_binary(term, Binary::Add)
@@ -312,6 +334,6 @@ impl<'a, I: Isa> Lowerer<'a, I> {
             Op::SlotAddress(slot, at) if add(Some(i64::from(at)), 0).is_some() => Pointer::Slot(self.mention(slot)),
             _ => Pointer::Value(base),
         };
-        Address { base, index, offset }
+        Address { base, index, offset: offset.get(), regrouped: outer.map_or(0, |outer| offset.get() - outer) }
     }
 }

@@ -264,8 +264,7 @@ impl Emitter<'_, X64> {
     }
 
     pub(super) fn next_return_address(&mut self, result: Reg) {
-        let label = self.next_return.unwrap_or_else(|| self.buffer.new_label());
-        self.next_return = Some(label);
+        let label = self.next_return_label();
         self.buffer.refer(Jump::Address(result), label);
     }
 }

@@ -17,10 +17,10 @@ use jit_codeinfo::unwind::x64::Op as Unwind;
 
 use super::encode::{self as op, Alu, Opcode, Operand};
 use super::inst::Cc;
-use super::sequences::{PAGE, VZEROUPPER};
+use super::sequences::VZEROUPPER;
 use super::{R11, RAX, RBP, RCX, RSP, X64};
 use crate::backend::BackendHelper;
-use crate::backend::emit::Emitter;
+use crate::backend::emit::{Emitter, PAGE};
 use crate::backend::frame::{Frame, FrameRequest};
 use crate::backend::isa::Isa;
 use crate::backend::lir::RegSet;

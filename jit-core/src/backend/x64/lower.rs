@@ -66,10 +66,6 @@ impl Lowerer<'_, X64> {
         self.constant(value).and_then(|constant| i32::try_from(constant).ok())
     }
 
-    fn is_wide(&self, value: Value) -> bool {
-        self.ty(value).size() == 8
-    }
-
     fn index(&mut self, index: Index) -> (Arg, u8) {
         let value = match self.widened(index.value) {
             (narrow, Widening::None) => narrow,
@@ -113,17 +109,6 @@ impl Lowerer<'_, X64> {
         match self.movable_load(value) {
             Some(access) if access.ty.size() >= size && !access.volatile => self.absorbed(value),
             _ => Rm::Arg(self.use_any(value)),
-        }
-    }
-
-    /// Looks through conversions that leave the low `size` bytes as they are.
-    fn without_conversions(&self, mut value: Value, size: u32) -> Value {
-        loop {
-            match self.sole(value) {
-                Some((Op::Unary(Unary::Extend { bits, .. }), &[x])) if u32::from(bits) >= size * 8 => value = x,
-                Some((Op::Unary(Unary::Truncate), &[x])) if !self.ty(x).is_gc() => value = x,
-                _ => return value,
-            }
         }
     }
 
@@ -245,7 +230,7 @@ impl Lowerer<'_, X64> {
 
     fn store_with_barrier(&mut self, access: Access, barrier: Barrier, args: &[Value]) {
         let destination = match self.address(access.place, args.get(1).copied()) {
-            Address { base: Pointer::Value(pointer), index: None, offset: 0 } => self.vreg(pointer),
+            Address { base: Pointer::Value(pointer), index: None, offset: 0, .. } => self.vreg(pointer),
             address => self.compute(Ty::Byref, |l, sum| {
                 let (at, result) = (l.mem(address), l.def(sum));
                 l.op(op::LEA.wide(true), result, Rm::Mem(at));

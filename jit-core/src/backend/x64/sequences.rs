@@ -5,40 +5,16 @@ use super::encode::{self as op, Alu, Imm, Opcode, Operand};
 use super::inst::{Cc, Jump, Mem, Target};
 use super::{R10, R11, RAX, RBP, RBX, RDX, RSP, X64};
 use crate::backend::buffer::Label;
-use crate::backend::emit::Emitter;
+use crate::backend::emit::{Emitter, PAGE, pieces};
 use crate::backend::lir::Arg;
 use crate::backend::{BackendHelper, RelocationTarget};
 use crate::ir::{Callee, MemTy, Transition};
 use crate::target::Reg;
 
-pub const PAGE: u32 = 0x1000;
 pub const VZEROUPPER: [u8; 3] = [0xC5, 0xF8, 0x77];
 
 const CVTSI2S: u8 = 0x2A;
 const CVTTS2SI: u8 = 0x2C;
-
-/// The accesses that cover `size` bytes, with their offsets. The last may overlap the one before.
-fn pieces(size: u32, widest: u32) -> impl Iterator<Item = (u32, MemTy)> {
-    let mut done = 0;
-    std::iter::from_fn(move || {
-        let left = size.checked_sub(done).filter(|&left| left > 0)?;
-        let mut width = if left.next_power_of_two() <= size { left.next_power_of_two() } else { 1 << left.ilog2() };
-        if size >= 16 && !left.is_power_of_two() {
-            width = width.max(16);
-        }
-        let width = width.min(widest);
-        let offset = done.min(size - width);
-        done = offset + width;
-        Some((
-            offset,
-            match width {
-                32 => MemTy::V256,
-                16 => MemTy::V128,
-                _ => MemTy::int(width),
-            },
-        ))
-    })
-}
 
 impl Emitter<'_, X64> {
     fn widest_access(&self) -> u32 {
