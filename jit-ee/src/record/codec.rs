@@ -88,13 +88,14 @@ impl Codec for Vec<u8> {
         data: *const u8,
     ) -> (*const PgoSchema, u32, *const u8) {
         self.put_number(count.into());
-        // SAFETY: the caller's promise. Running code keeps changing the data, so each value is read once.
+        // SAFETY: the caller's promise. Running code keeps changing the data, so each value is read once. A
+        // static profile is not aligned.
         unsafe {
             for item in c_slice(schema, count as usize) {
                 let (start, size) = (data.add(item.offset), item.kind.element_size());
                 let values = (0..item.count.max(0) as usize).map(|index| match size {
-                    4 => start.cast::<u32>().add(index).read_volatile().into(),
-                    8 => start.cast::<u64>().add(index).read_volatile(),
+                    4 => start.cast::<u32>().add(index).read_unaligned().into(),
+                    8 => start.cast::<u64>().add(index).read_unaligned(),
                     _ => 0,
                 });
                 profile::put_item(self, item.kind, item.il_offset, item.other, values);
