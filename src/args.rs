@@ -4,7 +4,7 @@ use crate::{libraries, output};
 use anyhow::{Context, Result, ensure};
 use jit_ee::{Target, Version};
 use jit_host::{JitIdentity, JitName, JitSpec, Pattern, parse_option, supported_versions};
-use spmi_replayer::{Filter, Selected, Settings, Shard, Side};
+use spmi_replayer::{Filter, Selected, Settings, Shard, Side, Stress};
 use spmi_store::Collection;
 use spmi_store::plan::{PlannedJit, PlannedLibrary};
 use std::num::NonZeroUsize;
@@ -74,7 +74,7 @@ pub fn open_collections(paths: &[PathBuf]) -> Result<Vec<Collection>> {
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct CollectionArgs {
-    /// A collection, or a folder of them [default: the *.spmi files here]
+    /// A collection, or a folder of them [default: the *.spmi files here, else the bundled one]
     #[arg(short = 'c', long = "collection", value_name = "PATH")]
     pub collections: Vec<PathBuf>,
 }
@@ -86,7 +86,10 @@ impl CollectionArgs {
         }
         let here = collections_in(Path::new("."))?;
         let here: Vec<PathBuf> = here.iter().filter_map(|path| path.file_name()).map(PathBuf::from).collect();
-        ensure!(!here.is_empty(), "there is no collection (*.spmi) here; name one with -c");
+        if here.is_empty() {
+            output::note("spmi", "there is no collection (*.spmi) here, so using the bundled one");
+            return open_collections(&[libraries::bundled()?]);
+        }
         let names: Vec<_> = here.iter().map(|path| path.display().to_string()).collect();
         output::note("spmi", format!("using {}", names.join(", ")));
         open_collections(&here)
@@ -140,21 +143,58 @@ pub fn cores() -> usize {
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Replaying")]
-pub struct ReplayArgs {
+pub struct WorkerArgs {
     /// How many contexts to compile at once [default: one per core]
     #[arg(short = 'j', long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
     /// How long one context may take
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     pub timeout: Duration,
+    /// Compile everything afresh, and keep no results for later runs
+    #[arg(long)]
+    pub no_cache: bool,
+}
+
+impl WorkerArgs {
+    pub fn settings(&self, targets: &[Target]) -> Settings {
+        Settings {
+            jobs: self.jobs.map_or_else(cores, NonZeroUsize::get),
+            timeout: self.timeout,
+            targets: Target::ALL.into_iter().filter(|target| targets.contains(target)).collect(),
+            cache: libraries::result_cache().ok().filter(|_| !self.no_cache),
+            counter: None,
+        }
+    }
+}
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct ReplayArgs {
+    #[command(flatten)]
+    pub workers: WorkerArgs,
     /// The machines to make code for: x64, arm64, or both with a comma
     #[arg(long = "target", value_name = "TARGET", value_delimiter = ',', default_value = "x64")]
     pub targets: Vec<Target>,
+    /// Lower each profile counter by up to this much, as racing threads do (of two JITs, for the diff)
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    pub profile_noise: Option<f64>,
+    /// Move the IL offsets of this share of the profiles (of two JITs, for the diff)
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    pub profile_stale: Option<f64>,
+    /// Chooses the counters and profiles that those two disturb
+    #[arg(long, value_name = "N", default_value = "0")]
+    pub profile_seed: u64,
 }
 
 impl ReplayArgs {
     pub fn settings(&self) -> Settings {
-        let targets = Target::ALL.into_iter().filter(|target| self.targets.contains(target)).collect();
-        Settings { jobs: self.jobs.map_or_else(cores, NonZeroUsize::get), timeout: self.timeout, targets }
+        self.workers.settings(&self.targets)
+    }
+
+    pub fn stress(&self) -> Stress {
+        Stress {
+            noise: self.profile_noise.unwrap_or(0.0),
+            stale: self.profile_stale.unwrap_or(0.0),
+            seed: self.profile_seed,
+        }
     }
 }

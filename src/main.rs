@@ -2,10 +2,12 @@
 
 mod args;
 mod commands;
+mod comparison;
 mod libraries;
 mod output;
+mod reporting;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use commands::*;
 use output::Status;
 use std::process::ExitCode;
@@ -32,6 +34,10 @@ Examples:
 enum Command {
     Collect(collect::Args),
     Replay(replay::Args),
+    Asmdiffs(asmdiffs::Args),
+    Tpdiff(tpdiff::Args),
+    Summarize(summarize::Args),
+    Nightly(nightly::Args),
     Run(run::Args),
     Info(info::Args),
     List(list::Args),
@@ -39,6 +45,8 @@ enum Command {
     Check(check::Args),
     Merge(merge::Args),
     Extract(extract::Args),
+    Doctor(doctor::Args),
+    Completions(completions::Args),
     #[command(name = spmi_replayer::WORKER_COMMAND, hide = true)]
     Worker,
 }
@@ -47,6 +55,12 @@ fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Collect(args) => collect::run(args),
         Command::Replay(args) => replay::run(args),
+        Command::Asmdiffs(args) => asmdiffs::run(args),
+        Command::Tpdiff(args) => tpdiff::run(args),
+        Command::Summarize(args) => summarize::run(args),
+        Command::Nightly(args) => nightly::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Completions(args) => completions::run(args, Cli::command()),
         Command::Run(args) => run::run(args),
         Command::Info(args) => info::run(args),
         Command::List(args) => list::run(args),

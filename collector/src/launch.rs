@@ -47,6 +47,8 @@ pub struct Launch {
     pub tiering: Option<Tiering>,
     pub no_r2r: bool,
     pub duration: Option<Duration>,
+    /// For a command of spmi's that has a result of its own to print.
+    pub stdout_to_stderr: bool,
 }
 
 /// The signal that was sent to this process alone and is yet to be passed on.
@@ -144,6 +146,9 @@ impl Launch {
         }
         if self.tiering == Some(Tiering::On) {
             command.envs(FULL_TIERING.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+        }
+        if self.stdout_to_stderr {
+            command.stdout(io::stderr());
         }
         if self.no_r2r {
             command.env("DOTNET_ReadyToRun", "0");

@@ -1,7 +1,7 @@
 //! From the outcomes of one context to a row of the report. This is the costly part, and is meant to run in parallel.
 
 use jit_codeinfo::unwind;
-use jit_ee::output::{Compiled, Metadata, Outcome, OutputKind, Outputs};
+use jit_ee::output::{Compiled, Metadata, Outcome, OutputKind, Outputs, pgo_key};
 use jit_ee::{Target, Version};
 
 use crate::cause;
@@ -10,15 +10,6 @@ use crate::machine::Machine;
 use crate::patch::{self, Patch};
 use crate::report::{Difference, Ending, Measures, Pgo, Row, Subject};
 use crate::score::{IlCounts, score};
-
-/// The metadata through which profiles are accounted for. jit-core reports the first three itself. For RyuJIT the
-/// replayer adds them, with the fourth.
-pub mod pgo_key {
-    pub const OFFERED: &str = "PgoOffered";
-    pub const MISMATCHED: &str = "PgoMismatched";
-    pub const REASON: &str = "PgoMismatchReason";
-    pub const ROOTS_ONLY: &str = "PgoRootsOnly";
-}
 
 /// One side of one context.
 #[derive(Clone, Copy)]

@@ -223,6 +223,8 @@ pub struct Report {
     pub metrics: [Metrics; 2],
     /// Methods that only the base has, and that only the diff has, when the sides are two programs.
     pub unmatched: [Vec<String>; 2],
+    /// Contexts that could not be read.
+    pub damaged: usize,
     /// The compile cost, if it was measured.
     pub cost: Option<CostReport>,
 }
@@ -277,6 +279,7 @@ impl Report {
         for (_, part) in parts {
             joined.run.notes.extend(part.run.notes);
             joined.rows.extend(part.rows);
+            joined.damaged += part.damaged;
             for (which, (metrics, unmatched)) in part.metrics.into_iter().zip(part.unmatched).enumerate() {
                 add_metrics(&mut joined.metrics[which], metrics);
                 joined.unmatched[which].extend(unmatched);

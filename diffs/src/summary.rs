@@ -136,6 +136,7 @@ impl<'a> Summary<'a> {
             (rows.iter().filter_map(Row::newly_declined).count(), "newly declined"),
             (either(|side| matches!(side, Ending::Missed { .. })), "missed"),
             (either(|side| matches!(side, Ending::Failed { .. })), "failed"),
+            (self.report.damaged, "damaged"),
         ];
         parts.extend(
             counts

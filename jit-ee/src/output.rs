@@ -250,3 +250,12 @@ pub enum Metadata {
     Number(i64),
     Text(String),
 }
+
+/// The metadata through which profiles are accounted for. jit-core reports the first three itself. For RyuJIT the
+/// replayer adds them, with the fourth.
+pub mod pgo_key {
+    pub const OFFERED: &str = "PgoOffered";
+    pub const MISMATCHED: &str = "PgoMismatched";
+    pub const REASON: &str = "PgoMismatchReason";
+    pub const ROOTS_ONLY: &str = "PgoRootsOnly";
+}

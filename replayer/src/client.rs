@@ -1,7 +1,8 @@
 //! The replayer's end of a worker: starts it, feeds it, and turns its death into one context's outcome.
 
-use crate::WORKER_COMMAND;
+use crate::counter::Dumps;
 use crate::protocol::{Job, JobResult, RESULTS_DESCRIPTOR, Reply, Setup, receive, send};
+use crate::{Counter, WORKER_COMMAND};
 use anyhow::{Context, Result, anyhow, bail};
 use jit_ee::Guid;
 use jit_ee::output::{FailureCause, Outcome};
@@ -29,11 +30,13 @@ pub(crate) struct Worker {
     results: File,
     errors: File,
     is_dead: bool,
+    /// Set if the worker runs under callgrind.
+    dumps: Option<Dumps>,
 }
 
 /// Loads a library in a worker, and says what interface it has and which options it read.
 pub fn probe(library: &Path, options: Options) -> Result<(Guid, OptionsRead)> {
-    let worker = Worker::start(Setup { library: library.to_owned(), options })?;
+    let worker = Worker::start(Setup { library: library.to_owned(), options, counter: None })?;
     Ok((worker.guid, worker.read.clone()))
 }
 
@@ -59,14 +62,16 @@ fn take_contents(file: &File) -> Result<Vec<u8>> {
 impl Worker {
     pub(crate) fn start(setup: Setup) -> Result<Worker> {
         let ((socket, theirs), results, errors) = (UnixStream::pair()?, memory_file()?, memory_file()?);
-        // This name still works if the executable is replaced during the run.
-        let mut command = Command::new("/proc/self/exe");
-        command
-            .arg0("spmi")
-            .arg(WORKER_COMMAND)
-            .stdin(OwnedFd::from(theirs))
-            .stdout(memory_file()?)
-            .stderr(errors.try_clone()?);
+        let dumps = (setup.counter == Some(Counter::Valgrind)).then(|| Dumps::new(&setup.library)).transpose()?;
+        let mut command = match &dumps {
+            Some(dumps) => dumps.command()?,
+            // This name still works if the executable is replaced during the run.
+            None => Command::new("/proc/self/exe"),
+        };
+        if dumps.is_none() {
+            command.arg0("spmi");
+        }
+        command.arg(WORKER_COMMAND).stdin(OwnedFd::from(theirs)).stdout(memory_file()?).stderr(errors.try_clone()?);
         for (name, _) in std::env::vars_os() {
             if ["DOTNET_", "COMPlus_", "RUST_BACKTRACE"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
             {
@@ -84,7 +89,7 @@ impl Worker {
         let child = command.spawn().context("cannot start a worker process")?;
         drop(command);
         let (guid, read) = Default::default();
-        let mut worker = Worker { setup, guid, read, child, socket, results, errors, is_dead: false };
+        let mut worker = Worker { setup, guid, read, child, socket, results, errors, is_dead: false, dumps };
         let library = worker.setup.library.display().to_string();
         match send(&worker.socket, &worker.setup).ok().and_then(|()| worker.wait(START_TIMEOUT)) {
             Some(Ok(Reply::Started(started))) => (worker.guid, worker.read) = started.map_err(|why| anyhow!(why))?,
@@ -166,6 +171,11 @@ impl Worker {
             let bytes = take_contents(&self.results)?;
             let mut rest = bytes.as_slice();
             results.extend(std::iter::from_fn(|| receive::<JobResult>(&mut rest).ok()).take(jobs.len() - first));
+            if let Some(dumps) = &self.dumps {
+                for result in results[first..].iter_mut().filter(|result| result.reading != 0) {
+                    result.reading = dumps.take(result.reading)?;
+                }
+            }
             self.errors.set_len(0)?;
             self.is_dead = failure.is_some();
             let asserted = matches!(
@@ -174,7 +184,11 @@ impl Worker {
             );
             if results.len() < jobs.len() && !asserted {
                 let (cause, detail) = failure.unwrap_or((FailureCause::Crash, "the result was unreadable".into()));
-                results.push(JobResult { outcome: Outcome::Failed { cause, detail }, printed: String::new() });
+                results.push(JobResult {
+                    outcome: Outcome::Failed { cause, detail },
+                    printed: String::new(),
+                    reading: 0,
+                });
             }
         }
         Ok(results)

@@ -6,17 +6,23 @@
 //!
 //! A result depends on the collection, the JIT and its options, and on nothing else.
 
+mod cache;
 mod client;
+mod counter;
 mod engine;
 mod facts;
+mod profiles;
 mod protocol;
 mod selection;
 mod side;
+mod stress;
 mod worker;
 
 pub use client::probe;
+pub use counter::Counter;
 pub use engine::{InProcess, Replayed, Settings, check_sides, replay};
 pub use facts::Facts;
 pub use selection::{Filter, Item, Results, Selected, Shard};
 pub use side::Side;
+pub use stress::Stress;
 pub use worker::{WORKER_COMMAND, serve};

@@ -3,6 +3,7 @@
 //! Requests and replies travel over a socket, the worker's standard input. Results do not: the worker appends them to
 //! a file in memory, which wakes nobody, and which survives if it crashes on a later context.
 
+use crate::Counter;
 use anyhow::Result;
 use jit_ee::output::Outcome;
 use jit_ee::record::Record;
@@ -24,6 +25,7 @@ pub(crate) struct Setup {
     #[serde(with = "path_bytes")]
     pub library: PathBuf,
     pub options: Options,
+    pub counter: Option<Counter>,
 }
 
 /// Every later request is a list of these.
@@ -47,6 +49,8 @@ pub(crate) enum Reply {
 pub(crate) struct JobResult {
     pub outcome: Outcome,
     pub printed: String,
+    /// What [`crate::counter::Meter::measure`] gave, if there is a counter.
+    pub reading: u64,
 }
 
 pub(crate) fn send(mut to: impl Write, message: &impl Serialize) -> Result<()> {

@@ -106,6 +106,9 @@ pub struct Selected {
     units: Vec<Unit>,
     /// Contexts of which not even a name is left.
     lost: Vec<Damage>,
+    pub shard: Option<Shard>,
+    /// How many contexts match, in all shards together.
+    matched: usize,
 }
 
 /// One context, with where it came from.
@@ -138,15 +141,14 @@ pub struct Results<R> {
 impl Selected {
     /// Fails if nothing matches. A shard may be empty.
     pub fn new(collections: Vec<Collection>, filter: &Filter) -> Result<Selected> {
-        let (mut units, mut lost, mut any_matched) = (Vec::new(), Vec::new(), false);
+        let (mut units, mut lost, mut matched) = (Vec::new(), Vec::new(), 0);
         for (index, collection) in collections.iter().enumerate() {
             let mut listed = 0;
             let mut select = |page: u32| {
                 let headers = collection.listing(page).headers;
                 listed += headers.len();
                 let matching = (0..).zip(&headers).filter(|(_, header)| filter.matches(header));
-                let in_shard =
-                    matching.inspect(|_| any_matched = true).filter(|(_, header)| filter.is_in_shard(header));
+                let in_shard = matching.inspect(|_| matched += 1).filter(|(_, header)| filter.is_in_shard(header));
                 let slots: Vec<u32> = in_shard.map(|(slot, _)| slot).collect();
                 (!slots.is_empty()).then_some(Unit { collection: index, page, slots })
             };
@@ -164,11 +166,11 @@ impl Selected {
                 lost.extend(std::iter::repeat_n(damage, collection.context_count().saturating_sub(listed)));
             }
         }
-        match any_matched {
+        match matched > 0 {
             false if filter.is_narrow() => Err(filter.explain_no_match(&collections)),
             false if lost.is_empty() => bail!("there are no contexts"),
             false => bail!("all {} contexts are damaged", lost.len()),
-            true => Ok(Selected { collections, units, lost }),
+            true => Ok(Selected { collections, units, lost, shard: filter.shard, matched }),
         }
     }
 
@@ -179,6 +181,20 @@ impl Selected {
     /// How many more contexts there should have been, of which not even a name is left.
     pub fn lost_count(&self) -> usize {
         self.lost.len()
+    }
+
+    /// Keeps one context in N, so that about `size` are left in all shards together, and returns N. The choice goes by
+    /// id, so it repeats.
+    pub fn sample(&mut self, size: usize) -> u32 {
+        let one_in = (self.matched / size).max(1) as u64;
+        for unit in &mut self.units {
+            let headers = self.collections[unit.collection].listing(unit.page).headers;
+            // The hash's low bits choose the shard.
+            let is_chosen = |header: &Header| (xxh3_64(header.id.as_bytes()) >> 32).is_multiple_of(one_in);
+            unit.slots.retain(|&slot| headers.get(slot as usize).is_some_and(is_chosen));
+        }
+        self.units.retain(|unit| !unit.slots.is_empty());
+        one_in as u32
     }
 
     /// The chosen headers, from the catalogue alone.

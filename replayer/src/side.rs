@@ -1,5 +1,6 @@
 //! One JIT with its options, and what that comes to for the contexts of a given process.
 
+use crate::Stress;
 use crate::protocol::Setup;
 use anyhow::{Context, Result, ensure};
 use jit_ee::Target;
@@ -13,6 +14,7 @@ pub struct Side {
     pub spec: JitSpec,
     /// `None` for `live`, which may be another library for each process.
     pub library: Option<JitIdentity>,
+    pub stress: Stress,
     /// The live libraries that have been read.
     checked: Mutex<Vec<JitIdentity>>,
 }
@@ -20,6 +22,7 @@ pub struct Side {
 /// A side, for one process and target.
 pub(crate) struct Resolved {
     pub setup: Setup,
+    pub content: [u8; 16],
     pub is_core: bool,
     /// The recorded JIT whose no-inline marks apply, and whether it was this very JIT.
     pub marks_of: Option<u8>,
@@ -34,7 +37,17 @@ impl Side {
             JitName::Path(path) => Some(JitIdentity::of(path)?),
             JitName::Live => None,
         };
-        Ok(Side { spec, library, checked: Mutex::default() })
+        Ok(Side { spec, library, stress: Stress::default(), checked: Mutex::default() })
+    }
+
+    /// The same JIT, given disturbed profiles.
+    pub fn under(self, stress: Stress) -> Side {
+        Side { stress, ..self }
+    }
+
+    /// Whether an option makes the JIT print or log something, for which it has to be run.
+    pub(crate) fn prints(&self) -> bool {
+        OptionsRead::that_shape_code(&self.spec.options).len() < self.spec.options.len()
     }
 
     /// The library that replays a process's contexts.
@@ -65,10 +78,15 @@ impl Side {
         let family = (0..=u8::MAX).zip(&process.jits).filter(|(_, jit)| jit.is_core == library.is_core);
         let nearest = family.min_by_key(|(_, jit)| std::cmp::Reverse(likeness(jit)));
         Ok(Resolved {
+            content: library.content,
             is_core: library.is_core,
             marks_of: nearest.map(|(index, _)| index),
             was_recorded: nearest.is_some_and(|(_, jit)| likeness(jit) == (true, true, true)),
-            setup: Setup { library: library.path, options: process.options.clone().into_iter().chain(own).collect() },
+            setup: Setup {
+                library: library.path,
+                options: process.options.clone().into_iter().chain(own).collect(),
+                counter: None,
+            },
         })
     }
 }

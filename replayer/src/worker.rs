@@ -1,5 +1,6 @@
 //! The worker process: loads one JIT, and compiles what it is sent.
 
+use crate::counter::Meter;
 use crate::protocol::{Job, JobResult, RESULTS_DESCRIPTOR, Reply, Setup, receive, send};
 use anyhow::{Context, Result};
 use jit_ee::Version;
@@ -55,7 +56,7 @@ struct Channels {
 }
 
 impl Channels {
-    fn report(&self, outcome: Outcome) -> Result<()> {
+    fn report(&self, outcome: Outcome, reading: u64) -> Result<()> {
         // SAFETY: null means every stream.
         unsafe { libc::fflush(std::ptr::null_mut()) };
         let mut printed = vec![0; self.printed.metadata()?.len() as usize];
@@ -63,7 +64,7 @@ impl Channels {
             self.printed.read_exact_at(&mut printed, 0)?;
             self.printed.set_len(0)?;
         }
-        send(&self.results, &JobResult { outcome, printed: String::from_utf8_lossy(&printed).into_owned() })
+        send(&self.results, &JobResult { outcome, printed: String::from_utf8_lossy(&printed).into_owned(), reading })
     }
 }
 
@@ -81,7 +82,7 @@ impl Replayer for Current<'_> {
 
     /// A JIT is not to be trusted after that, so the worker ends.
     fn assertion_failed(&self, detail: String) {
-        let _ = self.channels.report(Outcome::Failed { cause: FailureCause::Assert, detail });
+        let _ = self.channels.report(Outcome::Failed { cause: FailureCause::Assert, detail }, 0);
         // SAFETY: no state needs saving.
         unsafe { libc::_exit(0) }
     }
@@ -116,14 +117,19 @@ pub fn serve() -> Result<()> {
 }
 
 fn work(channels: &Channels) -> Result<()> {
-    let loaded = Compiler::load(&receive(&channels.socket)?);
+    let setup: Setup = receive(&channels.socket)?;
+    let loaded = Compiler::load(&setup);
     let started = loaded.as_ref().map(|compiler| (compiler.jit.guid, compiler.read.clone()));
     send(&channels.socket, &Reply::Started(started.map_err(|error| format!("{error:#}"))))?;
-    let mut compiler = loaded?;
+    let (mut compiler, mut meter) = (loaded?, setup.counter.map(Meter::new).transpose()?);
     while let Ok(jobs) = receive::<Vec<Job>>(&channels.socket) {
         for (index, mut job) in jobs.into_iter().enumerate() {
             let current = Current { channels, index, method: std::mem::take(&mut job.method).into_owned() };
-            channels.report(compiler.compile(job, &current))?;
+            let (outcome, reading) = match &mut meter {
+                Some(meter) => meter.measure(|| compiler.compile(job.clone(), &current))?,
+                None => (compiler.compile(job, &current), 0),
+            };
+            channels.report(outcome, reading)?;
         }
         send(&channels.socket, &Reply::BatchDone)?;
     }

@@ -114,6 +114,7 @@ pub fn run(args: Args) -> Result<Status> {
         tiering: Some(if args.tiering == Switch::On { Tiering::On } else { Tiering::Off }),
         no_r2r: args.no_r2r || scratch.is_some(),
         duration: args.duration,
+        stdout_to_stderr: false,
     };
     report(&spmi_collector::collect(&args.output, existing, plan, &launch)?, &args.json)
 }

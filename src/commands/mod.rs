@@ -1,9 +1,15 @@
+pub mod asmdiffs;
 pub mod check;
 pub mod collect;
+pub mod completions;
+pub mod doctor;
 pub mod extract;
 pub mod info;
 pub mod list;
 pub mod merge;
+pub mod nightly;
 pub mod replay;
 pub mod run;
 pub mod show;
+pub mod summarize;
+pub mod tpdiff;

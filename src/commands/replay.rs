@@ -128,8 +128,11 @@ impl Row {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let (sides, selected, settings) =
-        ([args::side(&args.jit, &args.options)?], args.select.select()?, args.replay.settings());
+    let (sides, selected, settings) = (
+        [args::side(&args.jit, &args.options)?.under(args.replay.stress())],
+        args.select.select()?,
+        args.replay.settings(),
+    );
     let (bar, metrics) = (output::progress(selected.count() * settings.targets.len()), std::sync::Mutex::default());
     let results = spmi_replayer::replay(&selected, &sides, &settings, |item, target, mut replayed| {
         bar.inc(1);

@@ -25,6 +25,7 @@ const FORMAT: u32 = 1;
 pub struct Json<'a> {
     compared: usize,
     different: usize,
+    damaged: usize,
     verdict: Verdict,
     tripped: Vec<&'static str>,
     gates: Vec<Gate<'a>>,
@@ -167,6 +168,7 @@ impl<'a> Json<'a> {
         Ok(Self {
             compared: summary.totals.compared,
             different: summary.totals.different,
+            damaged: report.damaged,
             verdict: summary.verdict,
             tripped: summary.tripped.iter().map(|gate| gate.name).collect(),
             gates: gates.collect(),

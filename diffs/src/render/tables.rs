@@ -9,9 +9,6 @@ use crate::summary::Summary;
 use crate::text::{counted, percent, shell_word, signed, signed_percent, thousands};
 use crate::totals::{SideTotals, Totals};
 
-/// The name under which rows of the bundled collection are reported. Commands find it without `-c`.
-pub const BUNDLED: &str = "bundled";
-
 #[derive(Clone)]
 pub enum Cell {
     Text(String),
@@ -85,6 +82,13 @@ impl Table {
         let mut rows = rows.into_iter();
         let kept = rows.by_ref().take(limit).collect();
         Self { title: title.into(), columns: columns.to_vec(), rows: kept, more: rows.count(), notes: Vec::new() }
+    }
+
+    pub fn remove_column(&mut self, name: &str) {
+        if let Some(column) = self.columns.iter().position(|&other| other == name) {
+            self.columns.remove(column);
+            self.rows.iter_mut().for_each(|row| _ = row.remove(column));
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -242,14 +246,15 @@ pub fn failures(summary: &Summary, limit: usize) -> Table {
 
 /// Commands that copy one context to a file of its own and compile it again: plainly, and in a debugger.
 pub fn reproduction(subject: &Subject, jit: &str) -> [String; 2] {
-    let source =
-        if subject.collection == BUNDLED { String::new() } else { format!(" -c {}", shell_word(&subject.collection)) };
+    let source = shell_word(&subject.collection);
     let target =
         if subject.target == Default::default() { String::new() } else { format!(" --target {}", subject.target) };
     let file = format!("repro-{}.spmi", subject.id);
     let (id, jit, file) = (shell_word(&subject.id), shell_word(jit), shell_word(&file));
     [
-        format!("spmi extract{source} --id {id} --jit {jit}{target} -o {file} && spmi replay {jit} -c {file}{target}"),
+        format!(
+            "spmi extract -c {source} --id {id} --jit {jit}{target} -o {file} && spmi replay {jit} -c {file}{target}"
+        ),
         format!("gdb --args spmi show {id} -c {file} --jit {jit}{target}"),
     ]
 }
