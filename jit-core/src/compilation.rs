@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use cranelift_entity::SecondaryMap;
 use jit_ee::{ClassHandle, JitFlags, MethodHandle, MethodInfo, RuntimeLookup, isa, jit_flag};
 
-use crate::ir::{Block, CallId, Function, NO_IL, Slot};
+use crate::ir::{Block, CallId, Function, NO_IL, Slot, Value};
 use crate::options::Options;
 use crate::runtime::Runtime;
 use crate::target::{Arch, Target};
@@ -53,6 +53,8 @@ pub struct CallNote {
     pub new_array: bool,
     /// `(class, object)`: its result is the object, or null.
     pub cast: bool,
+    /// Its return buffer is the method's own.
+    pub fills_return_buffer: bool,
 }
 
 /// What is reported through `reportMetadata`.
@@ -82,6 +84,10 @@ pub struct Compilation<'a> {
     pub notes: SecondaryMap<CallId, CallNote>,
     /// The struct that a slot holds, when optimising.
     pub layouts: SecondaryMap<Slot, Option<ClassHandle>>,
+    /// The slots that promotion has dealt with. What is left of them is meant to be in memory.
+    pub in_ssa: SecondaryMap<Slot, bool>,
+    /// The address of the method's return buffer, as it arrived.
+    pub return_buffer: Option<Value>,
     /// The size of the method's own stack arguments.
     pub incoming_stack_bytes: u32,
     /// Something must happen after the last call returns, or the frame must outlive it.
@@ -115,6 +121,8 @@ impl<'a> Compilation<'a> {
             function: Function::default(),
             notes: SecondaryMap::new(),
             layouts: SecondaryMap::new(),
+            in_ssa: SecondaryMap::new(),
+            return_buffer: None,
             incoming_stack_bytes: 0,
             forbids_tail_calls: false,
             metrics: Metrics::default(),

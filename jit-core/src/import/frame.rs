@@ -165,6 +165,7 @@ impl Importer<'_, '_> {
         }
         self.c.incoming_stack_bytes = assigner.stack_bytes;
 
+        self.c.return_buffer = buffer.map(|(value, _)| value);
         self.shared.frame.return_buffer = buffer.map(|(value, _)| self.saved(value));
         self.shared.frame.stub_secret = secret.map(|(value, _)| self.saved(value));
         if let Some((kind, (value, reg))) = self.context_kind().zip(generic.or(this)) {

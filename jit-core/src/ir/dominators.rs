@@ -80,6 +80,15 @@ impl Graph {
         }
     }
 
+    /// The reachable blocks, each directly before those that it dominates, and otherwise in reverse postorder.
+    pub fn preorder(&self) -> Vec<Block> {
+        let mut blocks = self.order.clone();
+        for (&block, &(start, _)) in self.order.iter().zip(&self.subtree[1..]) {
+            blocks[start as usize - 1] = block;
+        }
+        blocks
+    }
+
     /// One entry for each edge that arrives.
     pub fn preds(&self, block: Block) -> &[Block] {
         &self.preds[block.index()]

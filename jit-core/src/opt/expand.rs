@@ -25,7 +25,7 @@ pub fn run(c: &mut Compilation) {
         while let Some(value) = insts.next() {
             c.il = c.function.insts[value].il;
             match c.function.op(value) {
-                _ if !needs_expanding(c, block, value) => keep(c, value),
+                _ if !needs_expanding(c, block, value) => c.keep(value),
                 Op::Call(call) => {
                     let result = insts.next_if(|&next| matches!(c.function.op(next), Op::Result(_)));
                     let shortcut = c.notes[call].shortcut.take().expect("it needs expanding");
@@ -47,12 +47,6 @@ fn needs_expanding(c: &Compilation, block: Block, value: Value) -> bool {
             .is_some_and(|it| matches!(it, Shortcut::Dictionary(_)) || c.function.blocks[block].weight > 0.0),
         Op::Copy { size, .. } | Op::Zero { size, .. } => size > Op::MAX_BLOCK,
         _ => false,
-    }
-}
-
-fn keep(c: &mut Compilation, value: Value) {
-    if let Some(block) = c.block {
-        c.function.blocks[block].insts.push(value);
     }
 }
 
@@ -101,7 +95,7 @@ fn take_shortcut(c: &mut Compilation, shortcut: Shortcut, call: Value, result: O
         }
     }
     c.block = Some(slow);
-    keep(c, call);
+    c.keep(call);
     let fresh: Args = result.map(|result| c.emit(Op::Result(0), c.ty(result), &[call])).into_iter().collect();
     c.jump(done, &fresh);
     if let Some(result) = result {

@@ -48,7 +48,15 @@ pub struct Layout {
     pub size: u32,
     pub roots: Option<Roots>,
     pieces: OnceCell<SmallVec<[Piece; 4]>>,
-    padding: OnceCell<Rc<[Range<u32>]>>,
+    fields: OnceCell<Fields>,
+}
+
+#[derive(Debug, Default)]
+pub struct Fields {
+    /// The bytes that hold nothing, and that a copy need not preserve.
+    pub padding: Vec<Range<u32>>,
+    /// The number of fields, if all are primitives and none overlap.
+    pub primitives: Option<u32>,
 }
 
 impl Layout {
@@ -128,7 +136,7 @@ impl Runtime {
             let roots = (0..).step_by(8).zip(words).filter(|&(_, kind)| kind != gc_type::NONE);
             roots.map(|(offset, kind)| (offset, if kind == gc_type::REF { Ty::Ref } else { Ty::Byref })).collect()
         });
-        let layout = Rc::new(Layout { class, size, roots, pieces: OnceCell::new(), padding: OnceCell::new() });
+        let layout = Rc::new(Layout { class, size, roots, pieces: OnceCell::new(), fields: OnceCell::new() });
         self.layouts.borrow_mut().insert(class, layout.clone());
         layout
     }
@@ -173,32 +181,35 @@ impl Runtime {
         (0..layout.size).step_by(ty.size() as usize).map(|offset| Piece { offset, ty }).collect()
     }
 
-    /// The bytes of the struct that hold nothing, and that a copy need not preserve.
-    pub fn padding(&self, layout: &Layout) -> Rc<[Range<u32>]> {
-        let find = || {
+    pub fn fields<'a>(&self, layout: &'a Layout) -> &'a Fields {
+        layout.fields.get_or_init(|| {
             let mut nodes = [TypeLayoutNode::default(); 64];
             let mut count = nodes.len();
             // SAFETY: the buffer has room for `count` nodes.
-            if unsafe { self.info.get_type_layout(layout.class, nodes.as_mut_ptr(), &mut count) }
-                != TypeLayoutResult::SUCCESS
-            {
-                return Rc::default();
+            let outcome = unsafe { self.info.get_type_layout(layout.class, nodes.as_mut_ptr(), &mut count) };
+            if outcome != TypeLayoutResult::SUCCESS {
+                return Fields::default();
             }
-            let significant = nodes[..count].iter().filter(|node| {
+            let nodes = &nodes[..count];
+            let is_data = |node: &&TypeLayoutNode| {
                 node.ty != CorInfoType::VALUECLASS || node.has_significant_padding || !node.simd_type.is_null()
-            });
-            let mut data: Vec<(u32, u32)> = significant.map(|node| (node.offset, node.offset + node.size)).collect();
-            data.sort_unstable();
-            data.push((layout.size, layout.size));
+            };
+            let mut data: Vec<Range<u32>> =
+                nodes.iter().filter(is_data).map(|it| it.offset..it.offset + it.size).collect();
+            data.sort_unstable_by_key(|bytes| bytes.start);
+            let flat = nodes[1..].iter().all(|node| node.ty != CorInfoType::VALUECLASS)
+                && data.windows(2).all(|pair| pair[0].end <= pair[1].start);
             let mut covered = 0;
-            let gaps = data.into_iter().map(|(start, end)| {
-                let gap = covered..start;
-                covered = covered.max(end);
+            let gaps = data.into_iter().chain(std::iter::once(layout.size..layout.size)).map(|bytes| {
+                let gap = covered..bytes.start;
+                covered = covered.max(bytes.end);
                 gap
             });
-            gaps.filter(|gap| !gap.is_empty()).collect()
-        };
-        layout.padding.get_or_init(find).clone()
+            Fields {
+                padding: gaps.filter(|gap| !gap.is_empty()).collect(),
+                primitives: flat.then_some(count as u32 - 1),
+            }
+        })
     }
 
     pub fn signature(&self, sig: &SigInfo) -> Signature {

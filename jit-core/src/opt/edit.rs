@@ -1,0 +1,131 @@
+//! The edits that several passes make.
+
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+use rustc_hash::FxHashMap;
+
+use crate::compilation::Compilation;
+use crate::fold::{Folded, fold};
+use crate::ir::{Args, Block, Function, Inst, Op, Ty, Value};
+
+/// Values that are to be replaced by others wherever they are used.
+#[derive(Default)]
+pub struct Replacements {
+    by: SecondaryMap<Value, PackedOption<Value>>,
+    any: bool,
+}
+
+impl Replacements {
+    pub fn insert(&mut self, old: Value, new: Value) {
+        (self.by[old], self.any) = (new.into(), true);
+    }
+
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while let Some(next) = self.by[value].expand() {
+            value = next;
+        }
+        value
+    }
+
+    pub fn update<'a>(&self, operands: impl IntoIterator<Item = &'a mut Value>) {
+        operands.into_iter().for_each(|operand| *operand = self.resolve(*operand));
+    }
+
+    /// Updates the instruction's operands and folds it. Says whether it is still needed.
+    pub fn refold(&mut self, function: &mut Function, value: Value) -> bool {
+        let mut inst = std::mem::replace(
+            &mut function.insts[value],
+            Inst { op: Op::Param, ty: Ty::Void, il: 0, args: Args::new() },
+        );
+        self.update(&mut inst.args);
+        let outcome = fold(function, &mut inst);
+        function.insts[value] = inst;
+        if let Folded::To(same) = outcome {
+            self.insert(value, same);
+        }
+        matches!(outcome, Folded::Kept)
+    }
+
+    /// Replaces everywhere, and folds the instructions that this changes.
+    pub fn apply(&mut self, function: &mut Function) {
+        while std::mem::take(&mut self.any) {
+            for index in 0..function.layout.len() {
+                let block = function.layout[index];
+                let mut insts = std::mem::take(&mut function.blocks[block].insts);
+                insts.retain(|&value| {
+                    function.insts[value].args.iter().all(|&arg| self.by[arg].is_none()) || self.refold(function, value)
+                });
+                function.blocks[block].insts = insts;
+                self.update(function.blocks[block].end.operands_mut());
+            }
+        }
+    }
+}
+
+impl Compilation<'_> {
+    /// Empties the block and makes it current, so that it can be filled again from the instructions returned.
+    pub fn reopen(&mut self, block: Block) -> Vec<Value> {
+        self.block = Some(block);
+        let insts = &mut self.function.blocks[block].insts;
+        std::mem::replace(insts, Vec::with_capacity(insts.len()))
+    }
+
+    /// Appends an existing instruction.
+    pub fn keep(&mut self, value: Value) {
+        if let Some(block) = self.block {
+            self.function.blocks[block].insts.push(value);
+        }
+    }
+}
+
+/// Calls `visit` with each operand of the block's instructions and terminator.
+pub fn for_each_operand(function: &Function, block: Block, mut visit: impl FnMut(Value)) {
+    let data = &function.blocks[block];
+    data.insts
+        .iter()
+        .flat_map(|&value| &function.insts[value].args)
+        .copied()
+        .chain(data.end.operands())
+        .for_each(&mut visit);
+}
+
+/// A copy of a block, whose edges go where the original's do. `copies` maps values to theirs, and gains this block's.
+pub fn clone_block(c: &mut Compilation, block: Block, copies: &mut FxHashMap<Value, Value>) -> Block {
+    let mut data = c.function.blocks[block].clone();
+    for value in data.params.iter_mut().chain(&mut data.insts) {
+        let mut inst = c.function.insts[*value].clone();
+        inst.args.iter_mut().for_each(|arg| *arg = *copies.get(arg).unwrap_or(arg));
+        if let Op::Call(call) = &mut inst.op {
+            let copy = c.function.calls.push(c.function.calls[*call].clone());
+            (c.notes[copy], c.function.small_results[copy]) = (c.notes[*call], c.function.small_results[*call]);
+            *call = copy;
+        }
+        let copy = c.function.insts.push(inst);
+        copies.insert(std::mem::replace(value, copy), copy);
+    }
+    data.end.operands_mut().for_each(|operand| *operand = *copies.get(operand).unwrap_or(operand));
+    let copy = c.function.blocks.push(data);
+    c.function.layout.push(copy);
+    copy
+}
+
+/// Removes the parameters that `keep` rejects, with their arguments.
+pub fn retain_params(function: &mut Function, keep: impl Fn(Value) -> bool) {
+    for index in 0..function.layout.len() {
+        let block = function.layout[index];
+        let mut edges = std::mem::take(&mut function.blocks[block].end.edges);
+        for edge in edges.iter_mut().filter(|edge| !edge.args.is_empty()) {
+            let mut params = function.blocks[edge.target].params.iter();
+            edge.args.retain(|_| params.next().is_some_and(|&param| keep(param)));
+        }
+        function.blocks[block].end.edges = edges;
+    }
+    for &block in &function.layout {
+        function.blocks[block].params.retain(|&param| keep(param));
+    }
+}
+
+/// The length of the run of `Incoming` instructions at the block's start.
+pub fn incoming_count(function: &Function, block: Block) -> usize {
+    function.blocks[block].insts.iter().take_while(|&&value| matches!(function.op(value), Op::Incoming(_))).count()
+}

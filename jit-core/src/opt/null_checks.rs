@@ -1,0 +1,37 @@
+//! Folding a null check into the access that follows it, which faults just the same.
+
+use crate::build::NULL_PAGE;
+use crate::compilation::Compilation;
+use crate::ir::{Base, Op, Value};
+
+pub fn run(c: &mut Compilation) {
+    let function = &mut c.function;
+    for &block in &function.layout {
+        let guarded = function.blocks[block].region.is_some();
+        let mut kept: Vec<Value> = Vec::new();
+        // The position of a check with nothing observable after it yet, and its pointer.
+        let mut pending: Option<(usize, Value)> = None;
+        for value in std::mem::take(&mut function.blocks[block].insts) {
+            let inst = &mut function.insts[value];
+            match (&mut inst.op, pending) {
+                (Op::Load(access) | Op::Store(access, _), Some((position, pointer)))
+                    if access.place.base == Base::Operand
+                        && inst.args.last() == Some(&pointer)
+                        && (0..NULL_PAGE).contains(&access.place.offset) =>
+                {
+                    access.faults = true;
+                    kept.remove(position);
+                    pending = None;
+                }
+                (Op::NullCheck, _) => pending = Some((kept.len(), inst.args[0])),
+                // Only a handler could see the store.
+                (Op::Store(access, _), _) if access.place.slot().is_some() && !guarded => {}
+                // A load that relies on the check, or a pointer made from null, must not get ahead of it.
+                (Op::Load(access), _) if access.place.slot().is_none() => pending = None,
+                (op, _) => pending = pending.filter(|_| !op.has_effect()),
+            }
+            kept.push(value);
+        }
+        function.blocks[block].insts = kept;
+    }
+}
