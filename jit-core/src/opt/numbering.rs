@@ -26,7 +26,7 @@ const CARRIED_LOADS: usize = 8;
 enum Key {
     Inst(Op, Ty, Args),
     Load(Place, MemTy, Option<Value>, u32),
-    Call(u64, Args),
+    Call(u64, bool, Args),
 }
 
 /// For each class of memory, when it last changed.
@@ -61,6 +61,8 @@ struct Numberer<'n, 'a> {
     recent_loads: SmallVec<[(Access, Option<Value>); CARRIED_LOADS]>,
     dead: SecondaryMap<Block, bool>,
     block: Block,
+    /// A call whose result was dropped cannot stand for one whose result is used.
+    result_follows: bool,
 }
 
 pub fn run(c: &mut Compilation) {
@@ -83,9 +85,7 @@ pub fn run(c: &mut Compilation) {
         versions: Versions([0; 64]),
         clock: 0,
         recent_loads,
-        dead,
-        block,
-    };
+        dead, block, result_follows: false };
     let mut open: Vec<(Block, usize, Versions)> = Vec::new();
     for block in graph.preorder() {
         while open.pop_if(|outer| !graph.dominates(outer.0, block)).is_some() {}
@@ -176,7 +176,9 @@ impl<'n> Numberer<'n, '_> {
 
     fn visit(&mut self) {
         let block = self.block;
-        for value in self.c.reopen(block) {
+        let mut insts = self.c.reopen(block).into_iter().peekable();
+        while let Some(value) = insts.next() {
+            self.result_follows = insts.peek().is_some_and(|&next| matches!(self.c.function.op(next), Op::Result(_)));
             if self.replacements.refold(&mut self.c.function, value) && self.number(value) {
                 self.c.keep(value);
             }
@@ -376,7 +378,7 @@ impl<'n> Numberer<'n, '_> {
         let call = &self.c.function.calls[id];
         let (symbol, repeatable) = (call.symbol, matches!(call.effects, Effects::Pure | Effects::Idempotent));
         let dispatches = matches!(call.callee, Callee::CellInRegister(_)).then(|| args[0]);
-        if repeatable && !self.merge(value, Key::Call(symbol | u64::from(call.results.is_empty()) << 63, args)) {
+        if repeatable && !self.merge(value, Key::Call(symbol, self.result_follows, args)) {
             return false;
         }
         if let Some(receiver) = dispatches {
