@@ -60,10 +60,9 @@ impl Importer<'_, '_> {
         if this.is_some_and(|this| self.c.ty(this) != Ty::Ref) {
             flags |= tail_call_flag::THIS_ARG_IS_BYREF;
         }
-        // The stubs call what the token names, so a callee that was found another way is passed as a pointer.
-        let named = site
-            .token
-            .filter(|token| is_virtual || token.method == site.method && matches!(dispatch, Dispatch::Direct));
+        // The stubs call the method in the token, unless its code is shared. Without a token they take a pointer.
+        let is_named = !matches!(dispatch, Dispatch::Pointer(_)) || site.generic.is_some();
+        let named = site.token.filter(|_| is_named).map(|token| jit_ee::ResolvedToken { method: site.method, ..token });
         let Some(helpers) = runtime.tail_call_helpers(named.as_ref(), &site.sig, flags) else { return Ok(false) };
 
         let mut args: Vec<Operand> =
