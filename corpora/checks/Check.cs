@@ -3,7 +3,8 @@
 // An area is a class with [Area], and its cases are its public static methods without parameters. A case states what
 // it knows with Equal, True and Throws, and passes everything else to Note, which goes into a digest that must be the
 // same on every JIT. All cases run CHECK_ROUNDS times, so that tiering can recompile them, and every round must agree
-// with the first. CHECK_COLLECT=1 adds a thread that forces compacting collections; CHECK_NOTES=1 prints each note.
+// with the first. CHECK_COLLECT=1 adds a thread that forces compacting collections; CHECK_NOTES=1 prints each note;
+// CHECK_STRICT=1 adds what jit-core promises and RyuJIT does not.
 global using System;
 global using System.Collections.Generic;
 global using System.Runtime.CompilerServices;
@@ -103,7 +104,7 @@ static class Check
 
     /// What a trimmed framework lacks, if that is the cause.
     static string Missing(Exception e) =>
-        e is MissingMemberException or TypeLoadException or System.IO.FileNotFoundException
+        e is MissingMemberException or (TypeLoadException and not EntryPointNotFoundException) or System.IO.FileNotFoundException
             ? e.GetType().Name + ": " + e.Message.Split('\n')[0]
             : e.InnerException == null ? null : Missing(e.InnerException);
 

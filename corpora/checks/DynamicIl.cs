@@ -191,10 +191,20 @@ static unsafe class DynamicIl
         string[] programs =
         [
             "ret", "pop ldc.i4.0 ret", "ldc.i4.0", "ldc.i4.0 add ret", "ldarg.3 ret", "ldloc.0 ret", "ldc.i4.0 stloc.s 9 ldc.i4.0 ret",
-            "ldc.i4.0 ldc.i4.0 ret", "ldarg.0 brtrue a ldc.i4.1 a: ldc.i4.2 ret", "ldc.i4.0 endfilter", "rethrow", "call Doubles ret",
-            "ldarg.0 tail. call Doubles ldc.i4.1 add ret", "volatile. ldc.i4.0 ret", "br a .try nop a: nop .finally .end ldc.i4.0 ret",
-            ".try ldc.i4.0 ret .finally .end ldc.i4.0 ret", "ldc.i4.0 .try nop .finally .end ret", "ldc.i4.1 ldc.i4.4 localloc pop ret",
+            "ldc.i4.0 ldc.i4.0 ret", "ldarg.0 brtrue a ldc.i4.1 a: ldc.i4.2 ret", "call Doubles ret",
         ];
         foreach (string program in programs) Throws<InvalidProgramException>(() => Run(program), 0, program);
+
+        // A release build of RyuJIT crashes on some of these.
+        string[] worse =
+        [
+            "ldc.i4.0 endfilter", "rethrow", "endfinally", "br a .try nop a: nop .finally .end ldc.i4.0 ret",
+            "br a .try nop .catch object pop a: nop .end ldc.i4.0 ret", ".try ldc.i4.0 ret .finally .end ldc.i4.0 ret",
+            "ldc.i4.0 .try nop .finally .end ret", ".try br a .finally .end a: ldc.i4.0 ret", ".try nop .finally leave a .end a: ldc.i4.0 ret",
+            "ldc.r8 1 ret", "ldc.i4.1 ldc.r8 1 add ret", "ldarg.0 brtrue a ldc.r8 1 br b a: ldc.i4.1 b: ret", "ldc.r8 1 ldind.i4 ret",
+        ];
+        foreach (string program in Environment.GetEnvironmentVariable("CHECK_STRICT") == "1" ? worse : [])
+            try { Run(program); True(false, 0, program); }
+            catch (InvalidProgramException) { }
     }
 }

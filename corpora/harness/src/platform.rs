@@ -130,6 +130,7 @@ impl Platform {
     pub fn run(&self, program: &Path, args: &[String], settings: &[(&str, &str)], on_core: bool) -> Result<Run> {
         let dir = tempfile::tempdir()?;
         let mut command = self.command(program, on_core, dir.path())?;
+        command.env("CHECK_STRICT", if on_core { "1" } else { "0" });
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| dir.path().join(name));
         command.args(args).envs(settings.iter().copied()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
         let mut child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;

@@ -13,7 +13,7 @@ use super::variables::Known;
 use super::{Importer, Result};
 use crate::abi::Convention;
 use crate::compilation::Stop;
-use crate::ir::{Block, Clause, Effects, Exit, HandlerKind, Op, Region, RegionData, RegionKind, Terminator, Ty};
+use crate::ir::{Block, Clause, Effects, Exit, HandlerKind, MemTy, Op, Region, RegionData, RegionKind, Terminator, Ty};
 
 /// Empty for an inlinee, which has no clauses.
 #[derive(Default)]
@@ -123,7 +123,7 @@ impl Importer<'_, '_> {
                 return Err(Stop::Invalid("the stack is not empty at the start of a try"));
             }
             if let ClauseKind::Catch(token) = clause.kind {
-                self.resolve(token, jit_ee::TokenKind::CLASS);
+                self.regions.handlers[index].filter_entry = self.generic_filter(region, token)?;
             }
             let catches = matches!(clause.kind, ClauseKind::Catch(_) | ClauseKind::Filter(_));
             let weight = if clause.kind == ClauseKind::Finally { weight } else { 0.0 };
@@ -135,6 +135,28 @@ impl Importer<'_, '_> {
         }
         self.c.block = current;
         Ok(())
+    }
+
+    /// The runtime cannot match a class that depends on a shared instantiation, so such a catch gets a filter that does.
+    fn generic_filter(&mut self, handler: Region, token: u32) -> Result<Option<Block>> {
+        let class = self.resolve(token, jit_ee::TokenKind::CASTING);
+        if self.context_kind().is_none() {
+            return Ok(None);
+        }
+        let lookup = self.c.runtime.generic_handle(&class, false, self.method()).lookup;
+        if !lookup.kind.needs_runtime_lookup {
+            return Ok(None);
+        }
+        let parent = self.c.function.regions[handler].parent;
+        let region = self.c.function.regions.push(RegionData { parent, kind: RegionKind::Filter });
+        let entry = self.c.function.add_block(Some(region), 0.0);
+        self.c.block = Some(entry);
+        let exception = self.c.emit(Op::Incoming(Convention::of(self.c.target.arch).exception), Ty::Ref, &[]);
+        let args = [self.look_up(&lookup)?, exception];
+        let matches = self.c.call_helper(Helper::ISINSTANCEOF_EXCEPTION, &args, Ty::I32, Effects::Any);
+        let verdict = self.c.normalize(matches, MemTy::U8);
+        self.c.terminate(Terminator::new(Exit::EndFilter, &[verdict]));
+        Ok(Some(entry))
     }
 
     fn enter_funclet(&mut self, region: Region, offset: u32, catches: bool, weight: f32) -> Result<Block> {

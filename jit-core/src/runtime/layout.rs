@@ -165,10 +165,51 @@ impl Runtime {
         (0..count).map(piece).collect()
     }
 
+    /// Only an arm64 runtime knows this. Elsewhere it is worked out from the fields.
+    fn homogeneous_element(&self, layout: &Layout) -> HfaType {
+        if !cfg!(target_arch = "aarch64") {
+            return self.derived_element(layout);
+        }
+        // SAFETY: the compile is in progress.
+        let known = unsafe { self.info.get_hfa_type(layout.class) };
+        debug_assert_eq!(known, self.derived_element(layout));
+        known
+    }
+
+    /// The element of a struct that consists of one to four floats or vectors of one type (AAPCS64, 5.10.5).
+    fn derived_element(&self, layout: &Layout) -> HfaType {
+        let mut nodes = [TypeLayoutNode::default(); 32];
+        let mut count = nodes.len();
+        // SAFETY: the buffer has room for `count` nodes.
+        if unsafe { self.info.get_type_layout(layout.class, nodes.as_mut_ptr(), &mut count) } != TypeLayoutResult::SUCCESS {
+            return HfaType::NONE;
+        }
+        let (mut element, mut covered, mut opaque) = (None, 0u64, Vec::new());
+        for (index, node) in nodes[..count].iter().enumerate() {
+            let vector = (!node.simd_type.is_null()).then(|| self.class_name(node.simd_type).1);
+            let kind = match (node.ty, vector) {
+                _ if opaque.contains(&node.parent) => None,
+                (_, Some("Vector64`1")) => Some((HfaType::VECTOR64, 8)),
+                (_, Some(name)) if name.starts_with("Vector") && name.ends_with("`1") => Some((HfaType::VECTOR128, 16)),
+                (CorInfoType::FLOAT, _) | (_, Some(_)) => Some((HfaType::FLOAT, 4)),
+                (CorInfoType::DOUBLE, _) => Some((HfaType::DOUBLE, 8)),
+                (CorInfoType::VALUECLASS, _) => continue,
+                _ => return HfaType::NONE,
+            };
+            opaque.push(index as u32);
+            if let Some(kind) = kind {
+                if *element.get_or_insert(kind) != kind || !node.offset.is_multiple_of(kind.1) {
+                    return HfaType::NONE;
+                }
+                covered |= (u64::MAX >> (64 - node.size)) << node.offset;
+            }
+        }
+        element.filter(|&(_, size)| layout.size <= 4 * size && covered.count_ones() == layout.size).map_or(HfaType::NONE, |it| it.0)
+    }
+
     fn aapcs_pieces(&self, layout: &Layout) -> SmallVec<[Piece; 4]> {
         let may_be_homogeneous = layout.size <= 64 && layout.roots.is_none();
-        // SAFETY: the compile is in progress.
-        let element = if may_be_homogeneous { unsafe { self.info.get_hfa_type(layout.class) } } else { HfaType::NONE };
+        let element = if may_be_homogeneous { self.homogeneous_element(layout) } else { HfaType::NONE };
         let ty = match element {
             HfaType::FLOAT => MemTy::F32,
             HfaType::DOUBLE | HfaType::VECTOR64 => MemTy::F64,
