@@ -19,9 +19,12 @@ fn live_listings(promotion: &str) -> BTreeMap<String, String> {
     let settings = [("TieredCompilation", "0"), ("ReadyToRun", "0"), ("JitDisasm", "*"), ("JitDisasmDiffable", "1")];
     let mut run = dotnet(&shop());
     run.envs(settings.map(|(name, value)| (format!("DOTNET_{name}"), value)));
-    stdout_of(run.env("DOTNET_JitEnablePhysicalPromotion", promotion).env("DOTNET_JitStdOutFile", sandbox.path("listings")));
+    stdout_of(
+        run.env("DOTNET_JitEnablePhysicalPromotion", promotion).env("DOTNET_JitStdOutFile", sandbox.path("listings")),
+    );
     let listings = sandbox.read("listings");
-    let methods = listings.split("; Assembly listing for method ").filter_map(|listing| listing.split_once(" (FullOpts)\n"));
+    let methods =
+        listings.split("; Assembly listing for method ").filter_map(|listing| listing.split_once(" (FullOpts)\n"));
     methods.map(|(method, code)| (method.to_owned(), code.trim().to_owned())).collect()
 }
 
@@ -32,7 +35,10 @@ fn the_differences_are_those_of_two_live_runs() {
     let expected: BTreeSet<&str> = with.keys().filter(differs).map(String::as_str).collect();
     assert!(expected.contains("Shop.Cart:Total():Shop.Totals:this"));
 
-    let result = Sandbox::new().json(1, &["asmdiffs", "live", "live", "--diff-option", "DOTNET_JitEnablePhysicalPromotion=0", "-c", &UNTIERED]);
+    let result = Sandbox::new().json(
+        1,
+        &["asmdiffs", "live", "live", "--diff-option", "DOTNET_JitEnablePhysicalPromotion=0", "-c", &UNTIERED],
+    );
     let in_code = list(&result["differences"]).iter().filter(|difference| difference["outputs"][0] == "code");
     assert_eq!(in_code.map(|difference| text(&difference["method"])).collect::<BTreeSet<_>>(), expected);
     assert_eq!((&result["diff"]["missed"], &result["notes"]), (&json!(0), &json!([])));
@@ -41,7 +47,9 @@ fn the_differences_are_those_of_two_live_runs() {
 #[test]
 fn one_changed_byte_is_found_and_its_output_named() {
     let (sandbox, real) = (Sandbox::new(), ryujit("10.0.0").display().to_string());
-    let compare = |change: &str, status| sandbox.json(status, &["asmdiffs", &real, &tampered(change), "-c", &UNTIERED, "-o", "out"]);
+    let compare = |change: &str, status| {
+        sandbox.json(status, &["asmdiffs", &real, &tampered(change), "-c", &UNTIERED, "-o", "out"])
+    };
     assert_eq!(compare("nothing", 0)["different"], 0);
     for (change, output, shown) in [
         ("code", "code", ""),
@@ -52,11 +60,15 @@ fn one_changed_byte_is_found_and_its_output_named() {
         ("gc", "gc", "; GC info"),
     ] {
         let result = compare(change, 1);
-        assert!(list(&result["differences"]).iter().all(|difference| difference["outputs"] == json!([output])), "{change}");
+        assert!(
+            list(&result["differences"]).iter().all(|difference| difference["outputs"] == json!([output])),
+            "{change}"
+        );
         let every_method_has_one = ["code", "unwind", "gc"].contains(&change);
         assert_eq!(result["different"] == result["compared"], every_method_has_one, "{change}");
         for difference in list(&result["differences"]) {
-            let [base, diff] = ["base", "diff"].map(|side| sandbox.read(&format!("out/{side}/{}.dasm", text(&difference["id"]))));
+            let [base, diff] =
+                ["base", "diff"].map(|side| sandbox.read(&format!("out/{side}/{}.dasm", text(&difference["id"]))));
             let body = |listing: &str| listing.rsplit_once("; Total bytes").unwrap().0.to_owned();
             assert!(body(&base) != body(&diff) && base.contains(shown), "{change}:\n{base}");
         }
@@ -66,20 +78,41 @@ fn one_changed_byte_is_found_and_its_output_named() {
 #[test]
 fn the_files_agree_with_the_result() {
     let sandbox = Sandbox::new();
-    let ran = sandbox.run(&["asmdiffs", NO_PROMOTION, "live", "-c", &UNTIERED, "-o", "out", "--json", "out.json", "--exit-zero-on-diff"]).expect(0);
+    let ran = sandbox
+        .run(&[
+            "asmdiffs",
+            NO_PROMOTION,
+            "live",
+            "-c",
+            &UNTIERED,
+            "-o",
+            "out",
+            "--json",
+            "out.json",
+            "--exit-zero-on-diff",
+        ])
+        .expect(0);
     let (result, files): (Value, _) = (serde_json::from_str(&sandbox.read("out.json")).unwrap(), sandbox.report("out"));
     // As jit-analyze reads them.
     let bytes_in = |side: &str| -> i64 {
         let lines = files.iter().filter(|(name, _)| name.starts_with(side)).flat_map(|(_, listing)| listing.lines());
-        lines.filter_map(|line| line.strip_prefix("; Total bytes of code ")?.split_once(", prolog size ")?.0.parse::<i64>().ok()).sum()
+        lines
+            .filter_map(|line| {
+                line.strip_prefix("; Total bytes of code ")?.split_once(", prolog size ")?.0.parse::<i64>().ok()
+            })
+            .sum()
     };
     let change = number(&result["diff"]["code_bytes"]) as i64 - number(&result["base"]["code_bytes"]) as i64;
     assert!(change < 0 && bytes_in("diff") - bytes_in("base") == change);
     assert_eq!(sandbox.read("out/details.csv").lines().count() as u64, 1 + number(&result["base"]["contexts"]));
     let verdict = ran.stdout.lines().last().unwrap();
-    assert!(verdict.starts_with("improved: ") && ["out/summary.md", "out/report.html"].iter().all(|name| sandbox.read(name).contains(verdict)));
+    assert!(
+        verdict.starts_with("improved: ")
+            && ["out/summary.md", "out/report.html"].iter().all(|name| sandbox.read(name).contains(verdict))
+    );
     assert!(ran.stdout.contains("\n@@ -") && !ran.stdout.contains('\x1b'));
-    let total = files.values().find(|listing| listing.starts_with("; Assembly listing for method Shop.Cart:Total(")).unwrap();
+    let total =
+        files.values().find(|listing| listing.starts_with("; Assembly listing for method Shop.Cart:Total(")).unwrap();
     assert!(total.contains("call     qword ptr [Shop.Cart:TaxRate]"), "{total}");
 }
 
@@ -89,11 +122,16 @@ fn both_targets_are_compared_in_one_run() {
     let flags = ["-c", &UNTIERED, "--target", "x64,arm64", "--method", "Shop.", "-o", "out", "--max-missed", "100"];
     let result = sandbox.json(1, &[&["asmdiffs", "core,JitEnablePhysicalPromotion=0", "core"], &flags[..]].concat());
     let total = |target: &str| {
-        let is_total = |difference: &&Value| difference["target"] == target && text(&difference["method"]).starts_with("Shop.Cart:Total");
+        let is_total = |difference: &&Value| {
+            difference["target"] == target && text(&difference["method"]).starts_with("Shop.Cart:Total")
+        };
         list(&result["differences"]).iter().find(is_total).unwrap_or_else(|| panic!("no difference on {target}"))
     };
     let listing = sandbox.read(&format!("out/diff/{}.arm64.dasm", text(&total("arm64")["id"])));
-    assert!(listing.contains("stp ") && listing.contains("Shop.Cart:TaxRate") && !listing.contains(".inst"), "{listing}");
+    assert!(
+        listing.contains("stp ") && listing.contains("Shop.Cart:TaxRate") && !listing.contains(".inst"),
+        "{listing}"
+    );
     assert!(total("x64")["diff_score"].as_f64() < total("x64")["base_score"].as_f64());
     sandbox.run(&[&["asmdiffs", "live", "core"], &flags[..]].concat()).refuses("cannot make arm64 code");
 }
@@ -122,14 +160,18 @@ fn summarized_shards_equal_one_run() {
     let compare = ["asmdiffs", "live", NO_PROMOTION, "-c", &UNTIERED, "--exit-zero-on-diff"];
     let whole = sandbox.run(&[&compare[..], &["-o", "whole"]].concat()).expect(0);
     for shard in 1..=3 {
-        sandbox.run(&[&compare[..], &["--shard", &format!("{shard}/3"), "--json", &format!("{shard}.json")]].concat()).expect(0);
+        sandbox
+            .run(&[&compare[..], &["--shard", &format!("{shard}/3"), "--json", &format!("{shard}.json")]].concat())
+            .expect(0);
     }
     let joined = sandbox.run(&["summarize", "3.json", "1.json", "2.json", "-o", "joined"]).expect(1);
     assert_eq!(joined.stdout, whole.stdout);
     assert!(sandbox.report("joined") == sandbox.report("whole"));
 
     sandbox.run(&["summarize", "1.json", "2.json"]).refuses("shard 3/3 is missing");
-    sandbox.run(&["summarize", "whole/summary.md"]).refuses("whole/summary.md: it is not the --json result of a comparison");
+    sandbox
+        .run(&["summarize", "whole/summary.md"])
+        .refuses("whole/summary.md: it is not the --json result of a comparison");
 }
 
 #[test]

@@ -20,7 +20,8 @@ fn the_base_is_compiled_once() {
     assert_ne!(seconds(&first)[0], seconds(&first)[1], "equal sides of one run are both compiled");
     let second = compare(&sandbox, 1, &["live", NO_PROMOTION]);
     assert_eq!(seconds(&second)[0], seconds(&first)[0]);
-    let (cached, fresh) = (compare(&sandbox, 1, &["live", NO_PROMOTION]), compare(&sandbox, 1, &["live", NO_PROMOTION, "--no-cache"]));
+    let (cached, fresh) =
+        (compare(&sandbox, 1, &["live", NO_PROMOTION]), compare(&sandbox, 1, &["live", NO_PROMOTION, "--no-cache"]));
     assert_eq!((seconds(&cached), &cached["differences"]), (seconds(&second), &fresh["differences"]));
     assert_ne!(seconds(&fresh)[0], seconds(&first)[0]);
 }

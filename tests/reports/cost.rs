@@ -3,11 +3,27 @@ use serde_json::Value;
 
 pub fn with_valgrind(sandbox: &Sandbox, args: &[&str]) -> Ran {
     let path = format!("{}:{}", spmi_testkit::tool("valgrind").display(), std::env::var("PATH").unwrap());
-    Sandbox::finish(sandbox.command(env!("CARGO_BIN_EXE_spmi")).env("PATH", path).args(args).args(["--counter", "valgrind"]))
+    Sandbox::finish(
+        sandbox.command(env!("CARGO_BIN_EXE_spmi")).env("PATH", path).args(args).args(["--counter", "valgrind"]),
+    )
 }
 
 fn tpdiff(diff: &str) -> Value {
-    let args = ["tpdiff", "live", diff, "-c", &UNTIERED, "--method", "Shop.Cart", "--method", "Shop.Heap", "--jobs", "1", "--json", "-"];
+    let args = [
+        "tpdiff",
+        "live",
+        diff,
+        "-c",
+        &UNTIERED,
+        "--method",
+        "Shop.Cart",
+        "--method",
+        "Shop.Heap",
+        "--jobs",
+        "1",
+        "--json",
+        "-",
+    ];
     serde_json::from_str(&with_valgrind(&Sandbox::new(), &args).expect(0).stdout).unwrap()
 }
 

@@ -4,13 +4,18 @@ use serde_json::{Value, json};
 use spmi_testkit::ryujit;
 use std::fs;
 
-const GATES: &str = "[gates]\ncode_size_percent = 0.05\nnew_pgo_mismatches = 0\nnewly_declined = 0\nmissed_percent = 1.0\n";
+const GATES: &str =
+    "[gates]\ncode_size_percent = 0.05\nnew_pgo_mismatches = 0\nnewly_declined = 0\nmissed_percent = 1.0\n";
 const NIGHTLY: [&str; 3] = ["nightly", "--config", "ci/spmi.toml"];
 
 /// Writes the file as a Windows editor would.
 fn configure(sandbox: &Sandbox, base: &str, diff: &str, rest: &str) {
     fs::create_dir_all(sandbox.path("ci")).unwrap();
-    fs::write(sandbox.path("ci/spmi.toml"), format!("\u{feff}base = {base:?}\ndiff = {diff:?}\n{rest}").replace('\n', "\r\n")).unwrap();
+    fs::write(
+        sandbox.path("ci/spmi.toml"),
+        format!("\u{feff}base = {base:?}\ndiff = {diff:?}\n{rest}").replace('\n', "\r\n"),
+    )
+    .unwrap();
 }
 
 fn on_collection(gates: &str) -> String {
@@ -34,14 +39,20 @@ fn gates_trip_on_worse_code_and_on_declines_and_otherwise_not() {
 
     let worse = night("live", NO_PROMOTION, 1);
     assert_eq!((&worse["verdict"], &worse["tripped"]), (&json!("regressed"), &json!(["code_size_percent"])));
-    assert!(blamed(&worse, "Shop.Cart:Total") && sandbox.read("ci/report/summary.md").contains("Gate code_size_percent tripped"));
+    assert!(
+        blamed(&worse, "Shop.Cart:Total")
+            && sandbox.read("ci/report/summary.md").contains("Gate code_size_percent tripped")
+    );
 
     let declining = night(ryujit("10.0.0").to_str().unwrap(), &tampered("decline"), 1);
     assert!(declining["tripped"] == json!(["newly_declined"]) && blamed(&declining, "Shop.Stock:TryTake"));
     assert!(sandbox.run(&NIGHTLY).expect(1).stdout.contains("Gate newly_declined tripped"));
 
     let trend = sandbox.read("ci/report/trend.html");
-    assert_eq!(["unchanged", "improved", "regressed"].map(|verdict| trend.matches(&format!(">{verdict}</td>")).count()), [1, 1, 3]);
+    assert_eq!(
+        ["unchanged", "improved", "regressed"].map(|verdict| trend.matches(&format!(">{verdict}</td>")).count()),
+        [1, 1, 3]
+    );
 }
 
 #[test]
@@ -66,7 +77,10 @@ fn rerecording_is_told_apart_from_the_jit() {
         assert_eq!((&result["verdict"], &result["diff"]["missed"]), (&json!("unchanged"), &json!(0)));
         result["notes"].to_string()
     });
-    assert!(notes[0] == "[]" && notes[1].contains("Re-recording changed the collections since the last run: +"), "{notes:?}");
+    assert!(
+        notes[0] == "[]" && notes[1].contains("Re-recording changed the collections since the last run: +"),
+        "{notes:?}"
+    );
 }
 
 #[test]

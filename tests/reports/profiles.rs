@@ -23,7 +23,10 @@ fn stale_profiles_are_counted_as_ryujit_prints_them() {
 fn jit_core_accounts_for_inlinees_too() {
     let flags = [&["asmdiffs", "core", "core", "-c", &TIERED, "--profile-stale", "100"], &TIER1[..]].concat();
     let result = Sandbox::new().json(1, &flags);
-    assert_eq!((&result["base"]["pgo"]["mismatched"], &result["diff"]["pgo"]["roots_only"]), (&json!(0), &json!(false)));
+    assert_eq!(
+        (&result["base"]["pgo"]["mismatched"], &result["diff"]["pgo"]["roots_only"]),
+        (&json!(0), &json!(false))
+    );
     assert!(number(&result["diff"]["pgo"]["mismatched"]) > list(&result["newly_mismatched"]).len() as u64);
 }
 

@@ -15,7 +15,8 @@ pub const NO_PROMOTION: &str = "live,JitEnablePhysicalPromotion=0";
 pub static UNTIERED: LazyLock<String> = LazyLock::new(|| record("untiered", &["--no-r2r", "--also", NO_PROMOTION]));
 
 /// The shop with dynamic PGO.
-pub static TIERED: LazyLock<String> = LazyLock::new(|| record("tiered", &["--no-r2r", "--tiering", "on", "--also", "live,JitDisablePGO=1"]));
+pub static TIERED: LazyLock<String> =
+    LazyLock::new(|| record("tiered", &["--no-r2r", "--tiering", "on", "--also", "live,JitDisablePGO=1"]));
 
 fn record(name: &str, flags: &[&str]) -> String {
     let path = format!("{}/reports-{name}.spmi", env!("CARGO_TARGET_TMPDIR"));
@@ -96,7 +97,9 @@ impl Sandbox {
     /// The files of a report, by name.
     pub fn report(&self, folder: &str) -> BTreeMap<PathBuf, String> {
         let listings = ["base", "diff"].into_iter().flat_map(|side| {
-            fs::read_dir(self.path(folder).join(side)).unwrap().map(move |entry| Path::new(side).join(entry.unwrap().file_name()))
+            fs::read_dir(self.path(folder).join(side))
+                .unwrap()
+                .map(move |entry| Path::new(side).join(entry.unwrap().file_name()))
         });
         let names = listings.chain(["summary.md", "report.html", "details.csv"].map(PathBuf::from));
         names.map(|name| (name.clone(), fs::read_to_string(self.path(folder).join(name)).unwrap())).collect()
