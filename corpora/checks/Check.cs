@@ -4,7 +4,7 @@
 // it knows with Equal, True and Throws, and passes everything else to Note, which goes into a digest that must be the
 // same on every JIT. All cases run CHECK_ROUNDS times, so that tiering can recompile them, and every round must agree
 // with the first. CHECK_COLLECT=1 adds a thread that forces compacting collections; CHECK_NOTES=1 prints each note;
-// CHECK_STRICT=1 adds what jit-core promises and RyuJIT does not.
+// CHECK_STRICT=1 adds what jit-core promises and RyuJIT does not; CHECK_EVERY_VECTOR=1 tries every lane type.
 global using System;
 global using System.Collections.Generic;
 global using System.Runtime.CompilerServices;
@@ -15,6 +15,7 @@ global using static System.Runtime.CompilerServices.MethodImplOptions;
 using System.Reflection;
 
 sealed class AreaAttribute : Attribute;
+sealed class OnRequestAttribute : Attribute;
 
 static class Check
 {
@@ -94,7 +95,8 @@ static class Check
             foreach (MethodInfo method in area.GetMethods(BindingFlags.Public | BindingFlags.Static))
             {
                 string name = area.Name + "." + method.Name;
-                if (wanted.Length == 0 || Array.IndexOf(wanted, name) >= 0 || Array.IndexOf(wanted, area.Name) >= 0)
+                bool byDefault = wanted.Length == 0 && !area.IsDefined(typeof(OnRequestAttribute), false);
+                if (byDefault || Array.IndexOf(wanted, name) >= 0 || Array.IndexOf(wanted, area.Name) >= 0)
                     cases.Add((name, (Action)method.CreateDelegate(typeof(Action))));
             }
         }

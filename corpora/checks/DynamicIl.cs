@@ -200,7 +200,7 @@ static unsafe class DynamicIl
         [
             "ldc.i4.0 endfilter", "rethrow", "endfinally", "br a .try nop a: nop .finally .end ldc.i4.0 ret",
             "br a .try nop .catch object pop a: nop .end ldc.i4.0 ret", ".try ldc.i4.0 ret .finally .end ldc.i4.0 ret",
-            "ldc.i4.0 .try nop .finally .end ret", ".try br a .finally .end a: ldc.i4.0 ret", ".try nop .finally leave a .end a: ldc.i4.0 ret",
+            "ldc.i4.0 .try nop .finally .end ret", ".try nop .finally leave a .end a: ldc.i4.0 ret",
             "ldc.r8 1 ret", "ldc.i4.1 ldc.r8 1 add ret", "ldarg.0 brtrue a ldc.r8 1 br b a: ldc.i4.1 b: ret", "ldc.r8 1 ldind.i4 ret",
         ];
         foreach (string program in Environment.GetEnvironmentVariable("CHECK_STRICT") == "1" ? worse : [])

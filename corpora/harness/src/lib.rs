@@ -141,7 +141,10 @@ impl Subject {
                 .take(10)
                 .map(|line| format!("RyuJIT:   {line}")),
         );
-        problems.extend(run.counts.problems.iter().map(|(problem, count)| format!("{count} × {problem}")));
+        let may_decline = self.args.iter().any(|case| case.starts_with("Hardware"));
+        let unexpected =
+            run.counts.problems.iter().filter(|it| !(may_decline && it.0.ends_with(": hardware intrinsic")));
+        problems.extend(unexpected.map(|(problem, count)| format!("{count} × {problem}")));
         problems.extend(run.trouble);
         problems.extend((run.counts.compiled == 0).then(|| "jit-core compiled nothing".to_owned()));
         if !problems.is_empty() {

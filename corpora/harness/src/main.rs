@@ -46,10 +46,7 @@ fn check(name: &str, subject: &Subject, platform: &Platform, modes: &[Mode]) -> 
     subject.unrunnable.iter().for_each(|line| println!("{name}: beyond this framework: {line}"));
     let passes = |&mode: &Mode| match subject.check(platform, mode) {
         Ok(methods) => {
-            println!(
-                "{name}, {mode:?}: {} same as on RyuJIT; {methods} methods compiled, none declined",
-                subject.cases()
-            );
+            println!("{name}, {mode:?}: {} same as on RyuJIT; {methods} methods compiled", subject.cases());
             true
         }
         Err(error) => {

@@ -30,6 +30,7 @@ struct State {
 impl Importer<'_, '_> {
     /// Imports all that can be reached from `entry`, which the current block goes on to.
     pub fn import_blocks(&mut self, entry: usize) -> Result<()> {
+        self.check_try_entries()?;
         let order = self.plan_walk(entry);
         self.jump_to(entry)?;
         loop {

@@ -107,6 +107,31 @@ impl Importer<'_, '_> {
         }
     }
 
+    /// A `try` is entered at its start, or from one of its own handlers (ECMA-335 I.12.4.2.8.2.7).
+    pub fn check_try_entries(&self) -> Result<()> {
+        let (graph, function) = (&self.body.graph, &self.c.function);
+        for (source, block) in graph.blocks.iter().enumerate().filter(|_| !self.regions.handlers.is_empty()) {
+            for &target in block.successors.iter().filter(|&&target| self.region_of(target) != self.region_of(source)) {
+                let tries = function
+                    .enclosing(self.region_of(target))
+                    .filter(|&it| function.regions[it].kind == RegionKind::Try);
+                for clauses in tries.filter_map(|region| self.regions.clauses.get(&region)) {
+                    let allows = |&index: &usize| {
+                        let clause = &graph.clauses[index];
+                        clause.protected.start == graph.blocks[target].offsets.start
+                            || [&clause.protected, &clause.handler]
+                                .iter()
+                                .any(|range| range.contains(&block.offsets.start))
+                    };
+                    if !clauses.iter().any(allows) {
+                        return Err(Stop::Invalid("a branch enters the middle of a try"));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Makes the handlers of the current block reachable.
     pub fn reach_handlers(&mut self) -> Result<()> {
         if self.regions.handlers.is_empty() {

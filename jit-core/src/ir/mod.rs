@@ -24,6 +24,7 @@
 mod call;
 mod dominators;
 mod function;
+mod machine;
 mod op;
 mod print;
 mod region;
@@ -34,6 +35,7 @@ mod verify;
 pub use call::{ArgPlace, Call, CallId, Callee, Effects, StackStruct, Transition};
 pub use dominators::Graph;
 pub use function::{Args, Block, BlockData, ContextKind, Edge, Exit, Function, Inst, NO_IL, Terminator, Value};
+pub use machine::{Form, Machine};
 pub use op::{Access, Area, Atomic, Barrier, Base, Binary, Cond, Fence, Op, Place, Throw, Unary};
 pub use region::{Clause, HandlerKind, Region, RegionData, RegionKind};
 pub use slot::{Home, Roots, Slot, SlotData};

@@ -1,6 +1,6 @@
 //! Operations. Each variant lists its operands in brackets.
 
-use super::{CallId, MemTy, Slot};
+use super::{CallId, Form, Machine, MemTy, Slot};
 use crate::target::Reg;
 
 /// What an instruction does. The result type is the instruction's `ty`.
@@ -32,6 +32,11 @@ pub enum Op {
     Compare(Cond),
     /// `[x, y, then, else]`, with `then` and `else` in integer registers.
     Select(Cond),
+
+    /// Its operands and result are as its [`Form`] says.
+    Machine(Machine),
+    /// The vector at this index of the function's `vector_constants`.
+    VectorConstant(u32),
 
     /// `[address?]`
     Load(Access),
@@ -86,6 +91,7 @@ impl Op {
     pub fn can_throw(self) -> bool {
         match self {
             Op::Binary(op) => op.can_throw(),
+            Op::Machine(machine) => matches!(machine.form, Form::Divide { .. }),
             Op::Load(access) | Op::Store(access, _) => access.faults,
             Op::Atomic(..) | Op::NullCheck | Op::ThrowIf(..) | Op::StackAlloc { .. } => true,
             _ => false,

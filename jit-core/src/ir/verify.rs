@@ -134,6 +134,8 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
         (Op::Binary(op), &[x, y]) if op.is_shift() => alike(x, ty) && y == Ty::I32,
         (Op::Binary(op), &[x, y]) => alike(x, ty) && alike(y, ty) && (op != Binary::FloatDiv || ty.is_float()),
         (Op::MulAdd, &[x, y, z]) => ty.is_float() && [x, y, z] == [ty; 3],
+        (Op::Machine(_), [_, ..]) => ty != Ty::Void,
+        (Op::VectorConstant(_), []) => ty.is_vector(),
         (Op::Compare(_), &[x, y]) => alike(x, y) && ty == Ty::I32,
         (Op::ThrowIf(..), &[x, y]) => alike(x, y),
         (Op::Select(_), &[x, y, a, b]) => alike(x, y) && alike(a, ty) && alike(b, ty),

@@ -85,7 +85,10 @@ pub fn run(c: &mut Compilation) {
         versions: Versions([0; 64]),
         clock: 0,
         recent_loads,
-        dead, block, result_follows: false };
+        dead,
+        block,
+        result_follows: false,
+    };
     let mut open: Vec<(Block, usize, Versions)> = Vec::new();
     for block in graph.preorder() {
         while open.pop_if(|outer| !graph.dominates(outer.0, block)).is_some() {}

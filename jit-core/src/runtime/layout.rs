@@ -181,7 +181,9 @@ impl Runtime {
         let mut nodes = [TypeLayoutNode::default(); 32];
         let mut count = nodes.len();
         // SAFETY: the buffer has room for `count` nodes.
-        if unsafe { self.info.get_type_layout(layout.class, nodes.as_mut_ptr(), &mut count) } != TypeLayoutResult::SUCCESS {
+        if unsafe { self.info.get_type_layout(layout.class, nodes.as_mut_ptr(), &mut count) }
+            != TypeLayoutResult::SUCCESS
+        {
             return HfaType::NONE;
         }
         let (mut element, mut covered, mut opaque) = (None, 0u64, Vec::new());
@@ -204,7 +206,9 @@ impl Runtime {
                 covered |= (u64::MAX >> (64 - node.size)) << node.offset;
             }
         }
-        element.filter(|&(_, size)| layout.size <= 4 * size && covered.count_ones() == layout.size).map_or(HfaType::NONE, |it| it.0)
+        element
+            .filter(|&(_, size)| layout.size <= 4 * size && covered.count_ones() == layout.size)
+            .map_or(HfaType::NONE, |it| it.0)
     }
 
     fn aapcs_pieces(&self, layout: &Layout) -> SmallVec<[Piece; 4]> {

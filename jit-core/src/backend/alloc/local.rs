@@ -359,6 +359,8 @@ impl Local<'_> {
                     .find(|&other| source_register(self, other) == Some(reg) && !shares(other))
             };
             let own = own.filter(|&reg| !(self.occupied | late | results).contains(reg) && needed_by(reg).is_none());
+            // Only half of a preserved vector register survives a call.
+            let own = own.filter(|&reg| !self.body.vregs[vreg].ty.is_vector() || self.registers.volatile.contains(reg));
             let home = self.homes.register(vreg).filter(|&home| !(self.occupied | busy).contains(home));
             let reg = home.or(own).unwrap_or_else(|| self.choose(vreg, busy, None));
             self.plan(Loc::Reg(reg), self.out.locations[base + input], operands[input].vreg);

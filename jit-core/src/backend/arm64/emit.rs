@@ -148,6 +148,10 @@ impl Emitter<'_, Arm64> {
             }
             Inst::Constant { result, value } => self.constant(self.reg(result), value),
             Inst::FloatConstant { result, bits, ty } => self.float_constant(self.reg(result), bits, ty),
+            Inst::LoadData { result, offset } => {
+                self.data_address(X16, offset);
+                self.access(Transfer::load(MemTy::V128), self.reg(result), (X16, 0));
+            }
             Inst::Address { result, of } => {
                 let (base, offset) = self.resolve(of);
                 self.add_constant(Alu::Add, self.reg(result), base, offset.into());

@@ -38,6 +38,11 @@ pub enum Inst {
         bits: i64,
         ty: MemTy,
     },
+    /// Sixteen bytes of the read-only data.
+    LoadData {
+        result: Arg,
+        offset: u32,
+    },
     Address {
         result: Arg,
         of: Mem,

@@ -6,7 +6,7 @@ use super::{Arm64, ZR};
 use crate::backend::lir::{Arg, Constraint, Role, VReg};
 use crate::backend::lower::patterns::Widening;
 use crate::backend::lower::{Lowerer, Source, StackArea};
-use crate::ir::{Binary, Call, Cond, Fence, MemTy, Op, Throw, Ty, Unary, Value};
+use crate::ir::{Binary, Call, Cond, Fence, Form, MemTy, Op, Throw, Ty, Unary, Value};
 use crate::target::Reg;
 
 fn shift_kind(op: Binary) -> Option<Shift> {
@@ -87,6 +87,19 @@ impl Lowerer<'_, Arm64> {
                     op::csel(false, cc.negate(), true) | op::rn(ZR) | op::rm(ZR),
                     [Some(result), None, None, None],
                 ));
+            }
+            Op::Machine(machine) => {
+                let accumulates = machine.form == Form::Accumulate;
+                let tied = accumulates.then(|| self.modify(value, args[0]));
+                let [n, m] =
+                    [0, 1].map(|index| args.get(index + usize::from(accumulates)).map(|&arg| self.use_reg(arg)));
+                let d = tied.unwrap_or_else(|| self.def(value));
+                self.emit(Inst::Op(machine.code, [Some(d), n, m, None]));
+            }
+            Op::VectorConstant(index) => {
+                let (offset, result) =
+                    (self.data.constant(&function.vector_constants[index as usize][..16]), self.def(value));
+                self.emit(Inst::LoadData { result, offset });
             }
             Op::Select(cond) => self.select(value, cond, args),
             Op::Fence(fence) => self.bare(if fence == Fence::Load { op::DMB_ISHLD } else { op::DMB_ISH }),

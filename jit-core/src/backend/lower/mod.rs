@@ -16,7 +16,8 @@ use super::isa::Isa;
 use super::lir::{Action, BlockData, BlockId, Body, Data, Demands, Lowered, Operand, Placement, RegSet, VReg};
 use super::{BackendHelper, Linker};
 use crate::ir::{
-    ArgPlace, Block, Call, Callee, Cond, Edge, Exit, Function, NO_IL, Op, Region, Slot, Throw, Ty, Unary, Value,
+    ArgPlace, Block, Call, Callee, Cond, Edge, Exit, Function, Machine, NO_IL, Op, Region, Slot, Throw, Ty, Unary,
+    Value,
 };
 use crate::target::{Reg, Target};
 
@@ -314,6 +315,10 @@ impl<I: Isa> Lowerer<'_, I> {
             Op::Unary(Unary::Retype | Unary::Truncate) => {
                 let (to, from) = (self.vreg(value), self.vreg(inst.args[0]));
                 self.copy(to, from);
+            }
+            Op::Machine(Machine::REINTERPRET) => {
+                let from = self.use_reg(inst.args[0]);
+                self.copy_from(value, from);
             }
             _ => I::lower(self, value),
         }

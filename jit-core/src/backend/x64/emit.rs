@@ -170,6 +170,10 @@ impl Emitter<'_, X64> {
                 let (code, other) = if self.location(x) == self.location(result) { (code, y) } else { (exchanged, x) };
                 self.op(code, self.reg(result), self.rm(Rm::Arg(other)));
             }
+            Inst::Blend { code, result, extra, rm, mask } => {
+                let mask = Imm::byte(i32::from(self.reg(mask).number()) << 4);
+                self.encode(code, Field::Reg(self.reg(result)), Some(self.reg(extra)), self.rm(rm), mask);
+            }
             Inst::Add { wide, result, inputs } => {
                 let (result, [x, y]) = (self.reg(result), inputs.map(|input| self.reg(input)));
                 if result == x || result == y {

@@ -56,6 +56,11 @@ impl Opcode {
         self.with(LONG | VEX, on)
     }
 
+    /// Its r/m operand is a byte.
+    pub const fn byte_rm(self, on: bool) -> Opcode {
+        self.with(BYTE_RM, on)
+    }
+
     pub const fn locked(self) -> Opcode {
         self.with(LOCK, true)
     }

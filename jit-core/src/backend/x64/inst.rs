@@ -101,6 +101,14 @@ pub enum Inst {
         result: Arg,
         inputs: [Arg; 2],
     },
+    /// An instruction that names a fourth register in its immediate.
+    Blend {
+        code: Opcode,
+        result: Arg,
+        extra: Arg,
+        rm: Rm,
+        mask: Arg,
+    },
     /// An `add` or a `lea`, whichever suits the registers. The flags are undefined.
     Add {
         wide: bool,

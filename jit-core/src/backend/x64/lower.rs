@@ -157,6 +157,8 @@ impl Lowerer<'_, X64> {
                 let (cc, result) = (self.compare(cond, x, y), self.vreg(value));
                 self.set(cc, result);
             }
+            Op::Machine(machine) => self.lower_machine(value, machine, args),
+            Op::VectorConstant(_) => self.vector_constant(value),
             Op::Select(cond) => self.select(value, cond, args),
             Op::Copy { to, from, size, gc } => {
                 let to_mem = self.place(to, args.first());
@@ -474,6 +476,12 @@ impl Lowerer<'_, X64> {
             let any_set = self.test_bits(a, b);
             return if cond == Cond::Ne { any_set } else { any_set.negate() };
         }
+        if is_equality
+            && self.imm(y) == Some(0)
+            && let Some(cc) = self.sole(x).and_then(|_| self.machine_test(x))
+        {
+            return if cond == Cond::Ne { cc } else { cc.negate() };
+        }
         if let Some(imm) = self.imm(y)
             && let Some(access) = self.movable_load(x).filter(|access| holds(access.ty, imm))
         {
@@ -537,7 +545,7 @@ impl Lowerer<'_, X64> {
         Cc::NE
     }
 
-    fn set(&mut self, cc: Cc, vreg: VReg) {
+    pub(super) fn set(&mut self, cc: Cc, vreg: VReg) {
         let (result, scratch) = (self.def_early(vreg), cc.is_compound().then(|| self.scratch(Ty::I32)));
         self.emit(Inst::Set { cc, result, scratch });
     }

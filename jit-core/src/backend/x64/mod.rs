@@ -6,6 +6,7 @@ mod frame;
 mod inst;
 mod lower;
 mod lower_float;
+mod lower_machine;
 mod sequences;
 
 use std::ops::Range;

@@ -7,6 +7,7 @@ mod hardware;
 mod math;
 mod memory;
 mod types;
+mod vectors;
 
 use jit_ee::{ClassHandle, SigInfo, class_flag};
 
@@ -53,6 +54,7 @@ impl Importer<'_, '_> {
             ("System.Runtime.Intrinsics.X86" | "System.Runtime.Intrinsics.Arm", _) => {
                 self.hardware_intrinsic(site, &name)?
             }
+            ("System.Runtime.Intrinsics" | "System.Numerics", _) => self.portable_intrinsic(site, &name),
             _ => self.memory_intrinsic(site, &name)?,
         };
         if expansion.is_none() && site.method == self.method() && !overridable {
