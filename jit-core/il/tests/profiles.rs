@@ -1,7 +1,7 @@
 use jit_ee::PgoKind;
 use jit_ee::profile::ProfileItem;
 use jit_il::profile::*;
-use jit_il::{BlockEnd, FlowGraph, NextBranch};
+use jit_il::{BlockEnd, Clause, ClauseKind, FlowGraph, NextBranch};
 use proptest::prelude::*;
 
 fn graph(code: &[u8]) -> FlowGraph {
@@ -153,5 +153,19 @@ proptest! {
         if let Ok(graph) = FlowGraph::build(&code, Vec::new(), NextBranch::Folded) {
             prop_assert_eq!(graph.blocks.last().unwrap().offsets.end as usize, code.len());
         }
+    }
+}
+
+#[test]
+fn a_leave_from_each_kind_of_handler_is_keyed_as_ryujit_keys_it() {
+    // A try at 0, a filter at 3 or padding, a handler at 7, and a return at 11.
+    let code = [0x00, 0xde, 0x08, 0x26, 0x17, 0xfe, 0x11, 0x26, 0xde, 0x01, 0x00, 0x2a];
+    for (kind, probe) in [(ClauseKind::Filter(3), edge(7, 7, 2)), (ClauseKind::Catch(0), edge(7, 11, 2))] {
+        let clause = Clause { protected: 0..3, handler: 7..10, kind };
+        let graph = FlowGraph::build(&code, vec![clause], NextBranch::Folded).unwrap();
+        let at = starts(&graph);
+        assert!(place_probes(&graph).iter().any(|it| edge(at[it.source], at[it.target], 2) == probe));
+        let counts = reconstruct(&graph, &[probe, edge(11, 0, 5)], NegativeCounts::Repair).unwrap();
+        assert_eq!([7, 11].map(|offset| counts.blocks[graph.block_at(offset).unwrap()]), [2.0, 5.0]);
     }
 }

@@ -5,7 +5,7 @@
 //! The schema lists only the counted edges, and RyuJIT accepts a profile only if none of them is in the tree that it
 //! would have chosen. So the order of the walk below is part of the profile format.
 
-use crate::{BlockEnd, ClauseKind, FlowGraph};
+use crate::{BlockEnd, Clause, FlowGraph, Il};
 
 /// An edge to count, between block indices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,9 +26,15 @@ pub fn place_probes(graph: &FlowGraph) -> Vec<Probe> {
     }
     let mut probes = Vec::new();
     let mut last_source = vec![usize::MAX; graph.blocks.len()];
-    while let Some(source) = pending.pop() {
+    let mut beyond_handlers: Vec<usize> = Vec::new();
+    loop {
+        while pending.is_empty() && let Some(next) = beyond_handlers.pop() {
+            pending.extend(Some(next).filter(|&next| !std::mem::replace(&mut in_tree[next], true)));
+        }
+        let Some(source) = pending.pop() else { break };
         if let Some(target) = closing_target(graph, source) {
             probes.push(Probe { source, target, closing: true });
+            beyond_handlers.extend(&graph.blocks[source].successors);
             continue;
         }
         let mut targets = graph.blocks[source].successors.to_vec();
@@ -51,19 +57,21 @@ pub fn place_probes(graph: &FlowGraph) -> Vec<Probe> {
     probes
 }
 
-/// Where the flow that ends in this block is taken to start again.
+/// Where the flow that ends in this block is taken to start again. A `leave` from the handler of a filter counts as such
+/// an end, though it also has a real edge.
 pub(super) fn closing_target(graph: &FlowGraph, block: usize) -> Option<usize> {
-    let offset = graph.blocks[block].offsets.start;
-    match graph.blocks[block].end {
-        BlockEnd::Return | BlockEnd::Throw => Some(0),
-        BlockEnd::EndHandler => {
-            let around = graph.clauses.iter().filter(|clause| match clause.kind {
-                ClauseKind::Filter(start) => (start..clause.handler.end).contains(&offset),
-                _ => clause.handler.contains(&offset),
-            });
-            let innermost = around.min_by_key(|clause| clause.handler.len());
-            Some(innermost.and_then(|clause| graph.block_at(clause.handler.start)).unwrap_or(0))
-        }
-        _ => None,
+    let (offset, end) = (graph.blocks[block].offsets.start, graph.blocks[block].end);
+    if matches!(end, BlockEnd::Return | BlockEnd::Throw) {
+        return Some(0);
     }
+    let leaves = graph.instructions_of(block).last().is_some_and(|last| matches!(last.il, Il::Leave(_)));
+    if end != BlockEnd::EndHandler && !leaves {
+        return None;
+    }
+    let handling = |clause: &Clause| clause.filter().map_or(clause.handler.start, |it| it.start)..clause.handler.end;
+    let around = graph.clauses.iter().filter(|clause| handling(clause).contains(&offset));
+    let Some(clause) = around.min_by_key(|clause| handling(clause).len()) else { return (!leaves).then_some(0) };
+    let in_inner_try = |other: &Clause| other.protected.contains(&offset) && other.protected.start >= clause.handler.start;
+    let closes = !leaves || clause.filter().is_some() && !graph.clauses.iter().any(in_inner_try);
+    graph.block_at(clause.handler.start).filter(|_| closes)
 }
