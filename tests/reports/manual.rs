@@ -18,7 +18,9 @@ fn the_readme_commands_work() {
     for (link, version) in [("base", "10.0.0"), ("diff", "10.0.12")] {
         std::os::unix::fs::symlink(spmi_testkit::ryujit(version).parent().unwrap(), sandbox.path(link)).unwrap();
     }
-    std::os::unix::fs::symlink(repository().join("scripts"), sandbox.path("scripts")).unwrap();
+    for name in ["scripts", "corpora", ".tools"] {
+        std::os::unix::fs::symlink(repository().join(name), sandbox.path(name)).unwrap();
+    }
 
     let readme = fs::read_to_string(repository().join("README.md")).unwrap();
     let commands = readme.split("```sh\n").skip(1).flat_map(|block| block.split("```").next().unwrap().lines());

@@ -15,8 +15,12 @@ pub const NO_PROMOTION: &str = "live,JitEnablePhysicalPromotion=0";
 pub static UNTIERED: LazyLock<String> = LazyLock::new(|| record("untiered", &["--no-r2r", "--also", NO_PROMOTION]));
 
 /// The shop with dynamic PGO.
-pub static TIERED: LazyLock<String> =
-    LazyLock::new(|| record("tiered", &["--no-r2r", "--tiering", "on", "--also", "live,JitDisablePGO=1"]));
+pub static TIERED: LazyLock<String> = LazyLock::new(|| {
+    record(
+        "tiered",
+        &["--no-r2r", "--tiering", "on", "--only-live", "--also", "core", "--also", "live,JitDisablePGO=1"],
+    )
+});
 
 fn record(name: &str, flags: &[&str]) -> String {
     let path = format!("{}/reports-{name}.spmi", env!("CARGO_TARGET_TMPDIR"));

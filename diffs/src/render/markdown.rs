@@ -60,7 +60,9 @@ fn escaped(text: &str) -> String {
         '>' => "&gt;".to_owned(),
         '&' => "&amp;".to_owned(),
         '_' if is_word(index.wrapping_sub(1)) && is_word(index + 1) => c.to_string(),
-        '|' | '*' | '_' | '`' | '[' | ']' | '\\' | '~' | '$' => format!("&#{};", u32::from(c)),
+        // Brackets make a link only with a target after them.
+        ']' if characters.get(index + 1) != Some(&'(') => c.to_string(),
+        '|' | '*' | '_' | '`' | ']' | '\\' | '~' | '$' => format!("&#{};", u32::from(c)),
         _ => c.to_string(),
     };
     characters.iter().enumerate().map(escape).collect()
