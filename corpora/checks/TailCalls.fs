@@ -42,6 +42,13 @@ let rec ping<'T> (n: int) (a: 'T) (b: 'T) : 'T = if n = 0 then a else pong<'T> (
 and [<MethodImpl(MethodImplOptions.NoInlining)>] pong<'T> (n: int) (a: 'T) (b: 'T) : 'T =
     if n = 0 then failwith "odd" else ping<'T> (n - 1) a b
 
+// Shared code that needs a generic context, and more stack arguments than its caller has.
+[<MethodImpl(MethodImplOptions.NoInlining)>]
+let rec narrow<'T> (n: int) (item: 'T) : 'T[] = if n = 0 then [| item |] else broad<'T> n 1L 2L 3L 4L 5L 6L 7L item
+
+and [<MethodImpl(MethodImplOptions.NoInlining)>] broad<'T> n (a: int64) (b: int64) (c: int64) (d: int64) (e: int64) (f: int64) (g: int64) (item: 'T) : 'T[] =
+    narrow<'T> (n + int (a + b + c + d + e + f + g) - 29) item
+
 [<EntryPoint>]
 let main _ =
     check "mutual" true (isEven deep)
@@ -52,6 +59,7 @@ let main _ =
     check "interface" "second" (first.Hit(second, deep, ""))
     check "generic virtual" "item" (first.Pass(second, 300_000, "item"))
     check "shared generic" "y" (ping (deep + 2) "x" "y")
+    check "shared generic with stack arguments" "z" ((narrow 300_000 "z").[0])
     check "struct" 2M (ping (deep + 2) 1M 2M)
     check "exception" "odd" (try ping (deep + 1) "x" "y" with Failure message -> message)
     0

@@ -61,6 +61,10 @@ impl Importer<'_, '_> {
         if self.c.optimize {
             let profile = &self.body.make_estimate(self.c, entry).profile;
             self.shared.root_calls = profile.measured.then_some(profile.calls);
+            if profile.measured {
+                self.c.metrics.add(c"PgoCalledCount", profile.calls.round() as i64);
+                self.c.metrics.add(c"PgoEntryCount", profile.counts[entry].round() as i64);
+            }
         }
         let guarded =
             synchronized.then(|| self.c.function.regions.push(RegionData { parent: None, kind: RegionKind::Try }));

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::slots::{Mention, exposed_slots, mentions, overlap};
 use crate::compilation::Compilation;
-use crate::ir::{Block, Exit, Function, Home, Op, Slot};
+use crate::ir::{Block, Exit, Function, Graph, Home, Op, Slot, Value};
 
 /// How many upcoming writes are kept in mind.
 const WINDOW: usize = 16;
@@ -15,7 +15,9 @@ pub fn run(c: &mut Compilation) {
     for index in 0..function.layout.len() {
         remove_overwritten(function, function.layout[index], &exposed);
     }
-    trim_zeroing(function);
+    if function.slots.values().any(|slot| slot.zeroed || slot.size > 8) {
+        trim_zeroing(function);
+    }
 }
 
 /// Whether the written bytes are all in the ranges.
@@ -70,36 +72,44 @@ fn remove_overwritten(function: &mut Function, block: Block, exposed: &Secondary
     function.blocks[block].insts = insts;
 }
 
-/// In the entry block, a slot's first mention may make the prolog's zeroing of it needless, or be needless itself.
+/// A slot whose first mention fills it, on every path, needs no zeroing in the prolog. And if that mention zeroes it in
+/// the entry block, the prolog may as well do it all, since it has to zero the references anyway.
 fn trim_zeroing(function: &mut Function) {
-    let entry = function.entry();
-    let mut touched: SecondaryMap<Slot, bool> = SecondaryMap::new();
-    let mut insts = std::mem::take(&mut function.blocks[entry].insts);
-    insts.retain(|&value| {
-        let op = function.op(value);
-        for &arg in &function.insts[value].args {
-            if let Op::SlotAddress(slot, _) = function.op(arg) {
-                touched[slot] = true;
+    let graph = Graph::new(function);
+    // The block that fills the slot first, if no mention has been seen that it does not dominate.
+    let mut filled_in: SecondaryMap<Slot, Option<Option<Block>>> = SecondaryMap::new();
+    let mut left_to_prolog = Vec::new();
+    for &block in &graph.order {
+        let mut meet = |slot: Slot, fills: bool| {
+            let is_first = filled_in[slot].is_none();
+            let state = filled_in[slot].get_or_insert(fills.then_some(block));
+            *state = state.filter(|&first| graph.dominates(first, block));
+            is_first && fills
+        };
+        let address_of = |value: Value| if let Op::SlotAddress(slot, _) = function.op(value) { Some(slot) } else { None };
+        for &value in &function.blocks[block].insts {
+            let op = function.op(value);
+            let uses = mentions(function, op);
+            let is_buffer = |slot: &Slot| matches!(op, Op::Call(call) if function.calls[call].return_slot == Some(*slot));
+            for slot in function.insts[value].args.iter().filter_map(|&arg| address_of(arg)).filter(|it| !is_buffer(it)) {
+                meet(slot, false);
+            }
+            for Mention { slot, bytes, writes } in uses {
+                let data = &function.slots[slot];
+                let fills = writes && bytes.start == 0 && bytes.end as u32 + 4 > data.size && data.home == Home::Frame;
+                if meet(slot, fills) && block == function.entry() && matches!(op, Op::Zero { .. }) && data.roots.is_some() {
+                    left_to_prolog.push((slot, value));
+                }
             }
         }
-        let mut needed = true;
-        for Mention { slot, bytes, writes } in mentions(function, op) {
-            let data = &mut function.slots[slot];
-            if std::mem::replace(&mut touched[slot], true)
-                || !writes
-                || data.home != Home::Frame
-                || bytes.len() as u32 + 8 <= data.size
-                || bytes.start != 0
-            {
-                continue;
-            }
-            match op {
-                Op::Zero { .. } if data.roots.is_some() || data.zeroed => (data.zeroed, needed) = (true, false),
-                _ if bytes.end as u32 == data.size && function.clauses.is_empty() => data.zeroed = false,
-                _ => {}
-            }
-        }
-        needed
-    });
-    function.blocks[entry].insts = insts;
+        function.blocks[block].end.operands().filter_map(address_of).for_each(|slot| _ = meet(slot, false));
+    }
+    for (slot, data) in function.slots.iter_mut() {
+        data.zeroed &= filled_in[slot].flatten().is_none();
+    }
+    for (slot, zero) in left_to_prolog {
+        function.slots[slot].zeroed = true;
+        let entry = function.entry();
+        function.blocks[entry].insts.retain(|&value| value != zero);
+    }
 }

@@ -92,7 +92,12 @@ impl Facts {
             } else {
                 inner_constant(function, fact.other)
             };
-            bounds = bounds.meet(limit(fact.cond, other, all));
+            let cond = match fact.cond {
+                Cond::UGt if bounds.low >= 0 && other.low >= 0 => Cond::Gt,
+                Cond::UGe if bounds.low >= 0 && other.low >= 0 => Cond::Ge,
+                cond => cond,
+            };
+            bounds = bounds.meet(limit(cond, other, all));
             excluded = excluded.or((fact.cond == Cond::Ne && other.low == other.high).then_some(other.low));
         }
         match excluded {

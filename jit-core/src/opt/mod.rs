@@ -21,6 +21,7 @@ mod promotion;
 mod prune;
 mod select;
 mod simplify;
+mod sink;
 mod slots;
 mod ssa;
 mod switches;
@@ -77,6 +78,7 @@ pub const PIPELINE: &[Pass] = &[
     optional("dead-stores", dead_stores::run),
     optional("dead-code", dead_code::run),
     optional("null-checks", null_checks::run),
+    optional("sink", sink::run),
     optional("tail-calls", tail_calls::run),
     optional("weights", weights::run),
     required("layout", layout::run),

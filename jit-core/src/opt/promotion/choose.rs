@@ -18,7 +18,7 @@ use crate::opt::slots::{exposed_slots, mentions, overlap};
 const SIZE_WEIGHT: f32 = 0.1;
 /// A slot up to this size is split even if it is only ever copied.
 const ALWAYS_SPLIT: u32 = 16;
-/// Of a slot up to this size, all is promoted if any of it is.
+/// Of a slot up to this size, all is promoted if any of it is; of twice the size if it is never loaded whole.
 const SPLIT_WHOLE: u32 = 32;
 /// Without `JitEnablePhysicalPromotion`, the most fields that a promoted struct may have.
 const MAX_PLAIN_FIELDS: u32 = 4;
@@ -196,8 +196,9 @@ fn select(usage: &Usage, data: &SlotData, padding: &[Range<i32>]) -> Vec<(i32, M
     }
 
     // The rest of each word that is accessed whole, and the rest of a small slot.
+    let limit = if usage.copied_in == 0.0 { 2 * SPLIT_WHOLE } else { SPLIT_WHOLE };
     let is_small = usage.filled == 0.0
-        && (data.size <= ALWAYS_SPLIT || data.size <= SPLIT_WHOLE && !chosen.is_empty() && cost == 0.0);
+        && (data.size <= ALWAYS_SPLIT || data.size <= limit && !chosen.is_empty() && cost == 0.0);
     let words = ranked.iter().filter(|(_, it)| !it.ty.ty().is_vector()).map(|(offset, it)| bytes_of((offset, &it.ty)));
     for range in words.chain(is_small.then_some(0..data.size as i32)) {
         let near = chosen.range(range.start - 32..range.end).map(bytes_of).filter(|it| overlap(it, &range));
