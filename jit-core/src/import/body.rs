@@ -38,6 +38,7 @@ pub struct Estimate {
     pub profile: Profile,
     /// For each block, how often it runs for one arrival from outside its loop.
     pub cyclic: Vec<f64>,
+    pub in_loop: Vec<bool>,
     /// The profile's items, unless it was thrown away.
     pub items: Vec<ProfileItem>,
 }
@@ -113,7 +114,9 @@ impl Body {
             if profile.measured && !profile.inconsistent_blocks().is_empty() {
                 c.metrics.add(c"PgoInconsistent", 1);
             }
-            Estimate { cyclic: profile.shape.cyclic_probabilities(&profile.successors), profile, items }
+            let mut in_loop = vec![false; self.graph.blocks.len()];
+            profile.shape.loops.iter().flat_map(|it| &it.nodes).for_each(|&block| in_loop[block] = true);
+            Estimate { in_loop, cyclic: profile.shape.cyclic_probabilities(&profile.successors), profile, items }
         })
     }
 }

@@ -243,6 +243,10 @@ impl Scan<'_, '_, '_> {
 }
 
 impl Importer<'_, '_> {
+    pub fn is_in_loop(&self) -> bool {
+        self.called_in_loop || self.body.estimate().is_some_and(|estimate| estimate.in_loop[self.block])
+    }
+
     fn seen(&self, operand: &Operand) -> Seen {
         match *operand {
             Operand::Scalar(_, Fact::Literal { module, token }) => Seen::Literal(module, token),
@@ -292,14 +296,15 @@ impl Importer<'_, '_> {
             || operands().any(|operand| {
                 operand.value().map_or(true, |value| matches!(self.c.function.op(value), Op::SlotAddress(..)))
             });
-        let mut benefit = 1.8 + f64::from(estimate.folded_branches.min(3)) + if frees_struct { 2.0 } else { 0.0 };
+        let mut benefit = 2.4 + f64::from(estimate.folded_branches.min(3)) + if frees_struct { 4.0 } else { 0.0 };
         benefit += if estimate.calls == 0 { 1.0 } else { 0.0 }
             + if site.flags & method_flag::CONSTRUCTOR != 0 { 1.0 } else { 0.0 };
         benefit *= match weight {
             0.0 => 0.4,
             _ if hot => 1.0 + 3.0 * weight.min(1.5),
             _ if self.shared.root_calls.is_some() => 0.6,
-            2.0.. => 1.6,
+            2.0.. => 2.0,
+            _ if self.is_in_loop() => 1.6,
             _ => 1.0,
         };
         if !body.loop_heads.is_empty() {

@@ -13,7 +13,7 @@ use crate::ir::*;
 use crate::runtime::{Layout, Piece, Type, callee_of};
 use crate::target::Reg;
 
-/// A struct of up to this size goes to the stack arguments word by word, so that it need not be in a slot.
+/// A struct of up to this size goes to the stack arguments word by word, if it is not in a slot already.
 const MAX_WORDWISE: u32 = 32;
 
 /// How the callee is reached.
@@ -129,7 +129,7 @@ impl Importer<'_, '_> {
                 }
             }
             StructPassing::Stack(start)
-                if style == Style::Tail || self.c.optimize && size <= MAX_WORDWISE && value.layout.roots.is_some() =>
+                if style == Style::Tail || self.c.optimize && size <= MAX_WORDWISE && self.c.slot_of(value.at).is_none() =>
             {
                 let words = (0..size).step_by(8).map(|offset| value.layout.integer_piece(offset));
                 for (offset, word) in (start..).step_by(8).zip(self.split(value, words)) {

@@ -92,6 +92,8 @@ struct Importer<'c, 'a> {
     /// The returns that go to one place: those of an inlinee, or of a root with something to do before it returns.
     returns: Vec<join::Arrival>,
     probes: Option<instrument::Probes>,
+    /// For an inlinee, whether its call site is in a loop.
+    called_in_loop: bool,
 }
 
 /// Builds the function. For a method with patchpoints, gives the slots that its OSR methods will need to know.
@@ -112,6 +114,7 @@ pub fn import(c: &mut Compilation) -> Result<Option<Tier0Variables>> {
 impl<'c, 'a> Importer<'c, 'a> {
     fn new(c: &'c mut Compilation<'a>, shared: &'c mut Shared, body: &'c Body, context: ContextHandle) -> Self {
         Importer {
+            called_in_loop: false,
             c,
             shared,
             body,

@@ -1,11 +1,12 @@
 //! Running a finally's code in line where a `try` is left normally, and dropping clauses that nothing can trigger.
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::edit::clone_block;
 use super::prune::prune;
 use crate::compilation::Compilation;
-use crate::ir::{Block, Exit, Function, Graph, Op, Region, Terminator};
+use crate::ir::{Block, Exit, Graph, Op, Region, RegionKind, Terminator};
 
 /// The most instructions that copies of one finally may add, beyond the first copy.
 const EXTRA_BUDGET: usize = 40;
@@ -37,7 +38,7 @@ pub fn run(c: &mut Compilation) {
             sites.iter().take(1 + EXTRA_BUDGET / size).for_each(|&(site, next)| copy_finally(c, body, site, next));
         }
     }
-    drop_idle_clauses(&mut c.function);
+    drop_idle_clauses(c);
 }
 
 /// `body` is in reverse postorder, so each value is copied before its uses.
@@ -57,23 +58,35 @@ fn copy_finally(c: &mut Compilation, body: &[Block], site: Block, next: Block) {
     c.function.blocks[site].end = Terminator::jump(copies[&body[0]], &[]);
 }
 
-/// A `try` in which nothing can throw needs no handler, unless that is still called.
-fn drop_idle_clauses(function: &mut Function) {
-    let mut busy = cranelift_entity::SecondaryMap::<Region, bool>::new();
-    let mut called = Vec::new();
+/// A `try` needs no handler if nothing in it can throw, or if the handler is an empty finally; unless that is called.
+pub fn drop_idle_clauses(c: &mut Compilation) {
+    let function = &mut c.function;
+    if function.clauses.is_empty() {
+        return;
+    }
+    let mut busy: SecondaryMap<Region, bool> = SecondaryMap::new();
+    let mut called: SecondaryMap<Block, bool> = SecondaryMap::new();
     for &block in &function.layout {
         let data = &function.blocks[block];
-        let calls_finally = if let Exit::CallFinally { handler, .. } = data.end.exit { Some(handler) } else { None };
-        called.extend(calls_finally);
-        if calls_finally.is_some()
-            || data
-                .insts
-                .iter()
-                .any(|&value| matches!(function.op(value), Op::Call(_)) || function.op(value).can_throw())
-        {
-            function.enclosing(data.region).for_each(|region| busy[region] = true);
+        let mut throws = data.insts.iter().any(|&it| matches!(function.op(it), Op::Call(_)) || function.op(it).can_throw());
+        if let Exit::CallFinally { handler, .. } = data.end.exit {
+            (called[handler], throws) = (true, true);
         }
+        function.enclosing(data.region).filter(|_| throws).for_each(|region| busy[region] = true);
     }
-    function.clauses.retain(|clause| busy[clause.protected] || called.contains(&clause.handler));
+    let mut protected: SecondaryMap<Region, bool> = SecondaryMap::new();
+    function.clauses.retain(|clause| {
+        let handler = &function.blocks[clause.handler];
+        let is_empty = handler.insts.is_empty() && handler.end.exit == Exit::EndFinally;
+        let stays = busy[clause.protected] && !is_empty || called[clause.handler];
+        protected[clause.protected] |= stays;
+        stays
+    });
+    let regions = function.regions.clone();
+    let real = |region: Option<Region>| {
+        std::iter::successors(region, |&it| regions[it].parent).find(|&it| protected[it] || regions[it].kind != RegionKind::Try)
+    };
+    function.blocks.values_mut().for_each(|block| block.region = real(block.region));
+    function.regions.values_mut().for_each(|region| region.parent = real(region.parent));
     prune(function);
 }

@@ -58,6 +58,7 @@ pub const PIPELINE: &[Pass] = &[
     optional("numbering", numbering::run),
     optional("simplify", simplify::run),
     optional("dead-code", dead_code::run),
+    optional("idle-clauses", finallys::drop_idle_clauses),
     // Promoted fields can hold the addresses of other slots, as those of a span or an enumerator do.
     optional("promote", promotion::run),
     optional("ssa", ssa::run),
