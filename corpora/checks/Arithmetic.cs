@@ -1,7 +1,6 @@
 // Integer arithmetic on the values at which it goes wrong, with variable and with constant operands.
 using System.Numerics;
 
-[Area]
 static class Arithmetic
 {
     internal static readonly long[] Edges =
@@ -79,8 +78,8 @@ static class Arithmetic
 
         [MethodImpl(AggressiveInlining)]
         static void With(int x, int k) => Equal(
-            (x / Id(k), x % Id(k), x * Id(k), x + Id(k), x - Id(k), x & Id(k), x < Id(k)),
-            (x / k, x % k, x * k, x + k, x - k, x & k, x < k));
+            (x / Id(k), x % Id(k), x * Id(k), x + Id(k) ^ (x - Id(k)) * 3, x & Id(k), x < Id(k)),
+            (x / k, x % k, x * k, x + k ^ (x - k) * 3, x & k, x < k));
     }
 
     public static void ConstantUInts()
@@ -95,8 +94,8 @@ static class Arithmetic
 
         [MethodImpl(AggressiveInlining)]
         static void With(uint x, uint k) => Equal(
-            (x / Id(k), x % Id(k), x * Id(k), x + Id(k), x - Id(k), x & Id(k), x < Id(k)),
-            (x / k, x % k, x * k, x + k, x - k, x & k, x < k));
+            (x / Id(k), x % Id(k), x * Id(k), x + Id(k) ^ (x - Id(k)) * 3, x & Id(k), x < Id(k)),
+            (x / k, x % k, x * k, x + k ^ (x - k) * 3, x & k, x < k));
     }
 
     public static void ConstantLongs()
@@ -112,8 +111,8 @@ static class Arithmetic
 
         [MethodImpl(AggressiveInlining)]
         static void With(long x, long k) => Equal(
-            (x / Id(k), x % Id(k), x * Id(k), x + Id(k), x - Id(k), x & Id(k), x < Id(k)),
-            (x / k, x % k, x * k, x + k, x - k, x & k, x < k));
+            (x / Id(k), x % Id(k), x * Id(k), x + Id(k) ^ (x - Id(k)) * 3, x & Id(k), x < Id(k)),
+            (x / k, x % k, x * k, x + k ^ (x - k) * 3, x & k, x < k));
     }
 
     public static void ConstantULongs()
@@ -128,8 +127,8 @@ static class Arithmetic
 
         [MethodImpl(AggressiveInlining)]
         static void With(ulong x, ulong k) => Equal(
-            (x / Id(k), x % Id(k), x * Id(k), x + Id(k), x - Id(k), x & Id(k), x < Id(k)),
-            (x / k, x % k, x * k, x + k, x - k, x & k, x < k));
+            (x / Id(k), x % Id(k), x * Id(k), x + Id(k) ^ (x - Id(k)) * 3, x & Id(k), x < Id(k)),
+            (x / k, x % k, x * k, x + k ^ (x - k) * 3, x & k, x < k));
     }
 
     sealed class Cells { public sbyte A; public byte B; public short C; public ushort D; public int E; public long F; }

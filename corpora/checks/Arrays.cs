@@ -1,5 +1,4 @@
 // Arrays of every rank, strings and spans, with their checks at exactly the right places.
-[Area]
 static class Arrays
 {
     record struct Cell(byte Tag, string Name, int Size);

@@ -1,6 +1,6 @@
 // The driver of the self-checking programs: `dotnet checks.dll [AREA | AREA.CASE]...`.
 //
-// An area is a class with [Area], and its cases are its public static methods without parameters. A case states what
+// An area is a class named in `Areas`, and its cases are its public static methods without parameters. A case states what
 // it knows with Equal, True and Throws, and passes everything else to Note, which goes into a digest that must be the
 // same on every JIT. All cases run CHECK_ROUNDS times, so that tiering can recompile them, and every round must agree
 // with the first. CHECK_COLLECT=1 adds a thread that forces compacting collections; CHECK_NOTES=1 prints each note;
@@ -14,11 +14,14 @@ global using static Check;
 global using static System.Runtime.CompilerServices.MethodImplOptions;
 using System.Reflection;
 
-sealed class AreaAttribute : Attribute;
-sealed class OnRequestAttribute : Attribute;
-
 static class Check
 {
+    static readonly string[] Areas =
+    [
+        nameof(Arithmetic), nameof(Arrays), nameof(Collector), nameof(Control), nameof(Conversions), nameof(DynamicIl), nameof(Exceptions),
+        nameof(Generics), nameof(Hardware), nameof(Interop), nameof(Memory), nameof(Objects), nameof(Structs), nameof(Vectors),
+    ];
+
     static readonly bool printNotes = Environment.GetEnvironmentVariable("CHECK_NOTES") == "1";
     static ulong digest;
     static int failures;
@@ -68,12 +71,27 @@ static class Check
         Equal(typeof(E).Name, thrown, line, member);
     }
 
+    /// Monitor.IsEntered, which a trimmed framework may lack.
+    public static bool Holds(object monitor)
+    {
+        try { Monitor.Pulse(monitor); return true; } catch (SynchronizationLockException) { return false; }
+    }
+
+    static readonly bool canChoose = Type.GetType("System.GCCollectionMode") != null;
+
+    /// A trimmed framework may have only the full collection, which compacts under DOTNET_gcForceCompact=1.
+    public static void Compact(int generation)
+    {
+        [MethodImpl(NoInlining)] static void Chosen(int generation) => GC.Collect(generation, GCCollectionMode.Forced, true, true);
+        if (canChoose) Chosen(generation); else GC.Collect();
+    }
+
     /// A compacting collection that moves whatever is young.
     [MethodImpl(NoInlining)]
     public static void Collect()
     {
         for (int i = 0; i < 20; i++) Id(new byte[40 + i]);
-        GC.Collect(1, GCCollectionMode.Forced, true, true);
+        Compact(1);
         for (int i = 0; i < 20; i++) Id(new long[9]).AsSpan().Fill(-1);
     }
 
@@ -81,7 +99,7 @@ static class Check
     {
         for (int count = 1; !finished; count++)
         {
-            GC.Collect(count % 16 == 0 ? 2 : count % 2, GCCollectionMode.Forced, true, true);
+            Compact(count % 16 == 0 ? 2 : count % 2);
             Thread.Sleep(1);
         }
     }
@@ -89,17 +107,13 @@ static class Check
     static List<(string Name, Action Run)> Cases(string[] wanted)
     {
         var cases = new List<(string Name, Action Run)>();
-        foreach (Type area in typeof(Check).Assembly.GetTypes())
-        {
-            if (!area.IsDefined(typeof(AreaAttribute), false)) continue;
-            foreach (MethodInfo method in area.GetMethods(BindingFlags.Public | BindingFlags.Static))
+        foreach (string area in Areas)
+            foreach (MethodInfo method in Type.GetType(area).GetMethods(BindingFlags.Public | BindingFlags.Static))
             {
-                string name = area.Name + "." + method.Name;
-                bool byDefault = wanted.Length == 0 && !area.IsDefined(typeof(OnRequestAttribute), false);
-                if (byDefault || Array.IndexOf(wanted, name) >= 0 || Array.IndexOf(wanted, area.Name) >= 0)
-                    cases.Add((name, (Action)method.CreateDelegate(typeof(Action))));
+                string name = area + "." + method.Name;
+                if (wanted.Length == 0 ? area != nameof(Hardware) : Array.IndexOf(wanted, name) >= 0 || Array.IndexOf(wanted, area) >= 0)
+                    cases.Add((name, () => ((Action)method.CreateDelegate(typeof(Action)))()));
             }
-        }
         cases.Sort((a, b) => string.CompareOrdinal(a.Name, b.Name));
         return cases;
     }

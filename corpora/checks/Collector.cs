@@ -1,6 +1,5 @@
 // References in every place where code can keep one, while the collector moves the objects. A root that is not
 // reported goes stale, and then no longer sees what is written through another.
-[Area]
 static class Collector
 {
     sealed class Node(int value, Node next = null) { public int Value = value; public Node Next = next; public Wide Wide; }
@@ -68,10 +67,10 @@ static class Collector
         old.Wide = new(0, Make(4), 0, null, Make(5), 0);
         Assign(ref oldStructs[1], new(0, null, 0, Make(6), null, 0));
         oldStatic = new(0, null, 0, null, Make(7), 0);
-        GC.Collect(0, GCCollectionMode.Forced, true, true);
+        Compact(0);
         for (int i = 0; i < 500; i++) Make(-1);
-        Equal((1, 2, 3, 4, 5, 6, 7),
-            (old.Next.Value, oldArray[1].Value, onStack.Value, old.Wide.A.Value, old.Wide.C.Value, oldStructs[1].B.Value, oldStatic.C.Value));
+        Equal((1, 2, 3), (old.Next.Value, oldArray[1].Value, onStack.Value));
+        Equal((4, 5, 6, 7), (old.Wide.A.Value, old.Wide.C.Value, oldStructs[1].B.Value, oldStatic.C.Value));
     }
 
     static bool Moves(Node node) { Collect(); return node.Value++ > 0; }

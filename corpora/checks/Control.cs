@@ -1,7 +1,6 @@
 // Switches, loops of every shape, loops long enough for on-stack replacement, and compiler-made state machines.
 using System.Threading.Tasks;
 
-[Area]
 static class Control
 {
     const int Long = 30000;
@@ -112,7 +111,7 @@ static class Control
     sealed class Worker<T>
     {
         [MethodImpl(NoInlining | Synchronized)]
-        public string Spin() { long sum = 0; for (int i = 0; i < Long; i++) sum += i; return typeof(T).Name + sum + Monitor.IsEntered(this); }
+        public string Spin() { long sum = 0; for (int i = 0; i < Long; i++) sum += i; return typeof(T).Name + sum + Holds(this); }
     }
 
     public static void OnStackReplacement()
@@ -120,7 +119,7 @@ static class Control
         Equal(new State("nString[]i-9000010", 6745008, 30000.5f), Replaced(new string('i', 1), -1, new("n", 0, 0), 1, 2, 3, 4, 0.5f, -2, new("ab")));
         Equal(3 * Long + 33, ReplacedInTry(Long));
         var worker = new Worker<string>();
-        Equal(("String449985000True", false), (worker.Spin(), Monitor.IsEntered(worker)));
+        Equal(("String449985000True", false), (worker.Spin(), Holds(worker)));
     }
 
     static IEnumerable<int> Numbers(List<string> log)

@@ -1,7 +1,6 @@
 // Every numeric conversion, checked and not, and floating-point arithmetic with its special values.
 using System.Numerics;
 
-[Area]
 static class Conversions
 {
     static readonly double[] Reals =

@@ -2,9 +2,9 @@
 using System.Reflection;
 using System.Reflection.Emit;
 
-[Area]
 static unsafe class DynamicIl
 {
+    delegate long TenArguments(int n, long a, long b, long c, long d, long e, long f, long g, long h, long i);
     record struct Triple(long A, string B, long C);
 
     static readonly Dictionary<string, OpCode> opcodes = ReadOpcodes();
@@ -36,6 +36,7 @@ static unsafe class DynamicIl
         ILGenerator il = method.GetILGenerator();
         var labels = new Dictionary<string, Label>();
         Label Named(string name) => labels.TryGetValue(name, out Label label) ? label : labels[name] = il.DefineLabel();
+        [MethodImpl(NoInlining)] void Indirect(OpCode code) => il.EmitCalli(code, CallingConventions.Standard, shape.ReturnType, parameters, null);
         string[] words = text.Split([' ', '\n'], StringSplitOptions.RemoveEmptyEntries);
         for (int at = 0; at < words.Length; at++)
             switch (words[at])
@@ -50,22 +51,22 @@ static unsafe class DynamicIl
                 case ".end": il.EndExceptionBlock(); break;
                 case [.. var label, ':']: il.MarkLabel(Named(label)); break;
                 default:
-                    OpCode code = opcodes[words[at]];
+                    if (!opcodes.TryGetValue(words[at], out OpCode code)) throw new MissingFieldException("no opcode " + words[at]);
                     string operand = code.OperandType == OperandType.InlineNone ? null : words[++at];
                     switch (code.OperandType)
                     {
                         case OperandType.InlineNone: il.Emit(code); break;
                         case OperandType.InlineI: il.Emit(code, int.Parse(operand)); break;
-                        case OperandType.InlineI8: il.Emit(code, long.Parse(operand)); break;
-                        case OperandType.InlineR: il.Emit(code, double.Parse(operand)); break;
-                        case OperandType.ShortInlineR: il.Emit(code, float.Parse(operand)); break;
-                        case OperandType.ShortInlineI or OperandType.ShortInlineVar: il.Emit(code, byte.Parse(operand)); break;
+                        case OperandType.InlineI8: il.Emit(code, (long)int.Parse(operand)); break;
+                        case OperandType.InlineR: il.Emit(code, Convert.ToDouble(operand, null)); break;
+                        case OperandType.ShortInlineR: il.Emit(code, (float)Convert.ToDouble(operand, null)); break;
+                        case OperandType.ShortInlineI or OperandType.ShortInlineVar: il.Emit(code, (byte)int.Parse(operand)); break;
                         case OperandType.InlineBrTarget: il.Emit(code, Named(operand)); break;
                         case OperandType.InlineSwitch: il.Emit(code, Array.ConvertAll(operand.Split(',', StringSplitOptions.RemoveEmptyEntries), Named)); break;
                         case OperandType.InlineString: il.Emit(code, operand); break;
                         case OperandType.InlineMethod: il.Emit(code, operand == "self" ? method : Own(operand)); break;
                         case OperandType.InlineField: il.Emit(code, typeof(Triple).GetFields(BindingFlags.NonPublic | BindingFlags.Instance)[int.Parse(operand)]); break;
-                        case OperandType.InlineSig: il.EmitCalli(code, CallingConventions.Standard, shape.ReturnType, parameters, null); break;
+                        case OperandType.InlineSig: Indirect(code); break;
                         default: il.Emit(code, types[operand]); break;
                     }
                     break;
@@ -173,7 +174,7 @@ static unsafe class DynamicIl
         const int deep = 1000000;
         Equal(deep, Assemble<Func<int, int, int>>("ldarg.0 brtrue a ldarg.1 ret a: ldarg.0 ldc.i4.1 sub ldarg.1 ldc.i4.1 add tail. call self ret")(deep, 0));
         // The stack arguments change places.
-        Equal(9, Assemble<Func<int, long, long, long, long, long, long, long, long, long, long>>("""
+        Equal(9, Assemble<TenArguments>("""
             ldarg.0 brtrue a ldarg.s 8 ret
             a: ldarg.0 ldc.i4.1 sub ldarg.1 ldarg.2 ldarg.3 ldarg.s 4 ldarg.s 5 ldarg.s 6 ldarg.s 7 ldarg.s 9 ldarg.s 8 tail. call self ret
             """)(deep + 1, 1, 2, 3, 4, 5, 6, 7, 8, 9));
@@ -182,6 +183,10 @@ static unsafe class DynamicIl
         // The callee needs more stack than the caller has.
         Equal(23, Assemble<Func<long, long>>("ldarg.0 dup dup dup dup dup dup dup dup ldc.i4.1 call Builds tail. call Many ret")(2));
         Equal(new Triple(4, "built", -4), Assemble<Func<int, Triple>>("ldarg.0 tail. call Builds ret")(4));
+    }
+
+    public static void Jumps()
+    {
         Equal(10, Run("ldarg.0 ldftn Doubles tail. calli own ret", 5));
         Equal(12, Run("ldc.i4.6 starg.s 0 jmp Doubles", 5));
     }

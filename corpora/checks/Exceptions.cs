@@ -1,5 +1,4 @@
 // Handlers nested in every way, hardware faults, the state that a handler sees, and stack traces.
-[Area]
 static unsafe class Exceptions
 {
     sealed class First : Exception;
@@ -175,10 +174,10 @@ static unsafe class Exceptions
 
     sealed class Locked
     {
-        [MethodImpl(Synchronized)] public (long, long, long) Run(bool fail) { True(Monitor.IsEntered(this)); Throw<First>(fail); return (1, 2, 3); }
+        [MethodImpl(Synchronized)] public (long, long, long) Run(bool fail) { True(Holds(this)); Throw<First>(fail); return (1, 2, 3); }
     }
 
-    static class Locked<T> { [MethodImpl(Synchronized)] public static bool Run() => Monitor.IsEntered(typeof(Locked<T>)); }
+    static class Locked<T> { [MethodImpl(Synchronized)] public static bool Run() => Holds(typeof(Locked<T>)); }
 
     public static void Synchronised()
     {
@@ -186,6 +185,6 @@ static unsafe class Exceptions
         Equal((1, 2, 3), locked.Run(false));
         Throws<First>(() => locked.Run(true));
         Throws<First>(() => { lock (locked) Throw<First>(); });
-        True(!Monitor.IsEntered(locked) && Locked<string>.Run() && Locked<int>.Run() && !Monitor.IsEntered(typeof(Locked<string>)));
+        True(!Holds(locked) && Locked<string>.Run() && Locked<int>.Run() && !Holds(typeof(Locked<string>)));
     }
 }

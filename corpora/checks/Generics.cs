@@ -1,5 +1,4 @@
 // Shared generic code and its lookups; statics, thread statics and the order of class initialisation.
-[Area]
 static class Generics
 {
     class Box<T>

@@ -1,5 +1,4 @@
 // P/Invoke and reverse P/Invoke, with the C library on the other side.
-[Area]
 static unsafe class Interop
 {
     record struct Quotient(int Quot, int Rem);

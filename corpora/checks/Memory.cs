@@ -1,5 +1,4 @@
 // localloc, large frames, pointers, pinning, volatile and atomic accesses, and the intrinsics that a JIT must expand.
-[Area]
 static unsafe class Memory
 {
     [MethodImpl(NoInlining)]
@@ -159,6 +158,7 @@ static unsafe class Memory
         __refvalue(typed, int) += 5;
         Equal((typeof(int), 7), (__reftype(typed), array[1]));
         Throws<InvalidCastException>(() => { long wide = 0; Id(__refvalue(__makeref(wide), int)); });
-        Equal(nameof(Intrinsics), System.Reflection.MethodBase.GetCurrentMethod().Name);
     }
+
+    public static void StackCrawl() => Equal(nameof(StackCrawl), System.Reflection.MethodBase.GetCurrentMethod().Name);
 }

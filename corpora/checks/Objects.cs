@@ -1,11 +1,11 @@
 // Boxing, casts, and every way to make a call.
-[Area]
 static unsafe class Objects
 {
     interface IShape { int Sides(); string Name() => "shape" + Sides(); T Pick<T>(T a, T b) => a; }
     interface ICounter { void Step(); int Count { get; } }
     interface IMake<T> where T : IMake<T> { static abstract T Make(int seed); static virtual string Kind => "default"; }
     interface ISource<out T> { T Get(); }
+    delegate long NineArguments(int a, long b, short c, int d, int e, int f, int g, byte h, double i);
     enum Small : byte { A = 1, B = 200 }
 
     abstract class Shape : IShape
@@ -149,7 +149,7 @@ static unsafe class Objects
         for (int i = 0; i < 300; i++) Note((i % 60 == 59 ? onStruct : closed)());
         Throws<NullReferenceException>(() => Id<Action>(null)());
         delegate*<int, long, short, int, int, int, int, byte, double, long> pointer = &Sum;
-        Func<int, long, short, int, int, int, int, byte, double, long> shuffled = Sum;
+        NineArguments shuffled = Sum;
         Equal((39L, 39L), (pointer(1, 2, -3, 4, 5, 6, 7, 8, 9.5), shuffled(1, 2, -3, 4, 5, 6, 7, 8, 9.5)));
     }
 }

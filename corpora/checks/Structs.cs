@@ -3,7 +3,6 @@
 using System.Numerics;
 using System.Runtime.Intrinsics;
 
-[Area]
 static unsafe class Structs
 {
     record struct Empty;
@@ -43,7 +42,7 @@ static unsafe class Structs
     [MethodImpl(NoInlining)]
     static T AfterIntegers<T>(long a, int b, short c, long d, long e, T x, int f, T y, sbyte g)
     {
-        Equal((1L, 2, (short)-3, 4L, 5L, 6, (sbyte)-7), (a, b, c, d, e, f, g));
+        Equal(((1L, 2, (short)-3, 4L), 5L, 6, (sbyte)-7), ((a, b, c, d), e, f, g));
         Equal(x, y);
         return y;
     }
@@ -105,11 +104,12 @@ static unsafe class Structs
         Shape(mixed); Shape(new Huge(mixed, default, mixed with { A = 9 }, mixed, new(new(1, 2), new(3, 4)), default, mixed));
     }
 
+    public static void NumericsTypes() { Shape(new Vector2(1, 2)); Shape(new Vector3(1, 2, 3)); Shape(new Vector4(1, 2, 3, 4)); Shape(new Vector<int>(7)); }
+
     public static void VectorTypes()
     {
-        Shape(new Vector2(1, 2)); Shape(new Vector3(1, 2, 3)); Shape(new Vector4(1, 2, 3, 4)); Shape(new Vector<int>(7));
-        Shape(Vector64.Create(5)); Shape(Vector128.Create(1, 2, 3, 4)); Shape(Vector256.Create(-6L));
-        Shape(new Vectors2(Vector128.Create(1), Vector128.Create(2)));
+        Shape(Vector64.Create<int>(5)); Shape(Vector128.Create<int>(1).WithElement(3, 4)); Shape(Vector256.Create<long>(-6));
+        Shape(new Vectors2(Vector128.Create<int>(1), Vector128.Create<int>(2)));
     }
 
     [StructLayout(LayoutKind.Explicit)]

@@ -4,7 +4,6 @@ using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.Intrinsics;
 
-[Area]
 static unsafe class Vectors
 {
     static readonly Type[] Lanes = [typeof(sbyte), typeof(byte), typeof(short), typeof(ushort), typeof(int), typeof(uint), typeof(long), typeof(ulong), typeof(float), typeof(double)];
@@ -20,6 +19,16 @@ static unsafe class Vectors
         type.IsGenericType ? LaneOf(type.GetGenericArguments()[0]) : type.HasElementType ? type.GetElementType() : type.IsPrimitive || type.IsEnum ? type : typeof(float);
 
     static bool IsPlain(Type type) => type.IsPrimitive || type.IsEnum || type.IsPointer && type != typeof(void*) || !type.IsByRef && type.Name.StartsWith("Vector");
+
+    static bool IsImmediate(ParameterInfo parameter) =>
+        parameter.Name is "index" or "shiftCount" && parameter.ParameterType == typeof(int) || parameter.ParameterType.IsEnum
+        || parameter.ParameterType == typeof(byte) && parameter.Name is not (null or "value" or "data" or "left" or "right" or ['e', ..]);
+
+    static bool IsSpecified(MethodInfo method)
+    {
+        foreach (string word in Unspecified) if (method.Name.Contains(word)) return false;
+        return true;
+    }
 
     // Each argument comes from its own slot, but the one at `immediate`, which is a constant. The result goes in slot 0.
     static Action<nint> Caller(MethodInfo method, int immediate, int constant)
@@ -57,11 +66,13 @@ static unsafe class Vectors
     static void Exercise(MethodInfo method)
     {
         ParameterInfo[] parameters = method.GetParameters();
-        if (!Array.TrueForAll(parameters, parameter => IsPlain(parameter.ParameterType)) || method.ReturnType.IsByRef) return;
+        int immediate = -1;
+        foreach (ParameterInfo parameter in parameters)
+        {
+            if (!IsPlain(parameter.ParameterType)) return;
+            if (IsImmediate(parameter)) immediate = parameter.Position;
+        }
         if (!(IsPlain(method.ReturnType) || method.ReturnType == typeof(void) || method.Name is "DivRem" or "Widen")) return;
-        int immediate = Array.FindLastIndex(parameters, parameter =>
-            parameter.Name is "index" or "shiftCount" && parameter.ParameterType == typeof(int) || parameter.ParameterType.IsEnum
-            || parameter.ParameterType == typeof(byte) && parameter.Name is not ("value" or "data" or "left" or "right") && parameter.Name[0] != 'e');
         Note(method.ToString());
         ulong random = 1;
         for (int trial = 0; trial < (immediate >= 0 && parameters[immediate].ParameterType.IsEnum ? 3 : 4); trial++)
@@ -99,14 +110,14 @@ static unsafe class Vectors
 
     static void Portable(Type operations, Type vector)
     {
-        Predicate<MethodInfo> specified = method => !Array.Exists(Unspecified, method.Name.Contains);
-        ExerciseAll(operations, Share, specified);
-        foreach (Type lane in vector == null ? [] : Lanes) ExerciseAll(vector.MakeGenericType(lane), Share == 1 ? 1 : 3, specified);
+        ExerciseAll(operations, Share, IsSpecified);
+        foreach (Type lane in vector == null ? [] : Lanes) ExerciseAll(vector.MakeGenericType(lane), Share == 1 ? 1 : 3, IsSpecified);
     }
 
     public static void Bits64() => Portable(typeof(Vector64), typeof(Vector64<>));
     public static void Bits128() => Portable(typeof(Vector128), typeof(Vector128<>));
     public static void Bits256() => Portable(typeof(Vector256), typeof(Vector256<>));
+    public static void Bits512() => Portable(typeof(Vector512), typeof(Vector512<>));
     public static void Preferred() => Portable(typeof(Vector), typeof(Vector<>));
     public static void Geometric() { Portable(typeof(Vector2), null); Portable(typeof(Vector3), null); Portable(typeof(Vector4), null); }
 

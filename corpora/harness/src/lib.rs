@@ -1,4 +1,5 @@
-//! Holds jit-core to RyuJIT: a program must print the same on both, in every [`Mode`], with no method declined.
+//! Holds jit-core to RyuJIT: a program must print the same on both, in every [`Mode`], with no method declined
+//! but the framework's own AVX-512 and SVE intrinsics.
 //!
 //! The programs are the self-checking ones of `corpora/checks`, and those that [`generator`] makes.
 
@@ -51,7 +52,12 @@ impl Mode {
             ],
         };
         if matches!(self, Mode::Tier0Collecting | Mode::OptimisedCollecting) {
-            settings.extend([("DOTNET_GCgen0size", "10000"), ("CHECK_COLLECT", "1"), ("CHECK_ROUNDS", "2")]);
+            settings.extend([
+                ("DOTNET_GCgen0size", "10000"),
+                ("DOTNET_gcForceCompact", "1"),
+                ("CHECK_COLLECT", "1"),
+                ("CHECK_ROUNDS", "2"),
+            ]);
         }
         settings
     }
@@ -142,8 +148,9 @@ impl Subject {
                 .map(|line| format!("RyuJIT:   {line}")),
         );
         let may_decline = self.args.iter().any(|case| case.starts_with("Hardware"));
-        let unexpected =
-            run.counts.problems.iter().filter(|it| !(may_decline && it.0.ends_with(": hardware intrinsic")));
+        let unexpected = run.counts.problems.iter().filter(|it| {
+            !(it.0.ends_with(": AVX-512 or SVE intrinsic") || may_decline && it.0.ends_with(": hardware intrinsic"))
+        });
         problems.extend(unexpected.map(|(problem, count)| format!("{count} × {problem}")));
         problems.extend(run.trouble);
         problems.extend((run.counts.compiled == 0).then(|| "jit-core compiled nothing".to_owned()));

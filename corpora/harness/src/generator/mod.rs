@@ -15,7 +15,7 @@ use self::types::{Place, Record, Ty};
 /// The source of an assembly that prints each seed with its checksum.
 pub fn assembly(seeds: Range<u64>) -> String {
     let mut text = include_str!("Prelude.cs").to_owned();
-    let calls: String = seeds.clone().map(|seed| format!("        Report({seed}, P{seed}.Run);\n")).collect();
+    let calls: String = seeds.clone().map(|seed| format!("        Report({seed}, () => P{seed}.Run());\n")).collect();
     _ = write!(text, "\nstatic partial class Driver\n{{\n    static void RunAll()\n    {{\n{calls}    }}\n}}\n");
     seeds.for_each(|seed| text.push_str(&Generator::new(seed).program(seed)));
     text

@@ -140,7 +140,9 @@ impl Lowerer<'_, Arm64> {
                 return self.load(value, Transfer::LOAD_SIGNED_WORD, address);
             }
             Unary::Extend { bits: 32, signed: false } if self.widened(value).1 == Widening::None => {
-                return self.copy(value, x);
+                // Only a register has the zeros: a spill slot holds just the four bytes.
+                let input = self.use_reg(x);
+                return self.copy_from(value, input);
             }
             Unary::Extend { bits, signed } => op::bitfield(wide && signed, signed, 0, bits.into(), 0),
             Unary::Bitcast => op::fmov(from.is_int(), wide),

@@ -126,7 +126,7 @@ impl Importer<'_, '_> {
             "System.Runtime.Intrinsics.X86" => x64_set(outer, nested).is_some_and(|set| self.supports(Arch::X64, set)),
             _ => arm64_set(outer).is_some_and(|set| self.supports(Arch::Arm64, set)),
         };
-        if supported && let Some(result) = self.platform_intrinsic(site, outer, name.method) {
+        if supported && let Some(result) = self.platform_intrinsic(site, name) {
             return Ok(Some(result));
         }
         let (true, Type::Scalar(result), Some(args)) = (supported, &site.signature.result, self.scalar_arguments(site))

@@ -60,7 +60,11 @@ impl Importer<'_, '_> {
         if expansion.is_none() && site.method == self.method() && !overridable {
             let is_hardware =
                 name.namespace.starts_with("System.Runtime.Intrinsics") || name.namespace == "System.Numerics";
-            return Err(Stop::Declined(if is_hardware { "hardware intrinsic" } else { "unknown intrinsic" }));
+            return Err(Stop::Declined(match is_hardware {
+                true if vectors::is_out_of_scope(&name) => "AVX-512 or SVE intrinsic",
+                true => "hardware intrinsic",
+                false => "unknown intrinsic",
+            }));
         }
         Ok(expansion)
     }

@@ -16,6 +16,7 @@ mod table;
 use jit_ee::{ClassHandle, CorInfoType};
 use smallvec::SmallVec;
 
+pub use self::platform::is_out_of_scope;
 use self::table::{Row, Use};
 use crate::build::Location;
 use crate::compilation::Compilation;
@@ -201,33 +202,33 @@ impl<'a> Importer<'_, 'a> {
         Vectors { c: self.c, shape }
     }
 
-    /// None for other structs, and for vectors that do not fit in a register.
-    fn class_shape(&self, class: ClassHandle, size: u32) -> Option<Shape> {
+    /// None for a struct that is no vector.
+    fn lane_of(&self, class: ClassHandle) -> Option<Lane> {
         let runtime = self.c.runtime;
-        let lane = match runtime.class_name(class) {
-            _ if size > if self.c.target.arch == Arch::X64 { 32 } else { 16 } => return None,
-            ("System.Numerics", "Vector2" | "Vector3" | "Vector4" | "Quaternion" | "Plane") => Lane::SINGLE,
-            (
-                "System.Numerics" | "System.Runtime.Intrinsics",
-                "Vector`1" | "Vector64`1" | "Vector128`1" | "Vector256`1",
-            ) => {
-                let element =
-                    runtime.get_type_for_primitive_numeric_class(runtime.get_type_instantiation_argument(class, 0));
-                let kind = match element {
-                    CorInfoType::FLOAT | CorInfoType::DOUBLE => Kind::Float,
-                    CorInfoType::BYTE
-                    | CorInfoType::SHORT
-                    | CorInfoType::INT
-                    | CorInfoType::LONG
-                    | CorInfoType::NATIVEINT => Kind::Signed,
-                    _ if (CorInfoType::BYTE..=CorInfoType::DOUBLE).contains(&element) => Kind::Unsigned,
-                    _ => return None,
-                };
-                Lane { kind, size: runtime.type_of(element, ClassHandle::NULL).size() }
+        match runtime.class_name(class) {
+            ("System.Numerics", "Vector2" | "Vector3" | "Vector4" | "Quaternion" | "Plane") => {
+                return Some(Lane::SINGLE);
             }
+            ("System.Numerics", "Vector`1") => {}
+            ("System.Runtime.Intrinsics", "Vector64`1" | "Vector128`1" | "Vector256`1" | "Vector512`1") => {}
+            _ => return None,
+        }
+        let element = runtime.get_type_for_primitive_numeric_class(runtime.get_type_instantiation_argument(class, 0));
+        let kind = match element {
+            CorInfoType::FLOAT | CorInfoType::DOUBLE => Kind::Float,
+            CorInfoType::BYTE | CorInfoType::SHORT | CorInfoType::INT | CorInfoType::LONG | CorInfoType::NATIVEINT => {
+                Kind::Signed
+            }
+            _ if (CorInfoType::BYTE..=CorInfoType::DOUBLE).contains(&element) => Kind::Unsigned,
             _ => return None,
         };
-        Some(Shape { size, lane })
+        Some(Lane { kind, size: runtime.type_of(element, ClassHandle::NULL).size() })
+    }
+
+    /// None also for a vector that does not fit in a register.
+    fn class_shape(&self, class: ClassHandle, size: u32) -> Option<Shape> {
+        let widest = if self.c.target.arch == Arch::X64 { 32 } else { 16 };
+        Some(Shape { size, lane: (size <= widest).then(|| self.lane_of(class))?? })
     }
 
     fn shape_of(&self, ty: &Type) -> Option<Shape> {
