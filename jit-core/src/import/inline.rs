@@ -103,7 +103,8 @@ impl Importer<'_, '_> {
         self.shared.chain.push(site.method);
         body.make_estimate(self.c, 0);
         let called_in_loop = self.is_in_loop();
-        let result = Importer { called_in_loop, ..Importer::new(self.c, self.shared, &body, context) }.import_inlinee(site)?;
+        let result =
+            Importer { called_in_loop, ..Importer::new(self.c, self.shared, &body, context) }.import_inlinee(site)?;
         self.shared.chain.pop();
         Ok((result, reason))
     }

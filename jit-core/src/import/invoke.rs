@@ -129,7 +129,8 @@ impl Importer<'_, '_> {
                 }
             }
             StructPassing::Stack(start)
-                if style == Style::Tail || self.c.optimize && size <= MAX_WORDWISE && self.c.slot_of(value.at).is_none() =>
+                if style == Style::Tail
+                    || self.c.optimize && size <= MAX_WORDWISE && self.c.slot_of(value.at).is_none() =>
             {
                 let words = (0..size).step_by(8).map(|offset| value.layout.integer_piece(offset));
                 for (offset, word) in (start..).step_by(8).zip(self.split(value, words)) {

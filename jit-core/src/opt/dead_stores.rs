@@ -86,18 +86,25 @@ fn trim_zeroing(function: &mut Function) {
             *state = state.filter(|&first| graph.dominates(first, block));
             is_first && fills
         };
-        let address_of = |value: Value| if let Op::SlotAddress(slot, _) = function.op(value) { Some(slot) } else { None };
+        let address_of =
+            |value: Value| if let Op::SlotAddress(slot, _) = function.op(value) { Some(slot) } else { None };
         for &value in &function.blocks[block].insts {
             let op = function.op(value);
             let uses = mentions(function, op);
-            let is_buffer = |slot: &Slot| matches!(op, Op::Call(call) if function.calls[call].return_slot == Some(*slot));
-            for slot in function.insts[value].args.iter().filter_map(|&arg| address_of(arg)).filter(|it| !is_buffer(it)) {
+            let is_buffer =
+                |slot: &Slot| matches!(op, Op::Call(call) if function.calls[call].return_slot == Some(*slot));
+            for slot in function.insts[value].args.iter().filter_map(|&arg| address_of(arg)).filter(|it| !is_buffer(it))
+            {
                 meet(slot, false);
             }
             for Mention { slot, bytes, writes } in uses {
                 let data = &function.slots[slot];
                 let fills = writes && bytes.start == 0 && bytes.end as u32 + 4 > data.size && data.home == Home::Frame;
-                if meet(slot, fills) && block == function.entry() && matches!(op, Op::Zero { .. }) && data.roots.is_some() {
+                if meet(slot, fills)
+                    && block == function.entry()
+                    && matches!(op, Op::Zero { .. })
+                    && data.roots.is_some()
+                {
                     left_to_prolog.push((slot, value));
                 }
             }

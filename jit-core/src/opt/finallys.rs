@@ -68,7 +68,8 @@ pub fn drop_idle_clauses(c: &mut Compilation) {
     let mut called: SecondaryMap<Block, bool> = SecondaryMap::new();
     for &block in &function.layout {
         let data = &function.blocks[block];
-        let mut throws = data.insts.iter().any(|&it| matches!(function.op(it), Op::Call(_)) || function.op(it).can_throw());
+        let mut throws =
+            data.insts.iter().any(|&it| matches!(function.op(it), Op::Call(_)) || function.op(it).can_throw());
         if let Exit::CallFinally { handler, .. } = data.end.exit {
             (called[handler], throws) = (true, true);
         }
@@ -84,7 +85,8 @@ pub fn drop_idle_clauses(c: &mut Compilation) {
     });
     let regions = function.regions.clone();
     let real = |region: Option<Region>| {
-        std::iter::successors(region, |&it| regions[it].parent).find(|&it| protected[it] || regions[it].kind != RegionKind::Try)
+        std::iter::successors(region, |&it| regions[it].parent)
+            .find(|&it| protected[it] || regions[it].kind != RegionKind::Try)
     };
     function.blocks.values_mut().for_each(|block| block.region = real(block.region));
     function.regions.values_mut().for_each(|region| region.parent = real(region.parent));

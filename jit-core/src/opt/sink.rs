@@ -12,7 +12,10 @@ pub fn run(c: &mut Compilation) {
         let data = &function.blocks[block];
         let is_step = |&value: &Value| {
             let inst = &function.insts[value];
-            matches!(inst.op, Op::Binary(op) if !op.can_throw()) && !inst.ty.is_gc() && function.op(inst.args[0]) == Op::Param && function.op(inst.args[1]).is_floating()
+            matches!(inst.op, Op::Binary(op) if !op.can_throw())
+                && !inst.ty.is_gc()
+                && function.op(inst.args[0]) == Op::Param
+                && function.op(inst.args[1]).is_floating()
         };
         let mut steps: Vec<Value> = data.insts.iter().copied().filter(is_step).collect();
         if steps.is_empty() {
@@ -21,7 +24,9 @@ pub fn run(c: &mut Compilation) {
         let mut sunk = Vec::with_capacity(data.insts.len());
         let mut waiting: Vec<Value> = Vec::new();
         let mut old_values_used = Vec::new();
-        for_each_operand(function, block, |operand| old_values_used.extend(steps.iter().filter(|&&step| function.arg(step, 0) == operand).copied()));
+        for_each_operand(function, block, |operand| {
+            old_values_used.extend(steps.iter().filter(|&&step| function.arg(step, 0) == operand).copied())
+        });
         steps.retain(|step| old_values_used.iter().filter(|&it| it == step).count() > 1);
         for &value in &data.insts {
             let inst = &function.insts[value];

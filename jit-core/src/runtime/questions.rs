@@ -48,8 +48,6 @@ impl Runtime {
         get_class_static_dynamic_info(class: ClassHandle) -> Address;
         get_class_thread_static_dynamic_info(class: ClassHandle) -> Address;
         get_class_size(class: ClassHandle) -> u32;
-        get_field_in_class(class: ClassHandle, index: i32) -> FieldHandle;
-        get_field_offset(field: FieldHandle) -> u32;
         get_new_arr_helper(array: ClassHandle) -> Helper;
         get_type_for_box(class: ClassHandle) -> ClassHandle;
         get_box_helper(class: ClassHandle) -> Helper;
@@ -72,7 +70,6 @@ impl Runtime {
         get_array_initialization_data(field: FieldHandle, size: u32) -> Address;
         get_thread_local_field_info(field: FieldHandle, gc: bool) -> u32;
         get_array_or_string_length(object: ObjectHandle) -> i32;
-        get_lazy_string_literal_helper(module: ModuleHandle) -> Helper;
         get_reloc_type_hint(target: Address) -> RelocKind;
         report_fatal_error(result: JitResult);
     }
@@ -189,10 +186,6 @@ impl Runtime {
         };
         literal_length(module: ModuleHandle, token: u32) -> Option<u32> = |info| {
             info.get_string_literal(module, token, null_mut(), 0, 0).try_into().ok()
-        };
-        /// Fills the buffer with the start of the literal, which is at least that long.
-        literal_text(module: ModuleHandle, token: u32, text: &mut [u16]) -> () = |info| {
-            info.get_string_literal(module, token, text.as_mut_ptr(), text.len() as i32, 0);
         };
         /// Whether the bytes were filled, as they are for a read-only field of an initialised class.
         static_content(field: FieldHandle, bytes: &mut [u8]) -> bool = |info| {

@@ -33,9 +33,8 @@ impl GcInfo {
             (header.prolog_size != 0).then(|| format!("prolog size {:#x}", header.prolog_size)),
             header.base_register.map(|register| format!("base register {}", arch.register_name(register))),
             (header.outgoing_area != 0).then(|| format!("outgoing area {:#x}", header.outgoing_area)),
-            (header.generics_context).map(|context| {
-                format!("generics context {:?} at {}", context.kind, signed_hex(context.offset))
-            }),
+            (header.generics_context)
+                .map(|context| format!("generics context {:?} at {}", context.kind, signed_hex(context.offset))),
             header.stack_cookie.map(|cookie| {
                 format!("stack cookie [caller.sp{}], epilog size {:#x}", signed_hex(cookie.offset), cookie.epilog_size)
             }),

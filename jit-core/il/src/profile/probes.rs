@@ -28,7 +28,9 @@ pub fn place_probes(graph: &FlowGraph) -> Vec<Probe> {
     let mut last_source = vec![usize::MAX; graph.blocks.len()];
     let mut beyond_handlers: Vec<usize> = Vec::new();
     loop {
-        while pending.is_empty() && let Some(next) = beyond_handlers.pop() {
+        while pending.is_empty()
+            && let Some(next) = beyond_handlers.pop()
+        {
             pending.extend(Some(next).filter(|&next| !std::mem::replace(&mut in_tree[next], true)));
         }
         let Some(source) = pending.pop() else { break };
@@ -71,7 +73,8 @@ pub(super) fn closing_target(graph: &FlowGraph, block: usize) -> Option<usize> {
     let handling = |clause: &Clause| clause.filter().map_or(clause.handler.start, |it| it.start)..clause.handler.end;
     let around = graph.clauses.iter().filter(|clause| handling(clause).contains(&offset));
     let Some(clause) = around.min_by_key(|clause| handling(clause).len()) else { return (!leaves).then_some(0) };
-    let in_inner_try = |other: &Clause| other.protected.contains(&offset) && other.protected.start >= clause.handler.start;
+    let in_inner_try =
+        |other: &Clause| other.protected.contains(&offset) && other.protected.start >= clause.handler.start;
     let closes = !leaves || clause.filter().is_some() && !graph.clauses.iter().any(in_inner_try);
     graph.block_at(clause.handler.start).filter(|_| closes)
 }

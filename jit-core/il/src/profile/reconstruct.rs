@@ -113,7 +113,8 @@ fn from_edges<'a>(
     let (mut flows, first) = all_flows(graph);
     let find = |flows: &[Flow], source: usize, target: usize| {
         let closes = closing_target(graph, source) == Some(target);
-        let target = if closes { graph.blocks[source].successors.first().map_or(outside, |&real| real) } else { target };
+        let target =
+            if closes { graph.blocks[source].successors.first().map_or(outside, |&real| real) } else { target };
         let range = first[source]..first[source + 1];
         flows[range.clone()].binary_search_by_key(&target, |flow| flow.target).ok().map(|index| range.start + index)
     };

@@ -197,8 +197,8 @@ fn select(usage: &Usage, data: &SlotData, padding: &[Range<i32>]) -> Vec<(i32, M
 
     // The rest of each word that is accessed whole, and the rest of a small slot.
     let limit = if usage.copied_in == 0.0 { 2 * SPLIT_WHOLE } else { SPLIT_WHOLE };
-    let is_small = usage.filled == 0.0
-        && (data.size <= ALWAYS_SPLIT || data.size <= limit && !chosen.is_empty() && cost == 0.0);
+    let is_small =
+        usage.filled == 0.0 && (data.size <= ALWAYS_SPLIT || data.size <= limit && !chosen.is_empty() && cost == 0.0);
     let words = ranked.iter().filter(|(_, it)| !it.ty.ty().is_vector()).map(|(offset, it)| bytes_of((offset, &it.ty)));
     for range in words.chain(is_small.then_some(0..data.size as i32)) {
         let near = chosen.range(range.start - 32..range.end).map(bytes_of).filter(|it| overlap(it, &range));

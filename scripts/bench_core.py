@@ -1,0 +1,147 @@
+"""The measurements behind scripts/bench-core, which builds spmi."""
+
+import argparse
+import statistics
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bench_recording import ROOT, TIERED, UNTIERED, run, show
+
+PROFILE_SWITCHES = ["JitUniformFlowGraph", "JitRetainEntryWeight", "JitRepairNegativeCounts"]
+CODE_SWITCHES = ["JitInlineResolveTokens", "JitEnablePhysicalPromotion"]
+
+spmi: str
+work: Path
+
+
+@cache
+def workload(name: str) -> list[str]:
+    return run([ROOT / "corpora/run", "--print", name, work / name]).stdout.splitlines()
+
+
+def record(command: list[str], *flags: str) -> Path:
+    collection = Path(tempfile.mkdtemp(dir=work)) / "recorded.spmi"
+    run([spmi, "collect", "-o", collection, "--only-live", *flags, "--", *command])
+    return collection
+
+
+def replay(jit: str, collection: Path, *flags: str) -> Any:
+    return run([spmi, "replay", jit, "--no-cache", "--jobs", "1", "--json", "-", "-c", collection, *flags]).json()
+
+
+def asmdiffs(base: str, diff: str, collection: Path, *flags: str) -> Any:
+    return run([spmi, "asmdiffs", base, diff, "--json", "-", "--max-missed", "100", "-c", collection, *flags]).json()
+
+
+def compile_cost() -> None:
+    print("Compile time and code size, jit-core over RyuJIT, on the same contexts")
+    for name, tiering, tier in [("csc", "on", "Tier0"), ("csc", "off", "FullOpts"), ("fsc", "off", "FullOpts")]:
+        collection = record(workload(name), "--no-r2r", "--tiering", tiering, "--also", "core")
+        result = asmdiffs("live", "core", collection, "--tier", tier, "--no-cache", "--jobs", "1")
+        base, diff = result["base"], result["diff"]
+        time, size = (diff[key] / base[key] for key in ("jit_seconds", "code_bytes"))
+        show(f"{name}, {tier}, {result['compared']:,} contexts", f"time {time:.2f}x, size {size:.3f}x")
+
+
+def run_time() -> None:
+    program = work / "benchmarks.dll"
+    run([ROOT / "corpora/compile", program, *(ROOT / "corpora/benchmarks").glob("*.cs")])
+    on_core = [spmi, "run", "--"]
+    for label, settings in [("untiered", UNTIERED), ("tiered", TIERED)]:
+        print(f"Run time, jit-core over RyuJIT, {label}")
+        base, diff = (run([*wrapper, "dotnet", program], settings).stdout.splitlines() for wrapper in ([], on_core))
+        ratios: dict[str, float] = {}
+        for expected, line in zip(base, diff, strict=True):
+            (name, base_time, base_sum), (_, time, checksum) = expected.split(), line.split()
+            if checksum != base_sum:
+                raise SystemExit(f"{name} gives {checksum} on jit-core, and {base_sum} on RyuJIT")
+            ratios[name] = int(time) / int(base_time)
+        csc = [min(run([*wrapper, *workload("csc")], settings).cpu for _ in range(2)) for wrapper in ([], on_core)]
+        ratios["the C# compiler, with its compiles"] = csc[1] / csc[0]
+        for name, ratio in ratios.items():
+            show(name, f"{ratio:.2f}x")
+        show("geometric mean; worst", f"{statistics.geometric_mean(ratios.values()):.2f}x; {max(ratios.values()):.2f}x")
+
+
+def switches() -> None:
+    def shadows(names: list[str]) -> list[str]:
+        return [word for name in names for word in ("--also", f"core,{name}=0")]
+
+    print("Each switch turned off, on the C# compiler")
+    untiered = record(workload("csc"), "--no-r2r", "--also", "core", *shadows(CODE_SWITCHES))
+    tiered = record(workload("csc"), "--no-r2r", "--tiering", "on", "--also", "core", *shadows(PROFILE_SWITCHES))
+    for name in CODE_SWITCHES + PROFILE_SWITCHES:
+        collection, tier = (untiered, "FullOpts") if name in CODE_SWITCHES else (tiered, "Tier1")
+        result = asmdiffs("core", f"core,{name}=0", collection, "--tier", tier)
+        base, diff = result["base"], result["diff"]
+        size, score = (diff[key] / base[key] - 1 for key in ("code_bytes", "perf_score"))
+        changes = f"size {size:+.2%}, perf score {score:+.2%}, {diff['pgo']['mismatched']} mismatches"
+        show(name, f"{result['different']:,} of {result['compared']:,} differ, {changes}")
+    for jit in ("core", "core,JitRepairNegativeCounts=0"):
+        result = asmdiffs(jit, jit, tiered, "--tier", "Tier1", "--profile-noise", "2")
+        show(f"noise of 2%, {jit}", f"{result['different'] + result['diff']['missed']:,} methods change")
+
+    print("PGO mismatches of jit-core, fresh and under --profile-stale 50")
+    own = record(workload("csc"), "--no-r2r", "--tiering", "on", "--jit", "core")
+    for label, collection in [("RyuJIT's profiles", tiered), ("its own profiles", own)]:
+        fresh, stale = (replay("core", collection, "--tier", "Tier1", "--profile-stale", it)["pgo"] for it in ("0", "50"))
+        show(label, f"{fresh['mismatched']} of {fresh['offered']:,}; {stale['mismatched']:,} of {stale['offered']:,}")
+
+    print("The token scan on a live runtime: CPU time of the whole C# compiler run, on over off")
+    commands = [[spmi, "run", "--option", f"JitInlineResolveTokens={on}", "--", *workload("csc")] for on in (1, 0)]
+    rounds = [[run(command, UNTIERED).cpu for command in commands] for _ in range(3)]
+    show("least of 3 each", f"{min(it[0] for it in rounds) / min(it[1] for it in rounds):.3f}x")
+
+
+def large_method(size: int) -> str:
+    """A method with `size` locals, as many struct fields, and three times as many blocks, in one loop."""
+    fields = ", ".join(f"F{n}" for n in range(size))
+    locals_ = ", ".join(f"v{n} = x + {n}" for n in range(size))
+    steps = "\n".join(
+        f"if (items[i] > v{n}) s.F{n} += v{(n + 1) % size}; else v{n} ^= s.F{n * 7 % size};" for n in range(size)
+    )
+    total = " + ".join(f"v{n} + s.F{n}" for n in range(size))
+    return f"""
+        struct S {{ public int {fields}; }}
+        class Large {{
+            static int Work(int[] items, int x) {{
+                S s = default; int {locals_};
+                for (int i = 0; i < items.Length; i++) {{ {steps} }}
+                return {total};
+            }}
+            static void Main() => ((System.Func<int[], int, int>)Work)([1, 2, 3], 2);
+        }}"""
+
+
+def growth() -> None:
+    print("Compile time of a method ten times larger")
+    seconds: dict[int, float] = {}
+    for size in (8, 80, 800):
+        source = work / f"Large{size}.cs"
+        source.write_text(large_method(size))
+        run([ROOT / "corpora/compile", source.with_suffix(".dll"), source])
+        collection = record(["dotnet", str(source.with_suffix(".dll"))], "--also", "core")
+        seconds[size] = min(replay("core", collection, "--method", "Large:Work")["jit_seconds"] for _ in range(7))
+    for size in (8, 80):
+        show(f"{size} locals and fields, to {10 * size}", f"{seconds[10 * size] / seconds[size]:.1f}x")
+
+
+PARTS: dict[str, Callable[[], None]] = {
+    "compile": compile_cost,
+    "run": run_time,
+    "switches": switches,
+    "growth": growth,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--spmi", required=True)
+    parser.add_argument("parts", nargs="*", choices=[[], *PARTS])
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        spmi, work = arguments.spmi, Path(folder)
+        for part in arguments.parts or PARTS:
+            PARTS[part]()

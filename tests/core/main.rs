@@ -1,0 +1,5 @@
+//! jit-core's optimisations, seen in the code that it makes on the real runtime.
+
+mod listings;
+mod optimised;
+mod profiles;

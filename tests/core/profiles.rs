@@ -1,0 +1,155 @@
+//! Instrumentation, and what optimised code makes of it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use jit_ee::profile::ProfileItem;
+use jit_ee::{EhClause, PgoKind};
+use jit_il::profile::{NegativeCounts, reconstruct};
+use jit_il::{FlowGraph, NextBranch};
+use serde_json::Value;
+use spmi_testkit::{compile, dotnet_path, shop, stdout_of};
+
+use crate::listings::{Listings, spmi};
+
+const EAGER: [(&str, &str); 2] = [("DOTNET_TieredCompilation", "1"), ("DOTNET_TC_CallCountingDelayMs", "0")];
+
+static DEFAULT: LazyLock<Listings> = LazyLock::new(|| tiered(&[]));
+
+fn program() -> PathBuf {
+    compile("tiered", &["corpora/cases/Tiered.cs"], &["-optimize-"])
+}
+
+fn tiered(options: &[&str]) -> Listings {
+    let listings = Listings::of(&program(), "Tiered:*", options, &EAGER);
+    assert!(listings.stdout.starts_with("19 7 6 "), "{}", listings.stdout);
+    listings
+}
+
+/// The result of a command that reads a collection.
+fn json(args: &[&str], collection: &Path) -> Value {
+    let output = spmi().args(args).args(["--no-cache", "--json", "-", "-c"]).arg(collection).output().unwrap();
+    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
+}
+
+#[test]
+fn an_inlinee_keeps_its_profile_only_if_its_graph_is_the_roots() {
+    let accounts =
+        |it: &Listings| ["PgoOffered", "PgoMismatched"].map(|name| it.method("Tiered:Caller (Tier1)").metric(name));
+    assert_eq!(accounts(&DEFAULT), [2, 0]);
+    assert_eq!(accounts(&tiered(&["JitUniformFlowGraph=0"])), [2, 1]);
+}
+
+#[test]
+fn the_call_count_survives_when_the_entry_heads_a_loop() {
+    let counts = |it: &Listings| {
+        ["PgoCalledCount", "PgoEntryCount"].map(|name| it.method("Tiered:EntryIsHeader (Tier1)").metric(name))
+    };
+    let ([calls, runs], [fixed, _]) = (counts(&DEFAULT), counts(&tiered(&["JitRetainEntryWeight=0"])));
+    // The loop runs ten times for each call, and one call may have been under way.
+    assert!(calls >= 29 && runs.abs_diff(10 * calls) <= 10, "{calls} calls, {runs} runs");
+    assert!(fixed == 100 && calls != fixed);
+}
+
+#[test]
+fn histograms_give_guarded_calls() {
+    let guarded = DEFAULT.method("Tiered:Guarded (Tier1)");
+    assert_eq!([guarded.metric("GDV"), guarded.metric("InlineCount")], [2, 2], "{}", guarded.0);
+    assert_eq!(
+        tiered(&["JitEnableGuardedDevirtualization=0"]).method("Tiered:Guarded (Tier1)").metric("InlineCount"),
+        0
+    );
+}
+
+#[test]
+fn a_long_loop_moves_to_optimised_code() {
+    assert!(!DEFAULT.method("Tiered:LongLoop (Tier1-OSR)").loop_uses_stack());
+    let sum = (0..500_000i64).fold(0i64, |sum, i| sum.wrapping_add(i ^ (sum >> 3)));
+    assert_eq!(DEFAULT.stdout.trim(), format!("19 7 6 {sum}"));
+}
+
+#[test]
+fn a_change_that_breaks_profile_matching_trips_the_nightly_gate() {
+    let folder = tempfile::tempdir().unwrap();
+    let [listings, collection, config] = ["listings", "tiered.spmi", "spmi.toml"].map(|name| folder.path().join(name));
+    let (live, broken) =
+        (format!("core,JitDisasm=Tiered:*,JitStdOutFile={}", listings.display()), "core,JitUniformFlowGraph=0");
+    let mut collect = spmi();
+    collect
+        .args(["collect", "--tiering", "on", "--only-live", "--jit", &live, "--also", broken, "-o"])
+        .arg(&collection);
+    stdout_of(collect.arg("--").args([dotnet_path(), program(), listings]));
+    fs::write(
+        &config,
+        format!("base = 'core'\ndiff = '{broken}'\ncollections = ['tiered.spmi']\n[gates]\nnew_pgo_mismatches = 0\n"),
+    )
+    .unwrap();
+    let night = spmi().args(["nightly", "--no-cache", "--json", "-", "--config"]).arg(config).output().unwrap();
+    let result: Value = serde_json::from_slice(&night.stdout).unwrap();
+    assert_eq!((night.status.code(), &result["tripped"][0]), (Some(1), &"new_pgo_mismatches".into()));
+    assert!(result["gates"].to_string().contains("Tiered:Callee("), "{result}");
+}
+
+#[test]
+fn profiles_of_either_jit_match_and_stale_ones_do_not() {
+    let folder = tempfile::tempdir().unwrap();
+    for live in ["live", "core"] {
+        let collection = folder.path().join(format!("{live}.spmi"));
+        let mut collect = spmi();
+        collect.args(["collect", "--tiering", "on", "--no-r2r", "--only-live", "--jit", live, "--also", "core", "-o"]);
+        stdout_of(collect.arg(&collection).arg("--").args([dotnet_path(), shop()]));
+        let [fresh, stale] = ["0", "100"]
+            .map(|percent| json(&["replay", "core", "--profile-stale", percent], &collection)["pgo"].clone());
+        assert!(fresh["offered"].as_u64().unwrap() > 0 && fresh["mismatched"] == 0, "{live}: {fresh}");
+        assert!(stale["mismatched"].as_u64().unwrap() > 0, "{live}: {stale}");
+    }
+}
+
+/// The runtime's own dump of the counters is the judge, for graphs with every kind of edge.
+#[test]
+fn sparse_counters_give_the_counts_of_counters_on_every_block() {
+    let dump = tempfile::NamedTempFile::new().unwrap();
+    let settings = [
+        ("DOTNET_TieredCompilation", "1"),
+        ("DOTNET_TieredPGO_InstrumentOnlyHotCode", "0"),
+        ("DOTNET_TC_CallCounting", "0"),
+        ("DOTNET_OSR_HitLimit", "7FFFFFFF"),
+        ("DOTNET_WritePGOData", "1"),
+        ("DOTNET_PGODataPath", dump.path().to_str().unwrap()),
+    ];
+    let methods =
+        Listings::of(&compile("flow", &["corpora/cases/Flow.cs"], &[]), "", &["JitCountEveryBlock=1"], &settings)
+            .stdout;
+    let dump = fs::read_to_string(dump.path()).unwrap();
+    assert_eq!(methods.lines().count(), 7);
+    for method in methods.lines() {
+        let numbers = |list: &str| -> Vec<u32> { list.split(',').map(|number| number.parse().unwrap()).collect() };
+        let mut fields = method.split_whitespace();
+        let (name, il) = (fields.next().unwrap(), numbers(fields.next().unwrap()));
+        let clauses = fields.map(numbers).map(|words| {
+            let [flags, try_offset, try_length, handler_offset, handler_length, class_token_or_filter_offset] =
+                words[..].try_into().unwrap();
+            EhClause { flags, try_offset, try_length, handler_offset, handler_length, class_token_or_filter_offset }
+                .into()
+        });
+        let il: Vec<u8> = il.into_iter().map(|byte| byte as u8).collect();
+        let graph = FlowGraph::build(&il, clauses.collect(), NextBranch::Folded).unwrap();
+
+        let section =
+            dump.split("@@@").find(|section| section.contains(&format!("MethodName: Flow.{name}\n"))).unwrap();
+        let items = section.split("Schema InstrumentationKind ").skip(1).map(|item| {
+            let words: Vec<i64> = item.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+            ProfileItem {
+                kind: PgoKind(words[0] as u32),
+                il_offset: words[1] as i32,
+                other: words[3] as i32,
+                values: words[4..].iter().map(|&it| it as u64).collect(),
+            }
+        });
+        let (dense, sparse): (Vec<_>, Vec<_>) = items.partition(|item| item.kind == PgoKind::BLOCK_INT_COUNT);
+        let counted: Vec<f64> = dense.iter().map(|item| item.values[0] as f64).collect();
+        assert_eq!(reconstruct(&graph, &sparse, NegativeCounts::Repair).unwrap().blocks, counted, "{name}");
+        assert!(sparse.iter().filter(|item| item.kind == PgoKind::EDGE_INT_COUNT).count() <= dense.len(), "{name}");
+    }
+}
