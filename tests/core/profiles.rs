@@ -46,7 +46,10 @@ fn the_call_count_survives_when_the_entry_heads_a_loop() {
     let counts = |it: &Listings| {
         ["PgoCalledCount", "PgoEntryCount"].map(|name| it.method("Tiered:EntryIsHeader (Tier1)").metric(name))
     };
-    let ([calls, runs], [fixed, _]) = (counts(&DEFAULT), counts(&tiered(&["JitRetainEntryWeight=0"])));
+    // Unoptimised IL starts with a `nop`, outside the loop.
+    let program = compile("tiered", &["corpora/cases/Tiered.cs"], &[]);
+    let [[calls, runs], [fixed, _]] = ["JitRetainEntryWeight=1", "JitRetainEntryWeight=0"]
+        .map(|option| counts(&Listings::of(&program, "Tiered:*", &[option], &EAGER)));
     // The loop runs ten times for each call, and one call may have been under way.
     assert!(calls >= 29 && runs.abs_diff(10 * calls) <= 10, "{calls} calls, {runs} runs");
     assert!(fixed == 100 && calls != fixed);
