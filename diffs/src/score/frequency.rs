@@ -152,7 +152,8 @@ fn fallback_loops(graph: &Graph) -> Vec<usize> {
         spans.iter().enumerate().filter_map(|(h, span)| Some((h, (*span)?))).collect();
     let is_fallback = |&&(header, span): &&(usize, (u32, u32))| {
         let mut earlier = loops.iter().take_while(|(other, _)| *other < header);
-        earlier.any(|&(other, same)| same == span && !leads_to(graph, other, header) && !leads_to(graph, header, other))
+        let overlaps = |(first, last)| first <= span.1 && span.0 <= last;
+        earlier.any(|&(other, its)| overlaps(its) && !leads_to(graph, other, header) && !leads_to(graph, header, other))
     };
     loops.iter().filter(is_fallback).map(|&(header, _)| header).collect()
 }

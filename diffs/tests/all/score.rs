@@ -81,7 +81,8 @@ fn a_switch_shares_its_weight_among_its_cases() {
 
 #[test]
 fn the_fallback_of_a_cloned_loop_is_cold() {
-    let statements = mapped(&[(0, 0), (2, 5), (6, 9), (7, 5), (11, 9)]);
+    // The fast loop has lost its second statement.
+    let statements = mapped(&[(0, 0), (2, 5), (6, 9), (7, 5), (9, 7), (11, 9)]);
     assert_eq!(runs_with("7405 @@ 75fc c3 ffc0 75fc c3", &statements, None), 8.0);
     assert_eq!(runs_with("7405 ffc0 75fc c3 @@ 75fc c3", &statements, None), 0.0);
 }
