@@ -9,8 +9,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The driver's own assembly, whose methods are not recorded.
-pub const DRIVER: &str = "spmi-prepare";
+const DRIVER: &str = "spmi-prepare";
+
+pub struct Driver {
+    pub command: Vec<OsString>,
+    /// The driver itself, and the framework's assemblies unless they were asked for: their methods are not wanted.
+    pub own_assemblies: Vec<String>,
+}
 
 /// The `dotnet` of `DOTNET_ROOT`, or else the one on the path.
 fn dotnet() -> PathBuf {
@@ -29,8 +34,8 @@ fn installed(flag: &str, prefix: &str) -> Result<Vec<(String, PathBuf)>> {
     Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(parse).collect())
 }
 
-/// Builds the driver in `scratch`, and returns the command that compiles `assemblies`: files, or folders of them.
-pub fn command(assemblies: &[PathBuf], scratch: &Path) -> Result<Vec<OsString>> {
+/// Builds the driver in `scratch`, to compile `assemblies`: files, or folders of them.
+pub fn driver(assemblies: &[PathBuf], scratch: &Path) -> Result<Driver> {
     let mut files = Vec::new();
     for path in assemblies {
         let path = path.canonicalize().with_context(|| format!("cannot open {}", path.display()))?;
@@ -78,5 +83,9 @@ pub fn command(assemblies: &[PathBuf], scratch: &Path) -> Result<Vec<OsString>> 
         r#"{{"runtimeOptions":{{"rollForward":"Disable","framework":{{"name":"{name}","version":"{version}"}}}}}}"#
     );
     fs::write(program.with_extension("runtimeconfig.json"), settings)?;
-    Ok([dotnet(), program].into_iter().chain(files).map(OsString::from).collect())
+    let stem = |path: &PathBuf| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let mut own_assemblies: Vec<String> = fs::read_dir(framework)?.flatten().map(|file| stem(&file.path())).collect();
+    own_assemblies.retain(|name| !files.iter().any(|file| stem(file) == *name));
+    own_assemblies.push(DRIVER.into());
+    Ok(Driver { command: [dotnet(), program].into_iter().chain(files).map(OsString::from).collect(), own_assemblies })
 }

@@ -67,7 +67,7 @@ impl<'a> Fold<'a> {
         let mut fold = Fold { output, existing, primary: None, writers: BTreeMap::new() };
         fold.check_free(output)?;
         if existing == Existing::Append && output.exists() {
-            fold.primary = Some(Collection::open(output)?.version);
+            fold.writer(Collection::open(output)?.version)?;
         }
         Ok(fold)
     }
@@ -90,7 +90,9 @@ impl<'a> Fold<'a> {
         match self.writers.entry(version) {
             Entry::Occupied(writer) => Ok(writer.into_mut()),
             Entry::Vacant(vacant) => {
-                let scratch = self.output.with_extension(format!("net{}.spmi-partial", version.major()));
+                // Among the spools if they are beside the output, so that a kill leaves only one thing behind.
+                let (spools, name) = (spool_folder(self.output), format!("net{}.spmi-partial", version.major()));
+                let scratch = if spools.is_dir() { spools.join(name) } else { self.output.with_extension(name) };
                 let extends = self.existing == Existing::Append && path.exists();
                 let writer = if extends {
                     Writer::extend(&scratch, &Collection::open(&path)?)
@@ -112,6 +114,7 @@ impl<'a> Fold<'a> {
 
     fn finish(mut self, folder: &mut Folder) -> Result<Vec<Saved>> {
         self.drain(folder, true)?;
+        self.writers.retain(|_, writer| writer.added + writer.duplicates > 0);
         self.primary = self.primary.or(self.writers.keys().next_back().copied());
         self.writers.keys().try_for_each(|&version| self.check_free(&self.path(version)))?;
         let mut saved = Vec::new();
@@ -160,7 +163,7 @@ fn conclude(fold: Result<Fold>, mut folder: Folder, output: &Path, status: i32) 
 
 /// Records a command.
 pub fn collect(output: &Path, existing: Existing, mut plan: Plan, launch: &Launch) -> Result<Collected> {
-    let (fold, path) = (Fold::new(output, existing)?, spool_folder(output));
+    let path = spool_folder(output);
     if let Err(error) = fs::create_dir(&path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) }) {
         bail!("cannot write {}: {error}", output.display());
     }
@@ -174,10 +177,12 @@ pub fn collect(output: &Path, existing: Existing, mut plan: Plan, launch: &Launc
         );
         fs::remove_file(left?.path())?;
     }
+    let _interrupts = Interrupts::catch();
+    let fold = Fold::new(output, existing).inspect_err(|_| _ = fs::remove_dir(&path))?;
     if let Job::Collect(recording) = &mut plan.job {
         recording.append = existing == Existing::Append;
     }
-    let (mut folder, mut fold, _interrupts) = (Folder::open(&path)?, Ok(fold), Interrupts::catch());
+    let (mut folder, mut fold) = (Folder::open(&path)?, Ok(fold));
     let spools = folder.path.clone();
     let status =
         folder.write_plan(&plan).with_context(|| format!("cannot write {}", output.display())).and_then(|()| {

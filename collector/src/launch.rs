@@ -56,6 +56,10 @@ static TO_FORWARD: AtomicI32 = AtomicI32::new(0);
 static INTERRUPTS: AtomicU32 = AtomicU32::new(0);
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+    // Past a limit on the size of files, the write fails as on a full disk.
+    if signal == libc::SIGXFSZ {
+        return;
+    }
     INTERRUPTS.fetch_add(1, Ordering::Relaxed);
     // SAFETY: the kernel passes valid information. What comes from the terminal has reached the command too.
     if unsafe { (*info).si_code } != libc::SI_KERNEL {
@@ -79,7 +83,7 @@ impl Interrupts {
             }
             (signal, old)
         };
-        Interrupts([libc::SIGINT, libc::SIGTERM, libc::SIGHUP].map(install).to_vec())
+        Interrupts([libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGXFSZ].map(install).to_vec())
     }
 }
 

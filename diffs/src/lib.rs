@@ -14,6 +14,7 @@ pub mod isa;
 mod listing;
 mod machine;
 pub mod patch;
+pub mod portable;
 pub mod render;
 pub mod report;
 pub mod score;

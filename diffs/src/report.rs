@@ -68,7 +68,7 @@ pub struct Origin {
 }
 
 /// One context on one target.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Subject {
     /// The path of its collection.
     pub collection: String,

@@ -19,11 +19,6 @@ impl Helper {
         };
         names.get(self.0 as usize).copied()
     }
-
-    /// How many helpers a version has.
-    pub fn count(version: Version) -> u32 {
-        (0..).take_while(|&number| Helper(number).name(version).is_some()).count() as u32
-    }
 }
 
 impl fmt::Debug for Helper {

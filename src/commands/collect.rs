@@ -84,12 +84,7 @@ pub fn plan(live: &JitSpec, also: &[JitSpec], only_live: bool) -> Result<Plan> {
             }
         }
     }
-    let recording = Recording {
-        shadows,
-        spare_questions: !only_live,
-        skip_assemblies: vec![assemblies::DRIVER.into()],
-        append: false,
-    };
+    let recording = Recording { shadows, spare_questions: !only_live, ..Recording::default() };
     Ok(Plan { live, processes: Vec::new(), job: Job::Collect(recording) })
 }
 
@@ -103,12 +98,15 @@ pub fn run(args: Args) -> Result<Status> {
         let spools = spools.unwrap_or_else(|| spmi_collector::spool_folder(&args.output));
         return report(&spmi_collector::recover(&args.output, existing, &spools)?, &args.json);
     }
-    let plan = Plan { processes: args.processes, ..plan(&args.jit, &args.also, args.only_live)? };
+    let mut plan = Plan { processes: args.processes, ..plan(&args.jit, &args.also, args.only_live)? };
     let scratch = (!args.assemblies.is_empty()).then(tempfile::tempdir).transpose()?;
+    let mut command = args.command;
+    if let (Some(scratch), Job::Collect(recording)) = (&scratch, &mut plan.job) {
+        let driver = assemblies::driver(&args.assemblies, scratch.path())?;
+        (command, recording.skip_assemblies) = (driver.command, driver.own_assemblies);
+    }
     let launch = Launch {
-        command: scratch
-            .as_ref()
-            .map_or(Ok(args.command), |scratch| assemblies::command(&args.assemblies, scratch.path()))?,
+        command,
         folder: None,
         shim: libraries::shim()?,
         tiering: Some(if args.tiering == Switch::On { Tiering::On } else { Tiering::Off }),

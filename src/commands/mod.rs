@@ -1,6 +1,7 @@
 pub mod asmdiffs;
 pub mod check;
 pub mod collect;
+pub mod compare;
 pub mod completions;
 pub mod doctor;
 pub mod extract;

@@ -36,7 +36,9 @@ pub(crate) unsafe fn ask(runtime: Runtime, root: &MethodInfo, answers: &mut Answ
     for entry in answers.record().entries() {
         if sources.contains(&entry.tag()) {
             let named = Reader::new(entry.answer).filter_map(|token| match token {
-                Token::Handle(Kind::Class, class) if seen.insert(class) => Some(ClassHandle(class)),
+                // Bit 1 marks a pointer or byref type, about which the runtime throws. Throwing runs managed code, which
+                // takes locks while the method's own is held, and can deadlock the program.
+                Token::Handle(Kind::Class, class) if class & 2 == 0 && seen.insert(class) => Some(ClassHandle(class)),
                 _ => None,
             });
             classes.extend(named);

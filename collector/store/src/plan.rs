@@ -50,7 +50,7 @@ pub struct PlannedLibrary {
 pub struct Recording {
     pub shadows: Vec<PlannedJit>,
     pub spare_questions: bool,
-    /// Assemblies whose methods are left out: those of spmi's own driver.
+    /// Assemblies whose methods are left out: those that only spmi's own driver runs.
     pub skip_assemblies: Vec<String>,
     /// Whether the collection is to be added to. `collect --recover` needs to know.
     pub append: bool,

@@ -3,7 +3,7 @@
 //! A record stores names only for classes, members and string literals. Which address is the entry point of which
 //! method, or the cell of which helper, follows from the answers themselves.
 
-use super::{Arena, Loader, Note, Reader, Record, THREW};
+use super::{Arena, Kind, Loader, Note, Reader, Record, THREW, Token};
 use crate::output::Symbol;
 use crate::*;
 use std::collections::{BTreeMap, HashMap};
@@ -32,7 +32,8 @@ pub struct Meaning {
 const DISPATCH: &str = "dispatch ";
 
 impl Record {
-    /// Reports each address with its meaning, in the order of the entries. A handle is reported as its own address.
+    /// Reports each address with its meaning, in the order of the entries. A handle is reported as its own address,
+    /// and so is a token that can end up in the outputs.
     pub fn meanings(&self, arena: &mut Arena, mut report: impl FnMut(Meaning)) {
         for entry in self.entries().filter(|entry| entry.answer != THREW) {
             let mut found = |address: u64, role, of| {
@@ -97,7 +98,7 @@ impl Record {
                     found(answer.load::<FieldInfo>().field_lookup.address.0, "static ", field(token(&mut key)[7]));
                 }
                 Call::getStaticFieldContent if answer.load() => {
-                    if let Some(super::Token::Handle(_, object)) = answer.reader.next() {
+                    if let Some(Token::Handle(_, object)) = answer.reader.next() {
                         found(object, "value of ", field(key.word()));
                     }
                 }
@@ -123,9 +124,52 @@ impl Record {
                     found(info.tls_get_addr_ftn_ptr.0, "__tls_get_addr", Named::Nothing);
                     found(info.tls_index_object.0, "TLS index", Named::Nothing);
                 }
+                Call::getLazyStringLiteralHelper if answer.load::<u32>() != 0 => {
+                    let module = ModuleHandle(key.word());
+                    for token in self.string_tokens(module) {
+                        found(token.into(), "", Named::Literal(module, token));
+                    }
+                }
+                Call::getEHinfo => {
+                    let clause: EhClause = answer.load();
+                    let token = clause.class_token_or_filter_offset.into();
+                    if let Some(caught) = self.class_of_token(token).filter(|_| clause.flags & eh_flag::FILTER == 0) {
+                        found(token, "", class(caught));
+                    }
+                }
                 _ => {}
             }
         }
+    }
+
+    /// What may be the operands of `ldstr` in a module's method bodies. Cold code loads a string by its token.
+    fn string_tokens(&self, module: ModuleHandle) -> Vec<u32> {
+        let mut tokens = Vec::new();
+        for entry in self.entries().filter(|e| e.tag() == Note::Root as u8 || e.tag() == Call::getMethodInfo as u8) {
+            let mut values = Reader::new(entry.answer);
+            let scope = values.find(|value| matches!(value, Token::Handle(Kind::Module, _)));
+            if let Some(Token::Bytes(il)) =
+                values.last().filter(|_| scope == Some(Token::Handle(Kind::Module, module.0)))
+            {
+                let operands = il.windows(5).filter(|bytes| bytes[0] == 0x72 && bytes[4] == 0x70);
+                tokens.extend(operands.map(|bytes| u32::from_le_bytes([bytes[1], bytes[2], bytes[3], bytes[4]])));
+            }
+        }
+        tokens
+    }
+
+    fn class_of_token(&self, token: u64) -> Option<u64> {
+        let mut resolved = self.entries().filter(|entry| entry.tag() == Call::resolveToken as u8);
+        let entry = resolved.find(|entry| entry.arguments().nth(3) == Some(Token::Number(token)))?;
+        Some(Reader::new(entry.answer).word())
+    }
+
+    /// The values of read-only statics that the JIT was told, other than addresses, with their fields.
+    pub fn static_values(&self) -> impl Iterator<Item = (FieldHandle, &[u8])> {
+        let known = self.entries().filter(|entry| entry.tag() == Call::getStaticFieldContent as u8);
+        known
+            .filter(|entry| matches!(Reader::new(entry.answer).nth(1), Some(Token::Number(_) | Token::Bytes(_))))
+            .map(|entry| (FieldHandle(entry.arguments().word()), entry.answer))
     }
 
     /// Pairs of an interface call's dispatch cell and the first cell for the same method. The runtime makes a new
@@ -134,7 +178,7 @@ impl Record {
         let (mut firsts, mut aliases) = (Vec::<(MethodHandle, u64)>::new(), Vec::new());
         for entry in self.entries().filter(|entry| entry.tag() == Call::getCallInfo as u8) {
             // The kind is the fifth value; most calls can be dismissed without loading the rest.
-            if Reader::new(entry.answer).nth(4) != Some(super::Token::Number(CallKind::VIRTUAL_STUB.0.into())) {
+            if Reader::new(entry.answer).nth(4) != Some(Token::Number(CallKind::VIRTUAL_STUB.0.into())) {
                 continue;
             }
             let info: CallInfo = Loader::new(entry.answer, arena).load();

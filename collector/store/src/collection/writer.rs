@@ -187,6 +187,8 @@ impl Writer {
             fs::set_permissions(&self.scratch.0, replaced.permissions())?;
         }
         File::open(&self.scratch.0)?.sync_all()?;
-        Ok(fs::rename(&self.scratch.0, path)?)
+        // A link stays a link, if its target is on this file system.
+        let target = path.canonicalize().unwrap_or(path.to_owned());
+        Ok(fs::rename(&self.scratch.0, target).or_else(|_| fs::rename(&self.scratch.0, path))?)
     }
 }

@@ -1,0 +1,204 @@
+"""The measurements behind scripts/bench-recording, which builds spmi and finds the JITs."""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+UNTIERED = {"DOTNET_ReadyToRun": "0", "DOTNET_TieredCompilation": "0"}
+# What `collect --tiering on` sets.
+TIERED = {
+    "DOTNET_ReadyToRun": "0",
+    "DOTNET_TieredCompilation": "1",
+    "DOTNET_TieredPGO": "1",
+    "DOTNET_TC_CallCountingDelayMs": "0",
+}
+
+
+@dataclass
+class Ran:
+    wall: float
+    cpu: float
+    """Of the process and all that it waited for."""
+    megabytes: float
+    """The peak of the largest of those processes."""
+    stdout: str
+
+    def json(self) -> Any:
+        return json.loads(self.stdout)
+
+
+def run(command: Sequence[str | Path], settings: dict[str, str] | None = None) -> Ran:
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        start = time.perf_counter()
+        child = subprocess.Popen(command, stdout=stdout, stderr=stderr, env=os.environ | (settings or {}))
+        _, status, usage = os.wait4(child.pid, 0)
+        wall = time.perf_counter() - start
+        child.returncode = os.waitstatus_to_exitcode(status)
+        stdout.seek(0)
+        stderr.seek(0)
+        if child.returncode not in (0, 1):
+            raise SystemExit(f"{command} ended with {child.returncode}:\n{stderr.read()}")
+        return Ran(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, stdout.read())
+
+
+def show(label: str, figure: str) -> None:
+    print(f"  {label:<44} {figure}", flush=True)
+
+
+def listings(path: Path) -> dict[str, set[str]]:
+    """RyuJIT's listings by method, without those that two threads garbled."""
+    found: dict[str, set[str]] = {}
+    garbled = set()
+    for listing in path.read_text(errors="replace").split("; Assembly listing for method ")[1:]:
+        name, _, code = listing.partition(" (FullOpts)\n")
+        found.setdefault(name, set()).add(code)
+        if code.count("; Total bytes of code") != 1 or code.count("G_M000_IG01:") != 1:
+            garbled.add(name)
+    path.unlink()
+    return {name: code for name, code in found.items() if name not in garbled}
+
+
+def uncommented(codes: set[str]) -> set[str]:
+    return {re.sub(r"(?m)^;.*\n", "", code) for code in codes}
+
+
+class Bench:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self.program = self.workload(options.workload)
+
+    @staticmethod
+    def workload(name: str) -> list[str]:
+        return run([ROOT / "corpora/run", "--print", name, name]).stdout.splitlines()
+
+    def spmi(self, flags: str, *more: str | Path, settings: dict[str, str] | None = None) -> Ran:
+        return run([self.options.spmi, *flags.split(), *more], settings)
+
+    def collect(self, flags: str, settings: dict[str, str] | None = None) -> Ran:
+        return self.spmi(f"collect --no-r2r {flags} --", *self.program, settings=settings)
+
+    def replay(self, flags: str) -> Ran:
+        return self.spmi(f"replay live --no-cache --verify --json - {flags}")
+
+    def output(self) -> dict[str, bytes]:
+        return {file.name: file.read_bytes() for file in Path(self.options.workload, "output").iterdir()}
+
+    def cost(self) -> None:
+        for tiering, settings in (("off", UNTIERED), ("on", TIERED)):
+            print(f"{self.options.workload}, tiering {tiering}; the median of {self.options.rounds}")
+            rounds = []
+            for _ in range(self.options.rounds):
+                plain, expected = run(self.program, settings), self.output()
+                recorded = self.collect(f"-o a.spmi --force --only-live --tiering {tiering}")
+                is_same = (recorded.stdout, self.output()) == (plain.stdout, expected)
+                self.spmi("run --jit live --json live.json --", *self.program, settings=settings)
+                live = json.loads(Path("live.json").read_text())
+                one, two = self.replay("-c a.spmi --jobs 1"), self.replay("-c a.spmi --jobs 2")
+                side = one.json()
+                live_cpu = live["jit_seconds"] * side["contexts"] / live["offered"]
+                rounds.append((plain.wall, recorded.wall / plain.wall, one.cpu / live_cpu, one.wall / two.wall))
+            wall, recording, replaying, speedup = (statistics.median(column) for column in zip(*rounds, strict=True))
+            show("replay equals live", f"{side['same_as_live']:,} of {side['contexts']:,}")
+            show("the program's output is as unrecorded", str(is_same))
+            show("recording, over the unrecorded wall time", f"{recording:.2f}x of {wall:.1f} s")
+            show("size per context", f"{Path('a.spmi').stat().st_size / side['contexts']:,.0f} bytes")
+            show("replay's whole CPU time, over the live JIT's", f"{replaying:.2f}x of {live_cpu:.1f} s")
+            show("2 workers over 1", f"{speedup:.2f}x")
+            show("largest process", f"{two.megabytes:.0f} MB")
+
+    def live_listings(self, settings: dict[str, str], *wrapper: str) -> dict[str, set[str]]:
+        printing = {"DOTNET_JitDisasm": "*", "DOTNET_JitDisasmDiffable": "1", "DOTNET_JitStdOutFile": "live.txt"}
+        run([*wrapper, *self.program], UNTIERED | printing | settings)
+        return listings(Path("live.txt"))
+
+    def diffs(self) -> None:
+        old, new = self.options.old, self.options.new
+        options = ["JitEnablePhysicalPromotion=0", "JitExtDefaultPolicyMaxIL=100"]
+        self.collect(f"-o a.spmi --force --only-live --also live,{options[0]} --also live,{options[1]}")
+        print(f"{self.options.workload}, untiered, against RyuJIT's own listings of live runs")
+        for jobs in (1, 2, 7):
+            result = self.spmi(f"asmdiffs --no-cache -c a.spmi --json - --jobs {jobs}", old, old).json()
+            show(f"the same JIT twice, {jobs} jobs", f"{result['different']} of {result['compared']:,} differ")
+        # A method whose listing differs between two plain runs says nothing about a JIT.
+        first, second = self.live_listings({}), self.live_listings({})
+        base = {name: code for name, code in first.items() if second.get(name) == code}
+        sides = [("10.0.12", new, self.live_listings({}, self.options.spmi, "run", "--jit", new, "--"))]
+        for option in options:
+            name, _, value = option.partition("=")
+            sides.append((option, f"live,{option}", self.live_listings({f"DOTNET_{name}": value})))
+        for label, jit, changed in sides:
+            result = self.spmi("asmdiffs live --no-cache -c a.spmi --json -", jit).json()
+            common = base.keys() & changed.keys()
+            live = {name for name in common if base[name] != changed[name]}
+            ours = {row["method"] for row in result["differences"]}
+            in_code = {row["method"] for row in result["differences"] if {"code", "data"} & set(row["outputs"])}
+            growth = result["diff"]["code_bytes"] / result["base"]["code_bytes"] * 100 - 100
+            # The listings of a method whose inlining changed without effect differ only in their comments.
+            real = {name for name in live if uncommented(base[name]) != uncommented(changed[name])}
+            show(label, f"{result['different']:,} differ ({growth:+.2f}% code), {result['diff']['missed']} missed")
+            show("  of the live differences, found", f"{len(real & ours):,} of {len(real):,}")
+            show("  found in code, and not different live", f"{len(in_code & common - live):,}")
+
+    def append(self) -> None:
+        print(f"{self.options.workload}, untiered")
+        sizes = []
+        for number in range(10):
+            self.collect("-o a.spmi --only-live " + ("--append" if number else "--force"))
+            sizes.append(Path("a.spmi").stat().st_size)
+            if number == 0:
+                shutil.copy("a.spmi", "first.spmi")
+        show("appended 10 times, over once", f"{sizes[-1] / sizes[0]:.3f}x")
+        self.collect("-o second.spmi --force --only-live")
+        result = self.spmi("compare first.spmi second.spmi --json -").json()
+        show("compare of two recordings", f"{result['different']} of {result['compared']:,} differ")
+
+    def scale(self) -> None:
+        print("the shared frameworks and the workloads")
+        frameworks = [max(folder.iterdir()) for folder in Path(os.environ["DOTNET_ROOT"], "shared").iterdir()]
+        frameworks.sort(key=lambda folder: "AspNet" in str(folder))
+        peak = self.spmi("collect -o all.spmi --force --only-live --assemblies", *frameworks).megabytes
+        for name in ("csc", "fsc", "msbuild"):
+            self.spmi("collect -o all.spmi --append --only-live --no-r2r --", *self.workload(name))
+        total = self.spmi("info -c all.spmi --json -").json()["contexts"]
+        self.spmi(f"extract -c all.spmi -o part.spmi --force --shard 1/{round(total / 25_000)}")
+        whole, part = self.replay("-c all.spmi"), self.replay("-c part.spmi")
+        contexts = self.spmi("list -c all.spmi --json -").json()
+        shows = [self.spmi(f"show {context['id']} -c all.spmi").wall for context in contexts[:: total // 20]]
+        each = [ran.cpu / ran.json()["contexts"] * 1e6 for ran in (whole, part)]
+        show("replay equals live", f"{whole.json()['same_as_live']:,} of {total:,}")
+        show("size", f"{Path('all.spmi').stat().st_size / 1e6:.0f} MB")
+        show(f"CPU per context, over {part.json()['contexts']:,}", f"{each[0] / each[1]:.2f}x of {each[1]:.0f} us")
+        show("largest process: replay; collect and its app", f"{whole.megabytes:.0f} MB; {peak:.0f} MB")
+        show("show: median, slowest", f"{statistics.median(shows) * 1000:.0f} ms, {max(shows) * 1000:.0f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    for name in ("--spmi", "--old", "--new"):
+        parser.add_argument(name, required=True)
+    parser.add_argument("--workload", default="csc")
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("parts", nargs="*", default=["cost"])
+    options = parser.parse_args()
+    if unknown := set(options.parts) - {"cost", "diffs", "append", "scale"}:
+        parser.error(f"there is no part {unknown.pop()}")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        bench = Bench(options)
+        for part in options.parts:
+            getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()
