@@ -21,8 +21,8 @@ static class Hardware
     public static void Bits256() => Sets("X86", "Avx", "Avx2", "Fma");
     public static void Bits512()
     {
-        foreach (Type set in (Type[])[typeof(Avx512F), typeof(Avx512BW)])
-            if (Avx512BW.IsSupported) Vectors.ExerciseAll(set, 1, method => method.GetParameters().Length == 2 && !method.Name.Contains("Scalar"));
+        foreach (Type set in (Type[])[typeof(Avx512F), typeof(Avx512BW), typeof(Avx512Vbmi)])
+            if (set.GetMethod("get_IsSupported").Invoke(null, null) is true) Vectors.ExerciseAll(set, 1, method => method.GetParameters().Length == 2 && !method.Name.Contains("Scalar"));
     }
 
     public static void Cryptographic() { Sets("X86", "Aes", "Pclmulqdq", "Gfni"); Sets("Arm", "Aes"); }

@@ -12,7 +12,7 @@ static unsafe class Vectors
     static readonly string[] Unspecified = ["Native", "Estimate", "Unsafe", "Sin", "Cos", "Exp", "Log", "Hypot", "Lerp", "Degrees", "Transform", "Normalize", "Sequence"];
 
     const int Slot = 64;
-    static readonly byte* memory = (byte*)(((nint)Marshal.AllocHGlobal(41 * Slot) + 63) & ~63);
+    static readonly byte* memory = (byte*)(((nint)Marshal.AllocHGlobal(67 * Slot) + 63) & ~63);
     static readonly Dictionary<(MethodInfo, int), Action<nint>> callers = new();
 
     static Type LaneOf(Type type) =>

@@ -6,6 +6,7 @@
 mod bundle;
 pub mod generator;
 pub mod platform;
+pub mod sizes;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -32,7 +33,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    fn settings(self) -> Vec<(&'static str, &'static str)> {
+    fn settings<'a>(self) -> Vec<(&'a str, &'a str)> {
         let mut settings = match self {
             Mode::Tier0 | Mode::Tier0Collecting => vec![
                 ("DOTNET_TieredCompilation", "1"),

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 use rayon::prelude::*;
 use spmi_harness::platform::{Arm64Runtime, Platform};
+use spmi_harness::sizes::Sizes;
 use spmi_harness::{Mode, Subject, generator};
 
 /// Generated programs share an assembly and a process, this many at a time.
@@ -24,6 +25,9 @@ struct Args {
     /// The first generated program's seed.
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Compare the size of the optimised code for the self-checking programs and the framework that they use.
+    #[arg(long)]
+    sizes: bool,
     /// Print the generated programs, and run nothing.
     #[arg(long)]
     print: bool,
@@ -63,12 +67,22 @@ fn run(args: Args) -> Result<bool> {
         print!("{}", generator::assembly(seeds));
         return Ok(true);
     }
-    anyhow::ensure!(args.checks.is_some() || !seeds.is_empty(), "nothing to run: give --checks or --generated");
+    anyhow::ensure!(
+        args.checks.is_some() || args.sizes || !seeds.is_empty(),
+        "nothing to run: give --checks, --generated or --sizes"
+    );
     let platform = match args.arm64.zip(args.jit) {
         Some((runtime, jit)) => Platform::Arm64 { runtime: Arm64Runtime::open(&runtime, &jit)?, jit },
         None => Platform::X64 { spmi: args.spmi.context("--spmi is needed")? },
     };
     let modes = if args.mode.is_empty() { Mode::value_variants() } else { &args.mode };
+    if args.sizes {
+        let Sizes { methods, ryujit_bytes, core_bytes } = Subject::checks(&platform, &[])?.sizes(&platform)?;
+        let ratio = core_bytes as f64 / ryujit_bytes as f64;
+        println!(
+            "code size, {methods} methods: {core_bytes} bytes against RyuJIT's {ryujit_bytes}, {ratio:.3}x; all instructions decode"
+        );
+    }
     let mut passed = true;
     if let Some(cases) = &args.checks {
         passed &= check("checks", &Subject::checks(&platform, cases)?, &platform, modes);

@@ -22,9 +22,10 @@ impl Layout {
                 layout.destinations[block.index()] = layout.destination(body.blocks[block].successors[0]);
             }
         }
-        let (aside, in_order): (Vec<BlockId>, Vec<BlockId>) = (body.order.iter())
+        let (aside, mut in_order): (Vec<BlockId>, Vec<BlockId>) = (body.order.iter())
             .filter(|&&block| layout.destination(block) == block)
             .partition(|&&block| body.blocks[block].placement == Placement::Aside);
+        layout.lift_back_edges(body, &mut in_order);
         if aside.is_empty() {
             layout.order = in_order;
             return layout;
@@ -44,6 +45,26 @@ impl Layout {
         placed.sort_by_key(|&(position, _)| position);
         layout.order.extend(placed.into_iter().map(|(_, block)| block));
         layout
+    }
+
+    /// Puts the moves of a loop's main back edge just before its header, so that going round takes one jump, not two.
+    fn lift_back_edges(&self, body: &Body, order: &mut [BlockId]) {
+        let mut lifted = FxHashMap::default();
+        for &block in order.iter().filter(|&&block| body.blocks[block].placement == Placement::Edge) {
+            let (edge, head) = (&body.blocks[block], self.destination(body.blocks[block].successors[0]));
+            let header = &body.blocks[head];
+            if header.insts.start < edge.insts.start
+                && header.region == edge.region
+                && edge.weight > 0.5 * header.weight
+            {
+                lifted.insert(block, header.insts.start);
+            }
+        }
+        if !lifted.is_empty() {
+            order.sort_by_key(|block| {
+                lifted.get(block).map_or((body.blocks[*block].insts.start, 1), |&header| (header, 0))
+            });
+        }
     }
 
     pub fn destination(&self, mut block: BlockId) -> BlockId {

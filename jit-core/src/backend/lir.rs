@@ -158,6 +158,8 @@ pub enum Placement {
     /// Control arrives from outside, so the block stays even if it is empty.
     Entry,
     InOrder,
+    /// Passes the arguments of one edge of a branch.
+    Edge,
     /// Rarely run: it goes wherever its region has a gap.
     Aside,
 }

@@ -8,7 +8,7 @@ use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64;
 
 use super::{FragmentKind, MachineCode, Origin, RelocationTarget};
-use crate::ir::NO_IL;
+use crate::ir::{Callee, NO_IL};
 use crate::target::Arch;
 
 struct Line {
@@ -68,6 +68,11 @@ pub fn listing(code: &MachineCode, arch: Arch, name: &dyn Fn(u64) -> Option<Stri
     let (lines, table_arch) = match arch {
         Arch::X64 => (disassemble_x64(code), jit_codeinfo::Arch::X64),
         Arch::Arm64 => (disassemble_arm64(code), jit_codeinfo::Arch::Arm64),
+    };
+    let name = |address: u64| {
+        let helper =
+            code.helpers.iter().find(|it| matches!(it.1, Callee::Direct(at) | Callee::Cell(at) if at == address));
+        name(address).or(helper.map(|it| format!("{:?}", it.0)))
     };
     let relocation_in = |start: u32, end: u32| code.relocations.iter().find(|it| (start..end).contains(&it.offset));
     let ends = || lines.iter().skip(1).map(|line| line.offset).chain([code.code.len() as u32]);

@@ -20,6 +20,8 @@ mod roots;
 mod tables;
 mod x64;
 
+use std::cell::RefCell;
+
 pub use self::alloc::Allocator;
 use self::alloc::Loc;
 use self::isa::Isa;
@@ -34,9 +36,32 @@ pub fn compile(function: &Function, target: Target, optimize: bool, linker: &dyn
 }
 
 pub fn compile_with(allocator: Allocator, function: &Function, target: Target, linker: &dyn Linker) -> MachineCode {
-    match target.arch {
-        Arch::X64 => compile_for::<x64::X64>(allocator, function, target, linker),
-        Arch::Arm64 => compile_for::<arm64::Arm64>(allocator, function, target, linker),
+    let linker = Remembering { linker, helpers: RefCell::default() };
+    let code = match target.arch {
+        Arch::X64 => compile_for::<x64::X64>(allocator, function, target, &linker),
+        Arch::Arm64 => compile_for::<arm64::Arm64>(allocator, function, target, &linker),
+    };
+    MachineCode { helpers: linker.helpers.into_inner(), ..code }
+}
+
+/// Asks for each helper once.
+struct Remembering<'a> {
+    linker: &'a dyn Linker,
+    helpers: RefCell<Vec<(BackendHelper, Callee)>>,
+}
+
+impl Linker for Remembering<'_> {
+    fn helper(&self, helper: BackendHelper) -> Callee {
+        let known = self.helpers.borrow().iter().find(|it| it.0 == helper).map(|it| it.1);
+        known.unwrap_or_else(|| {
+            let callee = self.linker.helper(helper);
+            self.helpers.borrow_mut().push((helper, callee));
+            callee
+        })
+    }
+
+    fn is_near(&self, address: u64) -> bool {
+        self.linker.is_near(address)
     }
 }
 
@@ -102,6 +127,8 @@ pub struct MachineCode {
     pub gc_info: Vec<u8>,
     /// Pairs of a code offset and what starts there, in code order.
     pub il_map: Vec<(u32, Origin)>,
+    /// Those that the back end called of its own accord, for listings.
+    pub helpers: Vec<(BackendHelper, Callee)>,
     /// For a function with patchpoints.
     pub tier0_frame: Option<Tier0Frame>,
 }

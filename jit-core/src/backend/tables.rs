@@ -34,6 +34,7 @@ pub fn finish<I: Isa>(mut e: Emitter<I>, program: &Program<I>) -> MachineCode {
         gc_info: gc_info(&e, program, &placed, code.len() as u32),
         tier0_frame: e.function.has_patchpoints.then(|| tier0_frame(&e)),
         code,
+        helpers: Vec::new(),
         code_alignment: 16,
         data: e.data.bytes,
         data_alignment: e.data.alignment,

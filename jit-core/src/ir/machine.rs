@@ -23,6 +23,9 @@ impl Machine {
     /// From memory it reads no more than one lane, so the operand may be a scalar.
     pub const READS_LANE: u32 = 1 << 28;
 
+    /// With an EVEX prefix, no mask, and registers only.
+    pub const EVEX: u32 = 1 << 29;
+
     /// The same low bits as another type of the vector registers. Any further bits are undefined.
     pub const REINTERPRET: Machine = Machine { code: 0, form: Form::Reinterpret, imm: None };
 }

@@ -48,7 +48,7 @@ static partial class Driver
     static void Main()
     {
         if (Environment.GetEnvironmentVariable("CHECK_COLLECT") == "1")
-            new Thread(() => { for (; ; Thread.Sleep(1)) GC.Collect(); }) { IsBackground = true }.Start();
+            new Thread(() => { for (; ; Thread.Sleep(4)) GC.Collect(); }) { IsBackground = true }.Start();
         for (int left = int.Parse(Environment.GetEnvironmentVariable("CHECK_ROUNDS") ?? "1"); left > 0; left--)
         {
             RunAll();

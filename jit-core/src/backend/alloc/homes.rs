@@ -272,7 +272,7 @@ impl Chooser<'_> {
             let is_free = |reg: &Reg| occupancy[reg.index()].is_free(&web.spans);
             let unsaved = registers.preserved - saved;
             (unsaved & allowed).iter().for_each(|reg| costs[reg.index()] += SAVE_COST);
-            let plain = [registers.volatile, saved, unsaved]
+            let plain = [registers.volatile, saved, unsaved - registers.awkward, unsaved]
                 .into_iter()
                 .find_map(|set| ((allowed & set) - marked).iter().find(is_free));
             let mut best = plain.map(|reg| (costs[reg.index()], reg));

@@ -18,6 +18,8 @@ pub struct Registers {
     pub preserved: RegSet,
     /// Volatile ones that hold nothing between blocks: two for integers and one for vectors.
     pub spare: RegSet,
+    /// Preserved ones that make addresses longer, and so are chosen last.
+    pub awkward: RegSet,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

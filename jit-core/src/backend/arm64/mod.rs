@@ -47,6 +47,7 @@ impl Isa for Arm64 {
         // x19 to x28; v8 to v15.
         preserved: RegSet(0x3FF << 19 | 0xFF00 << 32),
         spare: RegSet::of(&[Reg::int(14), Reg::int(15), Reg::vector(31)]),
+        awkward: RegSet::EMPTY,
     };
     const SWITCH_CLOBBERS: RegSet = RegSet::EMPTY;
 

@@ -184,7 +184,7 @@ impl<I: Isa> Lowerer<'_, I> {
                 targets[index] = *split.entry((edge.target, &edge.args)).or_insert_with(|| {
                     let aside = !falls && data.end.exit != Exit::Switch && edge.likelihood < UNLIKELY;
                     self.current = source;
-                    let placement = if aside { Placement::Aside } else { Placement::InOrder };
+                    let placement = if aside { Placement::Aside } else { Placement::Edge };
                     let passer = self.new_sibling(data.weight * edge.likelihood, placement);
                     self.fill_block(passer, |l| l.backwards(|l| l.lower_jump(edge)));
                     passer

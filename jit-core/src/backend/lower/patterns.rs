@@ -185,7 +185,9 @@ impl<'a, I: Isa> Lowerer<'a, I> {
     /// The operation and operands of a value that is in this block and has no other use.
     pub fn sole(&self, value: Value) -> Option<(Op, &'a [Value])> {
         let (facts, inst) = (self.facts(value), &self.function.insts[value]);
-        (facts.home == self.facts.position && facts.uses == 1).then_some((inst.op, &inst.args))
+        // Its one user may have been repeated elsewhere, which then needs it in a register.
+        (facts.home == self.facts.position && facts.uses == 1 && self.vregs[value.index()].is_none())
+            .then_some((inst.op, &inst.args))
     }
 
     pub fn sole_binary(&self, value: Value, op: Binary) -> Option<(Value, Value)> {

@@ -24,6 +24,7 @@ const LONG: u8 = 4;
 const BYTE_REG: u8 = 8;
 const BYTE_RM: u8 = 16;
 const LOCK: u8 = 32;
+const EVEX: u8 = 64;
 
 impl Opcode {
     pub const fn new(prefix: u8, map: u8, byte: u8) -> Opcode {
@@ -49,6 +50,11 @@ impl Opcode {
 
     pub const fn vex(self, on: bool) -> Opcode {
         self.with(VEX, on)
+    }
+
+    /// Turns a VEX prefix into an EVEX one, which is only for operands in registers.
+    pub const fn evex(self, on: bool) -> Opcode {
+        self.with(EVEX, on)
     }
 
     /// On 256-bit registers.
@@ -244,7 +250,9 @@ pub fn encode(out: &mut Vec<u8>, code: Opcode, field: Field<Reg>, extra: Option<
     if code.has(VEX) {
         let pp = [0, 0x66, 0xF3, 0xF2].iter().position(|&prefix| prefix == code.prefix).unwrap_or(0) as u8;
         let tail = (!extra.map_or(0, Reg::number) & 15) << 3 | u8::from(code.has(LONG)) << 2 | pp;
-        if w | x | b == 0 && code.map == 1 {
+        if code.has(EVEX) {
+            out.extend([0x62, (!rxb & 7) << 5 | 0x10 | code.map, w << 7 | tail | 4, u8::from(code.has(LONG)) << 5 | 8]);
+        } else if w | x | b == 0 && code.map == 1 {
             out.extend([0xC5, (!rxb & 4) << 5 | tail]);
         } else {
             out.extend([0xC4, (!rxb & 7) << 5 | code.map, w << 7 | tail]);

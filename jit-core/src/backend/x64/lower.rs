@@ -174,7 +174,8 @@ impl Lowerer<'_, X64> {
             Op::Fence(_) => {}
             Op::NullCheck => {
                 let pointer = self.use_reg(args[0]);
-                self.op(Alu::Cmp.to_rm().sized(1), pointer, Rm::Mem(Mem::new(Base::Reg(pointer), 0)));
+                // Extension 0 is `al`, which needs no prefix. Only the access matters.
+                self.group(Alu::Cmp.to_rm().sized(1), 0, Rm::Mem(Mem::new(Base::Reg(pointer), 0)), Imm::NONE);
             }
             Op::StackAlloc { zero } => self.stack_alloc(value, args[0], zero),
             Op::ReturnAddressSlot => {

@@ -11,7 +11,7 @@ fn opcode(machine: Machine) -> Opcode {
     let ([byte, map, prefix, _], has) = (machine.code.to_le_bytes(), |flag: u32| machine.code & flag != 0);
     let code = Opcode::new(prefix, map, byte).wide(has(Machine::WIDE)).long(has(Machine::LONG));
     // The one legacy instruction with a byte operand is crc32.
-    if has(Machine::LEGACY) { code.byte_rm(byte == 0xF0) } else { code.vex(true) }
+    if has(Machine::LEGACY) { code.byte_rm(byte == 0xF0) } else { code.vex(true).evex(has(Machine::EVEX)) }
 }
 
 impl Lowerer<'_, X64> {

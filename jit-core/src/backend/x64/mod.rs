@@ -51,6 +51,7 @@ impl Isa for X64 {
         volatile: RegSet(VOLATILE_INTEGERS.0 | 0xFFFF << 32),
         preserved: RegSet::of(&[RBX, Reg::int(12), Reg::int(13), Reg::int(14), Reg::int(15)]),
         spare: RegSet::of(&[R10, R11, Reg::vector(15)]),
+        awkward: RegSet::of(&[Reg::int(12), Reg::int(13)]),
     };
     const SWITCH_CLOBBERS: RegSet = RegSet::of(&[R10, R11]);
 

@@ -204,21 +204,6 @@ impl Vectors<'_, '_> {
         }
     }
 
-    /// Picks lanes of 4 or 8 bytes from two 32-byte vectors. An index counts modulo the number of lanes in both.
-    pub(super) fn permuted_pair(&mut self, table: [Value; 2], mut indices: Value) -> Option<Value> {
-        let is_wide = self.shape.lane.size == 8;
-        let mut words = self.with(Lane::unsigned(4));
-        if is_wide {
-            let (both, odd) =
-                (words.op_with("Shuffle", &[indices], 0b10_10_00_00)?, words.constant(|word| (word % 2).into()));
-            let doubled = words.op("Add", &[both, both])?;
-            indices = words.op("Or", &[doubled, odd])?;
-        }
-        let [low, high] = table.map(|half| words.op("PermuteVar8x32", &[half, indices]));
-        let from_high = words.op_with("ShiftLeftLogical", &[indices], 28)?;
-        self.with(Lane::SINGLE).op("BlendVariable", &[low?, high?, from_high])
-    }
-
     /// An index that is out of range gives 0, or with `native` whatever is cheapest.
     pub(super) fn shuffled(&mut self, x: Value, indices: Value, native: bool) -> Option<Value> {
         let (size, lane, count) = (self.shape.size, self.shape.lane, u64::from(self.shape.count()));

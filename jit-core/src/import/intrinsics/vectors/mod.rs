@@ -8,6 +8,7 @@
 //! that is not expanded has a body that works, and which is mostly made of ones that are.
 
 mod arithmetic;
+mod halves;
 mod lanes;
 mod platform;
 mod portable;
@@ -250,24 +251,25 @@ impl<'a> Importer<'_, 'a> {
         matches!(last_write.op, Op::Store(access, _) if is_whole(access.place, access.ty)).then(|| last_write.args[0])
     }
 
-    /// The explicit arguments. None if one is a struct that is not a vector.
-    fn inputs(&mut self, site: &Site) -> Option<SmallVec<[Input; 4]>> {
-        let input = |(operand, param): (&Operand, &crate::runtime::Param)| match self
-            .assignable(operand.clone(), &param.ty)
-            .ok()?
-        {
-            Operand::Scalar(value, _) => {
-                let Type::Scalar(ty) = param.ty else { return None };
+    /// None for a struct that is not a vector.
+    fn input(&mut self, operand: &Operand, ty: &Type) -> Option<Input> {
+        match (self.assignable(operand.clone(), ty).ok()?, ty) {
+            (Operand::Scalar(value, _), &Type::Scalar(ty)) => {
                 Some(Input { value, shape: Shape { size: ty.size(), lane: Lane::of(ty) }, is_vector: false })
             }
-            Operand::Struct(operand) => {
-                let shape = self.shape_of(&param.ty)?;
+            (Operand::Struct(operand), _) => {
+                let shape = self.shape_of(ty)?;
                 let ty = self.vectors(shape).ty();
                 let value = self.stored_in(&operand, ty).or_else(|| self.vectors(shape).load(operand.at))?;
                 Some(Input { value, shape, is_vector: true })
             }
-        };
-        site.args.iter().zip(&site.signature.params).map(input).collect()
+            _ => None,
+        }
+    }
+
+    /// The explicit arguments.
+    fn inputs(&mut self, site: &Site) -> Option<SmallVec<[Input; 4]>> {
+        site.args.iter().zip(&site.signature.params).map(|(operand, param)| self.input(operand, &param.ty)).collect()
     }
 
     /// The type of the value that stands for the site's result.

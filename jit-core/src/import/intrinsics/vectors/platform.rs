@@ -18,24 +18,6 @@ pub fn is_out_of_scope(name: &MethodName) -> bool {
     name.class == "V512" || name.enclosing.iter().chain([&name.class]).any(is_newer)
 }
 
-/// These do to each 16 bytes of a `Vector512` what the AVX2 method of the same name does.
-const LANE_LOCAL: [&str; 14] = [
-    "And",
-    "AndNot",
-    "Or",
-    "Xor",
-    "AddSaturate",
-    "SubtractSaturate",
-    "PackSignedSaturate",
-    "PackUnsignedSaturate",
-    "UnpackLow",
-    "UnpackHigh",
-    "MultiplyAddAdjacent",
-    "MultiplyHigh",
-    "MultiplyLow",
-    "SumAbsoluteDifferences",
-];
-
 impl Importer<'_, '_> {
     /// For a method of an instruction set that the machine has.
     pub fn platform_intrinsic(&mut self, site: &Site, name: &MethodName) -> Option<Option<Operand>> {
@@ -44,7 +26,7 @@ impl Importer<'_, '_> {
             return None;
         }
         if is_out_of_scope(name) {
-            return self.by_halves(site, method).map(Some);
+            return self.platform_by_halves(site, method).map(Some);
         }
         if method.starts_with("VectorTableLookup")
             && let Some(found) = self.look_up_in_tables(site)
@@ -75,29 +57,6 @@ impl Importer<'_, '_> {
             imm => self.vectors(shape).apply(row, &args, imm.and_then(|imm| imm.1).map(|imm| imm as u8), ty)?,
         };
         self.result_operand(site, value).map(Some)
-    }
-
-    /// The AVX-512 methods that the framework's text and search routines use, on the two halves of their operands.
-    fn by_halves(&mut self, site: &Site, method: &str) -> Option<Operand> {
-        let ([Operand::Struct(x), Operand::Struct(y)], Type::Struct(layout)) = (&site.args[..], &site.signature.result)
-        else {
-            return None;
-        };
-        let lane =
-            self.lane_of(x.layout.class).filter(|_| [&x.layout, &y.layout, layout].iter().all(|it| it.size == 64))?;
-        let [x, y] = [x, y].map(|it| [0, 32].map(|offset| self.c.load(it.at.plus(offset), MemTy::V256)));
-        let mut vectors = self.vectors(Shape { size: 32, lane });
-        let mut half = |index: usize| match method {
-            "PermuteVar8x64" | "PermuteVar16x32" => vectors.permuted_pair(x, y[index]),
-            "Shuffle" if lane.size == 1 => vectors.op(method, &[x[index], y[index]]),
-            _ => LANE_LOCAL.contains(&method).then(|| vectors.op(method, &[x[index], y[index]]))?,
-        };
-        let (halves, result) = ([half(0)?, half(1)?], self.temporary(layout));
-        [0, 32]
-            .into_iter()
-            .zip(halves)
-            .for_each(|(offset, half)| self.c.store(result.at.plus(offset), MemTy::V256, half));
-        Some(Operand::Struct(result))
     }
 
     /// The body of an intrinsic itself, for callers whose immediate is not a constant: a switch.

@@ -31,6 +31,7 @@ impl Importer<'_, '_> {
             "Vector" | "Vector128" | "Vector4" => true,
             "Vector64" => target.arch == Arch::Arm64,
             "Vector256" => target.arch == Arch::X64,
+            "Vector512" if target.avx2 && site.this.is_none() => return self.portable_by_halves(site, name.method),
             "Vector2" | "Vector3" => LANEWISE.contains(&name.method),
             _ => false,
         };
@@ -66,7 +67,7 @@ impl Importer<'_, '_> {
         self.result_operand(site, value).map(Some)
     }
 
-    fn element_location(&mut self, pointer: &Input, offset: &[Input], shape: Shape) -> Location {
+    pub(super) fn element_location(&mut self, pointer: &Input, offset: &[Input], shape: Shape) -> Location {
         let Some(offset) = offset.first() else { return Location::at(pointer.value) };
         let bytes = self.c.binary_with(Binary::Shl, offset.value, shape.lane.size.ilog2().into());
         Location::at(self.c.offset_by(pointer.value, bytes))
@@ -75,7 +76,7 @@ impl Importer<'_, '_> {
 
 impl Vectors<'_, '_> {
     /// The methods that make vectors, or move lanes.
-    fn rearrangement(&mut self, method: &str, inputs: &[Input], result: Option<Shape>) -> Option<Value> {
+    pub(super) fn rearrangement(&mut self, method: &str, inputs: &[Input], result: Option<Shape>) -> Option<Value> {
         let (shape, ty) = (self.shape, self.ty());
         let index = |this: &Self, input: &Input| {
             this.c.function.as_const(input.value).map(|it| it as u32).filter(|&it| it < shape.count())
@@ -138,7 +139,7 @@ impl Vectors<'_, '_> {
     }
 
     /// The methods that compute. A scalar among vectors stands for every lane.
-    fn operation(&mut self, method: &str, inputs: &[Input], result: Option<Shape>) -> Option<Value> {
+    pub(super) fn operation(&mut self, method: &str, inputs: &[Input], result: Option<Shape>) -> Option<Value> {
         let (lane, is_x64) = (self.shape.lane, self.is_x64());
         let shift = match method {
             "ShiftLeft" | "op_LeftShift" => Some(Shift::Left),

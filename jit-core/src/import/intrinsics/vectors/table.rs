@@ -105,8 +105,13 @@ fn x64(digits: &str, marks: &str, form: Form, it: Use) -> Option<Machine> {
     let (escape, opcode) = rest.split_at(rest.len() - 2);
     let map = ["", "38", "3A"].iter().position(|&known| known == escape)? as u32 + 1;
     let number_after = |mark: char| marks.split_once(mark)?.1.trim_end_matches('!').parse::<u8>().ok();
-    let flags =
-        [('w', Machine::WIDE), ('l', Machine::LEGACY), ('!', Machine::REGISTERS_ONLY), ('$', Machine::READS_LANE)];
+    let flags = [
+        ('w', Machine::WIDE),
+        ('l', Machine::LEGACY),
+        ('e', Machine::EVEX),
+        ('!', Machine::REGISTERS_ONLY),
+        ('$', Machine::READS_LANE),
+    ];
     let mut code = hex(opcode)? | map << 8 | hex(prefix).unwrap_or(0) << 16;
     code |= flags.iter().filter(|flag| marks.contains(flag.0)).map(|flag| flag.1).sum::<u32>();
     if it.size == 32 && !marks.contains('x') {
@@ -162,6 +167,9 @@ mod tests {
                 let has = |flag: u32| u8::from(machine.code & flag != 0);
                 let pp = [0, 0x66, 0xF3, 0xF2].iter().position(|&known| known == prefix).unwrap() as u8;
                 let mut bytes = vec![0xC4, 0xE0 | map, has(Machine::WIDE) << 7 | 0x78 | has(Machine::LONG) << 2 | pp];
+                if has(Machine::EVEX) == 1 {
+                    bytes = vec![0x62, 0xF0 | map, has(Machine::WIDE) << 7 | 0x7C | pp, has(Machine::LONG) << 5 | 8];
+                }
                 if has(Machine::LEGACY) == 1 {
                     bytes = [prefix, 0x40 | has(Machine::WIDE) << 3, 0x0F, [0, 0, 0x38][usize::from(map)]].into();
                     bytes.retain(|&byte| byte != 0);
