@@ -44,6 +44,10 @@ impl Importer<'_, '_> {
         self.check_supported()?;
         let synchronized = self.c.runtime.get_method_attribs(self.method()) & method_flag::SYNCH != 0;
         self.choose_tier(synchronized);
+        let (graph, growth) = (&self.body.graph, if self.c.optimize { 4 } else { 1 });
+        self.c.function.insts.reserve(growth * (graph.instructions.len() + 12));
+        self.c.function.blocks.reserve(growth * (graph.blocks.len() + 1));
+        self.c.function.slots.reserve(growth * (self.body.usage.len() + 4));
         self.c.block = Some(self.c.function.add_block(None, 1.0));
         let entry = if self.c.flags.has(jit_flag::OSR) {
             self.adopt_tier0_frame(synchronized)?

@@ -296,7 +296,7 @@ impl Importer<'_, '_> {
             || operands().any(|operand| {
                 operand.value().map_or(true, |value| matches!(self.c.function.op(value), Op::SlotAddress(..)))
             });
-        let mut benefit = 2.4 + f64::from(estimate.folded_branches.min(3)) + if frees_struct { 4.0 } else { 0.0 };
+        let mut benefit = 2.2 + f64::from(estimate.folded_branches.min(3)) + if frees_struct { 4.0 } else { 0.0 };
         benefit += if estimate.calls == 0 { 1.0 } else { 0.0 }
             + if site.flags & method_flag::CONSTRUCTOR != 0 { 1.0 } else { 0.0 };
         benefit *= match weight {
