@@ -49,6 +49,7 @@ impl Forwarder<'_> {
         let guarded = self.function.blocks[block].region.is_some();
         let mut kept = Vec::with_capacity(insts.len());
         for (index, &value) in insts.iter().enumerate() {
+            self.zero_instead(&kept[kept.len().saturating_sub(REACH)..], value);
             let removed = match self.function.op(value) {
                 Op::Copy { to, from, size, .. } => {
                     let before = &kept[kept.len().saturating_sub(REACH)..];
@@ -62,6 +63,20 @@ impl Forwarder<'_> {
             }
         }
         self.function.blocks[block].insts = kept;
+    }
+
+    /// A copy of what has just been zeroed is a zeroing.
+    fn zero_instead(&mut self, before: &[Value], copy: Value) {
+        let Op::Copy { to, from, size, .. } = self.function.op(copy) else { return };
+        let Some(source) = from.slot().filter(|&slot| !self.exposed[slot]) else { return };
+        let last_write = before.iter().rev().find(|&&value| self.touches(value, source, true));
+        if let Some(Op::Zero { to: zeroed, size: length }) = last_write.map(|&value| self.function.op(value))
+            && zeroed.offset <= from.offset
+            && from.offset + size as i32 <= zeroed.offset + length as i32
+        {
+            self.function.insts[copy].op = Op::Zero { to, size };
+            self.counts[source] -= 1;
+        }
     }
 
     /// The private slot that the place is the whole of.

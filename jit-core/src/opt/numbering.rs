@@ -14,7 +14,7 @@ use super::memory::{Aliasing, Classes};
 use super::prune::prune;
 use super::simplify::{can_stand_for, fold_exit, take_edge};
 use crate::compilation::Compilation;
-use crate::fold::is_length;
+use crate::fold::{Bounds, bounds_of, is_length};
 use crate::ir::*;
 
 /// How many blocks between a join and its dominator are searched for writes, before all memory is taken as changed.
@@ -60,6 +60,8 @@ struct Numberer<'n, 'a> {
     clock: u32,
     recent_loads: SmallVec<[(Access, Option<Value>); CARRIED_LOADS]>,
     dead: SecondaryMap<Block, bool>,
+    /// The parameters that are always 0 or 1, as where the arms of `a || b` meet.
+    flags: SecondaryMap<Value, bool>,
     block: Block,
     /// A call whose result was dropped cannot stand for one whose result is used.
     result_follows: bool,
@@ -73,7 +75,7 @@ pub fn run(c: &mut Compilation) {
         written[block] = aliasing.written_in(c, block);
     }
     let (mut induction, block) = (None, c.function.entry());
-    let (table, facts, replacements, recent_loads, dead) = Default::default();
+    let (table, facts, replacements, recent_loads, dead, flags) = Default::default();
     let mut numberer = Numberer {
         c,
         graph: &graph,
@@ -86,6 +88,7 @@ pub fn run(c: &mut Compilation) {
         clock: 0,
         recent_loads,
         dead,
+        flags,
         block,
         result_follows: false,
     };
@@ -132,6 +135,7 @@ impl<'n> Numberer<'n, '_> {
         if !graph.preds(block).is_empty() && edges.iter().all(|edge| graph.dominates(block, edge.0)) {
             return false;
         }
+        let mut flags: SmallVec<[Value; 4]> = SmallVec::new();
         for (index, &param) in function.blocks[block].params.iter().enumerate() {
             let mut args =
                 edges.iter().map(|edge| self.replacements.resolve(edge.2.args[index])).filter(|&arg| arg != param);
@@ -144,6 +148,9 @@ impl<'n> Numberer<'n, '_> {
                     induction.get_or_insert_with(|| Induction::new(function, graph)).relation(function, block, param)
             {
                 self.facts.learn(function, cond, param, self.replacements.resolve(first));
+            } else if function.ty(param) == Ty::I32 {
+                let args = edges.iter().map(|edge| self.replacements.resolve(edge.2.args[index]));
+                flags.extend(Some(param).filter(|_| args.clone().all(|arg| self.is_flag(arg))));
             }
         }
         if let [(pred, index, _)] = edges[..]
@@ -153,11 +160,21 @@ impl<'n> Numberer<'n, '_> {
             self.facts.learn(function, if index == 0 { cond } else { cond.negate(false) }, x, y);
         }
         drop(edges);
+        for flag in flags {
+            let one = self.c.int(1);
+            self.facts.learn(&self.c.function, Cond::ULe, flag, one);
+            self.flags[flag] = true;
+        }
         if graph.preds(block).len() != 1 {
             self.change(self.written_since_dominator(preds));
         }
         self.recent_loads.clear();
         true
+    }
+
+    /// Whether the value is 0 or 1 wherever it is used.
+    fn is_flag(&self, value: Value) -> bool {
+        self.flags[value] || bounds_of(&self.c.function, value).within(0, 1)
     }
 
     fn written_since_dominator(&self, mut pending: SmallVec<[Block; 4]>) -> Classes {
@@ -253,6 +270,12 @@ impl<'n> Numberer<'n, '_> {
             Op::Call(call) => return self.call(value, call, args),
             Op::Result(_) => return self.merge(value, Key::Inst(op, ty, args)),
             Op::Unary(Unary::Retype) if !(ty.is_gc() && self.c.ty(args[0]).is_gc()) => return true,
+            Op::Unary(Unary::Extend { bits, signed })
+                if ty == self.c.ty(args[0])
+                    && self.facts.bounds(&self.c.function, args[0]).inside(Bounds::of_bits(bits, signed)) =>
+            {
+                return self.replace(value, args[0]);
+            }
             Op::Unary(_) | Op::Binary(_) if matches!(ty, Ty::I32 | Ty::I64) => {
                 if let Some(cheaper) = self.by_range(op, &args) {
                     self.c.function.insts[value].op = cheaper;
