@@ -44,8 +44,8 @@ fn only_edited_methods_and_their_inliners_differ() {
 
     // These renumber every token and every generated name, and change no code but for the added call.
     let renumbering = [
-        ("/*TYPES*/", "class First { public static string Text = \"first\"; }"),
-        ("/*MEMBERS*/", "[MethodImpl(8)] static void Extra() { Func<string> f = () => \"extra\"; }"),
+        ("/*TYPES*/", "class First { public static string Text; }"),
+        ("/*MEMBERS*/", "[MethodImpl(8)] static void Extra() { First.Text = \"extra\"; }"),
         ("/*CALLS*/", "Extra();"),
     ];
     record(&desk, "-o new.spmi --no-r2r", &[&renumbering[..], &[("1234", "4321")]].concat(), &[]);
