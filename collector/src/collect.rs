@@ -40,6 +40,8 @@ pub struct Collected {
     /// Whether a process had to stop recording before its end.
     pub is_cut_short: bool,
     pub warnings: Vec<String>,
+    /// JITs and options that a process could not use.
+    pub mistakes: Vec<String>,
 }
 
 pub fn spool_folder(output: &Path) -> PathBuf {
@@ -158,7 +160,14 @@ fn conclude(fold: Result<Fold>, mut folder: Folder, output: &Path, status: i32) 
             "nothing was recorded".into()
         });
     }
-    Ok(Collected { saved, status, damaged, is_cut_short: folder.is_cut_short, warnings })
+    Ok(Collected {
+        saved,
+        status,
+        damaged,
+        is_cut_short: folder.is_cut_short,
+        warnings,
+        mistakes: folder.mistakes.into_iter().collect(),
+    })
 }
 
 /// Records a command.

@@ -24,6 +24,7 @@ pub(crate) struct Folder {
     pub path: PathBuf,
     spools: BTreeMap<PathBuf, Spool>,
     pub warnings: BTreeSet<String>,
+    pub mistakes: BTreeSet<String>,
     /// Whether some process could not write all that it had.
     pub is_cut_short: bool,
 }
@@ -34,6 +35,7 @@ impl Folder {
             path: std::path::absolute(path)?,
             spools: BTreeMap::new(),
             warnings: BTreeSet::new(),
+            mistakes: BTreeSet::new(),
             is_cut_short: false,
         })
     }
@@ -51,7 +53,7 @@ impl Folder {
         self.spools.values().map(|spool| spool.reader.damaged).sum()
     }
 
-    /// Passes on the events that are new, but for warnings and process records. `is_last` says that no more will come.
+    /// Passes on the events that are new, but for warnings, mistakes and process records. `is_last` says that no more will come.
     pub(crate) fn drain(
         &mut self,
         is_last: bool,
@@ -77,6 +79,7 @@ impl Folder {
                 match event {
                     Event::Process(process) => spool.process = Some(Arc::new(process)),
                     Event::Warning(warning) => drop(self.warnings.insert(warning)),
+                    Event::Mistake(mistake) => drop(self.mistakes.insert(mistake)),
                     event => each(spool.process.as_ref(), event)?,
                 }
             }

@@ -32,6 +32,9 @@ pub struct RunCounts {
     pub status: i32,
     #[serde(skip)]
     pub warnings: Vec<String>,
+    /// Options that a process could not use.
+    #[serde(skip)]
+    pub mistakes: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -88,6 +91,7 @@ pub fn run(plan: &Plan, launch: &Launch) -> Result<RunCounts> {
         Ok(())
     })?;
     counts.processes = folder.processes();
+    counts.mistakes.extend(folder.mistakes);
     counts.warnings.extend(folder.warnings);
     counts.warnings.extend((counts.processes == 0).then(|| NO_DOTNET.to_owned()));
     counts.warnings.extend(folder.is_cut_short.then(|| "the counts are incomplete: is the disk full?".to_owned()));

@@ -123,6 +123,7 @@ pub fn report(collected: &Collected, json: &JsonArg) -> Result<Status> {
     for (index, warning) in collected.warnings.iter().enumerate() {
         output::note(if is_empty && index + 1 == collected.warnings.len() { "error" } else { "warning" }, warning);
     }
+    collected.mistakes.iter().for_each(|mistake| output::note("error", mistake));
     if collected.damaged > 0 {
         output::warn(format!(
             "lost {} that a process was writing when it stopped",
@@ -153,5 +154,7 @@ pub fn report(collected: &Collected, json: &JsonArg) -> Result<Status> {
         "contexts": sum("contexts"), "damaged": collected.damaged, "processes": sum("processes"),
         "interface": files.first().map_or(json!(""), |file| file["interface"].clone()), "files": files,
     }))?;
-    Ok(status.max(Status::Trouble.when(is_empty)).max(Status::Found.when(collected.is_cut_short)))
+    Ok(status
+        .max(Status::Trouble.when(is_empty || !collected.mistakes.is_empty()))
+        .max(Status::Found.when(collected.is_cut_short)))
 }

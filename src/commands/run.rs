@@ -75,12 +75,13 @@ pub fn run(args: Args) -> Result<Status> {
     let counts = spmi_collector::run(&plan, &launch)?;
     let did_nothing = counts.processes == 0 || counts.offered == 0 && !counts.warnings.is_empty();
     counts.warnings.iter().for_each(|warning| output::note(if did_nothing { "error" } else { "warning" }, warning));
+    counts.mistakes.iter().for_each(|mistake| output::note("error", mistake));
     if !did_nothing {
         summarize(&spec, &counts);
     }
     args.json.write(&counts)?;
     Ok(Status::of_workload(counts.status)
-        .max(Status::Trouble.when(did_nothing))
+        .max(Status::Trouble.when(did_nothing || !counts.mistakes.is_empty()))
         .max(Status::JitFailed.when(counts.failed > 0)))
 }
 

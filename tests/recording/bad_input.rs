@@ -52,6 +52,18 @@ fn jits_options_and_selections() {
     replay("live,JitEnablePhysicalPromotion=no").refused(&["hexadecimal", "`no`"]);
     desk.with("collect -o b.spmi --also", &[&faulty("version"), "--", "true"])
         .refused(&["12345678-0001-0002", "supports .NET 8"]);
+    // Only the process knows its own JIT, so these are found late. What was recorded is kept.
+    let other_version = library("dotnet9", "libclrjit.so");
+    for (shadow, message) in
+        [("live,JitNoCSE2=1", "reads the option JitNoCSE2"), (&other_version, "interface d6218a78")]
+    {
+        let ran = desk.with(
+            "collect -o b.spmi --only-live --force --also",
+            &[shadow, "--", &dotnet(10), &scenarios(), "dynamic", "1"],
+        );
+        assert!(ran.expect(2).stderr.contains(message));
+        desk.verify("b.spmi");
+    }
     desk.spmi("run --jit core,JitDumb=1 -- true").refused(&["nearest is JitDump"]);
     desk.spmi("list -c a.spmi --method Features:Shapez")
         .refused(&["--method Features:Shapez", "nearest are: Features:Shapes"]);

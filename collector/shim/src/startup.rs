@@ -83,6 +83,7 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
 
     let name = command.name();
     let warn = |message: String| spool.append(&Event::Warning(message));
+    let complain = |message: String| spool.append(&Event::Mistake(message));
     let Some(version) = Version::from_guid(original.guid) else {
         let (guid, supported) = (original.guid, supported_versions());
         warn(format!("{name} was left alone: its runtime has interface {guid}, and spmi supports {supported}"));
@@ -101,7 +102,7 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
 
     let work = match plan.job {
         Job::Run(choice) => {
-            loader.check_options(&warn);
+            loader.check_options(&complain);
             Work::Run(Box::new(Runner::new(replacement, original, choice, spool)))
         }
         Job::Collect(recording) => {
@@ -126,10 +127,10 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
                 match loader.load(planned, false) {
                     Ok(jit) => jits.push((jit, planned)),
                     Err(_) if planned.optional => {}
-                    Err(error) => warn(format!("{name} has one shadow less: {error:#}")),
+                    Err(error) => complain(format!("{name} has one shadow less: {error:#}")),
                 }
             }
-            loader.check_options(&warn);
+            loader.check_options(&complain);
             let inherited = loader.hosts.iter().flat_map(|host| host.read().inherited.clone()).collect();
             let (options, described) =
                 (OptionsRead::that_shape_code(&inherited), jits.iter().map(|jit| describe(jit.1)));
@@ -172,7 +173,10 @@ impl Loader<'_> {
         };
         if jit.guid != self.version.guid() {
             let (theirs, ours) = (jit.guid, self.version.guid());
-            bail!("{} has interface {theirs}, and this process runs on {} ({ours})", path.display(), self.version);
+            let (path, version, supported) = (path.display(), self.version, supported_versions());
+            bail!(
+                "{path} has interface {theirs}, and this process runs on {version} ({ours}); spmi supports {supported}"
+            );
         }
         self.hosts.push(host);
         self.loaded.push((planned.clone(), jit));
@@ -180,7 +184,7 @@ impl Loader<'_> {
     }
 
     /// `spmi` cannot try out the options of `live` in advance, since only the process knows which library that is.
-    fn check_options(&self, warn: &dyn Fn(String)) {
-        self.hosts.iter().filter_map(|host| host.check_given().err()).for_each(|error| warn(format!("{error:#}")));
+    fn check_options(&self, complain: &dyn Fn(String)) {
+        self.hosts.iter().filter_map(|host| host.check_given().err()).for_each(|error| complain(format!("{error:#}")));
     }
 }

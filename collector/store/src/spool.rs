@@ -30,6 +30,8 @@ pub enum Event {
     Warning(String),
     /// One method of `spmi run`.
     Offer(Offer),
+    /// A JIT or an option that the user asked for, and that this process could not use.
+    Mistake(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
