@@ -154,7 +154,7 @@ fn running_out_of_space_harms_neither_the_program_nor_the_collection() {
     let collect = |flag: &str| {
         // Less than an empty collection, and room for a few contexts in the spool.
         let limit = libc::rlimit { rlim_cur: 22_000, rlim_max: 22_000 };
-        let flags = format!("collect -o a.spmi --only-live {flag} --");
+        let flags = format!("collect -o a.spmi --only-live --tiering on {flag} --");
         let mut command = desk.command(&flags, &[&dotnet(10), &scenarios(), "features"]);
         // The runtime's double mapping of code is a large file too.
         command.env("DOTNET_EnableWriteXorExecute", "0");
@@ -168,7 +168,7 @@ fn running_out_of_space_harms_neither_the_program_nor_the_collection() {
     assert_eq!(fs::read(desk.path("a.spmi")).unwrap(), before);
 
     assert!(desk.spmi("collect -o a.spmi --recover --append").expect(1).stderr.contains("stopped recording early"));
-    assert!(has(&desk, "a.spmi", "Features:Run") && has(&desk, "a.spmi", ":dynamic499"));
+    assert!(!desk.list("-c a.spmi --tier Tier0").is_empty() && has(&desk, "a.spmi", ":dynamic499"));
     desk.verify("a.spmi");
 }
 
