@@ -159,7 +159,7 @@ pub struct Function {
     pub has_patchpoints: bool,
     /// This is an OSR method, entered on a Tier-0 frame with this `totalFrameSize`.
     pub tier0_frame_size: Option<u32>,
-    /// Those whose 64-bit lanes differ. Unused bytes are 0.
+    /// For [`Op::VectorConstant`]. Unused bytes are 0.
     pub vector_constants: Vec<[u8; 32]>,
     floating: FxHashMap<(Op, Ty), Value>,
 }

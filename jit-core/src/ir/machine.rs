@@ -26,6 +26,9 @@ impl Machine {
     /// With an EVEX prefix, no mask, and registers only.
     pub const EVEX: u32 = 1 << 29;
 
+    /// Its two operands may change places.
+    pub const COMMUTES: u32 = 1 << 30;
+
     /// The same low bits as another type of the vector registers. Any further bits are undefined.
     pub const REINTERPRET: Machine = Machine { code: 0, form: Form::Reinterpret, imm: None };
 }

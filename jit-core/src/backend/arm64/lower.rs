@@ -97,9 +97,14 @@ impl Lowerer<'_, Arm64> {
                 self.emit(Inst::Op(machine.code, [Some(d), n, m, None]));
             }
             Op::VectorConstant(index) => {
-                let (offset, result) =
-                    (self.data.constant(&function.vector_constants[index as usize][..16]), self.def(value));
-                self.emit(Inst::LoadData { result, offset });
+                let (bytes, result) = (&function.vector_constants[index as usize][..16], self.def(value));
+                let inst = match bytes.as_chunks::<8>().0 {
+                    [low, high] if low == high => {
+                        Inst::FloatConstant { result, bits: i64::from_le_bytes(*low), ty: MemTy::V128 }
+                    }
+                    _ => Inst::LoadData { result, offset: self.data.constant(bytes) },
+                };
+                self.emit(inst);
             }
             Op::Select(cond) => self.select(value, cond, args),
             Op::Fence(fence) => self.bare(if fence == Fence::Load { op::DMB_ISHLD } else { op::DMB_ISH }),

@@ -33,6 +33,11 @@ impl Lowerer<'_, X64> {
         self.op(Opcode::load(MemTy::of(self.ty(value)), self.target.avx), result, from);
     }
 
+    /// Whether using the value from memory saves an instruction.
+    fn is_near_memory(&self, value: Value) -> bool {
+        self.is_in_memory(value) || matches!(self.sole(value), Some((Op::VectorConstant(_), _)))
+    }
+
     /// The operand that may be in memory. An instruction would read past the end of a scalar that stands for a vector.
     fn last_operand(&mut self, machine: Machine, value: Value) -> Rm {
         let has = |flag: u32| machine.code & flag != 0;
@@ -73,6 +78,10 @@ impl Lowerer<'_, X64> {
                 let (extra, rm, mask, result) =
                     (self.use_reg(x), self.last_operand(machine, y), self.use_reg(mask), self.def(value));
                 return self.emit(Inst::Blend { code, result, extra, rm, mask });
+            }
+            (Form::Plain, &[x, y]) if machine.code & Machine::COMMUTES != 0 && self.is_near_memory(x) => {
+                let (extra, rm) = (Some(self.use_reg(y)), self.last_operand(machine, x));
+                (Field::Reg(self.def(value)), extra, rm)
             }
             (Form::Plain, [first @ .., last]) => {
                 let (extra, rm) = (first.first().map(|&x| self.use_reg(x)), self.last_operand(machine, *last));

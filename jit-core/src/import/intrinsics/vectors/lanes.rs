@@ -12,8 +12,10 @@ impl Vectors<'_, '_> {
             chunk.copy_from_slice(&bits(index).to_le_bytes()[..lane]);
         }
         let words = &bytes.as_chunks::<8>().0[..ty.size() as usize / 8];
-        if words.iter().all(|word| *word == words[0]) {
-            return self.c.function.constant(ty, i64::from_le_bytes(words[0]));
+        // Any other constant is an instruction, which can be moved out of a loop.
+        let first = i64::from_le_bytes(words[0]);
+        if words.iter().all(|word| *word == words[0]) && (matches!(first, 0 | -1) || words.len() == 1) {
+            return self.c.function.constant(ty, first);
         }
         let pool = &mut self.c.function.vector_constants;
         let index = pool.iter().position(|known| *known == bytes).unwrap_or(pool.len());

@@ -7,7 +7,7 @@
 //! - The names are those of the framework's methods.
 //! - Operands are `v` (a vector), `s` (a scalar) and `i` (an immediate). The capital one, or else the first, is the
 //!   *key*, whose lane type chooses the entry.
-//! - The form is `plain`, `swapped`, `twice` (the one operand is both inputs), `accumulate`, `outward`, or the flag that
+//! - The form is `plain`, `commutes`, `swapped`, `twice` (the one operand is both inputs), `accumulate`, `outward`, or the flag that
 //!   gives the result: `zero`, `carry` or `above`.
 //! - Lanes are `b`, `h`, `w` and `q` for integers, after `-` if signed only and `+` if unsigned only; `s` and `d` for
 //!   floats.
@@ -91,7 +91,10 @@ impl Row {
             _ => Form::Plain,
         };
         match arch {
-            Arch::X64 => x64(digits, marks, form, it),
+            Arch::X64 => {
+                let commutes = if self.form == "commutes" { Machine::COMMUTES } else { 0 };
+                x64(digits, marks, form, it).map(|machine| Machine { code: machine.code | commutes, ..machine })
+            }
             Arch::Arm64 => {
                 arm64(u32::from_str_radix(digits, 16).ok()?, marks, it).map(|code| Machine { code, form, imm: None })
             }
