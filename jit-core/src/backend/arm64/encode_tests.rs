@@ -106,7 +106,7 @@ proptest! {
     fn every_form_decodes_to_its_operands(numbers in prop::sample::subsequence((0u8..29).collect::<Vec<_>>(), 4).prop_shuffle()) {
         for (mut word, template) in forms() {
             let mut text = template.to_owned();
-            let fields: [(&str, fn(Reg) -> u32); 4] = [("D", rd), ("N", rn), ("M", rm), ("A", ra)];
+            let fields = [("D", rd as fn(Reg) -> u32), ("N", rn), ("M", rm), ("A", ra)];
             for ((letter, field), &number) in fields.into_iter().zip(&numbers).filter(|(it, _)| template.contains(it.0)) {
                 word |= field(Reg::int(number));
                 text = text.replace(letter, &number.to_string());
