@@ -42,6 +42,12 @@ in_each_mode!(
     optimised_collecting: OptimisedCollecting
 );
 
+/// In this program a fold looks through an instruction whose own operands are still to be replaced.
+#[test]
+fn a_definition_that_is_laid_out_after_its_use() {
+    Subject::generated(&X64, 9486..9487).unwrap().check(&X64, Mode::Optimised).unwrap();
+}
+
 #[test]
 fn hardware_intrinsics() {
     Subject::checks(&X64, &["Hardware".to_owned()]).unwrap().check(&X64, Mode::Optimised).unwrap();

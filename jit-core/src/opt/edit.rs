@@ -39,6 +39,8 @@ impl Replacements {
         );
         self.update(&mut inst.args);
         let outcome = fold(function, &mut inst);
+        // Folding may have looked through an operand that comes later in the layout, and so is not yet up to date.
+        self.update(&mut inst.args);
         function.insts[value] = inst;
         if let Folded::To(same) = outcome {
             self.insert(value, same);
