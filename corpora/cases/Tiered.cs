@@ -43,9 +43,22 @@ static class Tiered
         return n;
     }
 
-    static void UntilTier1(string listings, string name, Func<int, int> method)
+    static object anything = new Triangle();
+
+    /// <summary>The first arm is rare, and its count is what is left of the other's.</summary>
+    [MethodImpl(NoInlining)]
+    static int Raced<T>(int x)
     {
-        for (int round = 0; !File.Exists(listings) || !File.ReadAllText(listings).Contains($":{name} (Tier1)"); round++)
+        for (int i = 0; i < 400; i++) x = i == 7 ? ((Triangle)anything).GetHashCode() : x + i;
+        return x;
+    }
+
+    static readonly Func<int, int>[] Races =
+        [Raced<byte>, Raced<sbyte>, Raced<short>, Raced<ushort>, Raced<int>, Raced<uint>, Raced<long>, Raced<ulong>, Raced<float>, Raced<double>, Raced<char>, Raced<bool>];
+
+    static void UntilTier1(string listings, string name, Func<int, int> method, int instantiations = 1)
+    {
+        for (int round = 0; !File.Exists(listings) || File.ReadAllText(listings).Split($":{name} (Tier1)").Length <= instantiations; round++)
         {
             if (round == 10_000) throw new TimeoutException(name);
             for (int i = 0; i < 200; i++) method(i);
@@ -59,6 +72,7 @@ static class Tiered
         UntilTier1(args[0], nameof(Caller), Caller);
         UntilTier1(args[0], nameof(Guarded), Guarded);
         UntilTier1(args[0], nameof(EntryIsHeader), x => EntryIsHeader(10));
+        UntilTier1(args[0], nameof(Raced), x => Races[x % Races.Length](x), Races.Length);
         Console.WriteLine($"{Caller(9)} {Guarded(0)} {Guarded(7)} {LongLoop(500_000)}");
     }
 }

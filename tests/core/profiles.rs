@@ -72,17 +72,36 @@ fn a_long_loop_moves_to_optimised_code() {
     assert_eq!(DEFAULT.stdout.trim(), format!("19 7 6 {sum}"));
 }
 
+/// Records the program on jit-core, with another JIT as a shadow.
+fn record(folder: &Path, shadow: &str) -> PathBuf {
+    let [listings, collection] = ["listings", "tiered.spmi"].map(|name| folder.join(name));
+    let live = format!("core,JitDisasm=Tiered:*,JitStdOutFile={}", listings.display());
+    let mut collect = spmi();
+    collect
+        .args(["collect", "--tiering", "on", "--only-live", "--jit", &live, "--also", shadow, "-o"])
+        .arg(&collection);
+    stdout_of(collect.arg("--").args([dotnet_path(), program(), listings]));
+    collection
+}
+
+#[test]
+fn racing_counters_move_less_code_if_negative_counts_are_repaired() {
+    let folder = tempfile::tempdir().unwrap();
+    let collection = record(folder.path(), "core");
+    let [repaired, zeroed] = ["core", "core,JitRepairNegativeCounts=0"].map(|jit| {
+        let result =
+            json(&["asmdiffs", jit, jit, "--method", "Raced", "--tier", "Tier1", "--profile-noise", "2"], &collection);
+        assert!(result["diff"]["metrics"]["PgoNegativeCounts"].as_u64().unwrap() > 0, "{result}");
+        result["different"].as_u64().unwrap()
+    });
+    assert!(repaired < zeroed, "{repaired} methods change with the repair, and {zeroed} without");
+}
+
 #[test]
 fn a_change_that_breaks_profile_matching_trips_the_nightly_gate() {
     let folder = tempfile::tempdir().unwrap();
-    let [listings, collection, config] = ["listings", "tiered.spmi", "spmi.toml"].map(|name| folder.path().join(name));
-    let (live, broken) =
-        (format!("core,JitDisasm=Tiered:*,JitStdOutFile={}", listings.display()), "core,JitUniformFlowGraph=0");
-    let mut collect = spmi();
-    collect
-        .args(["collect", "--tiering", "on", "--only-live", "--jit", &live, "--also", broken, "-o"])
-        .arg(&collection);
-    stdout_of(collect.arg("--").args([dotnet_path(), program(), listings]));
+    let (config, broken) = (folder.path().join("spmi.toml"), "core,JitUniformFlowGraph=0");
+    record(folder.path(), broken);
     fs::write(
         &config,
         format!("base = 'core'\ndiff = '{broken}'\ncollections = ['tiered.spmi']\n[gates]\nnew_pgo_mismatches = 0\n"),
