@@ -3,6 +3,8 @@
 //! The values of a block that is to be copied first go through slots to reach other blocks. Copying is then a local
 //! matter, and the SSA pass puts in the parameters that the merging paths need.
 
+use std::collections::hash_map::Entry;
+
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -183,36 +185,29 @@ fn route_through_slots(c: &mut Compilation, marked: &SecondaryMap<Block, bool>) 
     }
     for index in 0..c.function.layout.len() {
         let block = c.function.layout[index];
+        let (mut loads, mut reloaded) = (Vec::new(), FxHashMap::default());
         let mut foreign = Vec::new();
         for_each_operand(&c.function, block, |operand| {
-            if homes.get(&operand).is_some_and(|home| home.0 != block) && !foreign.contains(&operand) {
-                foreign.push(operand);
-            }
+            foreign.extend(homes.get(&operand).filter(|home| home.0 != block).map(|_| operand));
         });
         for value in foreign {
+            let Entry::Vacant(entry) = reloaded.entry(value) else { continue };
             let (ty, (home, slot)) = (c.ty(value), homes.get_mut(&value).expect("it was found there"));
-            let access = slot_access(
-                *slot.get_or_insert_with(|| {
-                    let slot = c.add_scalar_slot(ty);
-                    c.function.append(
-                        *home,
-                        Op::Store(slot_access(slot, 0, MemTy::of(ty)), Barrier::None),
-                        Ty::Void,
-                        &[value],
-                        NO_IL,
-                    );
-                    slot
-                }),
-                0,
-                MemTy::of(ty),
-            );
-            let function = &mut c.function;
-            let load = function.create(Op::Load(access), ty, &[], NO_IL);
-            let data = &mut function.blocks[block];
-            let reload = |operand: &mut Value| *operand = if *operand == value { load } else { *operand };
-            data.insts.iter().for_each(|&inst| function.insts[inst].args.iter_mut().for_each(reload));
-            data.end.operands_mut().for_each(reload);
-            data.insts.insert(0, load);
+            let whole = |slot| slot_access(slot, 0, MemTy::of(ty));
+            let slot = *slot.get_or_insert_with(|| {
+                let slot = c.add_scalar_slot(ty);
+                c.function.append(*home, Op::Store(whole(slot), Barrier::None), Ty::Void, &[value], NO_IL);
+                slot
+            });
+            loads.push(*entry.insert(c.function.create(Op::Load(whole(slot)), ty, &[], NO_IL)));
         }
+        if loads.is_empty() {
+            continue;
+        }
+        let data = &mut c.function.blocks[block];
+        let reload = |operand: &mut Value| *operand = *reloaded.get(operand).unwrap_or(operand);
+        data.insts.iter().for_each(|&inst| c.function.insts[inst].args.iter_mut().for_each(reload));
+        data.end.operands_mut().for_each(reload);
+        data.insts.splice(..0, loads);
     }
 }

@@ -11,7 +11,8 @@ const MAX_STEPS: u32 = 6;
 
 pub struct Induction<'g> {
     graph: &'g Graph,
-    homes: SecondaryMap<Value, Option<Block>>,
+    /// The block of each parameter and addition, with a parameter's index.
+    homes: SecondaryMap<Value, Option<(Block, usize)>>,
 }
 
 impl<'g> Induction<'g> {
@@ -23,7 +24,7 @@ impl<'g> Induction<'g> {
                 .insts
                 .iter()
                 .filter(|&&value| matches!(function.op(value), Op::Binary(Binary::Add | Binary::CheckedAdd)));
-            data.params.iter().chain(steps).for_each(|&value| homes[value] = Some(block));
+            data.params.iter().chain(steps).enumerate().for_each(|(index, &value)| homes[value] = Some((block, index)));
         }
         Induction { graph, homes }
     }
@@ -35,7 +36,7 @@ impl<'g> Induction<'g> {
         block: Block,
         param: Value,
     ) -> impl Iterator<Item = (Block, Value)> + 'f {
-        let index = function.blocks[block].params.iter().position(|&it| it == param);
+        let index = self.homes[param].map(|home| home.1);
         self.graph.preds(block).iter().flat_map(move |&pred| {
             let edges = function.blocks[pred].end.edges.iter().filter(move |edge| edge.target == block);
             edges.filter_map(move |edge| Some((pred, edge.args[index?])))
@@ -60,7 +61,7 @@ impl<'g> Induction<'g> {
 
     /// Whether `value` is `param` moved only in the one direction.
     fn moves(&self, function: &Function, value: Value, param: Value, rising: bool, steps: u32) -> bool {
-        let Some(home) = self.homes[value].filter(|_| value != param && steps > 0) else { return value == param };
+        let Some((home, _)) = self.homes[value].filter(|_| value != param && steps > 0) else { return value == param };
         match function.op(value) {
             Op::Param => {
                 self.graph.preds(home).len() <= 3

@@ -223,7 +223,13 @@ impl Chooser<'_> {
                 own if own.len() < spans.len() => (own, spans),
                 own => (spans, own),
             };
-            few.into_iter().for_each(|span| many.insert(many.partition_point(|it| it.start < span.start), span));
+            if few.len() <= 4 {
+                few.into_iter().for_each(|span| many.insert(many.partition_point(|it| it.start < span.start), span));
+            } else {
+                // The sort finds the two runs, and merges them in linear time.
+                many.extend(few);
+                many.sort_by_key(|span| span.start);
+            }
             web.spans = many;
             web.weight += weight;
             web.wishes.extend(wishes);
