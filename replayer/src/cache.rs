@@ -27,9 +27,13 @@ pub(crate) struct Cache {
     /// Tells builds of spmi apart: another may replay differently.
     program: (u64, i64, i64),
     collections: Mutex<HashMap<PathBuf, u128>>,
-    /// Each with the side that opened it.
-    shelves: Mutex<HashMap<u128, (usize, Option<Arc<Shelf>>)>>,
+    shelves: Mutex<HashMap<u128, OwnedShelf>>,
 }
+
+/// A shelf, if it could be opened, with the number of the side that asked first.
+type OwnedShelf = (usize, Option<Arc<Shelf>>);
+/// A checksum, and the result that it covers.
+type Row = (i64, Vec<u8>);
 
 impl Cache {
     pub(crate) fn open(folder: &Path) -> Option<Cache> {
@@ -115,7 +119,7 @@ impl Shelf {
 
     /// One entry for each item.
     pub(crate) fn get(&self, items: &[Item]) -> Vec<Option<Replayed>> {
-        let read = || -> Option<Vec<Option<(i64, Vec<u8>)>>> {
+        let read = || -> Option<Vec<Option<Row>>> {
             let mut connection = self.0.lock().ok()?;
             let transaction = connection.transaction().ok()?;
             let mut query =
@@ -123,7 +127,7 @@ impl Shelf {
             Some(items.iter().map(|item| query.query_row([row_of(item)], |row| row.try_into()).ok()).collect())
         };
         let rows = read().unwrap_or_else(|| vec![None; items.len()]);
-        let intact = |(item, row): (&Item, Option<(i64, Vec<u8>)>)| {
+        let intact = |(item, row): (&Item, Option<Row>)| {
             row.filter(|(sum, bytes)| *sum == checksum(item, bytes)).and_then(|(_, bytes)| decode(&bytes).ok())
         };
         items.iter().zip(rows).map(intact).collect()
