@@ -46,7 +46,7 @@ and [<MethodImpl(MethodImplOptions.NoInlining)>] pong<'T> (n: int) (a: 'T) (b: '
 [<MethodImpl(MethodImplOptions.NoInlining)>]
 let rec narrow<'T> (n: int) (item: 'T) : 'T[] = if n = 0 then [| item |] else broad<'T> n 1L 2L 3L 4L 5L 6L 7L item
 
-and [<MethodImpl(MethodImplOptions.NoInlining)>] broad<'T> n (a: int64) (b: int64) (c: int64) (d: int64) (e: int64) (f: int64) (g: int64) (item: 'T) : 'T[] =
+and [<MethodImpl(MethodImplOptions.NoInlining)>] broad<'T> (n: int) (a: int64) (b: int64) (c: int64) (d: int64) (e: int64) (f: int64) (g: int64) (item: 'T) : 'T[] =
     narrow<'T> (n + int (a + b + c + d + e + f + g) - 29) item
 
 [<EntryPoint>]
