@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bench_recording import ROOT, TIERED, UNTIERED, run, show
+from measuring import ROOT, TIERED, UNTIERED, run, show
 
 PROFILE_SWITCHES = ["JitUniformFlowGraph", "JitRetainEntryWeight", "JitRepairNegativeCounts"]
 CODE_SWITCHES = ["JitInlineResolveTokens", "JitEnablePhysicalPromotion"]
@@ -44,6 +44,22 @@ def compile_cost() -> None:
         base, diff = result["base"], result["diff"]
         time, size = (diff[key] / base[key] for key in ("jit_seconds", "code_bytes"))
         show(f"{name}, {tier}, {result['compared']:,} contexts", f"time {time:.2f}x, size {size:.3f}x")
+
+
+def back_ends() -> None:
+    for name in ("csc", "fsc"):
+        print(f"The back ends on {name}, untiered, over x64 with the default register allocator")
+        collection = Path(tempfile.mkdtemp(dir=work)) / "recorded.spmi"
+        run([spmi, "collect", "-o", collection, "--no-r2r", "--", *workload(name)])
+        sides = {
+            "x64": replay("core", collection),
+            "arm64": replay("core", collection, "--target", "arm64"),
+            "x64 with regalloc2": replay("core,JitRegisterAllocator=1", collection),
+        }
+        for label, side in sides.items():
+            counts = ", ".join(f"{side[key]:,} {key}" for key in ("ok", "missed", "declined", "failed"))
+            time, size, score = (side[key] / sides["x64"][key] for key in ("jit_seconds", "code_bytes", "perf_score"))
+            show(label, f"{counts}; time {time:.2f}x, size {size:.3f}x, perf score {score:.3f}x")
 
 
 def run_time() -> None:
@@ -131,6 +147,7 @@ def growth() -> None:
 
 PARTS: dict[str, Callable[[], None]] = {
     "compile": compile_cost,
+    "backends": back_ends,
     "run": run_time,
     "switches": switches,
     "growth": growth,
