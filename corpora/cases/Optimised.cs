@@ -179,6 +179,7 @@ static class Passes
 
     static readonly Box Shared = new();
     static readonly int Settled = Environment.ProcessorCount > 0 ? 77 : 0;
+    static readonly Vector4 Offsets = new(1, 2, 3, 4);
     static object anything = new Square();
 
     [MethodImpl(NoInlining)] static long Opaque(int[] items) => ++Shared.Value;
@@ -229,6 +230,36 @@ static class Passes
         long sum = 0;
         foreach (int item in items) { sum += box.Value; alias += item; }
         return sum;
+    }
+
+    [MethodImpl(NoInlining)]
+    public static long Column(int[] items)
+    {
+        long sum = 0;
+        int width = items[2];
+        for (int row = 1; row < 8; row++) sum += items[row * width];
+        return sum;
+    }
+
+    [MethodImpl(NoInlining)]
+    public static long LocalObject(int[] items)
+    {
+        var box = new Box();
+        foreach (int item in items) (box.Value, box.Other) = (box.Value + item, box.Other ^ box.Value);
+        return box.Other;
+    }
+
+    [MethodImpl(NoInlining)]
+    public static long Lanes(int[] items)
+    {
+        Vector4 sum = default;
+        foreach (int item in items)
+        {
+            Vector4 step = Offsets;
+            (step.X, step.Y, step.Z, step.W) = (step.Y * item, step.Z + item, step.W, step.X);
+            sum += step + Offsets;
+        }
+        return (long)Vector4.Dot(sum, Offsets);
     }
 
     [MethodImpl(NoInlining)] public static long NoBoxes(int[] items) => ((Bits)items[1]).HasFlag(Bits.B) ? (int)(object)items[2] : 0;

@@ -21,6 +21,17 @@ static class Arrays
         Throws<IndexOutOfRangeException>(() => Id(shifted[0, 9]));
     }
 
+    public static void Strides()
+    {
+        var triples = new (int A, int B, int C)[Id(9)];
+        long sum = 0;
+        for (int i = 1, width = Id(0x3000_0001); i < triples.Length; i += 2) triples[i].B = i * width;
+        for (int i = Id(8); i >= 0; i--) sum += triples[i].B + i * 11;
+        for (int i = Id(-3); i < 3; i++) sum += (uint)i * 7L + i * 13L;
+        for (int i = Id(int.MaxValue - 1); i != int.MinValue + 2; i++) sum += i * 100L;
+        Equal(90_194_313_368L, sum);
+    }
+
     public static void EveryElementType()
     {
         Elements(i => (sbyte)-i); Elements(i => (char)(65000 + i)); Elements(i => i * 1000); Elements(i => -1L << i);

@@ -60,6 +60,34 @@ static unsafe class Objects
     static int AsInt<T>(T value) => value is int i ? i : -1;
     static U Through<T, U>(T value) => (U)(object)value;
 
+    sealed class Local { public int Count; public string Text; public (string Name, long Number) Pair; public Local Next; }
+
+    public static void ThatStayInTheMethod()
+    {
+        long total = 0;
+        Local previous = null;
+        for (int i = 0; i < Id(5); i++)
+        {
+            var fresh = new Local();
+            total += fresh.Count + (fresh.Text?.Length ?? 0);
+            if (i % 2 == 0) (fresh.Count, fresh.Text, fresh.Pair) = (i, new string('t', i), (new string('n', i + 1), 7));
+            GC.Collect(0, GCCollectionMode.Forced, true, true);
+            var pair = fresh.Pair;
+            total += 10 * fresh.Count + (fresh.Text?.Length ?? 0) + (Id(pair).Name?.Length ?? 0);
+
+            var carried = new Local { Count = i + 1 };
+            total += 1000 * (previous?.Count ?? 0) * carried.Count;
+            previous = carried;
+        }
+        Equal(40_075L, total);
+
+        var (cycle, numbers) = (new Local(), new long[3]);
+        cycle.Next = cycle;
+        for (int i = 0; i < Id(4); i++) (numbers[0], numbers[2], cycle.Next.Count) = (numbers[2] + i, numbers[0] + 1, cycle.Count + 2);
+        Equal((8, 6L, 0L, 3), (cycle.Count, numbers[0], numbers[1], numbers.Length));
+        Throws<IndexOutOfRangeException>(() => (new int[2])[2]++);
+    }
+
     public static void Nullables()
     {
         int? none = Id<int?>(null), some = Id<int?>(4);

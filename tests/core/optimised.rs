@@ -63,9 +63,10 @@ fn promotion_does_not_split_what_is_only_copied_or_copy_twice() {
 #[test]
 fn each_pass_does_its_job_and_only_that_pass() {
     type Sign = fn(&Listing) -> bool;
-    let cases: [(&str, &str, Sign); 8] = [
+    let cases: [(&str, &str, Sign); 9] = [
         ("numbering", "CountedLoops", |it| it.count("call") == 0),
-        ("numbering", "NoBoxes", |it| it.count("NEWSFAST") == 0),
+        ("objects", "LocalObject", |it| it.count("NEWSFAST") == 0 && !it.loop_uses_stack()),
+        ("strides", "Column", |it| it.hot_loop().iter().all(|line| !line.starts_with("imul"))),
         ("numbering", "RepeatedProduct", |it| it.count("[rdi+0x1C]") == 1),
         ("division", "DivideByConstant", |it| it.count("div") == 0),
         ("hoist", "InvariantProduct", |it| it.hot_loop().iter().all(|line| !line.starts_with("imul"))),
@@ -86,6 +87,12 @@ fn the_importer_folds_what_the_runtime_can_tell_it() {
         assert_eq!(DEFAULT.method(&format!("Passes:{method}")).count("call"), 0, "{method}");
     }
     assert_eq!(DEFAULT.method("Passes:ReadOnlyStatic").count("["), 0);
+}
+
+#[test]
+fn boxes_and_lanes_stay_in_registers() {
+    assert_eq!(DEFAULT.method("Passes:NoBoxes").count("NEWSFAST"), 0);
+    assert!(!DEFAULT.method("Passes:Lanes").loop_uses_stack(), "{}", DEFAULT.method("Passes:Lanes").0);
 }
 
 #[test]

@@ -148,6 +148,13 @@ impl Importer<'_, '_> {
             }
             Type::Struct(layout) => {
                 let copy = self.temporary(layout);
+                if layout.size == 16 && self.is_vector(ty) {
+                    let halves = [0, 8].map(|offset| self.c.long(word(offset)));
+                    if let Some(vector) = self.c.vector_of(MemTy::I64, &halves) {
+                        self.c.store(copy.at, MemTy::V128, vector);
+                        return Some(Operand::Struct(copy));
+                    }
+                }
                 for offset in (0..layout.size).step_by(8) {
                     let ty = MemTy::int((layout.size - offset).min(8).next_power_of_two());
                     let value = self.c.function.constant(ty.ty(), word(offset));

@@ -39,8 +39,8 @@ enum Need {
     Value,
 }
 
-/// The call's result, if it is an object that nobody would miss.
-fn is_fresh_object(c: &Compilation, value: Value) -> bool {
+/// Whether it is a new object that nobody would miss.
+pub fn is_fresh_object(c: &Compilation, value: Value) -> bool {
     matches!(c.function.op(value), Op::Result(_)) && is_removable_call(c, c.function.arg(value, 0), Effects::Allocates)
 }
 

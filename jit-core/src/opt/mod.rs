@@ -17,6 +17,7 @@ mod layout;
 mod memory;
 mod null_checks;
 mod numbering;
+mod objects;
 mod promotion;
 mod prune;
 mod select;
@@ -24,6 +25,7 @@ mod simplify;
 mod sink;
 mod slots;
 mod ssa;
+mod strides;
 mod switches;
 mod tail_calls;
 mod weights;
@@ -59,9 +61,11 @@ pub const PIPELINE: &[Pass] = &[
     optional("simplify", simplify::run),
     optional("dead-code", dead_code::run),
     optional("idle-clauses", finallys::drop_idle_clauses),
+    optional("objects", objects::run),
     // Promoted fields can hold the addresses of other slots, as those of a span or an enumerator do.
     optional("promote", promotion::run),
     optional("ssa", ssa::run),
+    optional("strides", strides::run),
     optional("thread", duplicate::thread_jumps),
     optional("invert", duplicate::invert_loops),
     optional("weights", weights::run),

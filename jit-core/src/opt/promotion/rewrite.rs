@@ -37,6 +37,14 @@ fn is_bits(ty: MemTy) -> bool {
     ty.size() <= 8 && !ty.ty().is_gc()
 }
 
+/// If the pieces are the two or four lanes of a 16-byte vector, the type of the first.
+fn lane_type(ty: MemTy, bytes: &Range<i32>, pieces: &[Piece]) -> Option<MemTy> {
+    let is_lane = |piece: &Piece| {
+        is_bits(piece.ty) && piece.ty.size() as usize * pieces.len() == 16 && contains(bytes, &piece.bytes())
+    };
+    (ty == MemTy::V128 && matches!(pieces.len(), 2 | 4) && pieces.iter().all(is_lane)).then(|| pieces[0].ty)
+}
+
 impl Rewriter<'_, '_> {
     fn rewrite_block(&mut self, block: Block, is_entry: bool) {
         let (plans, prologue) = (self.plans, incoming_count(&self.c.function, block));
@@ -156,6 +164,25 @@ impl Rewriter<'_, '_> {
             && gaps(bytes.clone(), pieces.iter().map(|piece| piece.bytes()), &self.plans[slot].padding).is_empty()
     }
 
+    /// Through memory, the wide load would stall until the narrow stores are done.
+    fn gather(&mut self, ty: MemTy, bytes: &Range<i32>, pieces: &[Piece]) -> Option<Value> {
+        let lane = lane_type(ty, bytes, pieces)?;
+        let mut scalars = Vec::new();
+        for piece in pieces {
+            let value = self.c.load_slot(piece.slot, 0, piece.ty);
+            scalars.push(self.reinterpret(value, lane));
+        }
+        self.c.vector_of(lane, &scalars)
+    }
+
+    fn scatter(&mut self, vector: Value, ty: MemTy, bytes: &Range<i32>, pieces: &[Piece]) -> Option<()> {
+        for (piece, lane) in pieces.iter().zip(self.c.lanes_of(vector, lane_type(ty, bytes, pieces)?)?) {
+            let value = self.reinterpret(lane, piece.ty);
+            self.c.store_slot(piece.slot, 0, piece.ty, value);
+        }
+        Some(())
+    }
+
     fn read(&mut self, location: Location, ty: MemTy) -> Value {
         let Some((slot, bytes)) = self.split_at(location, ty.size()) else { return self.c.load(location, ty) };
         match self.plans[slot].overlapping(&bytes) {
@@ -175,6 +202,9 @@ impl Rewriter<'_, '_> {
                 self.reinterpret(whole, ty)
             }
             pieces => {
+                if let Some(vector) = self.gather(ty, &bytes, pieces) {
+                    return vector;
+                }
                 self.write_back(slot, pieces);
                 self.c.load(location, ty)
             }
@@ -205,6 +235,9 @@ impl Rewriter<'_, '_> {
                 }
             }
             pieces => {
+                if self.scatter(value, ty, &bytes, pieces).is_some() {
+                    return;
+                }
                 let straddling: Vec<Piece> =
                     pieces.iter().copied().filter(|piece| !contains(&bytes, &piece.bytes())).collect();
                 self.write_back(slot, &straddling);

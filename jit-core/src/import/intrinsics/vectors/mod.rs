@@ -187,6 +187,24 @@ impl<'a> Vectors<'_, 'a> {
     }
 }
 
+impl<'a> Compilation<'a> {
+    fn lanes(&mut self, lane: MemTy) -> Option<Vectors<'_, 'a>> {
+        let is_offered = self.target.arch != Arch::X64 || self.target.avx2;
+        is_offered.then_some(Vectors { c: self, shape: Shape { size: 16, lane: Lane::of(lane) } })
+    }
+
+    /// The 16-byte vector with these lanes, if the target can make it in registers.
+    pub fn vector_of(&mut self, lane: MemTy, scalars: &[Value]) -> Option<Value> {
+        self.lanes(lane)?.gathered(scalars)
+    }
+
+    /// The reverse of [`Self::vector_of`].
+    pub fn lanes_of(&mut self, vector: Value, lane: MemTy) -> Option<Vec<Value>> {
+        let mut lanes = self.lanes(lane)?;
+        (0..lanes.shape.count()).map(|index| lanes.element(vector, index)).collect()
+    }
+}
+
 /// How far back to look for the store that filled a temporary.
 const LOOK_BACK: usize = 48;
 
@@ -235,6 +253,10 @@ impl<'a> Importer<'_, 'a> {
     fn shape_of(&self, ty: &Type) -> Option<Shape> {
         let Type::Struct(layout) = ty else { return None };
         self.class_shape(layout.class, layout.size)
+    }
+
+    pub fn is_vector(&self, ty: &Type) -> bool {
+        self.shape_of(ty).is_some()
     }
 
     /// The value that this block has just stored in a temporary. It shows which operands are constants.
