@@ -67,14 +67,15 @@ def run_time() -> None:
     run([ROOT / "corpora/compile", program, *(ROOT / "corpora/benchmarks").glob("*.cs")])
     on_core = [spmi, "run", "--"]
     for label, settings in [("untiered", UNTIERED), ("tiered", TIERED)]:
-        print(f"Run time, jit-core over RyuJIT, {label}")
-        base, diff = (run([*wrapper, "dotnet", program], settings).stdout.splitlines() for wrapper in ([], on_core))
-        ratios: dict[str, float] = {}
-        for expected, line in zip(base, diff, strict=True):
-            (name, base_time, base_sum), (_, time, checksum) = expected.split(), line.split()
-            if checksum != base_sum:
-                raise SystemExit(f"{name} gives {checksum} on jit-core, and {base_sum} on RyuJIT")
-            ratios[name] = int(time) / int(base_time)
+        print(f"Run time, jit-core over RyuJIT, {label}; the least of three processes")
+        times: list[dict[str, int]] = [{}, {}]
+        checksums: dict[str, str] = {}
+        for least, wrapper in 3 * list(zip(times, [[], on_core], strict=True)):
+            for name, time, checksum in map(str.split, run([*wrapper, "dotnet", program], settings).stdout.splitlines()):
+                if checksums.setdefault(name, checksum) != checksum:
+                    raise SystemExit(f"{name} gives {checksum}, and {checksums[name]} on RyuJIT")
+                least[name] = min(int(time), least.get(name, int(time)))
+        ratios = {name: times[1][name] / time for name, time in times[0].items()}
         csc = [min(run([*wrapper, *workload("csc")], settings).cpu for _ in range(2)) for wrapper in ([], on_core)]
         ratios["the C# compiler, with its compiles"] = csc[1] / csc[0]
         for name, ratio in ratios.items():

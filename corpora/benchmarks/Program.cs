@@ -2,6 +2,7 @@
 using System;
 using System.Diagnostics;
 using System.Linq;
+using System.Runtime;
 
 static class Program
 {
@@ -12,13 +13,16 @@ static class Program
         {
             var benchmark = method.CreateDelegate<Func<long>>();
             // The least of many runs is steady on a busy machine. Enough of them follow the last tier's compile.
-            long least = long.MaxValue, checksum = 0;
+            long least = long.MaxValue, checksum = 0, compiled = 0;
             var clock = Stopwatch.StartNew();
-            for (int runs = 0; runs < 150 || clock.ElapsedMilliseconds < 500; runs++)
+            for (int runs = 0; runs < 150 || clock.ElapsedMilliseconds < 300; runs++)
             {
                 long start = Stopwatch.GetTimestamp();
                 checksum = benchmark();
                 least = Math.Min(least, Stopwatch.GetTimestamp() - start);
+                if (compiled == JitInfo.GetCompiledMethodCount()) continue;
+                (compiled, runs) = (JitInfo.GetCompiledMethodCount(), 0);
+                clock.Restart();
             }
             Console.WriteLine($"{method.Name} {least * 1e9 / Stopwatch.Frequency:F0} {checksum}");
         }

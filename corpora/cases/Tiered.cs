@@ -45,11 +45,11 @@ static class Tiered
 
     static object anything = new Triangle();
 
-    /// <summary>The first arm is rare, and its count is what is left of the other's.</summary>
+    /// <summary>The second arm is rare, and its count is what is left of the other's.</summary>
     [MethodImpl(NoInlining)]
     static int Raced<T>(int x)
     {
-        for (int i = 0; i < 400; i++) x = i == 7 ? ((Triangle)anything).GetHashCode() : x + i;
+        for (int i = 0; i < 400; i++) x = i != 7 ? x + i : ((Triangle)anything).GetHashCode();
         return x;
     }
 

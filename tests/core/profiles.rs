@@ -66,6 +66,13 @@ fn histograms_give_guarded_calls() {
 }
 
 #[test]
+fn the_rare_arm_of_a_loop_is_out_of_line() {
+    let raced = DEFAULT.method("Tiered:Raced (Tier1)");
+    let jumps = raced.hot_loop().into_iter().filter(|it| it.starts_with("jmp") || it.starts_with("call"));
+    assert!(raced.count("call") > 0 && jumps.count() == 0, "{}", raced.0);
+}
+
+#[test]
 fn a_long_loop_moves_to_optimised_code() {
     assert!(!DEFAULT.method("Tiered:LongLoop (Tier1-OSR)").loop_uses_stack());
     let sum = (0..500_000i64).fold(0i64, |sum, i| sum.wrapping_add(i ^ (sum >> 3)));

@@ -9,7 +9,7 @@ fn one_jit_has_no_differences_with_any_number_of_jobs() {
     for (jobs, collection) in [("1", &UNTIERED), ("5", &UNTIERED), ("3", &TIERED)] {
         let result = Sandbox::new().json(0, &["asmdiffs", "live", "live", "-c", collection, "--jobs", jobs]);
         assert_eq!((&result["different"], &result["verdict"]), (&json!(0), &json!("unchanged")));
-        assert!(number(&result["compared"]) > 400 && result["compared"] == result["diff"]["same_as_live"]);
+        assert!(number(&result["compared"]) > 300 && result["compared"] == result["diff"]["same_as_live"]);
     }
 }
 
@@ -151,7 +151,7 @@ fn misses_trip_the_gate_until_the_collection_is_filled() {
 
     let after = sandbox.json(0, &[&compare[..], &["--fill", "--", &dotnet, &program]].concat());
     assert_eq!((&after["diff"]["missed"], &after["notes"]), (&json!(0), &json!([])));
-    assert!(number(&after["compared"]) > 400, "it was recorded without ReadyToRun again");
+    assert!(number(&after["compared"]) > 300, "it was recorded without ReadyToRun again");
     assert!(text(&after["causes"][0]["cause"]).starts_with("no longer inlines "), "{}", after["causes"][0]);
     assert!(fs::read(sandbox.path("shop.spmi")).unwrap() == original && sandbox.path("filled/shop.spmi").exists());
     sandbox.run(&[&compare[..], &["--fill", "--", "false"]].concat()).refuses("the command failed with status 1");

@@ -73,6 +73,15 @@ fn the_call_count_survives_when_the_entry_heads_a_loop() {
 }
 
 #[test]
+fn what_follows_a_loop_that_was_not_seen_to_end_still_runs() {
+    let graph = graph(&[0x02, 0x2d, 0xfd, 0x2a]);
+    let counts = Counts { blocks: vec![3e4, 0.0], edges: vec![[3e4, 0.0].into(), Default::default()], negative: 0 };
+    let profile = Profile::synthesize(&graph, Some(&counts), SynthesisSettings::default());
+    assert!(profile.weight(0) > 100.0 && (profile.weight(1) - 1.0).abs() < 1e-6, "{:?}", profile.counts);
+    assert_eq!(profile.inconsistent_blocks(), []);
+}
+
+#[test]
 fn an_osr_method_takes_its_weight_from_its_own_entry() {
     // A test at 0, a loop at 3, and a return at 6.
     let graph = graph(&[0x02, 0x2c, 0x03, 0x02, 0x2d, 0xfd, 0x2a]);

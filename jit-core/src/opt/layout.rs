@@ -7,10 +7,11 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
 use super::prune::prune;
+use super::weights::loops;
 use crate::compilation::Compilation;
 use crate::ir::{Block, Edge, Exit, Function, HandlerKind, Region, RegionKind};
 
-/// A block is moved out of line if it runs less often than this for each run of the block before it.
+/// A block is moved out of line if it runs less often than this for each run of the likeliest alternative.
 const COLD_RATIO: f32 = 0.05;
 
 pub fn run(c: &mut Compilation) {
@@ -63,8 +64,21 @@ fn likely_order(function: &Function) -> Vec<Block> {
     order
 }
 
+/// The header of the innermost loop around each block.
+fn innermost_loops(function: &mut Function) -> SecondaryMap<Block, Option<Block>> {
+    let mut headers = SecondaryMap::new();
+    let entry_weight = function.blocks[function.entry()].weight;
+    if function.layout.iter().any(|&block| function.blocks[block].weight > entry_weight) {
+        for blocks in loops(function).into_iter().flatten().rev() {
+            blocks.iter().for_each(|&block| headers[block] = Some(blocks[0]));
+        }
+    }
+    headers
+}
+
 /// A block is cold if each edge to it is unlikely, or comes from a cold block.
-fn with_cold_blocks_last(function: &Function, order: Vec<Block>) -> Vec<Block> {
+fn with_cold_blocks_last(function: &mut Function, order: Vec<Block>) -> Vec<Block> {
+    let headers = innermost_loops(function);
     let mut warm = vec![false; function.blocks.len()];
     for entry in function.entries() {
         warm[entry.index()] = true;
@@ -72,12 +86,15 @@ fn with_cold_blocks_last(function: &Function, order: Vec<Block>) -> Vec<Block> {
     let entry_weight = function.blocks[function.entry()].weight;
     for &block in &order {
         let data = &function.blocks[block];
+        let likeliest = data.end.edges.iter().map(|edge| edge.likelihood).fold(0.0, f32::max);
         for edge in data.end.edges.iter().filter(|_| data.weight > 0.0) {
             // The way out of a loop is unlikely, but is taken as often as the loop is entered.
-            let weight = function.blocks[edge.target].weight;
-            warm[edge.target.index()] |= warm[block.index()]
-                && (edge.likelihood >= COLD_RATIO
-                    || weight >= 0.5 * entry_weight && data.end.exit != Exit::Unreachable);
+            let stays_in_loop = headers[block].is_some() && headers[block] == headers[edge.target];
+            let is_way_out = !stays_in_loop
+                && function.blocks[edge.target].weight >= 0.5 * entry_weight
+                && data.end.exit != Exit::Unreachable;
+            warm[edge.target.index()] |=
+                warm[block.index()] && (edge.likelihood >= COLD_RATIO * likeliest || is_way_out);
         }
     }
     let (mut hot, mut cold): (Vec<Block>, Vec<Block>) = order.into_iter().partition(|block| warm[block.index()]);

@@ -13,6 +13,8 @@ use crate::{ClauseKind, FlowGraph};
 const ASSUMED_CALLS: f64 = 100.0;
 /// How often a catch or fault handler is taken to run, for one entry to its `try`.
 const EXCEPTION_RATE: f64 = 1e-5;
+/// The share that heuristics get at the exits of a loop that was never seen to end.
+const UNFINISHED_BLEND: f64 = 0.01;
 /// How far two counts may be apart, relatively, and still be consistent.
 const TOLERANCE: f64 = 0.01;
 
@@ -43,6 +45,24 @@ pub struct Profile {
     entered: Vec<f64>,
 }
 
+/// For each block, whether it can leave a loop that no counter saw end. Such a loop was still running, or went on in
+/// an OSR method, so what follows it must not be taken never to run.
+fn exits_of_unfinished_loops(graph: &FlowGraph, shape: &Shape, measured: &Counts) -> Vec<bool> {
+    let mut exits = vec![false; graph.blocks.len()];
+    let mut last_loop = vec![usize::MAX; graph.blocks.len()];
+    for (index, nodes) in shape.loops.iter().map(|it| &it.nodes).enumerate() {
+        nodes.iter().for_each(|&node| last_loop[node] = index);
+        let leaving = |node: usize| {
+            let edges = graph.blocks[node].successors.iter().zip(&measured.edges[node]);
+            edges.filter(|&(&target, _)| last_loop[target] != index).map(|(_, &count)| count)
+        };
+        if nodes.iter().flat_map(|&node| leaving(node)).all(|count| count == 0.0) {
+            nodes.iter().for_each(|&node| exits[node] |= leaving(node).next().is_some());
+        }
+    }
+    exits
+}
+
 impl Profile {
     pub fn synthesize(graph: &FlowGraph, measured: Option<&Counts>, settings: SynthesisSettings) -> Profile {
         let mut successors: Vec<SmallVec<_>> =
@@ -53,10 +73,12 @@ impl Profile {
 
         let mut calls = ASSUMED_CALLS;
         if let Some(measured) = measured {
-            for (edges, counts) in successors.iter_mut().zip(&measured.edges) {
+            let unfinished = exits_of_unfinished_loops(graph, &shape, measured);
+            for ((edges, counts), unfinished) in successors.iter_mut().zip(&measured.edges).zip(unfinished) {
                 let total: f64 = counts.iter().sum();
+                let blend = if unfinished { settings.blend.max(UNFINISHED_BLEND) } else { settings.blend };
                 for ((_, likelihood), count) in edges.iter_mut().zip(counts).filter(|_| total > 0.0) {
-                    *likelihood = settings.blend * *likelihood + (1.0 - settings.blend) * count / total;
+                    *likelihood = blend * *likelihood + (1.0 - blend) * count / total;
                 }
             }
             let entry_count = measured.blocks[settings.entry];

@@ -12,7 +12,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::Registers;
-use super::lifetimes::{Lifetimes, Span, Spans};
+use super::lifetimes::{LiveIn, Span, Spans};
 use crate::backend::lir::{BlockId, Body, Constraint, RegSet, VReg};
 use crate::target::Reg;
 
@@ -120,12 +120,12 @@ impl Occupancy {
 }
 
 pub fn choose(body: &Body, registers: &Registers) -> Homes {
-    let Lifetimes { spans, mut live_in } = Lifetimes::new(body);
+    let live_in = LiveIn::new(body);
     let web =
         |(spans, data): (Spans, &crate::backend::lir::VRegData)| Web { spans, global: data.global, ..Web::default() };
     let mut chooser = Chooser {
         body,
-        webs: spans.into_iter().zip(body.vregs.values()).map(web).collect(),
+        webs: live_in.spans(body).into_iter().zip(body.vregs.values()).map(web).collect(),
         leaders: body.vregs.keys().collect(),
         hazards: Vec::new(),
         links: Vec::new(),
@@ -135,7 +135,7 @@ pub fn choose(body: &Body, registers: &Registers) -> Homes {
     let (by_leader, preserved) = chooser.assign(registers);
     let leaders: Vec<VReg> = body.vregs.keys().map(|vreg| chooser.leader(vreg)).collect();
     let registers: Vec<Option<Reg>> = leaders.iter().map(|leader| by_leader[leader.index()]).collect();
-    live_in.iter_mut().for_each(|values| values.retain(|vreg| registers[vreg.index()].is_some()));
+    let live_in = live_in.lists(body, |vreg| registers[vreg.index()].is_some());
     // Block-local values get their slots from a pool.
     let sharing = body.vregs.iter().zip(leaders).map(|((vreg, data), leader)| if data.global { leader } else { vreg });
     Homes { registers, leaders: sharing.collect(), live_in, preserved }

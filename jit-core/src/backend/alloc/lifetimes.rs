@@ -1,12 +1,11 @@
 //! Where each value is live. Instruction `i` reads its inputs at point `2i` and writes its results at point `2i + 1`.
 //!
-//! Liveness is found value by value, walking up from each use to the definition, so the work is in proportion to the
-//! answer.
+//! A value that only passes through a block costs one bit there, so many values in many blocks stay cheap.
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use crate::backend::lir::{BlockId, Body, Role, VReg};
+use crate::backend::lir::{BlockData, BlockId, Body, Role, VReg};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
@@ -17,70 +16,155 @@ pub struct Span {
 /// Ascending and disjoint.
 pub type Spans = SmallVec<[Span; 2]>;
 
-pub struct Lifetimes {
+/// For each block, the global values that are live on entry, without its parameters.
+pub struct LiveIn {
+    /// By bit.
+    globals: Vec<VReg>,
+    /// By value. Only those of global ones mean anything.
+    bits: Vec<u32>,
+    /// A row of words for each block.
+    rows: Vec<u64>,
+}
+
+impl LiveIn {
+    pub fn new(body: &Body) -> LiveIn {
+        let globals: Vec<VReg> = body.vregs.keys().filter(|&vreg| body.vregs[vreg].global).collect();
+        let mut bits = vec![0; body.vregs.len()];
+        globals.iter().zip(0..).for_each(|(vreg, bit)| bits[vreg.index()] = bit);
+        let width = globals.len().div_ceil(64);
+        let mut live_in = LiveIn { globals, bits, rows: vec![0; width * body.blocks.len()] };
+        if width > 0 {
+            live_in.solve(body, width);
+        }
+        live_in
+    }
+
+    fn solve(&mut self, body: &Body, width: usize) {
+        let mut defined = vec![0; self.rows.len()];
+        let mut predecessors: Vec<SmallVec<[BlockId; 4]>> = vec![SmallVec::new(); body.blocks.len()];
+        for (block, data) in &body.blocks {
+            data.successors.iter().for_each(|next| predecessors[next.index()].push(block));
+            for (vreg, is_use) in mentions(body, data) {
+                let (word, mask) = self.place(vreg);
+                (if is_use { &mut self.rows } else { &mut defined })[block.index() * width + word] |= mask;
+            }
+        }
+        self.rows.iter_mut().zip(&defined).for_each(|(used, defined)| *used &= !defined);
+        let (mut stale, mut out) = (vec![true; body.blocks.len()], vec![0; width]);
+        let mut settled = false;
+        while !std::mem::replace(&mut settled, true) {
+            for &block in body.order.iter().rev() {
+                if !std::mem::take(&mut stale[block.index()]) {
+                    continue;
+                }
+                self.live_out(&body.blocks[block], &mut out);
+                let (first, mut added) = (block.index() * width, 0);
+                for ((word, defined), out) in self.rows[first..].iter_mut().zip(&defined[first..]).zip(&out) {
+                    added |= out & !defined & !*word;
+                    *word |= out & !defined;
+                }
+                if added != 0 {
+                    predecessors[block.index()].iter().for_each(|pred| stale[pred.index()] = true);
+                    settled = false;
+                }
+            }
+        }
+    }
+
+    fn width(&self) -> usize {
+        self.globals.len().div_ceil(64)
+    }
+
+    /// The word of a row that a global value is in, and its bit there.
+    fn place(&self, vreg: VReg) -> (usize, u64) {
+        let bit = self.bits[vreg.index()];
+        (bit as usize / 64, 1 << (bit % 64))
+    }
+
+    fn row(&self, block: BlockId) -> &[u64] {
+        &self.rows[block.index() * self.width()..][..self.width()]
+    }
+
+    fn live_out(&self, data: &BlockData, out: &mut [u64]) {
+        out.fill(0);
+        for &next in &data.successors {
+            out.iter_mut().zip(self.row(next)).for_each(|(out, word)| *out |= word);
+        }
+    }
+
+    /// The values that are in both rows' combination, ascending.
+    fn each(&self, a: &[u64], b: &[u64], combine: impl Fn(u64, u64) -> u64, mut visit: impl FnMut(VReg)) {
+        for (index, (&a, &b)) in a.iter().zip(b).enumerate() {
+            let mut word = combine(a, b);
+            while word != 0 {
+                visit(self.globals[64 * index + word.trailing_zeros() as usize]);
+                word &= word - 1;
+            }
+        }
+    }
+
+    /// By block, as lists of the values that are wanted.
+    pub fn lists(&self, body: &Body, wanted: impl Fn(VReg) -> bool) -> Vec<Vec<VReg>> {
+        let mut filter = vec![0; self.width()];
+        for (word, mask) in self.globals.iter().filter(|&&vreg| wanted(vreg)).map(|&vreg| self.place(vreg)) {
+            filter[word] |= mask;
+        }
+        let list = |block| {
+            let mut values = Vec::new();
+            self.each(self.row(block), &filter, |live, wanted| live & wanted, |vreg| values.push(vreg));
+            values
+        };
+        body.blocks.keys().map(list).collect()
+    }
+
     /// By value.
-    pub spans: Vec<Spans>,
-    /// By block, without its parameters.
-    pub live_in: Vec<Vec<VReg>>,
-}
-
-fn live_in(body: &Body) -> Vec<Vec<VReg>> {
-    let mut predecessors: Vec<SmallVec<[BlockId; 4]>> = vec![SmallVec::new(); body.blocks.len()];
-    let mut defined_in = vec![None; body.vregs.len()];
-    let mut uses: Vec<(VReg, BlockId)> = Vec::new();
-    for (block, data) in &body.blocks {
-        data.successors.iter().for_each(|next| predecessors[next.index()].push(block));
-        data.params.iter().for_each(|param| defined_in[param.index()] = Some(block));
-        uses.extend(data.args.iter().filter(|&&arg| body.vregs[arg].global).map(|&arg| (arg, block)));
-        for operand in data.inst_range().flat_map(|inst| body.operands_of(inst)) {
-            if !operand.is_use() {
-                defined_in[operand.vreg.index()] = Some(block);
-            } else if body.vregs[operand.vreg].global {
-                uses.push((operand.vreg, block));
-            }
-        }
-    }
-    uses.sort_unstable();
-    let mut live_in: Vec<Vec<VReg>> = vec![Vec::new(); body.blocks.len()];
-    let mut work = Vec::new();
-    for (vreg, block) in uses {
-        work.push(block);
-        while let Some(block) = work.pop() {
-            if defined_in[vreg.index()] != Some(block) && live_in[block.index()].last() != Some(&vreg) {
-                live_in[block.index()].push(vreg);
-                work.extend_from_slice(&predecessors[block.index()]);
-            }
-        }
-    }
-    live_in
-}
-
-impl Lifetimes {
-    pub fn new(body: &Body) -> Lifetimes {
-        let live_in = live_in(body);
+    pub fn spans(&self, body: &Body) -> Vec<Spans> {
         // Built backwards, so the last span is the earliest. It is open towards the block's start until a definition.
         let mut spans = vec![Spans::new(); body.vregs.len()];
-        for data in body.order.iter().rev().map(|&block| &body.blocks[block]) {
+        let mut out = vec![0; self.width()];
+        let nothing = out.clone();
+        // What is live into the block after this one, and where that starts.
+        let (mut open, mut opened_at) = (&nothing[..], 0);
+        let extend = |spans: &mut Spans, start: u32| spans.last_mut().expect("an open span").start = start;
+        for &block in body.order.iter().rev() {
+            let data = &body.blocks[block];
             let (start, end) = (2 * data.insts.start, 2 * data.insts.end);
             let reach = |spans: &mut Spans, end: u32| match spans.last_mut() {
                 Some(last) if last.start <= end => last.start = start,
                 _ => spans.push(Span { start, end }),
             };
-            for vreg in data.successors.iter().flat_map(|next| &live_in[next.index()]).chain(&data.args) {
-                reach(&mut spans[vreg.index()], end);
+            self.live_out(data, &mut out);
+            self.each(open, &out, |open, out| open & !out, |vreg| extend(&mut spans[vreg.index()], opened_at));
+            self.each(open, &out, |open, out| out & !open, |vreg| reach(&mut spans[vreg.index()], end));
+            // The span of a value that passes through blocks is brought up to date only when it matters.
+            for (vreg, _) in mentions(body, data) {
+                let (word, mask) = self.place(vreg);
+                if out[word] & mask != 0 {
+                    extend(&mut spans[vreg.index()], start);
+                }
             }
+            data.args.iter().for_each(|arg| reach(&mut spans[arg.index()], end));
             for inst in data.inst_range().rev() {
                 for operand in body.operands_of(inst) {
                     let (spans, point) = (&mut spans[operand.vreg.index()], 2 * inst as u32);
                     reach(spans, point + if operand.role == Role::Use { 1 } else { 2 });
-                    if let (Role::Def | Role::EarlyDef, Some(last)) = (operand.role, spans.last_mut()) {
-                        last.start = point + u32::from(operand.role == Role::Def);
+                    if matches!(operand.role, Role::Def | Role::EarlyDef) {
+                        extend(spans, point + u32::from(operand.role == Role::Def));
                     }
                 }
             }
             data.params.iter().for_each(|param| reach(&mut spans[param.index()], start + 1));
+            (open, opened_at) = (self.row(block), start);
         }
+        self.each(open, open, |open, _| open, |vreg| extend(&mut spans[vreg.index()], opened_at));
         spans.iter_mut().for_each(|spans| spans.reverse());
-        Lifetimes { spans, live_in }
+        spans
     }
+}
+
+/// The global values that a block defines or uses, and whether it is a use.
+fn mentions<'b>(body: &'b Body, data: &'b BlockData) -> impl Iterator<Item = (VReg, bool)> + 'b {
+    let operands = data.inst_range().flat_map(|inst| body.operands_of(inst)).map(|it| (it.vreg, it.is_use()));
+    let edges = data.params.iter().map(|&param| (param, false)).chain(data.args.iter().map(|&arg| (arg, true)));
+    operands.chain(edges).filter(|&(vreg, _)| body.vregs[vreg].global)
 }

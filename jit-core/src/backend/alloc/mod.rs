@@ -22,7 +22,7 @@ pub struct Registers {
     pub awkward: RegSet,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Loc {
     Reg(Reg),
     /// The index of the first word in the spill area.
