@@ -29,6 +29,10 @@ def uncommented(codes: set[str]) -> set[str]:
     return {re.sub(r"(?m)^;.*\n", "", code) for code in codes}
 
 
+def without_numbers(codes: set[str]) -> set[str]:
+    return {re.sub(r"\b(0x[0-9A-F]+|\d+)\b", "N", code) for code in uncommented(codes)}
+
+
 class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
@@ -104,6 +108,9 @@ class Bench:
             real = {name for name in live if uncommented(base[name]) != uncommented(changed[name])}
             show(label, f"{result['different']:,} differ ({growth:+.2f}% code), {result['diff']['missed']} missed")
             show("  of the live differences, found", f"{len(real & ours):,} of {len(real):,}")
+            # The runtime hands out dictionary slots and thread statics' indexes in the order that they are asked for.
+            renumbered = {name for name in real - ours if without_numbers(base[name]) == without_numbers(changed[name])}
+            show("  not found, and different in numbers only", f"{len(renumbered):,}")
             show("  found in code, and not different live", f"{len(in_code & common - live):,}")
 
     def append(self) -> None:

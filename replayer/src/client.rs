@@ -36,7 +36,7 @@ pub(crate) struct Worker {
 
 /// Loads a library in a worker, and says what interface it has and which options it read.
 pub fn probe(library: &Path, options: Options) -> Result<(Guid, OptionsRead)> {
-    let worker = Worker::start(Setup { library: library.to_owned(), options, counter: None })?;
+    let worker = Worker::start(Setup { library: library.to_owned(), options, counter: None, header_only: false })?;
     Ok((worker.guid, worker.read.clone()))
 }
 

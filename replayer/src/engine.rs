@@ -124,7 +124,7 @@ impl Batch<'_> {
         let those = |wanted: &dyn Fn(bool) -> bool| -> Vec<&Item> {
             items.iter().zip(&is_listed).filter_map(|(&item, &is_listed)| wanted(is_listed).then_some(item)).collect()
         };
-        let listing = Setup { options: profiles::listing_options(&setup.options), ..setup.clone() };
+        let listing = Setup { options: profiles::listing_options(&setup.options), header_only: true, ..setup.clone() };
         let mut listed = self.run(&mut workers.listing, &listing, &those(&|is_listed| is_listed))?.into_iter();
         // The listed compile serves as the result, unless the user wants the JIT to print something else.
         let prints = self.side.prints();

@@ -26,6 +26,8 @@ pub(crate) struct Setup {
     pub library: PathBuf,
     pub options: Options,
     pub counter: Option<Counter>,
+    /// Listings are printed only for [`crate::profiles`].
+    pub header_only: bool,
 }
 
 /// Every later request is a list of these.

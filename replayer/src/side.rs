@@ -83,6 +83,7 @@ impl Side {
             marks_of: nearest.map(|(index, _)| index),
             was_recorded: nearest.is_some_and(|(_, jit)| likeness(jit) == (true, true, true)),
             setup: Setup {
+                header_only: false,
                 library: library.path,
                 options: process.options.clone().into_iter().chain(own).collect(),
                 counter: None,

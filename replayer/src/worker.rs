@@ -72,6 +72,7 @@ struct Current<'a> {
     channels: &'a Channels,
     index: usize,
     method: String,
+    header_only: bool,
 }
 
 impl Replayer for Current<'_> {
@@ -89,6 +90,10 @@ impl Replayer for Current<'_> {
 
     fn method_name(&self) -> &str {
         &self.method
+    }
+
+    fn reads_header_only(&self) -> bool {
+        self.header_only
     }
 }
 
@@ -124,7 +129,8 @@ fn work(channels: &Channels) -> Result<()> {
     let (mut compiler, mut meter) = (loaded?, setup.counter.map(Meter::new).transpose()?);
     while let Ok(jobs) = receive::<Vec<Job>>(&channels.socket) {
         for (index, mut job) in jobs.into_iter().enumerate() {
-            let current = Current { channels, index, method: std::mem::take(&mut job.method).into_owned() };
+            let method = std::mem::take(&mut job.method).into_owned();
+            let current = Current { channels, index, method, header_only: setup.header_only };
             let (outcome, reading) = match &mut meter {
                 Some(meter) => meter.measure(|| compiler.compile(job.clone(), &current))?,
                 None => (compiler.compile(job, &current), 0),

@@ -8,6 +8,7 @@ use crate::tier::tier_name;
 use crate::{Request, spare};
 use jit_ee::*;
 use jit_host::{Answers, Finished, Jit, Marks, Role, Session};
+use rustc_hash::FxHashSet;
 use spmi_store::plan::Recording;
 use spmi_store::spool::{Event, SpoolWriter};
 use spmi_store::{Context, Header, LiveOutputs, MAX_CONTEXT_BYTES};
@@ -99,7 +100,8 @@ impl Recorder {
                 spare::ask(runtime, method, answers);
             }
             let (mut wanted, (record, arena)) = (Vec::new(), answers.split());
-            record.meanings(arena, |meaning| wanted.push(meaning.of));
+            let mut seen = FxHashSet::with_capacity_and_hasher(record.0.len() / 256, Default::default());
+            record.meanings(arena, |meaning| wanted.extend(seen.insert(meaning.of).then_some(meaning.of)));
             // A name that cannot be had is skipped.
             let mut wanted = wanted.into_iter();
             while runtime.trap(|| wanted.by_ref().for_each(|named| namer.note(named, answers))).is_none() {}

@@ -1,8 +1,9 @@
 //! The three identities of a context. None depends on an address or on a position in a file.
 
 use crate::{Context, Process};
-use jit_ee::record::{Kind, Put, Reader, Token};
+use jit_ee::record::{Kind, Reader, Token};
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Matches a method across builds of a program and across versions of .NET.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,26 +41,22 @@ impl Context {
     /// it compile alike, but for the addresses in their code.
     pub(crate) fn content_hash(&self, process: &Process) -> u64 {
         let mut numbers = FxHashMap::with_capacity_and_hasher(self.record.0.len() / 32, Default::default());
-        let mut text = Vec::with_capacity(self.record.0.len());
-        for part in self.record.entries().flat_map(|entry| [&entry.key[..1], &entry.key[1..], entry.answer]) {
-            let (mut reader, mut copied) = (Reader::new(part), 0);
-            loop {
-                let start = part.len() - reader.rest().len();
-                let Some(token) = reader.next() else { break };
+        let mut text = self.record.0.clone();
+        for mut reader in self.record.entries().flat_map(|entry| [entry.arguments(), Reader::new(entry.answer)]) {
+            while let (before, Some(token)) = (reader.rest(), reader.next()) {
                 let Token::Handle(kind, handle) = token else { continue };
                 // The low bit of a context says whether it is a class.
                 let flag = if kind == Kind::Context { handle & 1 } else { 0 };
-                let next = numbers.len() as u64;
-                text.extend_from_slice(&part[copied..start]);
-                text.push(0xD0 + flag as u8);
-                text.put_number(*numbers.entry(handle - flag).or_insert(next));
-                copied = part.len() - reader.rest().len();
+                let next = numbers.len() as u32;
+                let number = *numbers.entry(handle - flag).or_insert(next);
+                let start = before.as_ptr().addr() - self.record.0.as_ptr().addr();
+                let encoded = &mut text[start..][..before.len() - reader.rest().len()];
+                let [a, b, c, d] = number.to_le_bytes();
+                encoded[..7].copy_from_slice(&[0xD0 + flag as u8, a, b, c, d, 0, 0]);
+                encoded[7..].iter_mut().for_each(|byte| *byte = 0);
             }
-            text.extend_from_slice(&part[copied..]);
-            text.push(0xFF);
         }
         // Whether an address was near shows only in the size of the code.
-        let settings = crate::encoding::encode(&(&process.options, self.header.live_bytes));
-        digest(&[&text, &settings])
+        xxh3_64_with_seed(&text, xxh3_64(&crate::encoding::encode(&(&process.options, self.header.live_bytes))))
     }
 }

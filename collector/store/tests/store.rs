@@ -1,7 +1,7 @@
 //! What goes into the store comes out, and what is damaged never comes out as good.
 
 use jit_ee::output::*;
-use jit_ee::record::{Kind, Put, Record};
+use jit_ee::record::{Kind, Put, Reader, Record, Token};
 use jit_ee::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -125,6 +125,23 @@ fn outputs() -> impl Strategy<Value = Outputs> {
             code: bytes,
         }
     })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 20_000, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn values_are_canonical_if_writing_them_again_gives_the_same_bytes(
+        bytes in vec(proptest::sample::select(&[0, 0, 0, 1, 2, 0xC0, 0xC1, 0xC7, 0xC8, 0xD1, 0xD8, 0xE7, 0xF0]), 0..12),
+    ) {
+        let mut again = Vec::new();
+        Reader::new(&bytes).for_each(|token| match token {
+            Token::Number(number) => again.put_number(number),
+            Token::Handle(kind, handle) => again.put_handle(kind, handle),
+            Token::Bytes(bytes) => again.put_bytes(bytes),
+        });
+        prop_assert_eq!(Reader::new(&bytes).is_canonical(), again == bytes);
+    }
 }
 
 proptest! {

@@ -8,6 +8,8 @@ use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
+const MAX_KEPT_QUESTIONS: usize = 4096;
+
 #[derive(Clone, Copy)]
 struct Span(u32, u32);
 
@@ -57,6 +59,10 @@ impl Answers {
 
     /// Starts over with the entries of `record`.
     pub fn reset(&mut self, record: Record) {
+        // A table that one huge method left behind would make every later lookup miss the cache.
+        if self.index.capacity() > MAX_KEPT_QUESTIONS {
+            self.index = HashTable::with_capacity(MAX_KEPT_QUESTIONS / 4);
+        }
         self.index.clear();
         self.questions.clear();
         self.links.clear();
@@ -68,8 +74,8 @@ impl Answers {
             Span(start as u32, (start + part.len()) as u32)
         };
         for entry in record.entries() {
-            let found = self.find_in(&record, entry.key);
-            self.link(found, FxBuildHasher.hash_one(entry.key), span(entry.key), span(entry.answer));
+            let hash = FxBuildHasher.hash_one(entry.key);
+            self.link(self.find_in(&record, entry.key, hash), hash, span(entry.key), span(entry.answer));
         }
         if !record.0.is_empty() {
             self.record = record;
@@ -82,20 +88,20 @@ impl Answers {
     }
 
     #[inline]
-    fn find_in(&self, record: &Record, key: &[u8]) -> Option<QuestionId> {
+    fn find_in(&self, record: &Record, key: &[u8], hash: u64) -> Option<QuestionId> {
         let same = |&index: &u32| record.0[self.questions[index as usize].key.range()] == *key;
-        self.index.find(FxBuildHasher.hash_one(key), same).copied().map(QuestionId)
+        self.index.find(hash, same).copied().map(QuestionId)
     }
 
     /// Looks up `self.key`.
     #[inline]
     pub(crate) fn find(&self) -> Option<QuestionId> {
-        self.find_in(&self.record, &self.key)
+        self.find_in(&self.record, &self.key, FxBuildHasher.hash_one(self.key.as_slice()))
     }
 
     /// The first answer to a key.
     pub fn get(&self, key: &[u8]) -> Option<&[u8]> {
-        let question = &self.questions[self.find_in(&self.record, key)?.0 as usize];
+        let question = &self.questions[self.find_in(&self.record, key, FxBuildHasher.hash_one(key))?.0 as usize];
         Some(&self.record.0[self.links[question.first as usize].answer.range()])
     }
 

@@ -49,6 +49,11 @@ pub unsafe fn metadata_value(args: &Args) -> (String, Metadata) {
 }
 
 impl Capture {
+    /// Whether the JIT has asked for the code's memory, and so has decided all that goes into it.
+    pub(crate) fn is_emitting(&self) -> bool {
+        self.memory.hot_code_size > 0
+    }
+
     /// Serves `allocMem` from the arena.
     pub(crate) fn allocate(request: &mut AllocMemArgs, arena: &mut Arena) {
         let code = request.hot_code_size as usize + request.cold_code_size as usize;

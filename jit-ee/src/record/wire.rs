@@ -150,15 +150,23 @@ impl<'a> Reader<'a> {
     }
 
     /// The next number or handle.
-    #[inline]
+    #[inline(always)]
     pub fn word(&mut self) -> u64 {
+        if let [small @ ..NUMBER, rest @ ..] = self.rest {
+            self.rest = rest;
+            return (*small).into();
+        }
+        self.long_word()
+    }
+
+    #[inline]
+    fn long_word(&mut self) -> u64 {
         let Some((&first, rest)) = self.rest.split_first() else {
             self.fail();
             return 0;
         };
         self.rest = rest;
         match first {
-            ..NUMBER => first.into(),
             NUMBER..=0xC7 => self.little_endian(usize::from(first - NUMBER) + 1),
             SHORT_HANDLE..=0xD7 => self.little_endian(6),
             LONG_HANDLE..=0xE7 => self.little_endian(8),
@@ -194,6 +202,32 @@ impl<'a> Reader<'a> {
         }
         let length = self.length();
         self.raw(length)
+    }
+
+    /// Whether the rest is whole values, each exactly as [`Put`] writes it.
+    pub fn is_canonical(mut self) -> bool {
+        loop {
+            let length = match self.rest {
+                [] => return !self.failed,
+                [0..=0xBF, ..] => 1,
+                [NUMBER, NUMBER..=0xFF, ..] => 2,
+                &[first @ 0xC1..=0xC7, ref rest @ ..] if rest.get(usize::from(first - NUMBER)) > Some(&0) => {
+                    usize::from(first - NUMBER) + 2
+                }
+                &[SHORT_HANDLE..=0xD7, a, b, c, d, e, f, ..] if [a, b, c, d, e, f] != [0; 6] => 7,
+                &[LONG_HANDLE..=0xE7, _, _, _, _, _, _, g, h, ..] if [g, h] != [0; 2] => 9,
+                [BYTES, count @ ..] => {
+                    let size = self.bytes().len();
+                    let count = &count[..count.len().saturating_sub(self.rest.len() + size)];
+                    if self.failed || count[0] >= SHORT_HANDLE || !Reader::new(count).is_canonical() {
+                        return false;
+                    }
+                    0
+                }
+                _ => return false,
+            };
+            self.rest = &self.rest[length..];
+        }
     }
 
     pub fn text(&mut self) -> String {

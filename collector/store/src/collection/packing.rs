@@ -52,8 +52,8 @@ struct Pool {
 impl Pool {
     #[inline]
     fn promote(&mut self, rank: usize, value: u64) {
-        self.recent.copy_within(..rank.min(RECENT - 1), 1);
-        self.recent[0] = value;
+        // Most ranks are small, and a call to `memmove` would cost more than this.
+        self.recent.iter_mut().take(rank + 1).fold(value, |carried, recent| std::mem::replace(recent, carried));
     }
 }
 
@@ -62,25 +62,15 @@ pub(super) struct Packer<'a> {
     entries: FxHashMap<Entry<'a>, i64>,
     last_reference: i64,
     pools: [(Pool, FxHashMap<u64, i64>); POOLS],
-    check: Vec<u8>,
-}
-
-impl Default for Packer<'_> {
-    fn default() -> Self {
-        let (streams, pools) = (vec![Vec::new(); STREAMS], Default::default());
-        Packer { streams, entries: FxHashMap::default(), last_reference: 0, pools, check: Vec::new() }
-    }
-}
-
-fn put_token(out: &mut Vec<u8>, token: Token) {
-    match token {
-        Token::Number(number) => out.put_number(number),
-        Token::Handle(kind, handle) => out.put_handle(kind, handle),
-        Token::Bytes(bytes) => out.put_bytes(bytes),
-    }
 }
 
 impl<'a> Packer<'a> {
+    /// For records of about this many bytes in all.
+    pub(super) fn new(bytes: usize) -> Self {
+        let entries = FxHashMap::with_capacity_and_hasher(bytes / 80, Default::default());
+        Packer { streams: vec![Vec::new(); STREAMS], entries, last_reference: 0, pools: Default::default() }
+    }
+
     pub(super) fn add(&mut self, record: &'a Record) {
         // A reference is 0 for the end of the record, 1 for a new entry, or 2 more than a zigzag distance.
         for entry in record.entries() {
@@ -100,9 +90,7 @@ impl<'a> Packer<'a> {
     }
 
     fn add_values(&mut self, tag: usize, values: &[u8]) {
-        self.check.clear();
-        Reader::new(values).for_each(|token| put_token(&mut self.check, token));
-        if self.check != values {
+        if !Reader::new(values).is_canonical() {
             self.streams[VALUES + tag].push(VERBATIM);
             return self.streams[VALUES + tag].put_bytes(values);
         }

@@ -9,7 +9,8 @@ use jit_ee::record::Entry;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-const COMPRESSION_LEVEL: i32 = 7;
+/// Level 7 saves a twentieth of the size, for three times the work, which the recorded program would wait for.
+const COMPRESSION_LEVEL: i32 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Stored {
@@ -32,7 +33,7 @@ pub struct Page {
 
 impl Page {
     pub fn encode(number: u32, process: &Process, contexts: &[Context]) -> Result<Vec<u8>> {
-        let mut packer = Packer::default();
+        let mut packer = Packer::new(contexts.iter().map(Context::size).sum());
         for context in contexts {
             packer.add(&context.record);
             packer.add(&context.live.0);

@@ -32,6 +32,10 @@ pub trait Replayer {
     fn assertion_failed(&self, detail: String);
     /// The root's name, for listings.
     fn method_name(&self) -> &str;
+    /// Whether nobody will read the instructions of a listing, so that the names in them can be left out.
+    fn reads_header_only(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -213,6 +217,10 @@ impl<'a> Session<'a> {
             return unsafe { runtime.forward(call, args) };
         }
         let for_display = call == Call::runWithSPMIErrorTrap;
+        let is_unread = matches!(self.role, Role::Replay { replayer, .. } if replayer.reads_header_only());
+        if for_display && is_unread && self.state.borrow().capture.is_emitting() {
+            return 0;
+        }
         self.state.borrow_mut().display_depth += u32::from(for_display);
         // SAFETY: the JIT passed a callback and its parameter.
         let result = catch_unwind(|| unsafe { std::mem::transmute::<u64, TrapFn>(args[0])(args[1] as *mut c_void) });
