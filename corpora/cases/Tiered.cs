@@ -43,13 +43,13 @@ static class Tiered
         return n;
     }
 
-    static object anything = new Triangle();
+    static int Scramble(int x) => (x * 31 ^ x >> 7) + (x << 3 ^ x >> 11) + (x & 0xFF) * 17;
 
     /// <summary>The second arm is rare, and its count is what is left of the other's.</summary>
     [MethodImpl(NoInlining)]
     static int Raced<T>(int x)
     {
-        for (int i = 0; i < 400; i++) x = i != 7 ? x + i : ((Triangle)anything).GetHashCode();
+        for (int i = 0; i < 400; i++) x = i != 7 ? x + i : Scramble(x);
         return x;
     }
 

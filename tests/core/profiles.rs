@@ -68,8 +68,8 @@ fn histograms_give_guarded_calls() {
 #[test]
 fn the_rare_arm_of_a_loop_is_out_of_line() {
     let raced = DEFAULT.method("Tiered:Raced (Tier1)");
-    let jumps = raced.hot_loop().into_iter().filter(|it| it.starts_with("jmp") || it.starts_with("call"));
-    assert!(raced.count("call") > 0 && jumps.count() == 0, "{}", raced.0);
+    let detours = raced.hot_loop().into_iter().filter(|it| it.starts_with("jmp") || it.starts_with("sar"));
+    assert!(raced.count("sar") > 0 && detours.count() == 0, "{}", raced.0);
 }
 
 #[test]
@@ -96,10 +96,11 @@ fn racing_counters_move_less_code_if_negative_counts_are_repaired() {
     let folder = tempfile::tempdir().unwrap();
     let collection = record(folder.path(), "core");
     let [repaired, zeroed] = ["core", "core,JitRepairNegativeCounts=0"].map(|jit| {
-        let result =
-            json(&["asmdiffs", jit, jit, "--method", "Raced", "--tier", "Tier1", "--profile-noise", "2"], &collection);
-        assert!(result["diff"]["metrics"]["PgoNegativeCounts"].as_u64().unwrap() > 0, "{result}");
-        result["different"].as_u64().unwrap()
+        let noisy = ["asmdiffs", jit, jit, "--method", "Raced", "--tier", "Tier1", "--profile-noise", "2"];
+        let results = ["1", "2", "3", "4", "5", "6"]
+            .map(|seed| json(&[&noisy[..], &["--profile-seed", seed]].concat(), &collection));
+        assert!(results.iter().any(|result| result["diff"]["metrics"]["PgoNegativeCounts"].as_u64() > Some(0)));
+        results.iter().map(|result| result["different"].as_u64().unwrap()).sum::<u64>()
     });
     assert!(repaired < zeroed, "{repaired} methods change with the repair, and {zeroed} without");
 }

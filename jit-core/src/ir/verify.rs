@@ -92,7 +92,7 @@ fn verify_exit(function: &Function, block: Block) -> Result<(), String> {
         require!((0.0..=1.001).contains(&edge.likelihood), "an edge of {block} has likelihood {}", edge.likelihood);
     }
     let weight = function.blocks[block].weight;
-    require!(weight >= 0.0, "{block} has weight {weight}");
+    require!((0.0..).contains(&weight), "{block} has weight {weight}");
     Ok(())
 }
 

@@ -44,16 +44,17 @@ pub fn fold_exit(function: &mut Function, block: Block) -> bool {
             Some(0)
         }
         Exit::Switch => function.as_const(end.args[0]).map(|index| (index as u32 as usize).min(end.edges.len() - 1)),
-        Exit::Branch(cond) => match (end.args[0], end.args[1]) {
-            (x, y) => match decide(function, cond, x, y) {
+        Exit::Branch(cond) => {
+            let (x, y) = (end.args[0], end.args[1]);
+            match decide(function, cond, x, y) {
                 Decision::Known(holds) => Some(usize::from(!holds)),
                 Decision::Test(cond, x, y) => {
                     let end = &mut function.blocks[block].end;
                     (end.exit, end.args[0], end.args[1]) = (Exit::Branch(cond), x, y);
                     None
                 }
-            },
-        },
+            }
+        }
         _ => None,
     };
     taken.map(|index| take_edge(&mut function.blocks[block].end, index)).is_some()
