@@ -83,13 +83,13 @@ def run_time() -> None:
         show("geometric mean; worst", f"{statistics.geometric_mean(ratios.values()):.2f}x; {max(ratios.values()):.2f}x")
 
 
-def switches() -> None:
+def switches_on(program: str) -> None:
     def shadows(names: list[str]) -> list[str]:
         return [word for name in names for word in ("--also", f"core,{name}=0")]
 
-    print("Each switch turned off, on the C# compiler")
-    untiered = record(workload("csc"), "--no-r2r", "--also", "core", *shadows(CODE_SWITCHES))
-    tiered = record(workload("csc"), "--no-r2r", "--tiering", "on", "--also", "core", *shadows(PROFILE_SWITCHES))
+    print(f"Each switch turned off, on {program}")
+    untiered = record(workload(program), "--no-r2r", "--also", "core", *shadows(CODE_SWITCHES))
+    tiered = record(workload(program), "--no-r2r", "--tiering", "on", "--also", "core", *shadows(PROFILE_SWITCHES))
     for name in CODE_SWITCHES + PROFILE_SWITCHES:
         collection, tier = (untiered, "FullOpts") if name in CODE_SWITCHES else (tiered, "Tier1")
         result = asmdiffs("core", f"core,{name}=0", collection, "--tier", tier)
@@ -102,11 +102,15 @@ def switches() -> None:
         show(f"noise of 2%, {jit}", f"{result['different'] + result['diff']['missed']:,} methods change")
 
     print("PGO mismatches of jit-core, fresh and under --profile-stale 50")
-    own = record(workload("csc"), "--no-r2r", "--tiering", "on", "--jit", "core")
+    own = record(workload(program), "--no-r2r", "--tiering", "on", "--jit", "core")
     for label, collection in [("RyuJIT's profiles", tiered), ("its own profiles", own)]:
         fresh, stale = (replay("core", collection, "--tier", "Tier1", "--profile-stale", it)["pgo"] for it in ("0", "50"))
         show(label, f"{fresh['mismatched']} of {fresh['offered']:,}; {stale['mismatched']:,} of {stale['offered']:,}")
 
+
+def switches() -> None:
+    for program in ("csc", "fsc"):
+        switches_on(program)
     print("The token scan on a live runtime: CPU time of the whole C# compiler run, on over off")
     commands = [[spmi, "run", "--option", f"JitInlineResolveTokens={on}", "--", *workload("csc")] for on in (1, 0)]
     rounds = [[run(command, UNTIERED).cpu for command in commands] for _ in range(3)]

@@ -71,7 +71,7 @@ static unsafe class Objects
             var fresh = new Local();
             total += fresh.Count + (fresh.Text?.Length ?? 0);
             if (i % 2 == 0) (fresh.Count, fresh.Text, fresh.Pair) = (i, new string('t', i), (new string('n', i + 1), 7));
-            GC.Collect(0, GCCollectionMode.Forced, true, true);
+            Compact(0);
             var pair = fresh.Pair;
             total += 10 * fresh.Count + (fresh.Text?.Length ?? 0) + (Id(pair).Name?.Length ?? 0);
 

@@ -57,6 +57,20 @@ fn a_negative_count_becomes_small_and_never_zero() {
 }
 
 #[test]
+fn a_zero_means_never_only_if_no_race_could_have_changed_it() {
+    let graph = graph(&branch_to_next());
+    let arms = |counted| {
+        let records = [edge(0x16, 0x17, counted), edge(0x17, 0, 1000)];
+        let counts = reconstruct(&graph, &records, NegativeCounts::Repair).unwrap();
+        assert_eq!(counts.negative, 0);
+        let profile = Profile::synthesize(&graph, Some(&counts), SynthesisSettings::default());
+        [profile.counts[1], profile.counts[2]].map(f64::round)
+    };
+    assert_eq!(arms(1000), [1.0, 999.0]);
+    assert_eq!(arms(0), [1000.0, 0.0]);
+}
+
+#[test]
 fn the_call_count_survives_when_the_entry_heads_a_loop() {
     let graph = graph(&[0x02, 0x2d, 0xfd, 0x2a]);
     for (entry_count, back, calls) in [(100.08, 0.000766, 100.0), (5000.0, 0.9, 500.0)] {

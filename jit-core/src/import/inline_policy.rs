@@ -28,6 +28,8 @@ const SOFT_BUDGET: usize = 6_000;
 const HARD_BUDGET: usize = 60_000;
 /// A site must have run this often for its profile to count as evidence.
 const MIN_HOT_COUNT: f64 = 12.0;
+/// Measured runs per call below which a site is treated like one that never ran: races alone give as many.
+const RARE_WEIGHT: f64 = 0.01;
 
 /// What the scan knows of a stack entry.
 #[derive(Clone, Copy, PartialEq)]
@@ -302,6 +304,7 @@ impl Importer<'_, '_> {
         benefit *= match weight {
             0.0 => 0.4,
             _ if hot => 1.0 + 3.0 * weight.min(1.5),
+            ..RARE_WEIGHT if self.shared.root_calls.is_some() => 0.4,
             _ if self.shared.root_calls.is_some() => 0.6,
             2.0.. => 2.0,
             _ if self.is_in_loop() => 1.6,

@@ -14,13 +14,14 @@ use super::place_probes;
 use super::probes::closing_target;
 use crate::{BlockEnd, ClauseKind, FlowGraph};
 
-/// The share of its block's count that an edge gets when its own comes out negative.
+/// The share of its block's count that an edge gets when the counters leave it none, or less.
 const SMALL_SHARE: f64 = 0.001;
 
 /// Counters race, so an edge's count can come out below zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NegativeCounts {
-    /// It becomes small but positive, because zero means "never ran".
+    /// It becomes small but positive, because zero means "never ran". So does the zero that is left when counters
+    /// cancel, or one lost update would decide between the two.
     Repair,
     Zero,
 }
@@ -68,6 +69,18 @@ struct Flow {
     source: usize,
     target: usize,
     count: Option<f64>,
+    /// The sum of the counters that `count` was derived from, whatever their signs.
+    terms: f64,
+}
+
+impl Flow {
+    fn new(source: usize, target: usize) -> Flow {
+        Flow { source, target, count: None, terms: 0.0 }
+    }
+
+    fn needs_repair(&self) -> bool {
+        self.terms > 0.0 && self.count <= Some(0.0)
+    }
 }
 
 pub fn reconstruct(graph: &FlowGraph, records: &[ProfileItem], negatives: NegativeCounts) -> Result<Counts, Rejection> {
@@ -152,8 +165,8 @@ fn from_edges<'a>(
         counts.blocks.push(if total < 0.0 { small } else { total });
         block.successors.iter().for_each(|&target| repeats[target] += 1.0);
         let edges = block.successors.iter().map(|&target| {
-            let flow = find(&flows, source, target).map_or(0.0, |index| count(&flows[index]));
-            (if flow < 0.0 { small } else { flow }) / repeats[target]
+            let flow = find(&flows, source, target).map(|index| &flows[index]);
+            flow.map_or(0.0, |flow| if flow.needs_repair() { small } else { count(flow) }) / repeats[target]
         });
         counts.edges.push(edges.collect());
         block.successors.iter().for_each(|&target| repeats[target] = 0.0);
@@ -174,11 +187,11 @@ fn all_flows(graph: &FlowGraph) -> (Vec<Flow>, Vec<usize>) {
         if targets.is_empty() {
             targets.push(outside);
         }
-        flows.extend(targets.iter().map(|&target| Flow { source, target, count: None }));
+        flows.extend(targets.iter().map(|&target| Flow::new(source, target)));
     }
     first.push(flows.len());
     let entries = [0].into_iter().chain(graph.handler_entries().map(|(block, _)| block));
-    flows.extend(entries.map(|target| Flow { source: outside, target, count: None }));
+    flows.extend(entries.map(|target| Flow::new(outside, target)));
     (flows, first)
 }
 
@@ -220,6 +233,7 @@ fn peel(flows: &mut [Flow], outside: usize) {
     struct Node {
         /// What is known to arrive, less what is known to leave.
         balance: f64,
+        terms: f64,
         unknown: u32,
         /// The indices of the unknown flows, combined by exclusive or: with one left, its index.
         last: usize,
@@ -228,7 +242,10 @@ fn peel(flows: &mut [Flow], outside: usize) {
     for (index, flow) in flows.iter().enumerate() {
         for (end, sign) in [(flow.source, -1.0), (flow.target, 1.0)] {
             match flow.count {
-                Some(count) => nodes[end].balance += sign * count,
+                Some(count) => {
+                    nodes[end].balance += sign * count;
+                    nodes[end].terms += count;
+                }
                 None => (nodes[end].unknown, nodes[end].last) = (nodes[end].unknown + 1, nodes[end].last ^ index),
             }
         }
@@ -238,11 +255,12 @@ fn peel(flows: &mut [Flow], outside: usize) {
         if leaf == outside || nodes[leaf].unknown != 1 {
             continue;
         }
-        let Node { balance, last, .. } = std::mem::take(&mut nodes[leaf]);
+        let Node { balance, terms, last, .. } = std::mem::take(&mut nodes[leaf]);
         let flow = &mut flows[last];
         let (count, other) = if flow.source == leaf { (balance, flow.target) } else { (0.0 - balance, flow.source) };
-        flow.count = Some(count);
+        (flow.count, flow.terms) = (Some(count), terms);
         nodes[other].balance += balance;
+        nodes[other].terms += terms;
         nodes[other].unknown -= 1;
         nodes[other].last ^= last;
         leaves.push(other);
