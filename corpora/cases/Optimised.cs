@@ -277,6 +277,17 @@ static class Passes
         return Read(ref local);
     }
 
+    [MethodImpl(AggressiveInlining)]
+    static long Sum(int[] items, long sum)
+    {
+        foreach (int item in items) sum += item;
+        return sum;
+    }
+
+    [MethodImpl(NoInlining)] public static long EarlyLoop(int[] items) => Sum(items, 0);
+    [MethodImpl(NoInlining)] public static long MiddleLoop(int[] items) => Sum(items, items[1]);
+    [MethodImpl(NoInlining)] public static long LateLoop(int[] items) => Sum(items, items[2] * items[1] ^ items[0]);
+
     [MethodImpl(NoInlining)]
     public static long Table(int[] items) => items[1] switch { 0 => Shared.Value, 1 => items[5], 2 => Shared.Other, 3 => items[7], 4 => -items[2], 5 => 9, _ => 0 };
 }

@@ -1,6 +1,7 @@
 //! Running a program on jit-core, and reading the listings of its methods.
 
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 
@@ -47,15 +48,25 @@ impl Listing<'_> {
         self.instructions().filter(|(_, instruction)| instruction.contains(text)).count()
     }
 
-    /// The instructions of the shortest loop.
-    pub fn hot_loop(&self) -> Vec<&str> {
+    /// The instructions of the shortest loop, with their offsets.
+    fn shortest_loop(&self) -> Vec<(u32, &str)> {
         let backward = self.instructions().filter_map(|(offset, instruction)| {
             let jump = instruction.split(';').next()?.trim().strip_prefix('j')?;
             let target = u32::from_str_radix(jump.rsplit(' ').next()?.trim_start_matches("0x"), 16).ok()?;
-            let body = self.instructions().filter(|it| (target..=offset).contains(&it.0)).map(|it| it.1);
-            Some(body.collect::<Vec<_>>()).filter(|body| !body.is_empty() && !body.contains(&"ret"))
+            let body = self.instructions().filter(|it| (target..=offset).contains(&it.0));
+            Some(body.collect::<Vec<_>>()).filter(|body| !body.is_empty() && body.iter().all(|it| it.1 != "ret"))
         });
         backward.min_by_key(Vec::len).unwrap_or_else(|| panic!("no loop in {}", self.0))
+    }
+
+    pub fn hot_loop(&self) -> Vec<&str> {
+        self.shortest_loop().into_iter().map(|it| it.1).collect()
+    }
+
+    pub fn hot_loop_offsets(&self) -> Range<u32> {
+        let body = self.shortest_loop();
+        let after = self.instructions().find(|it| it.0 > body[body.len() - 1].0);
+        body[0].0..after.expect("code after the loop").0
     }
 
     pub fn loop_uses_stack(&self) -> bool {

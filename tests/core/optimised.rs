@@ -82,6 +82,16 @@ fn each_pass_does_its_job_and_only_that_pass() {
 }
 
 #[test]
+fn a_short_loop_lies_in_one_window_wherever_it_would_start() {
+    let listings = ["Early", "Middle", "Late"].map(|name| DEFAULT.method(&format!("Passes:{name}Loop")));
+    for listing in &listings {
+        let offsets = listing.hot_loop_offsets();
+        assert_eq!(offsets.start / 32, (offsets.end - 1) / 32, "{}", listing.0);
+    }
+    assert!(listings.iter().any(|listing| listing.count("nop") > 0));
+}
+
+#[test]
 fn the_importer_folds_what_the_runtime_can_tell_it() {
     for method in ["ExactCall", "SealedTest", "ReadOnlyStatic"] {
         assert_eq!(DEFAULT.method(&format!("Passes:{method}")).count("call"), 0, "{method}");

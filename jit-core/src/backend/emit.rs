@@ -214,11 +214,12 @@ impl<'a, I: Isa> Emitter<'a, I> {
     /// Keeps what follows away from a return address, which stands for the call in the method's tables.
     fn separate_from_call(&mut self) {
         if self.last_return_address == Some(self.here()) {
-            I::nop(self);
+            I::nops(self, I::CODE_UNIT);
         }
     }
 
-    pub fn emit_program(&mut self, program: &Program<'a, I>) {
+    /// `padding` is that of [`super::align::padding`].
+    pub fn emit_program(&mut self, program: &Program<'a, I>, padding: &[(usize, u32)]) {
         let (body, order) = (program.body, &program.layout.order);
         let mut positions = vec![0; body.blocks.len()];
         order.iter().zip(0..).for_each(|(block, position)| positions[block.index()] = position);
@@ -244,6 +245,9 @@ impl<'a, I: Isa> Emitter<'a, I> {
             self.emit_block(program, block, next.map(|next| Label(next.as_u32())));
             if next.is_none_or(|next| body.blocks[next].region != data.region) {
                 self.separate_from_call();
+            }
+            if let Ok(index) = padding.binary_search_by_key(&position, |it| it.0) {
+                I::nops(self, padding[index].1);
             }
             let successors = data.successors.iter().map(|&it| positions[program.layout.destination(it).index()]);
             self.trace.end_block(start..self.here(), successors);

@@ -56,6 +56,7 @@ pub trait Isa: Sized {
     fn call_funclet(e: &mut Emitter<Self>, target: Label);
     /// Puts the label's address into the return register.
     fn return_label(e: &mut Emitter<Self>, label: Label);
-    fn nop(e: &mut Emitter<Self>);
+    /// Fills `size` bytes with the fewest instructions that do nothing.
+    fn nops(e: &mut Emitter<Self>, size: u32);
     fn trap(e: &mut Emitter<Self>);
 }

@@ -240,7 +240,7 @@ pub enum Action<I: Isa> {
 }
 
 /// Read-only data.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Data {
     pub bytes: Vec<u8>,
     pub alignment: u32,

@@ -6,6 +6,7 @@
 //!
 //! A target supplies instruction selection, the frame's outline and the encodings, through [`isa::Isa`].
 
+mod align;
 mod alloc;
 mod arm64;
 mod buffer;
@@ -88,10 +89,22 @@ fn compile_for<I: Isa>(allocator: Allocator, function: &Function, target: Target
             && allocation.moves.binary_search_by_key(&insts.start, |&(at, _)| at).is_err()
     });
     let program = emit::Program { body: &body, actions: &actions, allocation: &allocation, layout: &layout };
-    let mut emitter = emit::Emitter::new(function, target, linker, &frame, &demands, &body);
-    emitter.data = data;
-    emitter.emit_program(&program);
-    tables::finish(emitter, &program)
+    let emit = |data: lir::Data, padding: &[(usize, u32)]| {
+        let mut emitter = emit::Emitter::new(function, target, linker, &frame, &demands, &body);
+        emitter.data = data;
+        emitter.emit_program(&program, padding);
+        emitter
+    };
+    let loops = if optimize { align::hot_loops(&body, &layout) } else { Vec::new() };
+    if loops.is_empty() {
+        return tables::finish(emit(data, &[]), &program);
+    }
+    let unpadded = emit(data.clone(), &[]);
+    let (_, placed) = unpadded.buffer.finish();
+    let raw_start = |position: usize| unpadded.block_code.get(position).map_or(unpadded.here(), |code| code.start);
+    let padding = align::padding(&loops, |position| placed.offset(raw_start(position)));
+    let emitter = if padding.is_empty() { unpadded } else { emit(data, &padding) };
+    MachineCode { code_alignment: align::WINDOW, ..tables::finish(emitter, &program) }
 }
 
 /// The helpers that the back end calls of its own accord.

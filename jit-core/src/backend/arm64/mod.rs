@@ -130,8 +130,8 @@ impl Isa for Arm64 {
         e.buffer.refer(Jump::Address(Reg::int(0)), label);
     }
 
-    fn nop(e: &mut Emitter<Self>) {
-        e.word(encode::NOP);
+    fn nops(e: &mut Emitter<Self>, size: u32) {
+        (0..size / Self::CODE_UNIT).for_each(|_| e.word(encode::NOP));
     }
 
     fn trap(e: &mut Emitter<Self>) {

@@ -345,3 +345,19 @@ pub fn encode_constant(out: &mut Vec<u8>, reg: Reg, value: i64) {
 #[cfg(test)]
 #[path = "encode_tests.rs"]
 mod tests;
+
+/// Instructions that do nothing, of `size` bytes in all.
+pub fn nops(size: u32) -> impl Iterator<Item = &'static [u8]> {
+    const BY_SIZE: [&[u8]; 9] = [
+        &[0x90],
+        &[0x66, 0x90],
+        &[0x0F, 0x1F, 0x00],
+        &[0x0F, 0x1F, 0x40, 0],
+        &[0x0F, 0x1F, 0x44, 0, 0],
+        &[0x66, 0x0F, 0x1F, 0x44, 0, 0],
+        &[0x0F, 0x1F, 0x80, 0, 0, 0, 0],
+        &[0x0F, 0x1F, 0x84, 0, 0, 0, 0, 0],
+        &[0x66, 0x0F, 0x1F, 0x84, 0, 0, 0, 0, 0],
+    ];
+    (0..size as usize).rev().step_by(BY_SIZE.len()).map(|left| BY_SIZE[left.min(BY_SIZE.len() - 1)])
+}

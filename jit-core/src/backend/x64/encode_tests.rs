@@ -162,3 +162,12 @@ proptest! {
         prop_assert_eq!(inst.immediate(1) as i64, value >> shift);
     }
 }
+
+#[test]
+fn padding_of_any_size_does_nothing() {
+    for size in 0..40 {
+        let bytes: Vec<u8> = nops(size).flatten().copied().collect();
+        let decoded: Vec<M> = Decoder::new(64, &bytes, DecoderOptions::NONE).iter().map(|it| it.mnemonic()).collect();
+        assert_eq!((bytes.len() as u32, decoded), (size, vec![M::Nop; size.div_ceil(9) as usize]));
+    }
+}

@@ -131,8 +131,8 @@ impl Isa for X64 {
         e.buffer.refer(Jump::Address(RAX), label);
     }
 
-    fn nop(e: &mut Emitter<Self>) {
-        e.bytes(&[0x90]);
+    fn nops(e: &mut Emitter<Self>, size: u32) {
+        encode::nops(size).for_each(|nop| e.bytes(nop));
     }
 
     fn trap(e: &mut Emitter<Self>) {
