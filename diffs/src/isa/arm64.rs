@@ -101,12 +101,17 @@ fn wide_constant(words: &[u32]) -> Option<(u64, usize)> {
 
 impl Isa for Arm64 {
     fn decode(&self, code: &[u8], mut references: &[Reference]) -> Vec<Instruction> {
+        let mut after_comparison = false;
         let decode = |(word, offset): (u32, u32)| {
             let own = relative(word).and_then(|(_, distance)| u32::try_from(i64::from(offset) + distance).ok());
             let own = own.filter(|&to| to as usize <= code.len()).map(Place::Code);
             let place = take_references(&mut references, offset + 4).or(own);
-            let cost = text_of(word).and_then(|text| COSTS.get(form_name(&text).as_str()).copied());
-            Instruction { offset, flow: flow(word, place), place, cost: cost.unwrap_or(DEFAULT_COST) }
+            let text = text_of(word).unwrap_or_default();
+            let cost = COSTS.get(form_name(&text).as_str()).copied().unwrap_or(DEFAULT_COST);
+            let instruction = Instruction { offset, flow: flow(word, place), place, cost };
+            let fuses = after_comparison && text.starts_with("b.");
+            after_comparison = ["cmp ", "cmn ", "tst "].iter().any(|mnemonic| text.starts_with(mnemonic));
+            if fuses { instruction.fused() } else { instruction }
         };
         words(code).zip((0..).step_by(4)).map(decode).collect()
     }

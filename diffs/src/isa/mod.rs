@@ -55,6 +55,12 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// As it is straight after a comparison: a core runs that and a conditional branch as one operation.
+    fn fused(self) -> Instruction {
+        let saved = if matches!(self.flow, Flow::Branch(_)) { COMPARISON_COST } else { 0.0 };
+        Instruction { cost: (self.cost - saved).max(0.0), ..self }
+    }
+
     /// Whether it is a jump to another method, given that it is not a switch.
     pub fn is_tail_call(&self) -> bool {
         self.flow == Flow::JumpIndirect || self.flow == Flow::Leave && self.place.is_some()
@@ -97,6 +103,9 @@ pub fn for_target(target: Target) -> &'static dyn Isa {
 
 /// For a form that the tables lack.
 const DEFAULT_COST: f32 = 1.0;
+
+/// Of two registers, on both targets.
+const COMPARISON_COST: f32 = 0.5;
 
 /// The forms and costs of a generated table.
 ///

@@ -130,14 +130,13 @@ fn large_constant(instruction: &iced_x86::Instruction) -> Option<u64> {
 impl Isa for X64 {
     fn decode(&self, code: &[u8], mut references: &[Reference]) -> Vec<Instruction> {
         let mut instructions = Vec::with_capacity(code.len() / 3);
+        let mut after_comparison = false;
         for decoded in Decoder::new(64, code, DecoderOptions::NONE) {
             let place = take_references(&mut references, decoded.next_ip32()).or(relative_place(&decoded, code.len()));
-            instructions.push(Instruction {
-                offset: decoded.ip32(),
-                flow: flow(&decoded, place),
-                place,
-                cost: cost(&decoded),
-            });
+            let instruction =
+                Instruction { offset: decoded.ip32(), flow: flow(&decoded, place), place, cost: cost(&decoded) };
+            instructions.push(if after_comparison { instruction.fused() } else { instruction });
+            after_comparison = matches!(decoded.mnemonic(), Mnemonic::Cmp | Mnemonic::Test);
         }
         instructions
     }

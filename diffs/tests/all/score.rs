@@ -109,6 +109,13 @@ fn a_profile_is_read_against_the_il() {
 }
 
 #[test]
+fn a_comparison_is_free_straight_before_its_branch() {
+    let [fused, apart, alone] =
+        ["89c1 39c8 7400 c3", "39c8 89c1 7400 c3", "89c1 7400 c3"].map(|it| score(x64(it), None));
+    assert!(fused == alone && fused < apart, "{fused}, {apart} and {alone}");
+}
+
+#[test]
 fn a_call_costs_more_than_a_small_inlined_body() {
     assert!(score(calling(0x1000, "A:Get"), None) > score(x64("8b07 ffc0 c3"), None));
 }
