@@ -168,9 +168,6 @@ impl PgoKind {
     }
 }
 
-/// The `HRESULT` of the profile calls when there is no data.
-pub const E_NOTIMPL: i32 = 0x8000_4001_u32 as i32;
-
 flags! {
     /// Masks over [`crate::JitFlags::flags`].
     jit_flag: u64 {

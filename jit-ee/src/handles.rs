@@ -54,10 +54,6 @@ impl ContextHandle {
         Self(method.0)
     }
 
-    pub const fn of_class(class: ClassHandle) -> Self {
-        Self(class.0 | 1)
-    }
-
     pub const fn as_class(self) -> Option<ClassHandle> {
         if self.0 > 1 && self.0 & 1 == 1 { Some(ClassHandle(self.0 & !1)) } else { None }
     }

@@ -94,10 +94,6 @@ impl Graph {
         &self.preds[block.index()]
     }
 
-    pub fn is_reachable(&self, block: Block) -> bool {
-        self.position.get(block.index()).is_some_and(|&position| position != UNREACHED)
-    }
-
     /// The block's index in `order`.
     pub fn position(&self, block: Block) -> usize {
         self.position[block.index()] as usize - 1

@@ -1,22 +1,14 @@
-//! Instruction selection for integers, memory and calls.
+//! Instruction selection for integers, with the operands and the dispatch that the other kinds share.
 
 use super::encode::{self as op, Alu, Field, Imm, Opcode};
-use super::inst::{Base, Cc, Inst, Mem, Rm, Target};
-use super::{R11, RAX, RCX, RDI, RDX, RSI, VOLATILE_INTEGERS, X64};
-use crate::backend::BackendHelper;
+use super::inst::{Base, Cc, Inst, Mem, Rm};
+use super::{RAX, RCX, RDX, X64};
 use crate::backend::lir::{Arg, Constraint, RegSet, VReg};
 use crate::backend::lower::patterns::{Address, Index, Pointer, Widening};
 use crate::backend::lower::{Lowerer, StackArea};
-use crate::ir::{
-    self, Access, ArgPlace, Atomic, Barrier, Binary, Call, Callee, Cond, Fence, MemTy, Op, Place, StackStruct, Throw,
-    Ty, Unary, Value,
-};
-use crate::target::Reg;
+use crate::ir::{self, Barrier, Binary, Cond, Fence, MemTy, Op, Place, Throw, Ty, Unary, Value};
 
-/// A `localloc` of a constant up to this size is less than a page, and is cleared without a loop.
-const FIXED_STACK_ALLOC: i64 = 256;
-
-fn alu(op: Binary) -> Option<Alu> {
+pub(super) fn alu(op: Binary) -> Option<Alu> {
     match op {
         Binary::Add | Binary::CheckedAdd | Binary::CheckedUAdd => Some(Alu::Add),
         Binary::Sub | Binary::CheckedSub | Binary::CheckedUSub => Some(Alu::Sub),
@@ -58,11 +50,11 @@ impl Lowerer<'_, X64> {
         self.emit(Inst::Op { code, field: Field::Reg(reg), extra: None, rm, imm: Imm::NONE });
     }
 
-    fn group(&mut self, code: Opcode, extension: u8, rm: Rm, imm: Imm) {
+    pub(super) fn group(&mut self, code: Opcode, extension: u8, rm: Rm, imm: Imm) {
         self.emit(Inst::Op { code, field: Field::Extension(extension), extra: None, rm, imm });
     }
 
-    fn imm(&self, value: Value) -> Option<i32> {
+    pub(super) fn imm(&self, value: Value) -> Option<i32> {
         self.constant(value).and_then(|constant| i32::try_from(constant).ok())
     }
 
@@ -90,7 +82,7 @@ impl Lowerer<'_, X64> {
         self.mem(address)
     }
 
-    fn absorbed(&mut self, load: Value) -> Rm {
+    pub(super) fn absorbed(&mut self, load: Value) -> Rm {
         let address = self.absorb_load(load);
         Rm::Mem(self.mem(address))
     }
@@ -128,7 +120,7 @@ impl Lowerer<'_, X64> {
         self.op(op::LEA.wide(true), result, Rm::Mem(at));
     }
 
-    fn load_constant(&mut self, vreg: VReg, value: i64) {
+    pub(super) fn load_constant(&mut self, vreg: VReg, value: i64) {
         let result = self.def(vreg);
         self.emit(Inst::Constant { result, value });
     }
@@ -188,61 +180,6 @@ impl Lowerer<'_, X64> {
             }
             op => panic!("{op:?} has no x64 lowering"),
         }
-    }
-
-    fn store(&mut self, value: Value, ty: MemTy, to: Mem) {
-        let size = ty.size();
-        let value = if size <= 4 { self.without_conversions(value, size) } else { value };
-        let bits = self.constant(value).map(|bits| if size <= 4 { i64::from(bits as i32) } else { bits });
-        match bits.and_then(|bits| i32::try_from(bits).ok()) {
-            Some(bits) if size <= 8 => self.group(op::MOV_IMM.sized(size), 0, Rm::Mem(to), Imm::sized(bits, size)),
-            _ => {
-                let value = self.use_reg(value);
-                self.op(Opcode::store(ty, self.target.avx), value, Rm::Mem(to));
-            }
-        }
-    }
-
-    /// Lowers `[place] = [place] op y` as one instruction, if that is what the store is.
-    fn read_modify_write(&mut self, access: Access, args: &[Value]) -> bool {
-        let size = access.ty.size();
-        let stored = if size < 4 { self.without_conversions(args[0], size) } else { args[0] };
-        let Some((Op::Binary(op), &[x, y])) = self.sole(stored) else { return false };
-        let Some(alu) = alu(op).filter(|_| !op.can_throw() && self.ty(stored).is_int()) else { return false };
-        let reads_place = |load: Value| {
-            self.movable_load(load).is_some_and(|read| read.place == access.place && read.ty.size() == size)
-                && self.function.insts[load].args.first() == args.get(1)
-        };
-        let (load, other) = match reads_place(x) {
-            true => (x, y),
-            false if op.is_commutative() && reads_place(y) => (y, x),
-            false => return false,
-        };
-        let rm = self.absorbed(load);
-        match (alu, self.imm(other)) {
-            (Alu::Add, Some(1)) | (Alu::Sub, Some(-1)) => self.group(op::GROUP_5.sized(size), 0, rm, Imm::NONE),
-            (Alu::Add, Some(-1)) | (Alu::Sub, Some(1)) => self.group(op::GROUP_5.sized(size), 1, rm, Imm::NONE),
-            (_, Some(imm)) => self.emit(Inst::AluImm { op: alu, size, rm, imm }),
-            (_, None) => {
-                let other = self.use_reg(other);
-                self.op(alu.to_rm().sized(size), other, rm);
-            }
-        }
-        true
-    }
-
-    fn store_with_barrier(&mut self, access: Access, barrier: Barrier, args: &[Value]) {
-        let destination = match self.address(access.place, args.get(1).copied()) {
-            Address { base: Pointer::Value(pointer), index: None, offset: 0, .. } => self.vreg(pointer),
-            address => self.compute(Ty::Byref, |l, sum| {
-                let (at, result) = (l.mem(address), l.def(sum));
-                l.op(op::LEA.wide(true), result, Rm::Mem(at));
-            }),
-        };
-        self.use_fixed(destination, RDI);
-        self.use_fixed(args[0], RSI);
-        let target = self.callee(self.linker.helper(BackendHelper::WriteBarrier(barrier)), None);
-        self.emit_clobbering(Inst::WriteBarrier(target), VOLATILE_INTEGERS);
     }
 
     fn unary(&mut self, value: Value, op: Unary, x: Value) {
@@ -566,99 +503,5 @@ impl Lowerer<'_, X64> {
         let result = self.def_as(value, Constraint::ReuseEither(inputs[0]));
         let [code, exchanged] = [cc, cc.negate()].map(|cc| op::cmovcc(cc.0).wide(self.is_wide(value)));
         self.emit(Inst::Either { code, exchanged, result, inputs });
-    }
-
-    fn copy_block(&mut self, to: Mem, from: Mem, size: u32, gc: bool) {
-        let needs_word = size < 16 || matches!(size % 16, 1 | 2 | 4 | 8);
-        let scratch = [needs_word.then(|| self.scratch(Ty::I64)), (size >= 16).then(|| self.scratch(Ty::F64))];
-        self.emit(Inst::Copy { to, from, size, gc, scratch });
-    }
-
-    fn zero_block(&mut self, to: Mem, size: u32) {
-        let scratch = (size >= 16).then(|| self.scratch(Ty::F64));
-        self.emit(Inst::Zero { to, size, scratch });
-    }
-
-    fn atomic(&mut self, value: Value, atomic: Atomic, access: MemTy, args: &[Value]) {
-        let old = if access.is_small() { self.temporary(Ty::I32) } else { self.vreg(value) };
-        let address = self.sum(args[0], 0, self.has_one_use(args[0]));
-        let at = Rm::Mem(self.mem(address));
-        let (code, reg) = match atomic {
-            Atomic::Exchange => (op::XCHG, self.modify(old, args[1])),
-            Atomic::Add => (op::XADD, self.modify(old, args[1])),
-            Atomic::CompareExchange => {
-                self.use_fixed(args[2], RAX);
-                self.def_fixed(old, RAX);
-                (op::CMPXCHG, self.use_reg(args[1]))
-            }
-        };
-        self.op(code.sized(access.size()), reg, at);
-        if access.is_small() {
-            let (input, result) = (self.use_reg(old), self.def(value));
-            self.op(Opcode::load(access, false), result, Rm::Arg(input));
-        }
-    }
-
-    fn stack_alloc(&mut self, value: Value, size: Value, zero: bool) {
-        self.demands.stack_alloc = true;
-        if let Some(size @ 1..=FIXED_STACK_ALLOC) = self.constant(size) {
-            let (result, size) = (self.def(value), (size as u32).next_multiple_of(16));
-            self.emit(Inst::StackAllocFixed { result, size });
-            if zero {
-                let base = Base::Reg(self.use_reg(value));
-                self.zero_block(Mem::new(base, 0), size);
-            }
-        } else {
-            let reg = self.modify(value, size);
-            self.emit(Inst::StackAlloc { reg, zero });
-        }
-    }
-
-    pub(super) fn store_argument(&mut self, value: Value, area: StackArea, offset: u32) {
-        self.store(value, MemTy::of(self.ty(value)), Mem::new(Base::Arguments(area), offset as i32));
-    }
-
-    pub(super) fn copy_argument(&mut self, copied: StackStruct, area: StackArea) {
-        let from = Mem::new(Base::Slot(self.mention(copied.slot)), copied.slot_offset as i32);
-        self.copy_block(Mem::new(Base::Arguments(area), copied.stack_offset as i32), from, copied.size, false);
-    }
-
-    /// Any callee but an operand. With `fixed`, the call may use no other register for its target.
-    pub(super) fn callee(&mut self, callee: Callee, fixed: Option<Reg>) -> Target {
-        match callee {
-            Callee::Direct(code) => Target::Direct(code),
-            Callee::Cell(cell) if self.linker.is_near(cell) => Target::Indirect(Rm::Mem(Mem::new(Base::Near(cell), 0))),
-            Callee::Cell(cell) => {
-                let cell = self.compute(Ty::I64, |l, vreg| l.load_constant(vreg, cell as i64));
-                let cell = if let Some(reg) = fixed { self.use_fixed(cell, reg) } else { self.use_reg(cell) };
-                Target::Indirect(Rm::Mem(Mem::new(Base::Reg(cell), 0)))
-            }
-            Callee::CellInRegister(reg) => Target::Cell(reg),
-            Callee::Operand => panic!("a call without its target"),
-        }
-    }
-
-    pub(super) fn call(&mut self, call: &Call, target: Option<Value>, tail: bool) -> Inst {
-        // The epilog restores the preserved registers, and a native call needs rax.
-        let fixed = if tail { Some(RAX) } else { call.unmanaged.then_some(R11) };
-        let target = match (target, fixed) {
-            (None, _) => self.callee(call.callee, fixed),
-            (Some(target), Some(reg)) => Target::Indirect(Rm::Arg(self.use_fixed(target, reg))),
-            // A fault must not happen while the collector is held for the stack arguments.
-            (Some(target), None) if call.stack_bytes > 0 => Target::Indirect(Rm::Arg(self.use_any(target))),
-            (Some(target), None) => Target::Indirect(self.rm(target)),
-        };
-        if tail {
-            Inst::TailJump(target)
-        } else if call.unmanaged {
-            let vectors = call.args.iter().filter(|place| matches!(place, ArgPlace::Reg(reg) if reg.is_vector()));
-            Inst::NativeCall {
-                target,
-                vector_arguments: vectors.count() as u8,
-                transition: call.transition.map(Box::new),
-            }
-        } else {
-            Inst::Call(target)
-        }
     }
 }

@@ -7,6 +7,7 @@ mod inst;
 mod lower;
 mod lower_float;
 mod lower_machine;
+mod lower_memory;
 mod sequences;
 
 use std::ops::Range;
