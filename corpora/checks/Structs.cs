@@ -28,6 +28,15 @@ static unsafe class Structs
     record struct Vectors2(Vector128<int> A, Vector128<int> B);
     [StructLayout(LayoutKind.Sequential, Pack = 1)] record struct Packed(byte A, long B, short C);
     [StructLayout(LayoutKind.Sequential, Size = 13)] record struct Padded(int A);
+    [StructLayout(LayoutKind.Sequential, Size = 12)] record struct PaddedFloat(float A);
+    [StructLayout(LayoutKind.Sequential, Size = 20)] record struct OverPaddedFloat(float A);
+    [StructLayout(LayoutKind.Sequential, Size = 12)] record struct UnevenDouble(double A);
+    [StructLayout(LayoutKind.Explicit)] record struct Holed([field: FieldOffset(0)] float A, [field: FieldOffset(12)] float B);
+    [StructLayout(LayoutKind.Explicit)] record struct Late([field: FieldOffset(4)] float A);
+    [StructLayout(LayoutKind.Explicit)] record struct Skewed([field: FieldOffset(0)] float A, [field: FieldOffset(6)] float B);
+    record struct HoldsLate(float A, Late B);
+    record struct HoldsEmpty(float A, Empty B);
+    record struct HoldsPadded(PaddedFloat A, float B);
 
     static string Fresh(int n) => new('x', n);
 
@@ -95,6 +104,12 @@ static unsafe class Structs
         Shape(new Float1(1.5f)); Shape(new Floats2(1, -2)); Shape(new Floats3(1, 2, 3)); Shape(new Doubles2(1e100, -2));
         Shape(new Doubles4(new(1, 2), new(3, 4))); Shape(new Floats5(new(1, 2, 3), new(4, 5))); Shape(new IntFloat(-1, 2));
         Shape(new DoubleLong(1.25, -2)); Shape(new ByteDouble(-1, 2.5)); Shape(2.5f); Shape((Half)1.5);
+    }
+
+    public static void FloatsWithGaps()
+    {
+        Shape(new PaddedFloat(1)); Shape(new OverPaddedFloat(2)); Shape(new UnevenDouble(3)); Shape(new Holed(4, 5)); Shape(new Late(6));
+        Shape(new Skewed(7, 8)); Shape(new HoldsLate(1, new(2))); Shape(new HoldsEmpty(3, default)); Shape(new HoldsPadded(new(4), 5));
     }
 
     public static void References()

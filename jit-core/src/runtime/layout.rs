@@ -176,7 +176,8 @@ impl Runtime {
         known
     }
 
-    /// The element of a struct that consists of one to four floats or vectors of one type (AAPCS64, 5.10.5).
+    /// The element of a struct that consists of one to four floats or vectors of one type (AAPCS64, 5.10.5). The runtime
+    /// counts gaps as elements too, except at the start of a struct.
     fn derived_element(&self, layout: &Layout) -> HfaType {
         let mut nodes = [TypeLayoutNode::default(); 32];
         let mut count = nodes.len();
@@ -186,8 +187,9 @@ impl Runtime {
         {
             return HfaType::NONE;
         }
-        let (mut element, mut covered, mut opaque) = (None, 0u64, Vec::new());
-        for (index, node) in nodes[..count].iter().enumerate() {
+        let (nodes, mut element, mut opaque) = (&nodes[..count], None, Vec::new());
+        for (index, node) in nodes.iter().enumerate() {
+            let starts_node = |field: &TypeLayoutNode| field.parent == index as u32 && field.offset == node.offset;
             let vector = (!node.simd_type.is_null()).then(|| self.class_name(node.simd_type).1);
             let kind = match (node.ty, vector) {
                 _ if opaque.contains(&node.parent) => None,
@@ -195,19 +197,16 @@ impl Runtime {
                 (_, Some(name)) if name.starts_with("Vector") && name.ends_with("`1") => Some((HfaType::VECTOR128, 16)),
                 (CorInfoType::FLOAT, _) | (_, Some(_)) => Some((HfaType::FLOAT, 4)),
                 (CorInfoType::DOUBLE, _) => Some((HfaType::DOUBLE, 8)),
-                (CorInfoType::VALUECLASS, _) => continue,
+                (CorInfoType::VALUECLASS, _) if nodes.iter().any(starts_node) => continue,
                 _ => return HfaType::NONE,
             };
             opaque.push(index as u32);
-            if let Some(kind) = kind {
-                if *element.get_or_insert(kind) != kind || !node.offset.is_multiple_of(kind.1) {
-                    return HfaType::NONE;
-                }
-                covered |= (u64::MAX >> (64 - node.size)) << node.offset;
+            if kind.is_some_and(|kind| *element.get_or_insert(kind) != kind || !node.offset.is_multiple_of(kind.1)) {
+                return HfaType::NONE;
             }
         }
         element
-            .filter(|&(_, size)| layout.size <= 4 * size && covered.count_ones() == layout.size)
+            .filter(|&(_, size)| layout.size <= 4 * size && layout.size.is_multiple_of(size))
             .map_or(HfaType::NONE, |it| it.0)
     }
 
