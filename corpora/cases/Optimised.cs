@@ -289,6 +289,19 @@ static class Passes
     [MethodImpl(NoInlining)] public static long LateLoop(int[] items) => Sum(items, items[2] * items[1] ^ items[0]);
 
     [MethodImpl(NoInlining)]
+    public static long ShortCopy(int[] items)
+    {
+        items.AsSpan(0, 5).CopyTo(items.AsSpan(40));
+        return items[44];
+    }
+
+    static string word = new('a', 5);
+
+    [MethodImpl(NoInlining)] public static long Literal(int[] items) => word == "aaaaa" || word.EndsWith("B", StringComparison.OrdinalIgnoreCase) ? 1 : 0;
+    [MethodImpl(NoInlining)] public static long Underlying(int[] items) => typeof(Bits).GetEnumUnderlyingType() == typeof(int) ? 1 : 0;
+    [MethodImpl(NoInlining)] public static long Initialiser(int[] items) => new[] { 5, 6, 7, 8 }[items[1]];
+
+    [MethodImpl(NoInlining)]
     public static long Table(int[] items) => items[1] switch { 0 => Shared.Value, 1 => items[5], 2 => Shared.Other, 3 => items[7], 4 => -items[2], 5 => 9, _ => 0 };
 }
 

@@ -52,6 +52,18 @@ static class Generics
         True(Catches<ArgumentException>(new ArgumentNullException()) && !Catches<Failure<int>>(new Failure<long>()));
     }
 
+    static Type Underlying<T>() => typeof(T).GetEnumUnderlyingType();
+    static Type Definition<T>() => typeof(T).GetGenericTypeDefinition();
+
+    public static void DerivedTypes()
+    {
+        Equal((typeof(int), typeof(Pair<>), typeof(Box<>)), (Underlying<DayOfWeek>(), Definition<Pair<string>>(), Definition<Box<int>>()));
+        Equal(typeof(Box<>), typeof(Box<>).GetGenericTypeDefinition());
+        Throws<ArgumentException>(() => Underlying<int>());
+        Throws<InvalidOperationException>(() => Definition<Pair<int>[]>());
+        Throws<InvalidOperationException>(() => Definition<int>());
+    }
+
     static int Facts<T>() => (typeof(T) == typeof(int) ? 1 : 0) | (typeof(T).IsValueType ? 2 : 0) | (typeof(T) == typeof(string) ? 4 : 0)
         | (RuntimeHelpers.IsReferenceOrContainsReferences<T>() ? 8 : 0) | (default(T) is null ? 16 : 0) | (typeof(T).IsEnum ? 32 : 0)
         | (typeof(IComparable).IsAssignableFrom(typeof(T)) ? 64 : 0) | (typeof(T) == typeof(Pair<object>) ? 128 : 0) | Unsafe.SizeOf<T>() << 8;

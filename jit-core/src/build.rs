@@ -157,6 +157,19 @@ impl Compilation<'_> {
         self.emit(Op::Compare(cond), Ty::I32, &[x, y])
     }
 
+    /// Whether the two integers of each pair are equal, without branches. There is a pair, and all have one type.
+    pub fn all_equal(&mut self, pairs: &[[Value; 2]]) -> Value {
+        if let &[[x, y]] = pairs {
+            return self.compare(Cond::Eq, x, y);
+        }
+        let zero = self.zero(self.ty(pairs[0][0]));
+        let differences = pairs.iter().fold(zero, |so_far, &[x, y]| {
+            let difference = self.binary(Binary::Xor, x, y);
+            self.binary(Binary::Or, difference, so_far)
+        });
+        self.compare(Cond::Eq, differences, zero)
+    }
+
     pub fn throw_if(&mut self, cond: Cond, x: Value, y: Value, exception: Throw) {
         self.effect(Op::ThrowIf(cond, exception), &[x, y]);
     }

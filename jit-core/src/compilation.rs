@@ -43,10 +43,22 @@ pub enum Shortcut {
     Unbox,
 }
 
+/// A routine of the framework's whose last argument is a number of bytes.
+#[derive(Clone, Copy, Debug)]
+pub enum ByteRoutine {
+    /// `(to, from, size)`
+    Move,
+    /// `(to, size)`
+    Clear,
+    /// `(x, y, size)`
+    Equal,
+}
+
 /// What later passes need to know of a call, and the back end does not.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CallNote {
     pub shortcut: Option<Shortcut>,
+    pub byte_routine: Option<ByteRoutine>,
     /// It may become a tail call if the runtime agrees: the method named in the IL, and the one known to run.
     pub tail_candidate: Option<(MethodHandle, MethodHandle)>,
     /// `(class, length)`: it makes an array.

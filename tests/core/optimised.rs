@@ -63,7 +63,7 @@ fn promotion_does_not_split_what_is_only_copied_or_copy_twice() {
 #[test]
 fn each_pass_does_its_job_and_only_that_pass() {
     type Sign = fn(&Listing) -> bool;
-    let cases: [(&str, &str, Sign); 9] = [
+    let cases: [(&str, &str, Sign); 10] = [
         ("numbering", "CountedLoops", |it| it.count("call") == 0),
         ("objects", "LocalObject", |it| it.count("NEWSFAST") == 0 && !it.loop_uses_stack()),
         ("strides", "Column", |it| it.hot_loop().iter().all(|line| !line.starts_with("imul"))),
@@ -71,6 +71,7 @@ fn each_pass_does_its_job_and_only_that_pass() {
         ("division", "DivideByConstant", |it| it.count("div") == 0),
         ("hoist", "InvariantProduct", |it| it.hot_loop().iter().all(|line| !line.starts_with("imul"))),
         ("invert", "InvariantProduct", |it| it.hot_loop().iter().all(|line| !line.starts_with("jmp"))),
+        ("unroll", "ShortCopy", |it| it.count("Memmove") == 0),
         ("select", "Choice", |it| it.count("cmov") == 1),
         ("tail-calls", "LastCall", |it| it.count("call") == 0),
     ];
@@ -93,10 +94,11 @@ fn a_short_loop_lies_in_one_window_wherever_it_would_start() {
 
 #[test]
 fn the_importer_folds_what_the_runtime_can_tell_it() {
-    for method in ["ExactCall", "SealedTest", "ReadOnlyStatic"] {
+    for method in ["ExactCall", "SealedTest", "ReadOnlyStatic", "Literal", "Underlying"] {
         assert_eq!(DEFAULT.method(&format!("Passes:{method}")).count("call"), 0, "{method}");
     }
     assert_eq!(DEFAULT.method("Passes:ReadOnlyStatic").count("["), 0);
+    assert_eq!(DEFAULT.method("Passes:Initialiser").count("InitializeArray"), 0);
 }
 
 #[test]

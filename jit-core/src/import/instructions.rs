@@ -82,7 +82,7 @@ impl Importer<'_, '_> {
             Il::LdInd(ty) => self.load_indirect(&Type::Scalar(memory_type(ty)))?,
             Il::LdObj(token) => self.load_indirect(&self.type_of_token(token))?,
             Il::LdStr(token) => self.string_literal(token),
-            Il::LdToken(token) => self.load_token(token)?,
+            Il::LdToken(token) => return self.load_token(token),
             Il::SizeOf(token) => self.c.int(self.type_of_token(token).size() as i32).into(),
             Il::CastClass(token) => self.cast(&self.resolve(token, TokenKind::CASTING), true)?,
             Il::IsInst(token) => self.cast(&self.resolve(token, TokenKind::CASTING), false)?,

@@ -94,17 +94,21 @@ impl Importer<'_, '_> {
         Some(self.resolve(token, TokenKind::METHOD)).filter(|callee| self.c.runtime.is_intrinsic(callee.method))
     }
 
-    pub fn load_token(&mut self, token: u32) -> Result<Operand> {
+    /// Gives nothing if the call that takes the token is made too, and has no result.
+    pub fn load_token(&mut self, token: u32) -> Result<Option<Operand>> {
         let runtime = self.c.runtime;
         let token = self.resolve(token, TokenKind::LDTOKEN);
         let consumer = self.next_intrinsic().map(|callee| (runtime.method_name(callee.method), callee));
         if let Some((name, callee)) = &consumer
             && name.class == "RuntimeHelpers"
-            && name.method == "CreateSpan"
-            && let Some(span) = self.constant_span(callee, token.field)
+            && let Some(result) = match name.method {
+                "CreateSpan" => self.constant_span(callee, token.field).map(Some),
+                "InitializeArray" => self.initialize_array(token.field).map(|()| None),
+                _ => None,
+            }
         {
             self.next += 1;
-            return Ok(span);
+            return Ok(result);
         }
         let handle = self.handle_of(&token, false)?;
         let object = if !token.method.is_null() {
@@ -115,11 +119,11 @@ impl Importer<'_, '_> {
             let object = self.runtime_type(handle, token.class);
             if consumer.is_some_and(|(name, _)| (name.class, name.method) == ("Type", "GetTypeFromHandle")) {
                 self.next += 1;
-                return Ok(object);
+                return Ok(Some(object));
             }
             object.value()?
         };
-        Ok(self.handle_struct(runtime.token_type(&token), object))
+        Ok(Some(self.handle_struct(runtime.token_type(&token), object)))
     }
 
     /// A `RuntimeTypeHandle` or the like: a struct of one reference.

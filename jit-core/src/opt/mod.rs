@@ -28,6 +28,7 @@ mod ssa;
 mod strides;
 mod switches;
 mod tail_calls;
+mod unroll;
 mod weights;
 
 use crate::compilation::Compilation;
@@ -60,6 +61,7 @@ pub const PIPELINE: &[Pass] = &[
     optional("numbering", numbering::run),
     optional("simplify", simplify::run),
     optional("dead-code", dead_code::run),
+    optional("unroll", unroll::run),
     optional("idle-clauses", finallys::drop_idle_clauses),
     optional("objects", objects::run),
     // Promoted fields can hold the addresses of other slots, as those of a span or an enumerator do.
@@ -71,6 +73,7 @@ pub const PIPELINE: &[Pass] = &[
     optional("weights", weights::run),
     optional("hoist", hoist::run),
     optional("numbering", numbering::run),
+    optional("unroll", unroll::run),
     optional("dead-code", dead_code::run),
     optional("copies", copies::run),
     optional("division", division::run),

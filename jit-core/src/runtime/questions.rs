@@ -65,6 +65,7 @@ impl Runtime {
         is_more_specific_type(known: ClassHandle, other: ClassHandle) -> bool;
         is_exact_type(class: ClassHandle) -> bool;
         is_generic_type(class: ClassHandle) -> TypeCompare;
+        get_type_definition(class: ClassHandle) -> ClassHandle;
         get_array_rank(class: ClassHandle) -> u32;
         get_array_intrinsic_id(method: MethodHandle) -> ArrayIntrinsic;
         get_array_initialization_data(field: FieldHandle, size: u32) -> Address;
@@ -187,6 +188,9 @@ impl Runtime {
         literal_length(module: ModuleHandle, token: u32) -> Option<u32> = |info| {
             info.get_string_literal(module, token, null_mut(), 0, 0).try_into().ok()
         };
+        literal_chars(module: ModuleHandle, token: u32, chars: &mut [u16]) -> bool = |info| {
+            info.get_string_literal(module, token, chars.as_mut_ptr(), chars.len() as i32, 0) == chars.len() as i32
+        };
         /// Whether the bytes were filled, as they are for a read-only field of an initialised class.
         static_content(field: FieldHandle, bytes: &mut [u8]) -> bool = |info| {
             info.get_static_field_content(field, bytes.as_mut_ptr(), bytes.len() as i32, 0, true)
@@ -197,6 +201,9 @@ impl Runtime {
             (info.get_child_type(class, &mut child), child)
         };
         is_enum(class: ClassHandle) -> TypeCompare = |info| info.is_enum(class, null_mut());
+        underlying_class(class: ClassHandle) -> Option<ClassHandle> = |info, underlying: ClassHandle| {
+            (info.is_enum(class, &mut underlying) == TypeCompare::MUST).then_some(underlying)
+        };
         /// A faster constructor for a delegate to a known method, with its further arguments.
         delegate_constructor(root: MethodHandle, constructor: MethodHandle, class: ClassHandle, target: MethodHandle)
             -> (MethodHandle, [Address; 3]) = |info, args: DelegateCtorArgs| {

@@ -2,17 +2,18 @@
 
 use jit_ee::{ClassHandle, FieldHandle, ObjectHandle, ResolvedToken, class_flag};
 
+use super::strings::CHARS_OFFSET;
 use super::{DONE, Expansion, KEPT, gives};
 use crate::build::Location;
+use crate::compilation::ByteRoutine;
 use crate::import::arrays::DATA_OFFSET;
 use crate::import::calls::Site;
+use crate::import::invoke::Dispatch;
 use crate::import::operand::{Fact, Hold, Operand, StructValue};
 use crate::import::{Importer, Result};
-use crate::ir::{Atomic, Binary, Cond, Fence, MemTy, Op, Ty, Unary, Value};
+use crate::ir::{Atomic, Base, Binary, Cond, Fence, MemTy, Op, Place, Ty, Unary, Value};
 use crate::runtime::{MethodName, Type};
 
-/// Where a string's characters start.
-const CHARS_OFFSET: u32 = 12;
 /// Where a span has its length, after its byref.
 const SPAN_LENGTH_OFFSET: u32 = 8;
 
@@ -65,6 +66,10 @@ impl Importer<'_, '_> {
                 let location = self.element(site.this_value()?, site.arg(0)?, 2, CHARS_OFFSET)?;
                 gives(self.c.load(location, MemTy::U16))
             }
+            ("String", method @ ("Equals" | "StartsWith" | "EndsWith")) => self.compare_with_literal(site, method),
+            ("SpanHelpers", "Memmove") => self.byte_routine(site, ByteRoutine::Move),
+            ("SpanHelpers", "ClearWithoutReferences") => self.byte_routine(site, ByteRoutine::Clear),
+            ("SpanHelpers", "SequenceEqual") => self.byte_routine(site, ByteRoutine::Equal),
             ("Span`1" | "ReadOnlySpan`1", "get_Item") => {
                 let Some(&element) = self.c.runtime.instantiation(&site.sig).0.first() else { return KEPT };
                 let span = Location::at(site.this_value()?);
@@ -76,6 +81,18 @@ impl Importer<'_, '_> {
             }
             _ => KEPT,
         }
+    }
+
+    /// Makes the call, and marks it for the pass that unrolls it.
+    fn byte_routine(&mut self, site: &Site, routine: ByteRoutine) -> Expansion {
+        let is_generic = !self.c.runtime.instantiation(&site.sig).1.is_empty();
+        if self.c.weight() == 0.0 || !self.c.optimize || self.prefixes.tail || is_generic {
+            return KEPT;
+        }
+        let result = self.invoke(site.clone(), Dispatch::Direct)?;
+        let call = self.c.last_call();
+        self.c.notes[call].byte_routine = Some(routine);
+        Ok(Some(result))
     }
 
     fn fence(&mut self, fence: Fence) -> Expansion {
@@ -205,6 +222,26 @@ impl Importer<'_, '_> {
             }
             (_, Type::Void) => return KEPT,
         })
+    }
+
+    /// `RuntimeHelpers.InitializeArray` of the new vector on the stack, from a field with data in the assembly.
+    pub fn initialize_array(&mut self, field: FieldHandle) -> Option<()> {
+        let (runtime, function) = (self.c.runtime, &self.c.function);
+        let &Operand::Scalar(array, Fact::Object { class, exact: true }) = self.stack.last()? else { return None };
+        let made = matches!(function.op(array), Op::Result(_)).then(|| function.arg(array, 0))?;
+        let is_new = matches!(function.op(made), Op::Call(call) if self.c.notes[call].new_array);
+        let length = (is_new && !field.is_null()).then(|| function.as_const(function.arg(made, 1)))??;
+        let (kind, element) = runtime.child_type(class);
+        let element =
+            Some(runtime.type_of(kind, element)).filter(|it| matches!(it, Type::Scalar(_)) && !it.has_roots())?;
+        let size = u32::try_from(length).ok()?.checked_mul(element.size()).filter(|&size| size > 0)?;
+        let data = Some(runtime.get_array_initialization_data(field, size)).filter(|data| !data.is_null())?;
+        self.stack.pop();
+        self.detach_from_memory();
+        let [to, from] = [DATA_OFFSET as i32, 0].map(|offset| Place { base: Base::Operand, offset });
+        let data = self.c.address(data.0);
+        self.c.effect(Op::Copy { to, from, size, gc: false }, &[array, data]);
+        Some(())
     }
 
     /// `RuntimeHelpers.CreateSpan` of a field with data in the assembly.

@@ -6,6 +6,7 @@
 mod hardware;
 mod math;
 mod memory;
+mod strings;
 mod types;
 mod vectors;
 

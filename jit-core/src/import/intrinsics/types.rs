@@ -66,6 +66,13 @@ impl Importer<'_, '_> {
                 let (from, to) = if name.method == "IsAssignableTo" { (a, b) } else { (b, a) };
                 known(from).zip(known(to)).and_then(|(from, to)| certain(runtime.compare_types_for_cast(from, to)))
             }
+            ("Type", "GetEnumUnderlyingType", Some(Fact::Type { class, .. }), None) => {
+                return self.type_of_class(known(class).and_then(|class| runtime.underlying_class(class)));
+            }
+            ("Type", "GetGenericTypeDefinition", Some(Fact::Type { class, .. }), None) => {
+                let generic = known(class).filter(|&class| runtime.is_generic_type(class) == TypeCompare::MUST);
+                return self.type_of_class(generic.map(|class| runtime.get_type_definition(class)));
+            }
             ("Type" | "RuntimeType", getter, Some(Fact::Type { class, .. }), None) => {
                 known(class).and_then(|class| self.type_property(getter, class))
             }
@@ -90,6 +97,11 @@ impl Importer<'_, '_> {
             return gives(self.runtime_type(handle, ClassHandle::NULL));
         };
         self.c.effect(Op::NullCheck, &[object]);
+        self.type_of_class(Some(class))
+    }
+
+    fn type_of_class(&mut self, class: Option<ClassHandle>) -> Expansion {
+        let Some(class) = class else { return KEPT };
         let handle = self.class_handle(class);
         gives(self.runtime_type(handle, class))
     }
