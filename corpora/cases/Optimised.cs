@@ -295,6 +295,8 @@ static class Passes
         return items[44];
     }
 
+    [MethodImpl(NoInlining)] public static long ArrayAsList(int[] items) => ((System.Collections.Generic.IList<string>)new string[items[1]]).Count;
+
     static string word = new('a', 5);
 
     [MethodImpl(NoInlining)] public static long Literal(int[] items) => word == "aaaaa" || word.EndsWith("B", StringComparison.OrdinalIgnoreCase) ? 1 : 0;

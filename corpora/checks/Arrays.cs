@@ -67,6 +67,27 @@ static class Arrays
         static string Describe<T>(T[] items) => items[0].ToString();
     }
 
+    static int Walk<T>(IList<T> items)
+    {
+        int seen = 0;
+        foreach (T item in items) seen += items.Contains(item) ? 1 : 0;
+        for (int i = 0; i < items.Count; i++) items[i] = items[0];
+        return seen;
+    }
+
+    public static void AsInterfaces()
+    {
+        IList<int> numbers = new int[] { 4, 5, 6 };
+        IList<object> texts = new string[] { "a", "b" };
+        IReadOnlyList<int> unsigned = (IReadOnlyList<int>)(object)new uint[] { uint.MaxValue };
+        True(numbers[2] == 6 && numbers.Count == 3 && (string)texts[1] == "b" && unsigned[0] == -1);
+        True(texts.GetEnumerator() is IEnumerator<object> and not IEnumerator<string>);
+        Throws<ArgumentOutOfRangeException>(() => ((IList<int>)new int[2])[2]++);
+        Throws<ArrayTypeMismatchException>(() => ((IList<object>)new string[1])[0] = 5);
+        for (int round = 0; round < 40; round++)
+            Equal(8, Walk(numbers) + Walk(texts) + Walk<string>(new string[] { "c" }) + Walk<object>(new object[] { 1, "d" }));
+    }
+
     // Each loop runs off the array, after a known number of stores.
     static int Written(Action<int[], int> loop, int argument)
     {

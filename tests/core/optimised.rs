@@ -98,6 +98,7 @@ fn the_importer_folds_what_the_runtime_can_tell_it() {
         assert_eq!(DEFAULT.method(&format!("Passes:{method}")).count("call"), 0, "{method}");
     }
     assert_eq!(DEFAULT.method("Passes:ReadOnlyStatic").count("["), 0);
+    assert_eq!(DEFAULT.method("Passes:ArrayAsList").metric("DevirtualizedCall"), 1);
     assert_eq!(DEFAULT.method("Passes:Initialiser").count("InitializeArray"), 0);
 }
 

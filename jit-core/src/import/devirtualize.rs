@@ -88,7 +88,7 @@ impl Importer<'_, '_> {
     }
 
     /// The site with the method that an object of the class runs, if no subclass can have another.
-    fn implementation(&self, site: &Site, class: ClassHandle, exact: bool) -> Option<Site> {
+    fn implementation(&mut self, site: &Site, class: ClassHandle, exact: bool) -> Option<Site> {
         let runtime = self.c.runtime;
         let attributes = runtime.get_class_attribs(class);
         let settled = exact || attributes & (class_flag::FINAL | class_flag::ARRAY) == class_flag::FINAL;
@@ -99,13 +99,21 @@ impl Importer<'_, '_> {
         }
         let found = runtime.devirtualize(site.method, class, site.context)?;
         let method = found.devirtualized_method;
-        if found.is_instantiating_stub
-            || found.was_array_interface_devirt
-            || !settled && runtime.get_method_attribs(method) & method_flag::FINAL == 0
-        {
+        if !settled && runtime.get_method_attribs(method) & method_flag::FINAL == 0 {
             return None;
         }
         let mut direct = site.clone();
+        // An array implements its generic interfaces with generic methods, which are shared for references.
+        if found.is_instantiating_stub {
+            let (shared, exact) = runtime.instantiated_entry(method);
+            let owner = site.context.as_class().map(|interface| runtime.get_class_attribs(interface));
+            if !found.was_array_interface_devirt || exact.is_null() || owner? & class_flag::SHAREDINST != 0 {
+                return None;
+            }
+            runtime.method_must_be_loaded_before_code_is_run(exact);
+            direct.retarget(runtime, shared, ContextHandle::of_method(exact));
+            return Some(Site { generic: Some(self.c.address(exact.0)), ..direct });
+        }
         direct.retarget(runtime, method, found.exact_context);
         (!direct.sig.has_type_arg() && direct.flags & method_flag::ABSTRACT == 0).then_some(direct)
     }

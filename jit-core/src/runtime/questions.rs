@@ -140,6 +140,10 @@ impl Runtime {
         unboxed_entry(method: MethodHandle) -> MethodHandle = |info, needs_class: bool| {
             info.get_unboxed_entry(method, &mut needs_class)
         };
+        /// The shared method behind an instantiating stub, and the exact method that the stub passes to it.
+        instantiated_entry(stub: MethodHandle) -> (MethodHandle, MethodHandle) = |info, exact: MethodHandle, class: ClassHandle| {
+            (info.get_instantiated_entry(stub, &mut exact, &mut class), exact)
+        };
         helper_entry(helper: Helper) -> ConstLookup = |info, entry: ConstLookup| {
             info.get_helper_ftn(helper, &mut entry, null_mut());
             entry
