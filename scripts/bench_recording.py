@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import multiprocessing
 import os
 import re
 import shutil
@@ -160,7 +161,12 @@ def main() -> None:
         os.chdir(folder)
         bench = Bench(options)
         for part in options.parts:
-            getattr(bench, part)()
+            # A child's peak memory starts at its parent's, so one part's must not carry over to the next.
+            process = multiprocessing.get_context("fork").Process(target=getattr(bench, part))
+            process.start()
+            process.join()
+            if process.exitcode:
+                raise SystemExit(process.exitcode)
 
 
 if __name__ == "__main__":
