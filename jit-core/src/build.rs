@@ -55,6 +55,10 @@ impl Location {
     pub fn within(self, area: Area) -> Location {
         Location { area, ..self }
     }
+
+    fn place(self) -> Place {
+        Place { base: Base::Operand, offset: self.offset }
+    }
 }
 
 impl Compilation<'_> {
@@ -224,8 +228,8 @@ impl Compilation<'_> {
         if !(0..NULL_PAGE).contains(&location.offset) {
             location = self.checked(location);
         }
-        let Location { offset, may_be_null, volatile, invariant, area, .. } = location;
-        Access { place: Place { base: Base::Operand, offset }, ty, faults: may_be_null, volatile, invariant, area }
+        let Location { may_be_null, volatile, invariant, area, .. } = location;
+        Access { place: location.place(), ty, faults: may_be_null, volatile, invariant, area }
     }
 
     pub fn load(&mut self, location: Location, ty: MemTy) -> Value {
@@ -241,6 +245,16 @@ impl Compilation<'_> {
         };
         let access = self.access(location, ty);
         self.effect(Op::Store(access, barrier), &[value, location.address]);
+    }
+
+    /// Neither location may be null.
+    pub fn copy_bytes(&mut self, to: Location, from: Location, size: u32, gc: bool) {
+        self.effect(Op::Copy { to: to.place(), from: from.place(), size, gc }, &[to.address, from.address]);
+    }
+
+    /// The location may not be null.
+    pub fn zero_bytes(&mut self, to: Location, size: u32) {
+        self.effect(Op::Zero { to: to.place(), size }, &[to.address]);
     }
 
     pub fn load_slot(&mut self, slot: Slot, offset: u32, ty: MemTy) -> Value {
@@ -294,6 +308,11 @@ impl Compilation<'_> {
     /// The call that was made last.
     pub fn last_call(&self) -> CallId {
         self.function.calls.last().expect("a call has been made").0
+    }
+
+    /// The length that the instruction asks for, if it is a call that makes an array.
+    pub fn new_array_length(&self, call: Value) -> Option<Value> {
+        matches!(self.function.op(call), Op::Call(id) if self.notes[id].new_array).then(|| self.function.arg(call, 1))
     }
 
     /// Marks the last call as one that a test can often replace.

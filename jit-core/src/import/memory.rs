@@ -8,7 +8,7 @@ use super::operand::{Hold, MISMATCH, Operand, StructValue};
 use super::{Importer, Result};
 use crate::build::Location;
 use crate::compilation::Stop;
-use crate::ir::{Base, Effects, Fence, MemTy, Op, Place, Slot, Ty, Value};
+use crate::ir::{Effects, Fence, MemTy, Op, Slot, Ty, Value};
 use crate::runtime::{Layout, Type};
 
 /// A struct with more references than this is copied into the heap by a helper.
@@ -113,16 +113,16 @@ impl Importer<'_, '_> {
         let roots = layout.roots();
         // A struct with a byref in it is never in the heap.
         if roots.is_empty() || to.off_heap || to_slot.is_some() || roots.iter().any(|root| root.1 == Ty::Byref) {
-            self.copy_bytes(to, from, layout.size, !roots.is_empty());
+            self.c.copy_bytes(to, from, layout.size, !roots.is_empty());
         } else if roots.len() <= MAX_INLINE_BARRIERS {
             let mut done = 0;
             for &(offset, _) in roots {
-                self.copy_bytes(to.plus(done), from.plus(done), offset - done, false);
+                self.c.copy_bytes(to.plus(done), from.plus(done), offset - done, false);
                 let reference = self.c.load(from.plus(offset), MemTy::Ref);
                 self.c.store(to.plus(offset), MemTy::Ref, reference);
                 done = offset + 8;
             }
-            self.copy_bytes(to.plus(done), from.plus(done), layout.size - done, false);
+            self.c.copy_bytes(to.plus(done), from.plus(done), layout.size - done, false);
         } else {
             // The helper takes the source's address, which a variable is better off without.
             let from = if self.c.optimize && self.c.slot_of(from).is_some() { self.owned(value).at } else { from };
@@ -131,17 +131,13 @@ impl Importer<'_, '_> {
         }
     }
 
-    pub fn copy_bytes(&mut self, to: Location, from: Location, size: u32, gc: bool) {
-        self.c.effect(Op::Copy { to: place(to), from: place(from), size, gc }, &[to.address, from.address]);
-    }
-
     pub fn store_zero(&mut self, location: Location, ty: &Type) {
         if let &Type::Scalar(ty) = ty {
             let zero = self.c.zero(ty.ty());
             self.c.store(location, ty, zero);
         } else {
             let location = self.c.checked(location);
-            self.c.effect(Op::Zero { to: place(location), size: ty.size() }, &[location.address]);
+            self.c.zero_bytes(location, ty.size());
         }
     }
 
@@ -161,10 +157,10 @@ impl Importer<'_, '_> {
             Some(size) if zeroes || !fill => {
                 let to = self.c.checked(Location::at(to));
                 if fill {
-                    self.c.effect(Op::Zero { to: place(to), size: size as u32 }, &[to.address]);
+                    self.c.zero_bytes(to, size as u32);
                 } else {
                     let from = self.c.checked(Location::at(source));
-                    self.copy_bytes(to, from, size as u32, false);
+                    self.c.copy_bytes(to, from, size as u32, false);
                 }
             }
             _ if zeroes => _ = self.c.call_helper(Helper::MEMZERO, &[to, size], Ty::Void, Effects::Any),
@@ -182,8 +178,4 @@ impl Importer<'_, '_> {
         }
         Ok(())
     }
-}
-
-fn place(location: Location) -> Place {
-    Place { base: Base::Operand, offset: location.offset }
 }

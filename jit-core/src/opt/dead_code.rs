@@ -46,9 +46,8 @@ pub fn is_fresh_object(c: &Compilation, value: Value) -> bool {
 
 fn is_removable_call(c: &Compilation, value: Value, effects: Effects) -> bool {
     let Op::Call(call) = c.function.op(value) else { return false };
-    let has_valid_length =
-        || c.function.as_const(c.function.arg(value, 1)).is_some_and(|length| (0..1 << 16).contains(&length));
-    c.function.calls[call].effects == effects && (!c.notes[call].new_array || has_valid_length())
+    let is_valid = |length| c.function.as_const(length).is_some_and(|length| (0..1 << 16).contains(&length));
+    c.function.calls[call].effects == effects && c.new_array_length(value).is_none_or(is_valid)
 }
 
 /// The address operand of a write that cannot fault.

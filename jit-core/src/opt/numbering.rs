@@ -332,7 +332,7 @@ impl<'n> Numberer<'n, '_> {
         if function.calls[id].effects == Effects::Allocates && (access.place.offset, access.ty) == (0, MemTy::I64) {
             return Some(function.arg(call, 0));
         }
-        (self.c.notes[id].new_array && is_length(access)).then(|| self.c.narrow(self.c.function.arg(call, 1)))
+        self.c.new_array_length(call).filter(|_| is_length(access)).map(|length| self.c.narrow(length))
     }
 
     fn load(&mut self, value: Value, mut access: Access, address: Option<Value>) -> bool {

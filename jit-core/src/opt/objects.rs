@@ -118,8 +118,8 @@ fn allocate_in_frame(c: &mut Compilation, object: Value, usage: &Usage) -> Value
     c.il = call.il;
     c.effect(Op::Zero { to: Place { base: Base::Slot(slot), offset: 0 }, size: c.function.slots[slot].size }, &[]);
     c.store_slot(slot, 0, MemTy::I64, call.args[0]);
-    if matches!(call.op, Op::Call(id) if c.notes[id].new_array) {
-        let length = c.narrow(call.args[1]);
+    if let Some(length) = c.new_array_length(c.function.arg(object, 0)) {
+        let length = c.narrow(length);
         c.store_slot(slot, LENGTH_OFFSET, MemTy::I32, length);
     }
     c.slot_location(slot).address

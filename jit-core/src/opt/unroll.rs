@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::edit::Replacements;
 use crate::build::Location;
 use crate::compilation::{ByteRoutine, Compilation};
-use crate::ir::{Base, MemTy, Op, Place, Value};
+use crate::ir::{MemTy, Op, Value};
 use crate::target::Arch;
 
 /// The most accesses to each run.
@@ -46,7 +46,7 @@ pub fn run(c: &mut Compilation) {
             match routine {
                 ByteRoutine::Clear => {
                     let to = c.checked(runs[0]);
-                    c.effect(Op::Zero { to: Place { base: Base::Operand, offset: 0 }, size }, &[to.address]);
+                    c.zero_bytes(to, size);
                 }
                 // The runs may overlap, so all is read before anything is written.
                 ByteRoutine::Move => {

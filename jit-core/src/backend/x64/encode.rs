@@ -342,10 +342,6 @@ pub fn encode_constant(out: &mut Vec<u8>, reg: Reg, value: i64) {
     }
 }
 
-#[cfg(test)]
-#[path = "encode_tests.rs"]
-mod tests;
-
 /// Instructions that do nothing, of `size` bytes in all.
 pub fn nops(size: u32) -> impl Iterator<Item = &'static [u8]> {
     const BY_SIZE: [&[u8]; 9] = [
@@ -361,3 +357,7 @@ pub fn nops(size: u32) -> impl Iterator<Item = &'static [u8]> {
     ];
     (0..size as usize).rev().step_by(BY_SIZE.len()).map(|left| BY_SIZE[left.min(BY_SIZE.len() - 1)])
 }
+
+#[cfg(test)]
+#[path = "encode_tests.rs"]
+mod tests;

@@ -11,7 +11,7 @@ use crate::import::calls::Site;
 use crate::import::invoke::Dispatch;
 use crate::import::operand::{Fact, Hold, Operand, StructValue};
 use crate::import::{Importer, Result};
-use crate::ir::{Atomic, Base, Binary, Cond, Fence, MemTy, Op, Place, Ty, Unary, Value};
+use crate::ir::{Atomic, Binary, Cond, Fence, MemTy, Op, Ty, Unary, Value};
 use crate::runtime::{MethodName, Type};
 
 /// Where a span has its length, after its byref.
@@ -229,8 +229,7 @@ impl Importer<'_, '_> {
         let (runtime, function) = (self.c.runtime, &self.c.function);
         let &Operand::Scalar(array, Fact::Object { class, exact: true }) = self.stack.last()? else { return None };
         let made = matches!(function.op(array), Op::Result(_)).then(|| function.arg(array, 0))?;
-        let is_new = matches!(function.op(made), Op::Call(call) if self.c.notes[call].new_array);
-        let length = (is_new && !field.is_null()).then(|| function.as_const(function.arg(made, 1)))??;
+        let length = function.as_const(self.c.new_array_length(made)?).filter(|_| !field.is_null())?;
         let (kind, element) = runtime.child_type(class);
         let element =
             Some(runtime.type_of(kind, element)).filter(|it| matches!(it, Type::Scalar(_)) && !it.has_roots())?;
@@ -238,9 +237,8 @@ impl Importer<'_, '_> {
         let data = Some(runtime.get_array_initialization_data(field, size)).filter(|data| !data.is_null())?;
         self.stack.pop();
         self.detach_from_memory();
-        let [to, from] = [DATA_OFFSET as i32, 0].map(|offset| Place { base: Base::Operand, offset });
         let data = self.c.address(data.0);
-        self.c.effect(Op::Copy { to, from, size, gc: false }, &[array, data]);
+        self.c.copy_bytes(Location::known(array).plus(DATA_OFFSET), Location::known(data), size, false);
         Some(())
     }
 

@@ -290,13 +290,10 @@ impl Rewriter<'_, '_> {
             });
         }
         for rest in gaps(whole, parts.iter().map(|part| part.0.clone()), &padding) {
-            let place = |location: Location| Place { base: Base::Operand, offset: location.offset + rest.start };
             let size = rest.len() as u32;
             match from {
-                Some(from) => {
-                    self.c.effect(Op::Copy { to: place(to), from: place(from), size, gc }, &[to.address, from.address])
-                }
-                None => self.c.effect(Op::Zero { to: place(to), size }, &[to.address]),
+                Some(from) => self.c.copy_bytes(at(to, rest.start), at(from, rest.start), size, gc),
+                None => self.c.zero_bytes(at(to, rest.start), size),
             }
         }
         for ((bytes, ty), value) in parts.into_iter().zip(values) {
