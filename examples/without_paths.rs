@@ -1,6 +1,7 @@
 //! Copies a collection, with each JIT's path cut down to its file name: `without_paths FROM TO`.
 //!
-//! The bundled collection goes through this, because the paths of the machine that recorded it mean nothing elsewhere.
+//! The bundled collection goes through this, because the paths of the machine that recorded it mean
+//! nothing elsewhere.
 
 use anyhow::{Result, bail};
 use spmi_store::{Collection, Process, Writer};
@@ -9,7 +10,9 @@ use std::sync::Arc;
 
 fn main() -> Result<()> {
     let arguments: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
-    let [from, to] = arguments.as_slice() else { bail!("usage: without_paths FROM TO") };
+    let [from, to] = arguments.as_slice() else {
+        bail!("usage: without_paths FROM TO")
+    };
     let collection = Collection::open(from)?;
     let mut writer = Writer::create(&to.with_extension("spmi-partial"), collection.version)?;
     for number in collection.pages() {

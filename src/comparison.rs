@@ -45,12 +45,22 @@ impl PairArgs {
 }
 
 fn origin(side: &Side, selected: &Selected) -> Origin {
-    let live =
-        || selected.collections.iter().filter_map(|collection| Some(collection.page(1).ok()?.process.jits[0].content));
-    let contents: BTreeSet<[u8; 16]> =
-        side.library.as_ref().map_or_else(|| live().collect(), |library| [library.content].into());
+    let live = || {
+        selected
+            .collections
+            .iter()
+            .filter_map(|collection| Some(collection.page(1).ok()?.process.jits[0].content))
+    };
+    let contents: BTreeSet<[u8; 16]> = side
+        .library
+        .as_ref()
+        .map_or_else(|| live().collect(), |library| [library.content].into());
     let identity = spmi_store::encoding::encode(&(contents, &side.spec.options, side.stress));
-    Origin { name: side.spec.to_string(), fingerprint: blake3::hash(&identity).to_hex()[..16].to_owned(), is_jit: true }
+    Origin {
+        name: side.spec.to_string(),
+        fingerprint: blake3::hash(&identity).to_hex()[..16].to_owned(),
+        is_jit: true,
+    }
 }
 
 fn empty_report(command: &str, selected: &Selected, sides: &[Side; 2]) -> Report {
@@ -61,7 +71,10 @@ fn empty_report(command: &str, selected: &Selected, sides: &[Side; 2]) -> Report
     Report::new(Run {
         command: command.to_owned(),
         sides: sides.each_ref().map(|side| origin(side, selected)),
-        notes: (!sides[1].stress.is_off()).then_some(stress).into_iter().collect(),
+        notes: (!sides[1].stress.is_off())
+            .then_some(stress)
+            .into_iter()
+            .collect(),
         shard: selected.shard.map(|shard| (shard.index, shard.count)),
     })
 }
@@ -71,7 +84,12 @@ fn pair(replayed: Vec<Replayed>) -> [Replayed; 2] {
 }
 
 /// Compares the code.
-pub fn code(command: &str, selected: &Selected, sides: &[Side; 2], settings: &Settings) -> Result<Report> {
+pub fn code(
+    command: &str,
+    selected: &Selected,
+    sides: &[Side; 2],
+    settings: &Settings,
+) -> Result<Report> {
     let report = Mutex::new(empty_report(command, selected, sides));
     let inherited_marks = [AtomicBool::new(false), AtomicBool::new(false)];
     let bar = output::progress(selected.count() * settings.targets.len());
@@ -86,8 +104,10 @@ pub fn code(command: &str, selected: &Selected, sides: &[Side; 2], settings: &Se
         let (counts, live) = (il_counts(item), item.context.live.outputs());
         let sides = [0, 1].map(|side| {
             let compiled = outcomes[side].compiled();
-            inherited_marks[side]
-                .fetch_or(compiled.is_some_and(|compiled| compiled.inherited_marks), Ordering::Relaxed);
+            inherited_marks[side].fetch_or(
+                compiled.is_some_and(|compiled| compiled.inherited_marks),
+                Ordering::Relaxed,
+            );
             let same_as_live = compiled.is_some_and(|compiled| compiled.outputs == live);
             spmi_diffs::Side {
                 outcome: &outcomes[side],
@@ -120,7 +140,11 @@ pub fn code(command: &str, selected: &Selected, sides: &[Side; 2], settings: &Se
 
 fn fill_command(sides: &[Side; 2]) -> String {
     let [base, diff] = sides.each_ref().map(|side| side.spec.to_string());
-    format!("spmi asmdiffs {} {} -c COLLECTION --fill -- COMMAND", shell_word(&base), shell_word(&diff))
+    format!(
+        "spmi asmdiffs {} {} -c COLLECTION --fill -- COMMAND",
+        shell_word(&base),
+        shell_word(&diff)
+    )
 }
 
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -139,25 +163,46 @@ impl CostArgs {
         match self.counter.as_deref() {
             Some("hardware") => Counter::Hardware.available(),
             Some(_) => Counter::Valgrind.available(),
-            None => Counter::Hardware.available().or_else(|_| Counter::Valgrind.available()),
+            None => Counter::Hardware
+                .available()
+                .or_else(|_| Counter::Valgrind.available()),
         }
     }
 
-    /// Compares the compile cost, on a sample of `selected`. The report's rows are the contexts left out of it.
-    pub fn measure(&self, mut selected: Selected, sides: &[Side; 2], settings: &Settings) -> Result<Report> {
+    /// Compares the compile cost, on a sample of `selected`. The report's rows are the contexts
+    /// left out of it.
+    pub fn measure(
+        &self,
+        mut selected: Selected,
+        sides: &[Side; 2],
+        settings: &Settings,
+    ) -> Result<Report> {
         let counter = self.counter()?;
-        let usual = if counter == Counter::Valgrind { VALGRIND_SAMPLE } else { usize::MAX };
+        let usual = if counter == Counter::Valgrind {
+            VALGRIND_SAMPLE
+        } else {
+            usize::MAX
+        };
         let one_in = selected.sample(self.sample.map_or(usual, Into::into));
         let bar = output::progress(selected.count() * settings.targets.len());
         let results = replay(
             &selected,
             sides,
-            &Settings { counter: Some(counter), ..settings.clone() },
+            &Settings {
+                counter: Some(counter),
+                ..settings.clone()
+            },
             |item, target, replayed| {
                 bar.inc(1);
                 let (subject, replayed) = (subject(item, target), pair(replayed));
-                if replayed.iter().all(|side| side.outcome.compiled().is_some()) {
-                    return Ok(CostRow { subject, instructions: replayed.map(|side| side.instructions) });
+                if replayed
+                    .iter()
+                    .all(|side| side.outcome.compiled().is_some())
+                {
+                    return Ok(CostRow {
+                        subject,
+                        instructions: replayed.map(|side| side.instructions),
+                    });
                 }
                 let ending = |side: &Replayed| -> Ending {
                     compare::ending(spmi_diffs::Side {
@@ -167,13 +212,21 @@ impl CostArgs {
                         same_as_live: false,
                     })
                 };
-                Err(Box::new(Row { subject, sides: replayed.each_ref().map(ending), difference: None }))
+                Err(Box::new(Row {
+                    subject,
+                    sides: replayed.each_ref().map(ending),
+                    difference: None,
+                }))
             },
         )?;
         drop(bar);
 
         let mut report = empty_report("tpdiff", &selected, sides);
-        let mut cost = CostReport { counter: counter.name().to_owned(), one_in, ..CostReport::default() };
+        let mut cost = CostReport {
+            counter: counter.name().to_owned(),
+            one_in,
+            ..CostReport::default()
+        };
         for row in results.rows {
             match row {
                 Ok(measured) => cost.rows.push(measured),

@@ -1,7 +1,7 @@
 //! Where the shim, jit-core and the bundled collection are.
 //!
-//! An installed `spmi` carries all three, and unpacks each into the user's cache when it is first needed. A development
-//! build finds the libraries beside itself.
+//! An installed `spmi` carries all three, and unpacks each into the user's cache when it is first
+//! needed. A development build finds the libraries beside itself.
 
 use anyhow::{Context, Result, ensure};
 use std::io::Write;
@@ -39,35 +39,51 @@ pub fn result_cache() -> Result<PathBuf> {
 
 fn find(name: &str, embedded: Option<&[u8]>) -> Result<PathBuf> {
     let (path, advice) = match (std::env::var_os(OVERRIDE), embedded) {
-        (Some(folder), _) => {
-            (std::path::absolute(Path::new(&folder).join(name))?, format!("{OVERRIDE} names its folder"))
-        }
+        (Some(folder), _) => (
+            std::path::absolute(Path::new(&folder).join(name))?,
+            format!("{OVERRIDE} names its folder"),
+        ),
         (None, Some(bytes)) => return unpack(name, bytes),
-        (None, None) => (std::env::current_exe()?.with_file_name(name), "run `cargo build --workspace`".to_owned()),
+        (None, None) => (
+            std::env::current_exe()?.with_file_name(name),
+            "run `cargo build --workspace`".to_owned(),
+        ),
     };
     ensure!(path.exists(), "{} is missing: {advice}", path.display());
     Ok(path)
 }
 
 fn cache() -> Result<PathBuf> {
-    let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let named = std::env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .filter(|folder| folder.is_absolute());
     let folder = named.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    Ok(folder.context("there is no home folder: set XDG_CACHE_HOME")?.join("spmi"))
+    Ok(folder
+        .context("there is no home folder: set XDG_CACHE_HOME")?
+        .join("spmi"))
 }
 
-/// The folder is named by the content, so several versions of spmi, and several processes at once, can share the cache.
+/// The folder is named by the content, so several versions of spmi, and several processes at once,
+/// can share the cache.
 fn unpack(name: &str, bytes: &[u8]) -> Result<PathBuf> {
     let folder = cache()?.join(&blake3::hash(bytes).to_hex()[..16]);
     let path = folder.join(name);
     let write = || -> Result<()> {
         std::fs::create_dir_all(&folder)?;
-        let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o644)).tempfile_in(&folder)?;
+        let mut file = tempfile::Builder::new()
+            .permissions(PermissionsExt::from_mode(0o644))
+            .tempfile_in(&folder)?;
         file.write_all(bytes)?;
         file.persist(&path)?;
         Ok(())
     };
     if !std::fs::read(&path).is_ok_and(|there| there == bytes) {
-        write().with_context(|| format!("cannot write {}; XDG_CACHE_HOME can name another folder", path.display()))?;
+        write().with_context(|| {
+            format!(
+                "cannot write {}; XDG_CACHE_HOME can name another folder",
+                path.display()
+            )
+        })?;
     }
     Ok(path)
 }

@@ -49,8 +49,14 @@ impl From<Status> for ExitCode {
 
 /// Writes to the standard output. A reader that has left, as `head` does, is not an error.
 pub fn print(text: &str) -> Result<()> {
-    match io::stdout().lock().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the result"),
+    match io::stdout()
+        .lock()
+        .write_all(text.as_bytes())
+        .and_then(|()| io::stdout().flush())
+    {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write the result")
+        }
         _ => Ok(()),
     }
 }
@@ -73,7 +79,12 @@ pub fn style() -> Style {
         usize::from(size.ws_col)
     };
     let colour = is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    Style { colour, width: if columns == 0 { 160 } else { columns }, examples: 3, example_lines: 40 }
+    Style {
+        colour,
+        width: if columns == 0 { 160 } else { columns },
+        examples: 3,
+        example_lines: 40,
+    }
 }
 
 pub fn tables(tables: &[Table]) -> String {
@@ -83,8 +94,11 @@ pub fn tables(tables: &[Table]) -> String {
 /// A bar on the standard error, if that is a terminal. It disappears when it is dropped.
 pub fn progress(total: usize) -> ProgressBar {
     let style =
-        ProgressStyle::with_template("{bar:40} {human_pos}/{human_len} contexts, {eta} left").expect("a template");
-    ProgressBar::new(total as u64).with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
+        ProgressStyle::with_template("{bar:40} {human_pos}/{human_len} contexts, {eta} left")
+            .expect("a template");
+    ProgressBar::new(total as u64)
+        .with_style(style)
+        .with_finish(indicatif::ProgressFinish::AndClear)
 }
 
 /// Warns of contexts that could not be read, naming the first few.
@@ -93,7 +107,10 @@ pub fn report_damage(damage: &[Damage]) -> Status {
         warn(format!("{} {}: {}", lost.id, lost.method, lost.detail));
     }
     if !damage.is_empty() {
-        warn(format!("skipped {}; `spmi check` lists them", counted(damage.len(), "damaged context")));
+        warn(format!(
+            "skipped {}; `spmi check` lists them",
+            counted(damage.len(), "damaged context")
+        ));
     }
     Status::Found.when(!damage.is_empty())
 }
@@ -112,7 +129,9 @@ impl JsonArg {
 
     /// Writes the JSON, if it was asked for.
     pub fn write(&self, value: &impl Serialize) -> Result<()> {
-        let Some(path) = &self.json else { return Ok(()) };
+        let Some(path) = &self.json else {
+            return Ok(());
+        };
         let text = serde_json::to_string_pretty(value)? + "\n";
         if self.is_stdout() {
             return print(&text);

@@ -36,9 +36,16 @@ pub struct ReportArgs {
 
 impl ReportArgs {
     pub fn emit(&self, report: &Report) -> Result<Status> {
-        let summary = Summary::new(report, &Gates { missed_percent: Some(self.max_missed), ..Gates::default() });
+        let summary = Summary::new(
+            report,
+            &Gates {
+                missed_percent: Some(self.max_missed),
+                ..Gates::default()
+            },
+        );
         self.output.emit(&summary)?;
-        let differs = summary.totals.different > 0 || report.unmatched.iter().any(|methods| !methods.is_empty());
+        let differs = summary.totals.different > 0
+            || report.unmatched.iter().any(|methods| !methods.is_empty());
         Ok(status(&summary).max(Status::Found.when(differs && !self.exit_zero_on_diff)))
     }
 }
@@ -51,14 +58,32 @@ impl OutputArgs {
 
     pub fn emit(&self, summary: &Summary) -> Result<()> {
         let different = summary.totals.different;
-        let examples = self.examples.unwrap_or(if different <= 5 { different } else { 1 });
+        let examples = self
+            .examples
+            .unwrap_or(if different <= 5 { different } else { 1 });
         let example_lines = if different == 1 { usize::MAX } else { 30 };
         if !self.json.is_stdout() {
-            output::print(&terminal::render(summary, terminal::Style { examples, example_lines, ..output::style() }))?;
+            output::print(&terminal::render(
+                summary,
+                terminal::Style {
+                    examples,
+                    example_lines,
+                    ..output::style()
+                },
+            ))?;
         }
-        let json = || if self.json.json.is_some() { self.json.write(&Json::new(summary)?) } else { Ok(()) };
-        let (json, files) =
-            rayon::join(json, || self.folder.as_deref().map_or(Ok(()), |folder| write_folder(summary, folder)));
+        let json = || {
+            if self.json.json.is_some() {
+                self.json.write(&Json::new(summary)?)
+            } else {
+                Ok(())
+            }
+        };
+        let (json, files) = rayon::join(json, || {
+            self.folder
+                .as_deref()
+                .map_or(Ok(()), |folder| write_folder(summary, folder))
+        });
         json.and(files)?;
         if let Some(folder) = &self.folder {
             output::note(
@@ -74,19 +99,28 @@ impl OutputArgs {
 }
 
 pub fn make_folder(folder: &Path) -> Result<()> {
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))
+    std::fs::create_dir_all(folder)
+        .with_context(|| format!("cannot make the folder {}", folder.display()))
 }
 
 /// What a comparison comes to, differences aside.
 pub fn status(summary: &Summary) -> Status {
     // A shard may be empty, and a JIT that declines everything is a finding.
-    let is_explained =
-        summary.report.run.shard.is_some() || summary.tripped.iter().any(|gate| gate.name == "newly_declined");
+    let is_explained = summary.report.run.shard.is_some()
+        || summary
+            .tripped
+            .iter()
+            .any(|gate| gate.name == "newly_declined");
     let is_empty = summary.totals.compared == 0 && !is_explained;
     let has_failures = summary.sides.iter().any(|side| side.failed > 0);
     if is_empty && !has_failures {
-        output::note("error", "nothing was compared: no context was compiled by both sides");
+        output::note(
+            "error",
+            "nothing was compared: no context was compiled by both sides",
+        );
     }
     let found = Status::Found.when(!summary.tripped.is_empty() || summary.report.damaged > 0);
-    found.max(Status::Trouble.when(is_empty)).max(Status::JitFailed.when(has_failures))
+    found
+        .max(Status::Trouble.when(is_empty))
+        .max(Status::JitFailed.when(has_failures))
 }

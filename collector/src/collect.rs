@@ -1,7 +1,8 @@
 //! `spmi collect`: folds the spools into one collection per .NET version.
 //!
-//! The spools lie in a folder beside the output, and stay until the collection is safely in place. Whatever goes wrong
-//! before that, [`recover`] can finish the job, and an existing collection has not been touched.
+//! The spools lie in a folder beside the output, and stay until the collection is safely in place.
+//! Whatever goes wrong before that, [`recover`] can finish the job, and an existing collection has
+//! not been touched.
 
 use crate::Launch;
 use crate::folder::{Folder, NO_DOTNET};
@@ -31,7 +32,8 @@ pub struct Saved {
 }
 
 pub struct Collected {
-    /// The file that was asked for comes first. Empty if nothing was recorded, and a warning then says why.
+    /// The file that was asked for comes first. Empty if nothing was recorded, and a warning then
+    /// says why.
     pub saved: Vec<Saved>,
     /// The command's exit status.
     pub status: i32,
@@ -65,8 +67,17 @@ struct Fold<'a> {
 
 impl<'a> Fold<'a> {
     fn new(output: &'a Path, existing: Existing) -> Result<Self> {
-        ensure!(!output.is_dir(), "{} is a folder; name the collection file", output.display());
-        let mut fold = Fold { output, existing, primary: None, writers: BTreeMap::new() };
+        ensure!(
+            !output.is_dir(),
+            "{} is a folder; name the collection file",
+            output.display()
+        );
+        let mut fold = Fold {
+            output,
+            existing,
+            primary: None,
+            writers: BTreeMap::new(),
+        };
         fold.check_free(output)?;
         if existing == Existing::Append && output.exists() {
             fold.writer(Collection::open(output)?.version)?;
@@ -76,12 +87,20 @@ impl<'a> Fold<'a> {
 
     fn check_free(&self, path: &Path) -> Result<()> {
         let is_free = self.existing != Existing::Refuse || !path.exists();
-        ensure!(is_free, "{} already exists; give --append to add to it, or --force to replace it", path.display());
+        ensure!(
+            is_free,
+            "{} already exists; give --append to add to it, or --force to replace it",
+            path.display()
+        );
         Ok(())
     }
 
     fn path(&self, version: Version) -> PathBuf {
-        if self.primary == Some(version) { self.output.to_owned() } else { sibling(self.output, version) }
+        if self.primary == Some(version) {
+            self.output.to_owned()
+        } else {
+            sibling(self.output, version)
+        }
     }
 
     fn writer(&mut self, version: Version) -> Result<&mut Writer> {
@@ -92,9 +111,17 @@ impl<'a> Fold<'a> {
         match self.writers.entry(version) {
             Entry::Occupied(writer) => Ok(writer.into_mut()),
             Entry::Vacant(vacant) => {
-                // Among the spools if they are beside the output, so that a kill leaves only one thing behind.
-                let (spools, name) = (spool_folder(self.output), format!("net{}.spmi-partial", version.major()));
-                let scratch = if spools.is_dir() { spools.join(name) } else { self.output.with_extension(name) };
+                // Among the spools if they are beside the output, so that a kill leaves only one
+                // thing behind.
+                let (spools, name) = (
+                    spool_folder(self.output),
+                    format!("net{}.spmi-partial", version.major()),
+                );
+                let scratch = if spools.is_dir() {
+                    spools.join(name)
+                } else {
+                    self.output.with_extension(name)
+                };
                 let extends = self.existing == Existing::Append && path.exists();
                 let writer = if extends {
                     Writer::extend(&scratch, &Collection::open(&path)?)
@@ -108,22 +135,40 @@ impl<'a> Fold<'a> {
 
     fn drain(&mut self, folder: &mut Folder, is_last: bool) -> Result<()> {
         folder.drain(is_last, |process, event| match (process, event) {
-            (Some(process), Event::Context(context)) => self.writer(process.version)?.add(process, *context),
+            (Some(process), Event::Context(context)) => {
+                self.writer(process.version)?.add(process, *context)
+            }
             _ => Ok(()),
         })?;
-        self.writers.values_mut().try_for_each(Writer::write_full_pages)
+        self.writers
+            .values_mut()
+            .try_for_each(Writer::write_full_pages)
     }
 
     fn finish(mut self, folder: &mut Folder) -> Result<Vec<Saved>> {
         self.drain(folder, true)?;
-        self.writers.retain(|_, writer| writer.added + writer.duplicates > 0);
+        self.writers
+            .retain(|_, writer| writer.added + writer.duplicates > 0);
         self.primary = self.primary.or(self.writers.keys().next_back().copied());
-        self.writers.keys().try_for_each(|&version| self.check_free(&self.path(version)))?;
+        self.writers
+            .keys()
+            .try_for_each(|&version| self.check_free(&self.path(version)))?;
         let mut saved = Vec::new();
         for (version, writer) in std::mem::take(&mut self.writers).into_iter().rev() {
-            let file = Saved { path: self.path(version), added: writer.added, duplicates: writer.duplicates };
+            let file = Saved {
+                path: self.path(version),
+                added: writer.added,
+                duplicates: writer.duplicates,
+            };
             writer.finish(&file.path)?;
-            saved.insert(if self.primary == Some(version) { 0 } else { saved.len() }, file);
+            saved.insert(
+                if self.primary == Some(version) {
+                    0
+                } else {
+                    saved.len()
+                },
+                file,
+            );
         }
         Ok(saved)
     }
@@ -132,18 +177,28 @@ impl<'a> Fold<'a> {
 /// Holds the spool folder against another `spmi collect`.
 fn lock(folder: &Path, output: &Path) -> Result<File> {
     let lock = File::open(folder).with_context(|| format!("cannot open {}", folder.display()))?;
-    ensure!(lock.try_lock().is_ok(), "another spmi collect is writing {}", output.display());
+    ensure!(
+        lock.try_lock().is_ok(),
+        "another spmi collect is writing {}",
+        output.display()
+    );
     Ok(lock)
 }
 
-fn conclude(fold: Result<Fold>, mut folder: Folder, output: &Path, status: i32) -> Result<Collected> {
+fn conclude(
+    fold: Result<Fold>,
+    mut folder: Folder,
+    output: &Path,
+    status: i32,
+) -> Result<Collected> {
     let saved = fold.and_then(|fold| fold.finish(&mut folder)).with_context(|| {
         let (output, spools) = (output.display(), folder.path.display());
         format!(
             "the recording is kept in {spools}, for `spmi collect -o FILE --recover {spools}`; cannot write {output}"
         )
     })?;
-    // This also tells processes that are still running to stop recording. One may be starting just now.
+    // This also tells processes that are still running to stop recording. One may be starting just
+    // now.
     if fs::remove_dir_all(&folder.path).is_err() {
         fs::remove_dir_all(&folder.path)?;
     }
@@ -171,9 +226,16 @@ fn conclude(fold: Result<Fold>, mut folder: Folder, output: &Path, status: i32) 
 }
 
 /// Records a command.
-pub fn collect(output: &Path, existing: Existing, mut plan: Plan, launch: &Launch) -> Result<Collected> {
+pub fn collect(
+    output: &Path,
+    existing: Existing,
+    mut plan: Plan,
+    launch: &Launch,
+) -> Result<Collected> {
     let path = spool_folder(output);
-    if let Err(error) = fs::create_dir(&path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) }) {
+    if let Err(error) =
+        fs::create_dir(&path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })
+    {
         bail!("cannot write {}: {error}", output.display());
     }
     let _lock = lock(&path, output)?;
@@ -193,11 +255,18 @@ pub fn collect(output: &Path, existing: Existing, mut plan: Plan, launch: &Launc
     }
     let (mut folder, mut fold) = (Folder::open(&path)?, Ok(fold));
     let spools = folder.path.clone();
-    let status =
-        folder.write_plan(&plan).with_context(|| format!("cannot write {}", output.display())).and_then(|()| {
+    let status = folder
+        .write_plan(&plan)
+        .with_context(|| format!("cannot write {}", output.display()))
+        .and_then(|()| {
             launch.run(&spools, || {
-                // The command goes on if folding fails. Dropping the writers frees their space for its spools.
-                if let Some(error) = fold.as_mut().ok().and_then(|fold| fold.drain(&mut folder, false).err()) {
+                // The command goes on if folding fails. Dropping the writers frees their space for
+                // its spools.
+                if let Some(error) = fold
+                    .as_mut()
+                    .ok()
+                    .and_then(|fold| fold.drain(&mut folder, false).err())
+                {
                     fold = Err(error);
                 }
             })
@@ -208,13 +277,24 @@ pub fn collect(output: &Path, existing: Existing, mut plan: Plan, launch: &Launc
 
 /// Saves the spools that an interrupted [`collect`] left in `spools`.
 pub fn recover(output: &Path, mut existing: Existing, spools: &Path) -> Result<Collected> {
-    let plan = fs::read(spools.join(PLAN_FILE)).ok().and_then(|bytes| encoding::decode::<Plan>(&bytes).ok());
-    let Some(Plan { job: Job::Collect(recording), .. }) = plan else {
+    let plan = fs::read(spools.join(PLAN_FILE))
+        .ok()
+        .and_then(|bytes| encoding::decode::<Plan>(&bytes).ok());
+    let Some(Plan {
+        job: Job::Collect(recording),
+        ..
+    }) = plan
+    else {
         bail!("there is no recording to recover in {}", spools.display())
     };
     if recording.append && existing == Existing::Refuse {
         existing = Existing::Append;
     }
     let _lock = lock(spools, output)?;
-    conclude(Ok(Fold::new(output, existing)?), Folder::open(spools)?, output, 0)
+    conclude(
+        Ok(Fold::new(output, existing)?),
+        Folder::open(spools)?,
+        output,
+        0,
+    )
 }

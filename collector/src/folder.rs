@@ -41,7 +41,10 @@ impl Folder {
     }
 
     pub(crate) fn write_plan(&self, plan: &Plan) -> Result<()> {
-        Ok(fs::write(self.path.join(PLAN_FILE), encoding::encode(plan))?)
+        Ok(fs::write(
+            self.path.join(PLAN_FILE),
+            encoding::encode(plan),
+        )?)
     }
 
     /// How many processes took the shim.
@@ -53,7 +56,8 @@ impl Folder {
         self.spools.values().map(|spool| spool.reader.damaged).sum()
     }
 
-    /// Passes on the events that are new, but for warnings, mistakes and process records. `is_last` says that no more will come.
+    /// Passes on the events that are new, but for warnings, mistakes and process records. `is_last`
+    /// says that no more will come.
     pub(crate) fn drain(
         &mut self,
         is_last: bool,
@@ -67,11 +71,15 @@ impl Folder {
             if path.extension() != Some(EXTENSION.as_ref()) {
                 continue;
             }
-            let (length, spool) = (entry.metadata()?.len(), self.spools.entry(path.clone()).or_default());
+            let (length, spool) = (
+                entry.metadata()?.len(),
+                self.spools.entry(path.clone()).or_default(),
+            );
             if length <= spool.reader.offset && !is_last {
                 continue;
             }
-            // Only as far as it is now: a process that outlives the command could keep this going for ever.
+            // Only as far as it is now: a process that outlives the command could keep this going
+            // for ever.
             let mut file = File::open(&path)?;
             file.seek(SeekFrom::Start(spool.reader.offset))?;
             let mut source = file.take(length.saturating_sub(spool.reader.offset));

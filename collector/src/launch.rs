@@ -14,8 +14,8 @@ const POLL: Duration = Duration::from_millis(10);
 /// How long a command that was told to stop has before it is killed.
 const GRACE: Duration = Duration::from_secs(10);
 
-/// A server that outlived the command would do its later work unrecorded, and one that is there already would do this
-/// command's.
+/// A server that outlived the command would do its later work unrecorded, and one that is there
+/// already would do this command's.
 const NO_BUILD_SERVERS: [(&str, &str); 4] = [
     ("MSBUILDDISABLENODEREUSE", "1"),
     ("DOTNET_CLI_USE_MSBUILD_SERVER", "0"),
@@ -61,29 +61,39 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_voi
         return;
     }
     INTERRUPTS.fetch_add(1, Ordering::Relaxed);
-    // SAFETY: the kernel passes valid information. What comes from the terminal has reached the command too.
+    // SAFETY: the kernel passes valid information. What comes from the terminal has reached the
+    // command too.
     if unsafe { (*info).si_code } != libc::SI_KERNEL {
         TO_FORWARD.store(signal, Ordering::Relaxed);
     }
 }
 
-/// Keeps this process alive through Ctrl-C, so that it can save. Dropping it restores the old handlers.
+/// Keeps this process alive through Ctrl-C, so that it can save. Dropping it restores the old
+/// handlers.
 pub(crate) struct Interrupts(Vec<(c_int, libc::sigaction)>);
 
 impl Interrupts {
     pub(crate) fn catch() -> Interrupts {
         INTERRUPTS.store(0, Ordering::Relaxed);
-        // SAFETY: the handler only touches atomics. A signal that was ignored, as under `nohup`, stays so.
+        // SAFETY: the handler only touches atomics. A signal that was ignored, as under `nohup`,
+        // stays so.
         let install = |signal| unsafe {
             let (mut new, mut old): (libc::sigaction, libc::sigaction) = std::mem::zeroed();
-            (new.sa_sigaction, new.sa_flags) = (on_signal as *const () as usize, libc::SA_SIGINFO | libc::SA_RESTART);
+            (new.sa_sigaction, new.sa_flags) = (
+                on_signal as *const () as usize,
+                libc::SA_SIGINFO | libc::SA_RESTART,
+            );
             libc::sigaction(signal, std::ptr::null(), &mut old);
             if old.sa_sigaction != libc::SIG_IGN {
                 libc::sigaction(signal, &new, std::ptr::null_mut());
             }
             (signal, old)
         };
-        Interrupts([libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGXFSZ].map(install).to_vec())
+        Interrupts(
+            [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGXFSZ]
+                .map(install)
+                .to_vec(),
+        )
     }
 }
 
@@ -102,10 +112,18 @@ fn family(root: u32) -> Vec<u32> {
         let process: u32 = entry.ok()?.file_name().to_str()?.parse().ok()?;
         Some((process, stat_field(process, 1)?.parse::<u32>().ok()?))
     };
-    let all: Vec<(u32, u32)> = fs::read_dir("/proc").into_iter().flatten().filter_map(parent_of).collect();
+    let all: Vec<(u32, u32)> = fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .filter_map(parent_of)
+        .collect();
     let (mut found, mut next) = (vec![root], 0);
     while let Some(&parent) = found.get(next) {
-        found.extend(all.iter().filter(|pair| pair.1 == parent).map(|pair| pair.0));
+        found.extend(
+            all.iter()
+                .filter(|pair| pair.1 == parent)
+                .map(|pair| pair.0),
+        );
         next += 1;
     }
     found
@@ -114,21 +132,38 @@ fn family(root: u32) -> Vec<u32> {
 /// A field of `/proc/PID/stat`, counting from the state, which follows the name.
 fn stat_field(process: u32, index: usize) -> Option<String> {
     let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
-    Some(String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(index)?.to_owned())
+    Some(
+        String::from_utf8_lossy(&stat)
+            .rsplit_once(") ")?
+            .1
+            .split(' ')
+            .nth(index)?
+            .to_owned(),
+    )
 }
 
 fn signal_all(processes: &[u32], signal: c_int) {
     // SAFETY: sending a signal touches no memory.
-    processes.iter().for_each(|&process| _ = unsafe { libc::kill(process as i32, signal) });
+    processes
+        .iter()
+        .for_each(|&process| _ = unsafe { libc::kill(process as i32, signal) });
 }
 
 impl Launch {
-    /// Runs the command, calling `poll` now and then. Returns its exit status as a shell would give it, or 0 if it was
-    /// stopped at the end of `duration`.
+    /// Runs the command, calling `poll` now and then. Returns its exit status as a shell would give
+    /// it, or 0 if it was stopped at the end of `duration`.
     pub(crate) fn run(&self, spools: &Path, mut poll: impl FnMut()) -> Result<i32> {
-        // `LD_PRELOAD` has no way to quote a space or a colon, so such a path is reached through a link.
-        let needs_link = self.shim.as_os_str().as_encoded_bytes().iter().any(|byte| b" :".contains(byte));
-        let links = needs_link.then(|| tempfile::Builder::new().prefix("spmi-").tempdir_in("/tmp")).transpose()?;
+        // `LD_PRELOAD` has no way to quote a space or a colon, so such a path is reached through a
+        // link.
+        let needs_link = self
+            .shim
+            .as_os_str()
+            .as_encoded_bytes()
+            .iter()
+            .any(|byte| b" :".contains(byte));
+        let links = needs_link
+            .then(|| tempfile::Builder::new().prefix("spmi-").tempdir_in("/tmp"))
+            .transpose()?;
         let mut preload = OsString::from(&self.shim);
         if let Some(links) = &links {
             preload = links.path().join("libspmi_shim.so").into();
@@ -141,15 +176,26 @@ impl Launch {
 
         let program = self.command.first().context("there is no command to run")?;
         let mut command = Command::new(program);
-        command.args(&self.command[1..]).env("LD_PRELOAD", preload).env(SPOOL_VARIABLE, spools).envs(NO_BUILD_SERVERS);
+        command
+            .args(&self.command[1..])
+            .env("LD_PRELOAD", preload)
+            .env(SPOOL_VARIABLE, spools)
+            .envs(NO_BUILD_SERVERS);
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
         if let Some(tiering) = self.tiering {
-            command.env("DOTNET_TieredCompilation", if tiering == Tiering::On { "1" } else { "0" });
+            command.env(
+                "DOTNET_TieredCompilation",
+                if tiering == Tiering::On { "1" } else { "0" },
+            );
         }
         if self.tiering == Some(Tiering::On) {
-            command.envs(FULL_TIERING.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+            command.envs(
+                FULL_TIERING
+                    .into_iter()
+                    .filter(|(name, _)| std::env::var_os(name).is_none()),
+            );
         }
         if self.stdout_to_stderr {
             command.stdout(io::stderr());
@@ -175,7 +221,10 @@ impl Launch {
         let start = Instant::now();
         loop {
             if let Some(status) = child.try_wait()? {
-                return Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1));
+                return Ok(status
+                    .code()
+                    .or(status.signal().map(|signal| 128 + signal))
+                    .unwrap_or(1));
             }
             if let signal @ 1.. = TO_FORWARD.swap(0, Ordering::Relaxed) {
                 signal_all(&family(child.id()), signal);
@@ -184,12 +233,17 @@ impl Launch {
             if INTERRUPTS.load(Ordering::Relaxed) >= 3 {
                 signal_all(&family(child.id()), libc::SIGKILL);
             }
-            if self.duration.is_some_and(|duration| start.elapsed() >= duration) {
+            if self
+                .duration
+                .is_some_and(|duration| start.elapsed() >= duration)
+            {
                 let (mut left, deadline) = (family(child.id()), Instant::now() + GRACE);
                 signal_all(&left, libc::SIGTERM);
                 while !left.is_empty() && Instant::now() < deadline {
                     thread::sleep(POLL);
-                    left.retain(|&process| stat_field(process, 0).is_some_and(|state| state != "Z"));
+                    left.retain(|&process| {
+                        stat_field(process, 0).is_some_and(|state| state != "Z")
+                    });
                 }
                 signal_all(&left, libc::SIGKILL);
                 child.wait()?;

@@ -1,5 +1,5 @@
-//! The drivers of `spmi collect` and `spmi run`: they start a command with the shim preloaded, and read the spools
-//! that its .NET processes write.
+//! The drivers of `spmi collect` and `spmi run`: they start a command with the shim preloaded, and
+//! read the spools that its .NET processes write.
 
 pub mod assemblies;
 mod collect;

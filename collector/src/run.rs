@@ -51,7 +51,16 @@ pub struct NamedOffer {
 
 impl RunCounts {
     fn add(&mut self, offer: Offer) {
-        let Offer { verdict, il_bytes, code_bytes, nanos, ordinal, method, tier, hash } = offer;
+        let Offer {
+            verdict,
+            il_bytes,
+            code_bytes,
+            nanos,
+            ordinal,
+            method,
+            tier,
+            hash,
+        } = offer;
         self.offered += 1;
         self.il_bytes_offered += u64::from(il_bytes);
         self.jit_seconds += nanos as f64 / 1e9;
@@ -73,15 +82,25 @@ impl RunCounts {
             Verdict::Invalid => return self.invalid += 1,
         };
         if !method.is_empty() {
-            list.push(NamedOffer { method, tier, il_bytes, ordinal, hash: format!("{hash:08x}"), detail });
+            list.push(NamedOffer {
+                method,
+                tier,
+                il_bytes,
+                ordinal,
+                hash: format!("{hash:08x}"),
+                detail,
+            });
         }
     }
 }
 
 pub fn run(plan: &Plan, launch: &Launch) -> Result<RunCounts> {
     let spools = tempfile::Builder::new().prefix("spmi-run-").tempdir()?;
-    let (mut folder, mut counts, _interrupts) =
-        (Folder::open(spools.path())?, RunCounts::default(), Interrupts::catch());
+    let (mut folder, mut counts, _interrupts) = (
+        Folder::open(spools.path())?,
+        RunCounts::default(),
+        Interrupts::catch(),
+    );
     folder.write_plan(plan)?;
     counts.status = launch.run(&folder.path, || ())?;
     folder.drain(true, |_, event| {
@@ -93,7 +112,13 @@ pub fn run(plan: &Plan, launch: &Launch) -> Result<RunCounts> {
     counts.processes = folder.processes();
     counts.mistakes.extend(folder.mistakes);
     counts.warnings.extend(folder.warnings);
-    counts.warnings.extend((counts.processes == 0).then(|| NO_DOTNET.to_owned()));
-    counts.warnings.extend(folder.is_cut_short.then(|| "the counts are incomplete: is the disk full?".to_owned()));
+    counts
+        .warnings
+        .extend((counts.processes == 0).then(|| NO_DOTNET.to_owned()));
+    counts.warnings.extend(
+        folder
+            .is_cut_short
+            .then(|| "the counts are incomplete: is the disk full?".to_owned()),
+    );
     Ok(counts)
 }

@@ -1,7 +1,7 @@
 //! Why a method differs: a short phrase that methods with the same kind of change share.
 //!
-//! The first rule that fits gives it. For changed instructions it is the net edit, with registers reduced to their
-//! class and numbers, labels and method names left out.
+//! The first rule that fits gives it. For changed instructions it is the net edit, with registers
+//! reduced to their class and numbers, labels and method names left out.
 
 use std::collections::BTreeMap;
 
@@ -42,7 +42,14 @@ impl Cause {
     pub fn describe(&self) -> String {
         match self {
             Cause::Tables(kinds) => {
-                format!("only {}", kinds.iter().map(|&kind| output_name(kind)).collect::<Vec<_>>().join(" and "))
+                format!(
+                    "only {}",
+                    kinds
+                        .iter()
+                        .map(|&kind| output_name(kind))
+                        .collect::<Vec<_>>()
+                        .join(" and ")
+                )
             }
             Cause::Encoding => "only encoding or placement".to_owned(),
             Cause::Padding => "only alignment padding".to_owned(),
@@ -51,12 +58,20 @@ impl Cause {
             Cause::Inlined(callee) => format!("now inlines {callee}"),
             Cause::NotInlined(callee) => format!("no longer inlines {callee}"),
             Cause::Operands(shapes) => format!("other operands in {}", shapes.join("; ")),
-            Cause::Edit { removed, added, is_whole } => {
+            Cause::Edit {
+                removed,
+                added,
+                is_whole,
+            } => {
                 let parts = removed
                     .iter()
                     .map(|shape| format!("-{shape}"))
                     .chain(added.iter().map(|shape| format!("+{shape}")));
-                format!("{}{}", if *is_whole { "" } else { "mostly " }, parts.collect::<Vec<_>>().join("; "))
+                format!(
+                    "{}{}",
+                    if *is_whole { "" } else { "mostly " },
+                    parts.collect::<Vec<_>>().join("; ")
+                )
             }
         }
     }
@@ -79,7 +94,8 @@ pub struct InlineChange {
     pub callee: String,
     pub base: u32,
     pub diff: u32,
-    /// Why the side with fewer refused, in its own words. It has none if it never came to the call.
+    /// Why the side with fewer refused, in its own words. It has none if it never came to the
+    /// call.
     pub reason: Option<String>,
 }
 
@@ -90,8 +106,16 @@ impl InlineChange {
             (1, 0) => "no longer inlined".to_owned(),
             (base, diff) => format!("inlined {diff} times, was {base}"),
         };
-        let side = if self.base < self.diff { "base" } else { "diff" };
-        let reason = self.reason.as_ref().map(|reason| format!(" ({side}: {reason})")).unwrap_or_default();
+        let side = if self.base < self.diff {
+            "base"
+        } else {
+            "diff"
+        };
+        let reason = self
+            .reason
+            .as_ref()
+            .map(|reason| format!(" ({side}: {reason})"))
+            .unwrap_or_default();
         format!("{what}: {}{reason}", self.callee)
     }
 }
@@ -105,10 +129,18 @@ pub fn inline_changes(sides: [&Compiled; 2]) -> Vec<InlineChange> {
     }
     let mut callees: BTreeMap<String, Callee> = BTreeMap::new();
     for (side, compiled) in sides.into_iter().enumerate() {
-        for decision in compiled.inlining.iter().filter(|decision| !decision.inlinee.is_null()) {
+        for decision in compiled
+            .inlining
+            .iter()
+            .filter(|decision| !decision.inlinee.is_null())
+        {
             let handle = decision.inlinee.0;
             let callee = callees
-                .entry(compiled.symbol(handle).map_or_else(|| format!("{handle:#x}"), str::to_owned))
+                .entry(
+                    compiled
+                        .symbol(handle)
+                        .map_or_else(|| format!("{handle:#x}"), str::to_owned),
+                )
                 .or_default();
             match decision.result {
                 InlineResult::PASS => callee.inlined[side] += 1,
@@ -116,7 +148,13 @@ pub fn inline_changes(sides: [&Compiled; 2]) -> Vec<InlineChange> {
             }
         }
     }
-    let change = |(callee, Callee { inlined: [base, diff], refusal }): (String, Callee)| {
+    let change = |(
+        callee,
+        Callee {
+            inlined: [base, diff],
+            refusal,
+        },
+    ): (String, Callee)| {
         (base != diff).then(|| InlineChange {
             callee,
             base,
@@ -140,14 +178,19 @@ fn normalised(isa: &dyn Isa, line: &Line, keep: Keep) -> String {
     let mut out = String::with_capacity(line.text.len());
     let mut rest = line.text.trim_start();
     while let Some(first) = rest.chars().next() {
-        let length = rest.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(rest.len()).max(first.len_utf8());
+        let length = rest
+            .find(|c: char| !c.is_ascii_alphanumeric())
+            .unwrap_or(rest.len())
+            .max(first.len_utf8());
         let (word, after) = rest.split_at(length);
         rest = after;
         let name = line.name.as_deref().unwrap_or_default();
         match (first, keep) {
             (' ', _) if out.ends_with(' ') => {}
             (LABEL, _) => out.push_str("label"),
-            (NAME, _) if keep == Keep::AllButRegisters || name.starts_with("CORINFO_HELP_") => out.push_str(name),
+            (NAME, _) if keep == Keep::AllButRegisters || name.starts_with("CORINFO_HELP_") => {
+                out.push_str(name)
+            }
             (NAME, _) => out.push_str("name"),
             ('0'..='9', Keep::Shape) => out.push('N'),
             ('-', Keep::Shape) => out.push('+'),
@@ -156,52 +199,89 @@ fn normalised(isa: &dyn Isa, line: &Line, keep: Keep) -> String {
             _ => out.push_str(isa.register_class(word).unwrap_or(word)),
         }
     }
-    // Whether an address has a displacement, and which sign a constant has, say little about an edit.
-    if keep == Keep::Shape { out.replace("+N]", "]").replace(" +N", " N").replace("#+N", "#N") } else { out }
+    // Whether an address has a displacement, and which sign a constant has, say little about an
+    // edit.
+    if keep == Keep::Shape {
+        out.replace("+N]", "]")
+            .replace(" +N", " N")
+            .replace("#+N", "#N")
+    } else {
+        out
+    }
 }
 
-/// For each normalised text, how many more instructions the diff side has. Texts that balance are left out.
-fn net<'a>(changed: &[(&'a Line, i64)], normalise: impl Fn(&Line) -> String) -> Vec<(String, i64, &'a Line)> {
+/// For each normalised text, how many more instructions the diff side has. Texts that balance are
+/// left out.
+fn net<'a>(
+    changed: &[(&'a Line, i64)],
+    normalise: impl Fn(&Line) -> String,
+) -> Vec<(String, i64, &'a Line)> {
     let mut counts: BTreeMap<String, (i64, &Line)> = BTreeMap::new();
     for &(line, sign) in changed {
         counts.entry(normalise(line)).or_insert((0, line)).0 += sign;
     }
-    counts.into_iter().filter(|(_, (count, _))| *count != 0).map(|(text, (count, line))| (text, count, line)).collect()
+    counts
+        .into_iter()
+        .filter(|(_, (count, _))| *count != 0)
+        .map(|(text, (count, line))| (text, count, line))
+        .collect()
 }
 
-pub fn classify(isa: &dyn Isa, outputs: &[OutputKind], pairs: &[Pair], inlining: &[InlineChange]) -> Cause {
+pub fn classify(
+    isa: &dyn Isa,
+    outputs: &[OutputKind],
+    pairs: &[Pair],
+    inlining: &[InlineChange],
+) -> Cause {
     if !outputs.contains(&OutputKind::Code) {
         return Cause::Tables(outputs.to_vec());
     }
     if let Some(change) = inlining.first() {
         let callee = generic_name(&change.callee);
-        return if change.diff > change.base { Cause::Inlined(callee) } else { Cause::NotInlined(callee) };
+        return if change.diff > change.base {
+            Cause::Inlined(callee)
+        } else {
+            Cause::NotInlined(callee)
+        };
     }
 
     let is_instruction = |line: &&Line| line.kind == LineKind::Instruction;
-    let is_padding = |line: &Line| matches!(line.text.split_whitespace().next(), Some("nop" | "align"));
+    let is_padding =
+        |line: &Line| matches!(line.text.split_whitespace().next(), Some("nop" | "align"));
     let unpaired = pairs.iter().filter_map(|pair| match *pair {
         [Some(line), None] => Some((line, -1)),
         [None, Some(line)] => Some((line, 1)),
         _ => None,
     });
-    let (padding, changed): (Vec<_>, Vec<_>) =
-        unpaired.filter(|(line, _)| is_instruction(line)).partition(|(line, _)| is_padding(line));
+    let (padding, changed): (Vec<_>, Vec<_>) = unpaired
+        .filter(|(line, _)| is_instruction(line))
+        .partition(|(line, _)| is_padding(line));
     if changed.is_empty() {
-        return if padding.is_empty() { Cause::Encoding } else { Cause::Padding };
+        return if padding.is_empty() {
+            Cause::Encoding
+        } else {
+            Cause::Padding
+        };
     }
 
     let mut shapes = net(&changed, |line| normalised(isa, line, Keep::Shape));
     if shapes.is_empty() {
         // A renamed register can lengthen an instruction, and with it a jump.
-        let blind = |line: &Line| normalised(isa, line, Keep::AllButRegisters).replace("short ", "");
+        let blind =
+            |line: &Line| normalised(isa, line, Keep::AllButRegisters).replace("short ", "");
         let operands = net(&changed, blind);
         let code = |side: usize| {
-            pairs.iter().filter_map(move |pair| pair[side]).filter(is_instruction).filter(|l| !is_padding(l))
+            pairs
+                .iter()
+                .filter_map(move |pair| pair[side])
+                .filter(is_instruction)
+                .filter(|l| !is_padding(l))
         };
         return if !operands.is_empty() {
-            let mut shapes: Vec<String> =
-                operands.iter().map(|(.., line)| normalised(isa, line, Keep::Shape)).collect();
+            let mut shapes: Vec<String> = operands
+                .iter()
+                .map(|(.., line)| normalised(isa, line, Keep::Shape))
+                .collect();
             shapes.sort();
             shapes.dedup();
             shapes.truncate(MOST_SHAPES);
@@ -219,7 +299,14 @@ pub fn classify(isa: &dyn Isa, outputs: &[OutputKind], pairs: &[Pair], inlining:
     }
     let with_sign = |sign: i64| {
         let matching = shapes.iter().filter(|(_, count, _)| count.signum() == sign);
-        matching.take(if is_whole { MOST_SHAPES } else { 1 }).map(|(shape, ..)| shape.clone()).collect()
+        matching
+            .take(if is_whole { MOST_SHAPES } else { 1 })
+            .map(|(shape, ..)| shape.clone())
+            .collect()
     };
-    Cause::Edit { removed: with_sign(-1), added: with_sign(1), is_whole }
+    Cause::Edit {
+        removed: with_sign(-1),
+        added: with_sign(1),
+        is_whole,
+    }
 }

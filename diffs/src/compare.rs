@@ -1,4 +1,5 @@
-//! From the outcomes of one context to a row of the report. This is the costly part, and is meant to run in parallel.
+//! From the outcomes of one context to a row of the report. This is the costly part, and is meant
+//! to run in parallel.
 
 use jit_codeinfo::unwind;
 use jit_ee::output::{Compiled, Metadata, Outcome, OutputKind, Outputs, pgo_key};
@@ -29,7 +30,9 @@ pub struct Compared {
 
 /// Compares two compiles of one context.
 pub fn compare(subject: Subject, sides: [Side; 2]) -> Compared {
-    compare_by(subject, sides, |base, diff| base.outputs.differences(&diff.outputs))
+    compare_by(subject, sides, |base, diff| {
+        base.outputs.differences(&diff.outputs)
+    })
 }
 
 /// [`compare`], for sides with another notion of equality, such as code from two processes.
@@ -40,7 +43,11 @@ pub fn compare_by(
 ) -> Compared {
     let [Some(base), Some(diff)] = sides.map(|side| side.outcome.compiled()) else {
         return Compared {
-            row: Row { subject, sides: sides.map(ending), difference: None },
+            row: Row {
+                subject,
+                sides: sides.map(ending),
+                difference: None,
+            },
             metrics: Default::default(),
         };
     };
@@ -59,29 +66,55 @@ pub fn compare_by(
         )
     } else {
         let diff_machine = Machine::decode(&diff.outputs);
-        let difference = explain([base, diff], [&base_machine, &diff_machine], sides.map(|side| side.version), outputs);
-        (measure(diff, &diff_machine, sides[1]), Some(Box::new(difference)))
+        let difference = explain(
+            [base, diff],
+            [&base_machine, &diff_machine],
+            sides.map(|side| side.version),
+            outputs,
+        );
+        (
+            measure(diff, &diff_machine, sides[1]),
+            Some(Box::new(difference)),
+        )
     };
-    let row = Row { subject, sides: [base_measures, diff_measures].map(Ending::Ok), difference };
-    Compared { row, metrics: [base, diff].map(metrics) }
+    let row = Row {
+        subject,
+        sides: [base_measures, diff_measures].map(Ending::Ok),
+        difference,
+    };
+    Compared {
+        row,
+        metrics: [base, diff].map(metrics),
+    }
 }
 
 /// How one side ended, measured on its own.
 pub fn ending(side: Side) -> Ending {
     match side.outcome {
-        Outcome::Ok(compiled) => Ending::Ok(measure(compiled, &Machine::decode(&compiled.outputs), side)),
+        Outcome::Ok(compiled) => {
+            Ending::Ok(measure(compiled, &Machine::decode(&compiled.outputs), side))
+        }
         Outcome::Missed { call, .. } => Ending::Missed { call: call.clone() },
-        Outcome::Declined { reason } => Ending::Declined { reason: reason.clone() },
-        Outcome::Failed { cause, detail } => Ending::Failed { cause: *cause, detail: detail.clone() },
+        Outcome::Declined { reason } => Ending::Declined {
+            reason: reason.clone(),
+        },
+        Outcome::Failed { cause, detail } => Ending::Failed {
+            cause: *cause,
+            detail: detail.clone(),
+        },
     }
 }
 
 /// The numbers that the JIT reported, other than those about profiles.
 pub fn metrics(compiled: &Compiled) -> Vec<(String, i64)> {
-    let numbers = compiled.metadata.iter().filter_map(|(key, value)| match (key.as_str(), value) {
-        (pgo_key::OFFERED | pgo_key::MISMATCHED | pgo_key::ROOTS_ONLY, _) | (_, Metadata::Text(_)) => None,
-        (_, Metadata::Number(number)) => Some((key.clone(), *number)),
-    });
+    let numbers = compiled
+        .metadata
+        .iter()
+        .filter_map(|(key, value)| match (key.as_str(), value) {
+            (pgo_key::OFFERED | pgo_key::MISMATCHED | pgo_key::ROOTS_ONLY, _)
+            | (_, Metadata::Text(_)) => None,
+            (_, Metadata::Number(number)) => Some((key.clone(), *number)),
+        });
     numbers.collect()
 }
 
@@ -122,37 +155,67 @@ fn explain(
     outputs: Vec<OutputKind>,
 ) -> Difference {
     // When code moves, every offset in the tables moves with it, and they would bury the change.
-    let in_place =
-        machines[0].instructions.iter().map(|i| i.offset).eq(machines[1].instructions.iter().map(|i| i.offset));
+    let in_place = machines[0]
+        .instructions
+        .iter()
+        .map(|i| i.offset)
+        .eq(machines[1].instructions.iter().map(|i| i.offset));
     let code_differs = outputs.contains(&OutputKind::Code);
     let is_shown = |&kind: &OutputKind| !code_differs || in_place && kind != OutputKind::Debug;
     let tables: Vec<OutputKind> = outputs.iter().copied().filter(is_shown).collect();
-    let list = |contents| [0, 1].map(|side| listing::list(machines[side], compiled[side], versions[side], contents));
+    let list = |contents| {
+        [0, 1].map(|side| listing::list(machines[side], compiled[side], versions[side], contents))
+    };
 
-    let [base, diff] = list(Contents { tables: &tables, raw: false });
+    let [base, diff] = list(Contents {
+        tables: &tables,
+        raw: false,
+    });
     let pairs = patch::align(&base, &diff);
     let inlining = cause::inline_changes(compiled);
     let cause = cause::classify(machines[0].isa, &outputs, &pairs, &inlining);
     let text = patch::text(&pairs).or_else(|| {
-        let [base, diff] = list(Contents { tables: &outputs, raw: true });
+        let [base, diff] = list(Contents {
+            tables: &outputs,
+            raw: true,
+        });
         patch::text(&patch::align(&base, &diff))
     });
     let patch = Patch::new(&text.unwrap_or_default());
-    Difference { outputs, cause, inlining, prolog_bytes: compiled.map(|side| prolog_bytes(&side.outputs)), patch }
+    Difference {
+        outputs,
+        cause,
+        inlining,
+        prolog_bytes: compiled.map(|side| prolog_bytes(&side.outputs)),
+        patch,
+    }
 }
 
 fn prolog_bytes(outputs: &Outputs) -> u32 {
-    let Some(body) = outputs.unwind.first() else { return 0 };
+    let Some(body) = outputs.unwind.first() else {
+        return 0;
+    };
     match outputs.target {
-        Target::X64 => unwind::x64::Unwind::decode(&body.bytes).map_or(0, |info| info.prolog_size.into()),
-        Target::Arm64 => unwind::arm64::Unwind::decode(&body.bytes).map_or(0, |info| info.prolog.len() as u32 * 4),
+        Target::X64 => {
+            unwind::x64::Unwind::decode(&body.bytes).map_or(0, |info| info.prolog_size.into())
+        }
+        Target::Arm64 => unwind::arm64::Unwind::decode(&body.bytes)
+            .map_or(0, |info| info.prolog.len() as u32 * 4),
     }
 }
 
 /// One compile's listing, with all of its tables.
 pub fn listing(compiled: &Compiled, version: Version) -> String {
-    let contents = Contents { tables: &[OutputKind::Unwind, OutputKind::Gc, OutputKind::Debug], raw: false };
-    let lines = listing::list(&Machine::decode(&compiled.outputs), compiled, version, contents);
+    let contents = Contents {
+        tables: &[OutputKind::Unwind, OutputKind::Gc, OutputKind::Debug],
+        raw: false,
+    };
+    let lines = listing::list(
+        &Machine::decode(&compiled.outputs),
+        compiled,
+        version,
+        contents,
+    );
     let pairs: Vec<patch::Pair> = lines.iter().map(|line| [Some(line), None]).collect();
     patch::side(&patch::text(&pairs).unwrap_or_default(), crate::Which::Base)
 }

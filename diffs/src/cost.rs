@@ -36,7 +36,9 @@ impl CostRow {
 
 /// The instructions of each side.
 pub fn total<'a>(rows: impl IntoIterator<Item = &'a CostRow>) -> [u64; 2] {
-    rows.into_iter().fold([0, 0], |[base, diff], row| [base + row.instructions[0], diff + row.instructions[1]])
+    rows.into_iter().fold([0, 0], |[base, diff], row| {
+        [base + row.instructions[0], diff + row.instructions[1]]
+    })
 }
 
 pub fn change_percent([base, diff]: [u64; 2]) -> f64 {
@@ -56,13 +58,25 @@ impl CostReport {
     }
 
     pub fn headline(&self) -> String {
-        let sample = if self.one_in > 1 { format!(" (1 in {}, by id)", self.one_in) } else { String::new() };
+        let sample = if self.one_in > 1 {
+            format!(" (1 in {}, by id)", self.one_in)
+        } else {
+            String::new()
+        };
         let contexts = counted(self.rows.len(), "context");
-        format!("Compile cost {}, counted by {} on {contexts}{sample}", signed_percent(self.percent()), self.counter)
+        format!(
+            "Compile cost {}, counted by {} on {contexts}{sample}",
+            signed_percent(self.percent()),
+            self.counter
+        )
     }
 
     pub(crate) fn without_rows(&self) -> Self {
-        Self { counter: self.counter.clone(), one_in: self.one_in, ..Self::default() }
+        Self {
+            counter: self.counter.clone(),
+            one_in: self.one_in,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn join(&mut self, other: CostReport) -> Result<()> {

@@ -1,7 +1,8 @@
 //! The nightly history: one SQLite row for each run.
 //!
-//! A run compares two JITs on one recording, so its own figures come from the JIT alone. Totals also move from run to
-//! run because workloads are recorded afresh. [`Entry::rerecording`] finds that part by comparing a JIT with itself.
+//! A run compares two JITs on one recording, so its own figures come from the JIT alone. Totals
+//! also move from run to run because workloads are recorded afresh. [`Entry::rerecording`] finds
+//! that part by comparing a JIT with itself.
 
 use std::path::Path;
 
@@ -65,7 +66,11 @@ pub struct Rerecording {
 
 impl Rerecording {
     pub fn describe(&self) -> Option<String> {
-        let (contexts, bytes, percent) = (signed(self.contexts), signed(self.bytes), signed_percent(self.percent));
+        let (contexts, bytes, percent) = (
+            signed(self.contexts),
+            signed(self.bytes),
+            signed_percent(self.percent),
+        );
         (self.bytes != 0 || self.contexts != 0).then(|| {
             format!(
                 "Re-recording changed the collections since the last run: {contexts} contexts, {bytes} bytes ({percent}) \
@@ -79,14 +84,28 @@ impl Entry {
     pub fn new(summary: &Summary, label: &str) -> Self {
         let (report, totals, diff) = (summary.report, &summary.totals, &summary.sides[Which::Diff]);
         let bytes = |which: Which| {
-            report.rows.iter().filter_map(|row| row.sides[which].measures()).map(|m| i64::from(m.bytes)).sum()
+            report
+                .rows
+                .iter()
+                .filter_map(|row| row.sides[which].measures())
+                .map(|m| i64::from(m.bytes))
+                .sum()
         };
         Self {
             label: label.to_owned(),
-            fingerprints: report.run.sides.each_ref().map(|side| side.fingerprint.clone()),
+            fingerprints: report
+                .run
+                .sides
+                .each_ref()
+                .map(|side| side.fingerprint.clone()),
             verdict: summary.verdict.name().to_owned(),
             headline: summary.headline(),
-            tripped: summary.tripped.iter().map(|gate| gate.name).collect::<Vec<_>>().join(" "),
+            tripped: summary
+                .tripped
+                .iter()
+                .map(|gate| gate.name)
+                .collect::<Vec<_>>()
+                .join(" "),
             contexts: totals.contexts as i64,
             compared: totals.compared as i64,
             different: totals.different as i64,
@@ -102,10 +121,12 @@ impl Entry {
         }
     }
 
-    /// What the recording alone changed since an earlier run. `None` if the two runs have no JIT in common.
+    /// What the recording alone changed since an earlier run. `None` if the two runs have no JIT in
+    /// common.
     pub fn rerecording(&self, earlier: &Entry) -> Option<Rerecording> {
         let mut pairs = [(0, 1), (0, 0), (1, 1), (1, 0)].into_iter();
-        let (now, then) = pairs.find(|&(now, then)| self.fingerprints[now] == earlier.fingerprints[then])?;
+        let (now, then) =
+            pairs.find(|&(now, then)| self.fingerprints[now] == earlier.fingerprints[then])?;
         let bytes = self.bytes[now] - earlier.bytes[then];
         Some(Rerecording {
             bytes,
@@ -127,16 +148,22 @@ impl History {
                 std::fs::create_dir_all(folder)?;
             }
             let mut connection = Connection::open(path)?;
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let number = |query: &str| transaction.query_row(query, [], |row| row.get::<_, i32>(0));
-            match (number("PRAGMA application_id")?, number("PRAGMA user_version")?) {
+            match (
+                number("PRAGMA application_id")?,
+                number("PRAGMA user_version")?,
+            ) {
                 (0, 0) if number("SELECT count(*) FROM sqlite_schema")? == 0 => {
                     transaction.execute_batch(&format!(
                         "{SCHEMA}; PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
                     ))?;
                 }
                 (APPLICATION_ID, ..=FORMAT) => {}
-                (APPLICATION_ID, newer) => bail!("it has format {newer}, and this spmi knows up to {FORMAT}"),
+                (APPLICATION_ID, newer) => {
+                    bail!("it has format {newer}, and this spmi knows up to {FORMAT}")
+                }
                 _ => bail!("it is another kind of database"),
             }
             transaction.commit()?;
@@ -177,7 +204,9 @@ impl History {
 
     /// Oldest first.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        let mut statement = self.connection.prepare("SELECT * FROM runs ORDER BY number")?;
+        let mut statement = self
+            .connection
+            .prepare("SELECT * FROM runs ORDER BY number")?;
         let entries = statement.query_map([], |row| {
             Ok(Entry {
                 number: row.get("number")?,

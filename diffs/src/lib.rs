@@ -1,9 +1,11 @@
 //! From the outcomes of two sides to everything that a reviewer reads.
 //!
 //! [`compare`] turns one context's outcomes into a [`Row`]: sizes, perf scores, and for a difference its cause and
-//! listings. Rows make up a [`Report`], a [`Summary`] adds them up and judges them, and [`render`] writes that out.
+//! listings. Rows make up a [`Report`], a [`Summary`] adds them up and judges them, and [`render`]
+//! writes that out.
 //!
-//! This crate never calls a JIT or opens a collection, and whether two results differ never depends on a disassembler.
+//! This crate never calls a JIT or opens a collection, and whether two results differ never depends
+//! on a disassembler.
 
 pub mod cause;
 pub mod compare;

@@ -1,7 +1,7 @@
 //! One side's listing: the code with names for what it refers to, then its other outputs, decoded.
 //!
-//! Labels have no names here. [`crate::patch`] gives them names that the two sides share, so that a block added on one
-//! side does not change every later line.
+//! Labels have no names here. [`crate::patch`] gives them names that the two sides share, so that a
+//! block added on one side does not change every later line.
 
 use std::collections::BTreeSet;
 
@@ -42,9 +42,18 @@ pub struct Contents<'a> {
     pub raw: bool,
 }
 
-pub fn list(machine: &Machine, compiled: &Compiled, version: Version, contents: Contents) -> Vec<Line> {
-    let mut writer =
-        Writer { machine, compiled, raw: contents.raw, lines: Vec::with_capacity(machine.instructions.len() * 5 / 4) };
+pub fn list(
+    machine: &Machine,
+    compiled: &Compiled,
+    version: Version,
+    contents: Contents,
+) -> Vec<Line> {
+    let mut writer = Writer {
+        machine,
+        compiled,
+        raw: contents.raw,
+        lines: Vec::with_capacity(machine.instructions.len() * 5 / 4),
+    };
     writer.code();
     writer.data();
     writer.clauses();
@@ -75,7 +84,12 @@ impl Writer<'_> {
     }
 
     fn other(&mut self, text: String, labels: &[u32]) {
-        self.lines.push(Line { kind: LineKind::Other, text, labels: labels.into(), name: None });
+        self.lines.push(Line {
+            kind: LineKind::Other,
+            text,
+            labels: labels.into(),
+            name: None,
+        });
     }
 
     fn heading(&mut self, title: &str) {
@@ -90,14 +104,40 @@ impl Writer<'_> {
     /// Every offset that needs a label.
     fn labelled(&self) -> BTreeSet<u32> {
         let (machine, outputs) = (self.machine, self.machine.outputs);
-        let places = machine.instructions.iter().filter_map(|instruction| instruction.place);
-        let places = places.chain(outputs.relocations_in(Section::Data).map(|relocation| place_of(relocation.target)));
-        let mut offsets: BTreeSet<u32> =
-            places.filter_map(|place| if let Place::Code(offset) = place { Some(offset) } else { None }).collect();
+        let places = machine
+            .instructions
+            .iter()
+            .filter_map(|instruction| instruction.place);
+        let places = places.chain(
+            outputs
+                .relocations_in(Section::Data)
+                .map(|relocation| place_of(relocation.target)),
+        );
+        let mut offsets: BTreeSet<u32> = places
+            .filter_map(|place| {
+                if let Place::Code(offset) = place {
+                    Some(offset)
+                } else {
+                    None
+                }
+            })
+            .collect();
         offsets.extend(machine.tables.iter().flat_map(|table| &table.targets));
-        offsets.extend(outputs.unwind.iter().filter(|unwind| unwind.kind != FuncKind::ROOT).map(|unwind| unwind.start));
-        offsets
-            .extend(outputs.eh.iter().flat_map(|c| [c.try_offset, c.try_length, c.handler_offset, c.handler_length]));
+        offsets.extend(
+            outputs
+                .unwind
+                .iter()
+                .filter(|unwind| unwind.kind != FuncKind::ROOT)
+                .map(|unwind| unwind.start),
+        );
+        offsets.extend(outputs.eh.iter().flat_map(|c| {
+            [
+                c.try_offset,
+                c.try_length,
+                c.handler_offset,
+                c.handler_length,
+            ]
+        }));
         offsets
     }
 
@@ -105,27 +145,49 @@ impl Writer<'_> {
         let (machine, compiled, raw) = (self.machine, self.compiled, self.raw);
         let code = &machine.outputs.code;
         let labelled = self.labelled();
-        let label =
-            |offset| Line { kind: LineKind::Label, text: format!("{LABEL}:"), labels: [offset].into(), name: None };
+        let label = |offset| Line {
+            kind: LineKind::Label,
+            text: format!("{LABEL}:"),
+            labels: [offset].into(),
+            name: None,
+        };
         let names = |address| {
             let name = printable(compiled.symbol(address)?);
-            Some(if raw { format!("{name} at {address:#x}") } else { name.into_owned() })
+            Some(if raw {
+                format!("{name} at {address:#x}")
+            } else {
+                name.into_owned()
+            })
         };
         let mut index = 0;
-        machine.isa.print(code, &machine.instructions, &names, &mut |text, name| {
-            let instruction = &machine.instructions[index];
-            index += 1;
-            if labelled.contains(&instruction.offset) {
-                self.lines.push(label(instruction.offset));
-            }
-            let mut text = [INDENT, text].concat();
-            if raw {
-                let end = machine.instructions.get(index).map_or(code.len(), |next| next.offset as usize);
-                text = format!("{text}  ; {}", hex(&code[instruction.offset as usize..end]));
-            }
-            let labels = if let Some(Place::Code(to)) = instruction.place { [to].into() } else { Default::default() };
-            self.lines.push(Line { kind: LineKind::Instruction, text, labels, name });
-        });
+        machine
+            .isa
+            .print(code, &machine.instructions, &names, &mut |text, name| {
+                let instruction = &machine.instructions[index];
+                index += 1;
+                if labelled.contains(&instruction.offset) {
+                    self.lines.push(label(instruction.offset));
+                }
+                let mut text = [INDENT, text].concat();
+                if raw {
+                    let end = machine
+                        .instructions
+                        .get(index)
+                        .map_or(code.len(), |next| next.offset as usize);
+                    text = format!("{text}  ; {}", hex(&code[instruction.offset as usize..end]));
+                }
+                let labels = if let Some(Place::Code(to)) = instruction.place {
+                    [to].into()
+                } else {
+                    Default::default()
+                };
+                self.lines.push(Line {
+                    kind: LineKind::Instruction,
+                    text,
+                    labels,
+                    name,
+                });
+            });
         if labelled.contains(&(code.len() as u32)) {
             self.lines.push(label(code.len() as u32));
         }
@@ -133,7 +195,10 @@ impl Writer<'_> {
             self.heading("Placement");
             self.entry(format!("alignment flags {:#x}", machine.outputs.alignment));
             for r in &machine.outputs.relocations {
-                self.entry(format!("{:?} {:#06x}: {:?} to {:x?}{:+}", r.section, r.offset, r.kind, r.target, r.addend));
+                self.entry(format!(
+                    "{:?} {:#06x}: {:?} to {:x?}{:+}",
+                    r.section, r.offset, r.kind, r.target, r.addend
+                ));
             }
             for probe in &machine.outputs.probes {
                 self.entry(format!(
@@ -154,7 +219,11 @@ impl Writer<'_> {
         let relocations: Vec<_> = machine.outputs.relocations_in(Section::Data).collect();
         let mut offset = 0;
         while (offset as usize) < data.len() {
-            let start = if items.contains(&offset) { format!("{:<6} ", data_label(offset)) } else { INDENT.to_owned() };
+            let start = if items.contains(&offset) {
+                format!("{:<6} ", data_label(offset))
+            } else {
+                INDENT.to_owned()
+            };
             let case = machine.tables.iter().find_map(|table| {
                 let index = offset.checked_sub(table.data_offset)? / 4;
                 Some([*table.targets.get(index as usize)?, table.base])
@@ -162,10 +231,15 @@ impl Writer<'_> {
             if let Some(labels) = case {
                 self.other(format!("{start}dd       {LABEL} - {LABEL}"), &labels);
                 offset += 4;
-            } else if let Some(relocation) = relocations.iter().find(|relocation| relocation.offset == offset) {
+            } else if let Some(relocation) = relocations
+                .iter()
+                .find(|relocation| relocation.offset == offset)
+            {
                 match place_of(relocation.target) {
                     Place::Code(to) => self.other(format!("{start}dq       {LABEL}"), &[to]),
-                    Place::Data(to) => self.other(format!("{start}dq       {}", data_label(to)), &[]),
+                    Place::Data(to) => {
+                        self.other(format!("{start}dq       {}", data_label(to)), &[])
+                    }
                     Place::External(address) => {
                         let name = self
                             .compiled
@@ -182,8 +256,13 @@ impl Writer<'_> {
                 }
                 offset += 8;
             } else {
-                let next = items.range(offset + 1..).next().copied().unwrap_or(u32::MAX);
-                let bytes = &data[offset as usize..data.len().min(next as usize).min(offset as usize + 8)];
+                let next = items
+                    .range(offset + 1..)
+                    .next()
+                    .copied()
+                    .unwrap_or(u32::MAX);
+                let bytes =
+                    &data[offset as usize..data.len().min(next as usize).min(offset as usize + 8)];
                 self.other(format!("{start}{}", constant(bytes)), &[]);
                 offset += bytes.len() as u32;
             }
@@ -199,7 +278,12 @@ impl Writer<'_> {
             self.heading("Exception clauses");
         }
         for clause in clauses {
-            let mut labels = vec![clause.try_offset, clause.try_length, clause.handler_offset, clause.handler_length];
+            let mut labels = vec![
+                clause.try_offset,
+                clause.try_length,
+                clause.handler_offset,
+                clause.handler_length,
+            ];
             let kinds = eh_flag::FILTER | eh_flag::FINALLY | eh_flag::FAULT;
             let (kind, mut rest) = match clause.flags & kinds {
                 eh_flag::FILTER => {
@@ -208,29 +292,44 @@ impl Writer<'_> {
                 }
                 eh_flag::FINALLY => ("finally", String::new()),
                 eh_flag::FAULT => ("fault", String::new()),
-                _ => ("catch", format!(" of token {:#010x}", clause.class_token_or_filter_offset)),
+                _ => (
+                    "catch",
+                    format!(" of token {:#010x}", clause.class_token_or_filter_offset),
+                ),
             };
             if self.raw {
                 rest += &format!(", {clause:x?}");
             } else if clause.flags & !kinds != 0 {
                 rest += &format!(", flags {:#x}", clause.flags);
             }
-            self.other(format!(";   try {LABEL}..{LABEL} {kind} {LABEL}..{LABEL}{rest}"), &labels);
+            self.other(
+                format!(";   try {LABEL}..{LABEL} {kind} {LABEL}..{LABEL}{rest}"),
+                &labels,
+            );
         }
     }
 
     /// A table's text; and its bytes, if they are wanted or it does not decode.
     fn decoded(&mut self, bytes: &[u8], lines: Result<Vec<String>, jit_codeinfo::DecodeError>) {
         let with_bytes = self.raw || lines.is_err();
-        lines.unwrap_or_else(|error| vec![error.to_string()]).into_iter().for_each(|line| self.entry(line));
-        bytes.chunks(16).filter(|_| with_bytes).for_each(|bytes| self.entry(format!("bytes {}", hex(bytes))));
+        lines
+            .unwrap_or_else(|error| vec![error.to_string()])
+            .into_iter()
+            .for_each(|line| self.entry(line));
+        bytes
+            .chunks(16)
+            .filter(|_| with_bytes)
+            .for_each(|bytes| self.entry(format!("bytes {}", hex(bytes))));
     }
 
     fn unwind(&mut self) {
         let outputs = self.machine.outputs;
         for info in &outputs.unwind {
             let kind = format!("{:?}", info.kind).to_lowercase();
-            self.heading(&format!("Unwind info of {:#06x}..{:#06x} ({kind})", info.start, info.end));
+            self.heading(&format!(
+                "Unwind info of {:#06x}..{:#06x} ({kind})",
+                info.start, info.end
+            ));
             self.decoded(&info.bytes, unwind::lines(&info.bytes, self.arch()));
         }
         if !outputs.patchpoints.is_empty() {
@@ -243,9 +342,16 @@ impl Writer<'_> {
 
     fn gc(&mut self, version: Version) {
         let (bytes, arch) = (&self.machine.outputs.gc, self.arch());
-        let format = if version < Version::Net10 { gc::Format::V3 } else { gc::Format::V4 };
+        let format = if version < Version::Net10 {
+            gc::Format::V3
+        } else {
+            gc::Format::V4
+        };
         self.heading("GC info");
-        self.decoded(bytes, gc::decode(bytes, arch, format).map(|info| info.lines(arch)));
+        self.decoded(
+            bytes,
+            gc::decode(bytes, arch, format).map(|info| info.lines(arch)),
+        );
     }
 
     fn debug(&mut self) {
@@ -258,7 +364,10 @@ impl Writer<'_> {
                 il_offset::EPILOG => "epilog".to_owned(),
                 offset => format!("IL {offset:#06x}"),
             };
-            self.entry(format!("{:#06x} {il}, source {:#x}", mapping.native_offset, mapping.source));
+            self.entry(format!(
+                "{:#06x} {il}, source {:#x}",
+                mapping.native_offset, mapping.source
+            ));
         }
         for variable in &outputs.variables {
             let home = home(variable, self.arch());
@@ -267,8 +376,14 @@ impl Writer<'_> {
                 variable.start, variable.end, variable.number
             ));
         }
-        outputs.inline_tree.iter().for_each(|node| self.entry(format!("{node:x?}")));
-        outputs.rich_mappings.iter().for_each(|mapping| self.entry(format!("{mapping:x?}")));
+        outputs
+            .inline_tree
+            .iter()
+            .for_each(|node| self.entry(format!("{node:x?}")));
+        outputs
+            .rich_mappings
+            .iter()
+            .for_each(|mapping| self.entry(format!("{mapping:x?}")));
     }
 }
 
@@ -284,14 +399,26 @@ fn home(variable: &Variable, arch: Arch) -> String {
 /// Up to eight bytes of data, with their value as a floating-point number if that looks like one.
 fn constant(bytes: &[u8]) -> String {
     let comment = |value: f64, text: String| {
-        if (1e-9..1e12).contains(&value.abs()) { format!("  ; {text}") } else { String::new() }
+        if (1e-9..1e12).contains(&value.abs()) {
+            format!("  ; {text}")
+        } else {
+            String::new()
+        }
     };
     if let Ok(bytes) = bytes.try_into() {
         let value = f64::from_le_bytes(bytes);
-        format!("dq       0x{:016X}{}", value.to_bits(), comment(value, value.to_string()))
+        format!(
+            "dq       0x{:016X}{}",
+            value.to_bits(),
+            comment(value, value.to_string())
+        )
     } else if let Ok(bytes) = bytes.try_into() {
         let value = f32::from_le_bytes(bytes);
-        format!("dd       0x{:08X}{}", value.to_bits(), comment(value.into(), value.to_string()))
+        format!(
+            "dd       0x{:08X}{}",
+            value.to_bits(),
+            comment(value.into(), value.to_string())
+        )
     } else {
         format!("db       {}", hex(bytes))
     }

@@ -1,8 +1,9 @@
 //! Two listings laid over each other.
 //!
-//! A patch is every line of both, each marked ` `, `-` or `+`. Either listing and the unified diff can be had from it,
-//! so it is all that a report keeps. It is held deflated: that keeps a run with a difference in every method within
-//! memory, and browsers can inflate it, so the same bytes go into `report.html`.
+//! A patch is every line of both, each marked ` `, `-` or `+`. Either listing and the unified diff
+//! can be had from it, so it is all that a report keeps. It is held deflated: that keeps a run with
+//! a difference in every method within memory, and browsers can inflate it, so the same bytes go
+//! into `report.html`.
 
 use std::cell::RefCell;
 use std::fmt::Write;
@@ -25,7 +26,8 @@ pub type Pair<'a> = [Option<&'a Line>; 2];
 
 /// Pairs the lines that are equal but for their labels.
 pub fn align<'a>(base: &'a [Line], diff: &'a [Line]) -> Vec<Pair<'a>> {
-    // Labels are all alike, and would pair with any other. Each is known by the instruction after it.
+    // Labels are all alike, and would pair with any other. Each is known by the instruction after
+    // it.
     let keys = |lines: &[Line]| -> Vec<u64> {
         let key = |(index, line): (usize, &Line)| {
             let next = lines
@@ -40,7 +42,12 @@ pub fn align<'a>(base: &'a [Line], diff: &'a [Line]) -> Vec<Pair<'a>> {
     for operation in similar::capture_diff_slices(Algorithm::Myers, &keys(base), &keys(diff)) {
         let (tag, old, new) = operation.as_tag_tuple();
         if tag == DiffTag::Equal {
-            pairs.extend(base[old].iter().zip(&diff[new]).map(|(a, b)| [Some(a), Some(b)]));
+            pairs.extend(
+                base[old]
+                    .iter()
+                    .zip(&diff[new])
+                    .map(|(a, b)| [Some(a), Some(b)]),
+            );
             continue;
         }
         // A label whose first instruction changed is still the same label.
@@ -64,7 +71,11 @@ pub fn align<'a>(base: &'a [Line], diff: &'a [Line]) -> Vec<Pair<'a>> {
 /// The text of a patch, or `None` if no line differs.
 pub fn text(pairs: &[Pair]) -> Option<String> {
     let mut numbers: [FxHashMap<u32, usize>; 2] = Default::default();
-    let labels = pairs.iter().filter(|pair| pair.iter().flatten().any(|line| line.kind == LineKind::Label));
+    let labels = pairs.iter().filter(|pair| {
+        pair.iter()
+            .flatten()
+            .any(|line| line.kind == LineKind::Label)
+    });
     for (number, pair) in labels.enumerate() {
         for (numbers, line) in numbers.iter_mut().zip(pair) {
             numbers.extend(line.map(|line| (line.labels[0], number + 1)));
@@ -74,7 +85,12 @@ pub fn text(pairs: &[Pair]) -> Option<String> {
     let mut out = String::with_capacity(pairs.len() * 40);
     let mut changed = false;
     for pair in pairs {
-        let labels = |side: usize| pair[side].iter().flat_map(|line| &line.labels).map(move |offset| (side, *offset));
+        let labels = |side: usize| {
+            pair[side]
+                .iter()
+                .flat_map(|line| &line.labels)
+                .map(move |offset| (side, *offset))
+        };
         let name = |(side, offset): (usize, u32)| numbers[side].get(&offset).copied().ok_or(offset);
         if let [Some(line), Some(_)] = pair
             && labels(0).map(name).eq(labels(1).map(name))
@@ -94,7 +110,10 @@ fn write_line(out: &mut String, mark: char, line: &Line, numbers: &FxHashMap<u32
     out.push(mark);
     let mut labels = line.labels.iter();
     let mut rest = line.text.as_str();
-    while let Some(at) = rest.bytes().position(|byte| byte == LABEL as u8 || byte == NAME as u8) {
+    while let Some(at) = rest
+        .bytes()
+        .position(|byte| byte == LABEL as u8 || byte == NAME as u8)
+    {
         out.push_str(&rest[..at]);
         if rest[at..].starts_with(NAME) {
             out.push_str(line.name.as_deref().unwrap_or_default());
@@ -135,7 +154,9 @@ impl Patch {
 
     pub fn text(&self) -> String {
         let mut text = String::new();
-        match flate2::bufread::DeflateDecoder::new(self.deflated.as_slice()).read_to_string(&mut text) {
+        match flate2::bufread::DeflateDecoder::new(self.deflated.as_slice())
+            .read_to_string(&mut text)
+        {
             Ok(_) => text,
             Err(error) => format!(" ; This listing is damaged: {error}\n"),
         }
@@ -149,14 +170,18 @@ impl Patch {
     pub fn unified(&self) -> String {
         let text = self.text();
         let [base, diff] = Which::BOTH.map(|which| side(&text, which));
-        TextDiff::from_lines(&base, &diff).unified_diff().to_string()
+        TextDiff::from_lines(&base, &diff)
+            .unified_diff()
+            .to_string()
     }
 }
 
 /// One side's listing, from the text of a patch.
 pub fn side(text: &str, which: Which) -> String {
     let marks = [' ', if which == Which::Base { '-' } else { '+' }];
-    text.split_inclusive('\n').filter_map(|line| line.strip_prefix(marks)).collect()
+    text.split_inclusive('\n')
+        .filter_map(|line| line.strip_prefix(marks))
+        .collect()
 }
 
 impl Serialize for Patch {
@@ -167,7 +192,9 @@ impl Serialize for Patch {
 
 impl<'de> Deserialize<'de> for Patch {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let deflated = BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(de::Error::custom)?;
+        let deflated = BASE64_STANDARD
+            .decode(String::deserialize(deserializer)?)
+            .map_err(de::Error::custom)?;
         Ok(Self { deflated })
     }
 }

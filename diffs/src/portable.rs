@@ -1,7 +1,8 @@
 //! Code from two processes, made comparable.
 //!
-//! Two runs put everything at other addresses, and two builds give tokens and generated names other numbers. So each
-//! address and token in the outputs is replaced by a hash of its name, and numbers are dropped from generated names.
+//! Two runs put everything at other addresses, and two builds give tokens and generated names other
+//! numbers. So each address and token in the outputs is replaced by a hash of its name, and numbers
+//! are dropped from generated names.
 
 use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, OpKind, Register};
 use jit_ee::output::{Compiled, Outputs, RelocTarget, Section, Symbol};
@@ -13,7 +14,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 /// How far into a static or a frozen object a JIT's folded address is taken to reach.
 const MAX_DISPLACEMENT: u64 = 1024;
 /// The beginnings of the names of data.
-const DATA_ROLES: [&str; 6] = ["static", "value of ", "initialised ", "typeof ", "counters", "\""];
+const DATA_ROLES: [&str; 6] = [
+    "static",
+    "value of ",
+    "initialised ",
+    "typeof ",
+    "counters",
+    "\"",
+];
 /// Different in every process, and not always large.
 const GS_COOKIE: &str = "GS cookie";
 const STRING_TOKEN: u64 = 0x7000_0000;
@@ -21,12 +29,17 @@ const STRING_TOKEN: u64 = 0x7000_0000;
 /// A name without the numbers that compilers put in the names they generate, as in `<Main>b__3_0`,
 /// `<>c__DisplayClass5_0`, `<Run>g__Local|2_1` or F#'s `loop@42-1`.
 pub fn unnumbered(name: &str) -> String {
-    let (mut kept, mut is_generated, mut in_number) = (String::with_capacity(name.len()), false, false);
+    let (mut kept, mut is_generated, mut in_number) =
+        (String::with_capacity(name.len()), false, false);
     for c in name.chars() {
-        let starts_number =
-            is_generated && ["__", "|", "@", "DisplayClass", "AnonymousType"].iter().any(|s| kept.ends_with(s));
-        in_number = c.is_ascii_digit() && (in_number || starts_number) || in_number && matches!(c, '_' | '-');
-        is_generated = matches!(c, '>' | '@') || is_generated && !matches!(c, ':' | '+' | ',' | '[' | '(');
+        let starts_number = is_generated
+            && ["__", "|", "@", "DisplayClass", "AnonymousType"]
+                .iter()
+                .any(|s| kept.ends_with(s));
+        in_number = c.is_ascii_digit() && (in_number || starts_number)
+            || in_number && matches!(c, '_' | '-');
+        is_generated =
+            matches!(c, '>' | '@') || is_generated && !matches!(c, ':' | '+' | ',' | '[' | '(');
         if !in_number {
             kept.push(c);
         }
@@ -45,7 +58,9 @@ impl Renamer<'_> {
         let below = symbols[..symbols.partition_point(|symbol| symbol.address <= address)].last();
         match below.map(|symbol| (&symbol.name, address - symbol.address)) {
             Some((name, 0)) => name.clone(),
-            Some((name, offset @ ..MAX_DISPLACEMENT)) if DATA_ROLES.iter().any(|role| name.starts_with(role)) => {
+            Some((name, offset @ ..MAX_DISPLACEMENT))
+                if DATA_ROLES.iter().any(|role| name.starts_with(role)) =>
+            {
                 format!("{name}+{offset}")
             }
             _ => "an address".to_owned(),
@@ -54,45 +69,69 @@ impl Renamer<'_> {
 
     /// A stand-in that depends only on the name, and fits `bytes`.
     fn stand_in(&mut self, name: String, bytes: usize) -> u64 {
-        let (name, mut hasher) = (if name.starts_with('"') { name } else { unnumbered(&name) }, DefaultHasher::new());
+        let (name, mut hasher) = (
+            if name.starts_with('"') {
+                name
+            } else {
+                unnumbered(&name)
+            },
+            DefaultHasher::new(),
+        );
         name.hash(&mut hasher);
         let stand_in = hasher.finish() >> (66 - 8 * bytes) | 1 << (8 * bytes - 2);
         self.names.insert(stand_in, name);
         stand_in
     }
 
-    /// The helper that the next call goes to, if that comes within the few instructions that set up its arguments.
+    /// The helper that the next call goes to, if that comes within the few instructions that set up
+    /// its arguments.
     fn next_helper(&self, following: &[Instruction]) -> Option<&str> {
-        let call = following.iter().take(5).find(|instruction| instruction.flow_control() != FlowControl::Next)?;
+        let call = following
+            .iter()
+            .take(5)
+            .find(|instruction| instruction.flow_control() != FlowControl::Next)?;
         let mut relocations = self.original.outputs.relocations_in(Section::Code);
-        match relocations.find(|relocation| (call.ip32()..call.next_ip32()).contains(&relocation.offset))?.target {
-            RelocTarget::External(address) => self.original.symbol(address)?.strip_prefix("CORINFO_HELP_"),
+        match relocations
+            .find(|relocation| (call.ip32()..call.next_ip32()).contains(&relocation.offset))?
+            .target
+        {
+            RelocTarget::External(address) => {
+                self.original.symbol(address)?.strip_prefix("CORINFO_HELP_")
+            }
             _ => None,
         }
     }
 
-    /// The name of the constant that ends the first instruction, and the constant's size, if it is not a plain number.
+    /// The name of the constant that ends the first instruction, and the constant's size, if it is
+    /// not a plain number.
     fn constant(&self, instructions: &[Instruction]) -> Option<(String, usize)> {
         let (instruction, following) = instructions.split_first()?;
-        let has_dword =
-            instruction.op_kinds().any(|kind| matches!(kind, OpKind::Immediate32 | OpKind::Immediate32to64));
+        let has_dword = instruction
+            .op_kinds()
+            .any(|kind| matches!(kind, OpKind::Immediate32 | OpKind::Immediate32to64));
         if has_dword && self.original.symbol(instruction.immediate32().into()) == Some(GS_COOKIE) {
             return Some((GS_COOKIE.to_owned(), 4));
         }
-        let is_absolute = instruction.memory_displ_size() == 8 && instruction.memory_base() == Register::None;
+        let is_absolute =
+            instruction.memory_displ_size() == 8 && instruction.memory_base() == Register::None;
         let value = match instruction.code() {
             Code::Mov_r64_imm64 => instruction.immediate64(),
             Code::Mov_r32_imm32 => {
                 return match (instruction.op0_register(), self.next_helper(following)?) {
-                    (Register::EDI, "STRCNS") => {
-                        Some((self.name(STRING_TOKEN | u64::from(instruction.immediate32())), 4))
-                    }
+                    (Register::EDI, "STRCNS") => Some((
+                        self.name(STRING_TOKEN | u64::from(instruction.immediate32())),
+                        4,
+                    )),
                     // .NET 8 finds a class's statics by its row in the metadata.
-                    (Register::ESI, helper) if helper.contains("SHARED") => Some(("a class's row".to_owned(), 4)),
+                    (Register::ESI, helper) if helper.contains("SHARED") => {
+                        Some(("a class's row".to_owned(), 4))
+                    }
                     _ => None,
                 };
             }
-            _ if is_absolute && instruction.memory_index() == Register::None => instruction.memory_displacement64(),
+            _ if is_absolute && instruction.memory_index() == Register::None => {
+                instruction.memory_displacement64()
+            }
             _ => return None,
         };
         let is_named = value > u32::MAX.into() && self.original.symbol(value).is_some();
@@ -101,18 +140,32 @@ impl Renamer<'_> {
 }
 
 fn decode(outputs: &Outputs) -> Vec<Instruction> {
-    let code = if outputs.target == Target::X64 { outputs.code.as_slice() } else { &[] };
-    Decoder::new(64, code, DecoderOptions::NONE).into_iter().collect()
+    let code = if outputs.target == Target::X64 {
+        outputs.code.as_slice()
+    } else {
+        &[]
+    };
+    Decoder::new(64, code, DecoderOptions::NONE)
+        .into_iter()
+        .collect()
 }
 
-/// The same outputs, with nothing left that belongs to one run or one build. `compiled` must have its symbols.
+/// The same outputs, with nothing left that belongs to one run or one build. `compiled` must have
+/// its symbols.
 pub fn portable(compiled: &Compiled) -> Compiled {
-    let (mut renamer, mut outputs) = (Renamer { original: compiled, names: BTreeMap::new() }, compiled.outputs.clone());
+    let (mut renamer, mut outputs) = (
+        Renamer {
+            original: compiled,
+            names: BTreeMap::new(),
+        },
+        compiled.outputs.clone(),
+    );
     let instructions = decode(&outputs);
     for (index, instruction) in instructions.iter().enumerate() {
         if let Some((name, size)) = renamer.constant(&instructions[index..]) {
             let end = instruction.next_ip() as usize;
-            outputs.code[end - size..end].copy_from_slice(&renamer.stand_in(name, size).to_le_bytes()[..size]);
+            outputs.code[end - size..end]
+                .copy_from_slice(&renamer.stand_in(name, size).to_le_bytes()[..size]);
         }
     }
     for relocation in &mut outputs.relocations {
@@ -120,26 +173,56 @@ pub fn portable(compiled: &Compiled) -> Compiled {
             *address = renamer.stand_in(renamer.name(*address), 8);
         }
     }
-    for clause in outputs.eh.iter_mut().filter(|c| c.flags & (eh_flag::FILTER | eh_flag::FINALLY | eh_flag::FAULT) == 0)
+    for clause in outputs
+        .eh
+        .iter_mut()
+        .filter(|c| c.flags & (eh_flag::FILTER | eh_flag::FINALLY | eh_flag::FAULT) == 0)
     {
         let token = &mut clause.class_token_or_filter_offset;
         *token = renamer.stand_in(renamer.name((*token).into()), 4) as u32;
     }
-    outputs.inline_tree.iter_mut().for_each(|node| node.method.0 = renamer.stand_in(renamer.name(node.method.0), 8));
-    let symbols = renamer.names.into_iter().map(|(address, name)| Symbol { address, name }).collect();
-    Compiled { outputs, symbols, ..Compiled::default() }
+    outputs
+        .inline_tree
+        .iter_mut()
+        .for_each(|node| node.method.0 = renamer.stand_in(renamer.name(node.method.0), 8));
+    let symbols = renamer
+        .names
+        .into_iter()
+        .map(|(address, name)| Symbol { address, name })
+        .collect();
+    Compiled {
+        outputs,
+        symbols,
+        ..Compiled::default()
+    }
 }
 
 /// Whether two pieces of code differ at most in the values of their constants.
 pub fn same_but_for_constants(a: &Outputs, b: &Outputs) -> bool {
     let shape = |instruction: Instruction| {
         let is_register = |&operand: &u32| instruction.op_kind(operand) == OpKind::Register;
-        let registers: Vec<_> =
-            (0..instruction.op_count()).filter(is_register).map(|i| instruction.op_register(i)).collect();
-        (instruction.mnemonic(), registers, instruction.memory_base(), instruction.memory_index())
+        let registers: Vec<_> = (0..instruction.op_count())
+            .filter(is_register)
+            .map(|i| instruction.op_register(i))
+            .collect();
+        (
+            instruction.mnemonic(),
+            registers,
+            instruction.memory_base(),
+            instruction.memory_index(),
+        )
     };
-    let shapes = |outputs| decode(outputs).into_iter().map(shape).filter(|shape| shape.0 != iced_x86::Mnemonic::Nop);
-    a.relocations.iter().map(|r| r.target).eq(b.relocations.iter().map(|r| r.target)) && shapes(a).eq(shapes(b))
+    let shapes = |outputs| {
+        decode(outputs)
+            .into_iter()
+            .map(shape)
+            .filter(|shape| shape.0 != iced_x86::Mnemonic::Nop)
+    };
+    a.relocations
+        .iter()
+        .map(|r| r.target)
+        .eq(b.relocations.iter().map(|r| r.target))
+        && shapes(a).eq(shapes(b))
 }
 
 #[cfg(test)]
@@ -149,9 +232,15 @@ mod tests {
     #[test]
     fn only_generated_numbers_are_dropped() {
         for (name, expected) in [
-            ("App+<>c__DisplayClass12_0:<Main2>b__1(int)", "App+<>c__DisplayClass:<Main2>b__(int)"),
+            (
+                "App+<>c__DisplayClass12_0:<Main2>b__1(int)",
+                "App+<>c__DisplayClass:<Main2>b__(int)",
+            ),
             ("App:<Run>g__Step3|2_10", "App:<Run>g__Step3|"),
-            ("App+<Load>d__7`1[Vector3]:MoveNext", "App+<Load>d__`1[Vector3]:MoveNext"),
+            (
+                "App+<Load>d__7`1[Vector3]:MoveNext",
+                "App+<Load>d__`1[Vector3]:MoveNext",
+            ),
             ("static App+<>c:<>9__4_0", "static App+<>c:<>9__"),
             ("Program+loop@42-1:Invoke", "Program+loop@:Invoke"),
             ("Sha256:Round__2(Int128)", "Sha256:Round__2(Int128)"),

@@ -1,7 +1,7 @@
 //! The result of a comparison, as plain data. Every table, page and gate is derived from it.
 //!
-//! It does not know how the two sides were made. Reports of disjoint contexts can be joined, and the result does not
-//! depend on how the contexts were split or in which order they came.
+//! It does not know how the two sides were made. Reports of disjoint contexts can be joined, and
+//! the result does not depend on how the contexts were split or in which order they came.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut};
@@ -129,7 +129,8 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// The profiles that one compile was offered, and those that it threw away because they did not fit.
+/// The profiles that one compile was offered, and those that it threw away because they did not
+/// fit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pgo {
     pub offered: u32,
@@ -165,12 +166,19 @@ impl Row {
     /// A row that differs, with what reports need of it.
     pub fn changed(&self) -> Option<Changed<'_>> {
         let [base, diff] = self.compared()?;
-        Some(Changed { subject: &self.subject, base, diff, difference: self.difference.as_ref()? })
+        Some(Changed {
+            subject: &self.subject,
+            base,
+            diff,
+            difference: self.difference.as_ref()?,
+        })
     }
 
     /// How many more profiles the diff side threw away.
     pub fn new_mismatches(&self) -> u32 {
-        self.compared().map_or(0, |[base, diff]| diff.pgo.mismatched.saturating_sub(base.pgo.mismatched))
+        self.compared().map_or(0, |[base, diff]| {
+            diff.pgo.mismatched.saturating_sub(base.pgo.mismatched)
+        })
     }
 
     /// The reason, if only the diff side declined.
@@ -221,7 +229,8 @@ pub struct Report {
     pub rows: Vec<Row>,
     /// Over the compared contexts.
     pub metrics: [Metrics; 2],
-    /// Methods that only the base has, and that only the diff has, when the sides are two programs.
+    /// Methods that only the base has, and that only the diff has, when the sides are two
+    /// programs.
     pub unmatched: [Vec<String>; 2],
     /// Contexts that could not be read.
     pub damaged: usize,
@@ -231,7 +240,10 @@ pub struct Report {
 
 impl Report {
     pub fn new(run: Run) -> Self {
-        Self { run, ..Self::default() }
+        Self {
+            run,
+            ..Self::default()
+        }
     }
 
     pub fn add(&mut self, compared: crate::Compared) {
@@ -251,10 +263,12 @@ impl Report {
         self.rows.iter().filter_map(Row::changed)
     }
 
-    /// One report from several, each with the name of its file. They must be of the same two sides, and if they are
-    /// shards, all of them.
+    /// One report from several, each with the name of its file. They must be of the same two sides,
+    /// and if they are shards, all of them.
     pub fn join(parts: Vec<(String, Report)>) -> Result<Report> {
-        let Some((first_name, first)) = parts.first() else { bail!("there are no results to join") };
+        let Some((first_name, first)) = parts.first() else {
+            bail!("there are no results to join")
+        };
         let mut shards = BTreeSet::new();
         for (name, part) in &parts {
             for which in Which::BOTH {
@@ -270,26 +284,44 @@ impl Report {
             shards.extend(part.run.shard);
         }
         for &(_, count) in &shards {
-            let missing: Vec<_> =
-                (1..=count).filter(|&i| !shards.contains(&(i, count))).map(|i| format!("{i}/{count}")).collect();
-            ensure!(missing.is_empty(), "the result of shard {} is missing", missing.join(", "));
+            let missing: Vec<_> = (1..=count)
+                .filter(|&i| !shards.contains(&(i, count)))
+                .map(|i| format!("{i}/{count}"))
+                .collect();
+            ensure!(
+                missing.is_empty(),
+                "the result of shard {} is missing",
+                missing.join(", ")
+            );
         }
 
-        let mut joined = Report::new(Run { shard: None, ..first.run.clone() });
+        let mut joined = Report::new(Run {
+            shard: None,
+            ..first.run.clone()
+        });
         for (_, part) in parts {
             joined.run.notes.extend(part.run.notes);
             joined.rows.extend(part.rows);
             joined.damaged += part.damaged;
-            for (which, (metrics, unmatched)) in part.metrics.into_iter().zip(part.unmatched).enumerate() {
+            for (which, (metrics, unmatched)) in
+                part.metrics.into_iter().zip(part.unmatched).enumerate()
+            {
                 add_metrics(&mut joined.metrics[which], metrics);
                 joined.unmatched[which].extend(unmatched);
             }
             if let Some(cost) = part.cost {
-                joined.cost.get_or_insert_with(|| cost.without_rows()).join(cost)?;
+                joined
+                    .cost
+                    .get_or_insert_with(|| cost.without_rows())
+                    .join(cost)?;
             }
         }
         joined.finish();
-        if let Some([row, _]) = joined.rows.array_windows().find(|[a, b]| a.subject == b.subject) {
+        if let Some([row, _]) = joined
+            .rows
+            .array_windows()
+            .find(|[a, b]| a.subject == b.subject)
+        {
             bail!(
                 "context {} of {} is in two of the results: is one given twice?",
                 row.subject.id,

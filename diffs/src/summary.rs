@@ -69,8 +69,13 @@ pub struct Summary<'a> {
 impl<'a> Summary<'a> {
     pub fn new(report: &'a Report, gates: &Gates) -> Self {
         let sides = Which::BOTH.map(|which| {
-            let mut side = SideTotals { metrics: report.metrics[which].clone(), ..SideTotals::default() };
-            report.rows.iter().for_each(|row| side.add(&row.subject, &row.sides[which], row.compared().is_some()));
+            let mut side = SideTotals {
+                metrics: report.metrics[which].clone(),
+                ..SideTotals::default()
+            };
+            report.rows.iter().for_each(|row| {
+                side.add(&row.subject, &row.sides[which], row.compared().is_some())
+            });
             side
         });
         let mut summary = Self {
@@ -88,20 +93,33 @@ impl<'a> Summary<'a> {
 
     fn judge(&self) -> Verdict {
         let rows = &self.report.rows;
-        let is_refusal = |ending: &Ending| matches!(ending, Ending::Declined { .. } | Ending::Failed { .. });
+        let is_refusal =
+            |ending: &Ending| matches!(ending, Ending::Declined { .. } | Ending::Failed { .. });
         let only_by = |side: usize| {
-            rows.iter().any(|row| row.sides[side].measures().is_some() && is_refusal(&row.sides[1 - side]))
+            rows.iter()
+                .any(|row| row.sides[side].measures().is_some() && is_refusal(&row.sides[1 - side]))
         };
-        let cost = self.report.cost.as_ref().map(|cost| cost.percent()).filter(|percent| percent.abs() >= NOTABLE_COST);
-        let mismatches = |[base, diff]: [&crate::report::Measures; 2]| diff.pgo.mismatched.cmp(&base.pgo.mismatched);
+        let cost = self
+            .report
+            .cost
+            .as_ref()
+            .map(|cost| cost.percent())
+            .filter(|percent| percent.abs() >= NOTABLE_COST);
+        let mismatches = |[base, diff]: [&crate::report::Measures; 2]| {
+            diff.pgo.mismatched.cmp(&base.pgo.mismatched)
+        };
         let signs: BTreeSet<Ordering> = [self.totals.byte_percent(), self.totals.score_percent()]
             .into_iter()
-            // Smaller and faster code is the aim, and the cost of making it counts only when nothing else moved.
+            // Smaller and faster code is the aim, and the cost of making it counts only when
+            // nothing else moved.
             .chain(cost.filter(|_| self.totals.different == 0))
             .filter_map(|change| change.partial_cmp(&0.0))
             .chain(rows.iter().filter_map(Row::compared).map(mismatches))
             .collect();
-        let is_tripped = self.tripped.iter().any(|gate| gate.name != "missed_percent");
+        let is_tripped = self
+            .tripped
+            .iter()
+            .any(|gate| gate.name != "missed_percent");
         let worse = signs.contains(&Ordering::Greater) || only_by(0) || is_tripped;
         let better = signs.contains(&Ordering::Less) || only_by(1);
         match (better, worse) {
@@ -128,14 +146,30 @@ impl<'a> Summary<'a> {
                 signed_percent(totals.score_percent()),
             ),
         }];
-        parts.extend(self.report.cost.as_ref().map(|cost| format!("compile cost {}", signed_percent(cost.percent()))));
+        parts.extend(
+            self.report
+                .cost
+                .as_ref()
+                .map(|cost| format!("compile cost {}", signed_percent(cost.percent()))),
+        );
         let mismatches: usize = rows.iter().map(|row| row.new_mismatches() as usize).sum();
         parts.extend((mismatches > 0).then(|| counted(mismatches, "new PGO mismatch")));
-        let either = |test: fn(&Ending) -> bool| rows.iter().filter(|row| row.sides.iter().any(test)).count();
+        let either = |test: fn(&Ending) -> bool| {
+            rows.iter().filter(|row| row.sides.iter().any(test)).count()
+        };
         let counts = [
-            (rows.iter().filter_map(Row::newly_declined).count(), "newly declined"),
-            (either(|side| matches!(side, Ending::Missed { .. })), "missed"),
-            (either(|side| matches!(side, Ending::Failed { .. })), "failed"),
+            (
+                rows.iter().filter_map(Row::newly_declined).count(),
+                "newly declined",
+            ),
+            (
+                either(|side| matches!(side, Ending::Missed { .. })),
+                "missed",
+            ),
+            (
+                either(|side| matches!(side, Ending::Failed { .. })),
+                "failed",
+            ),
             (self.report.damaged, "damaged"),
         ];
         parts.extend(
@@ -153,29 +187,49 @@ impl<'a> Summary<'a> {
         let mut groups: BTreeMap<_, Totals> = BTreeMap::new();
         for row in rows.iter().filter(|row| include(&row.subject)) {
             groups
-                .entry((row.subject.collection_name(), &row.subject.collection, row.subject.target))
+                .entry((
+                    row.subject.collection_name(),
+                    &row.subject.collection,
+                    row.subject.target,
+                ))
                 .or_default()
                 .add(row);
         }
-        let has_targets = rows.iter().any(|row| row.subject.target != Default::default());
-        let shares_name = |name: &str, path: &String| groups.keys().any(|key| key.0 == name && key.1 != path);
+        let has_targets = rows
+            .iter()
+            .any(|row| row.subject.target != Default::default());
+        let shares_name =
+            |name: &str, path: &String| groups.keys().any(|key| key.0 == name && key.1 != path);
         let group = |(&(name, path, target), totals): (&(&str, &String, _), &Totals)| {
             let name = if shares_name(name, path) { path } else { name };
-            (if has_targets { format!("{name} {target}") } else { name.to_owned() }, totals.clone())
+            (
+                if has_targets {
+                    format!("{name} {target}")
+                } else {
+                    name.to_owned()
+                },
+                totals.clone(),
+            )
         };
         groups.iter().map(group).collect()
     }
 
-    /// The differences with the greatest positive `key`, greatest first. Each stands for all the instantiations and
-    /// tiers of its method, whose number comes with it.
+    /// The differences with the greatest positive `key`, greatest first. Each stands for all the
+    /// instantiations and tiers of its method, whose number comes with it.
     pub fn ranked(&self, key: impl Fn(&Changed) -> f64) -> Vec<(Changed<'a>, usize)> {
-        let mut changes: Vec<(f64, Changed)> =
-            self.report.changed().map(|c| (key(&c), c)).filter(|(key, _)| *key > 0.0).collect();
+        let mut changes: Vec<(f64, Changed)> = self
+            .report
+            .changed()
+            .map(|c| (key(&c), c))
+            .filter(|(key, _)| *key > 0.0)
+            .collect();
         changes.sort_by(|a, b| b.0.total_cmp(&a.0));
         let mut places: BTreeMap<String, usize> = BTreeMap::new();
         let mut ranked: Vec<(Changed, usize)> = Vec::new();
         for (_, changed) in changes {
-            let place = *places.entry(generic_name(&changed.subject.method)).or_insert(ranked.len());
+            let place = *places
+                .entry(generic_name(&changed.subject.method))
+                .or_insert(ranked.len());
             match ranked.get_mut(place) {
                 Some((_, count)) => *count += 1,
                 None => ranked.push((changed, 1)),
@@ -188,37 +242,66 @@ impl<'a> Summary<'a> {
 fn causes(report: &Report) -> Vec<CauseGroup<'_>> {
     let mut groups: BTreeMap<&Cause, Vec<Changed>> = BTreeMap::new();
     for changed in report.changed() {
-        groups.entry(&changed.difference.cause).or_default().push(changed);
+        groups
+            .entry(&changed.difference.cause)
+            .or_default()
+            .push(changed);
     }
     let mut groups: Vec<CauseGroup> = (groups.into_iter())
         .map(|(cause, members)| CauseGroup {
             cause,
             contexts: members.len(),
-            methods: members.iter().map(|changed| generic_name(&changed.subject.method)).collect::<BTreeSet<_>>().len(),
+            methods: members
+                .iter()
+                .map(|changed| generic_name(&changed.subject.method))
+                .collect::<BTreeSet<_>>()
+                .len(),
             byte_change: members.iter().map(Changed::byte_change).sum(),
-            smallest: *members.iter().min_by_key(|c| c.base.bytes.max(c.diff.bytes)).expect("a group has a member"),
+            smallest: *members
+                .iter()
+                .min_by_key(|c| c.base.bytes.max(c.diff.bytes))
+                .expect("a group has a member"),
         })
         .collect();
     groups.sort_by_key(|group| {
-        (*group.cause == Cause::Registers, Reverse(group.methods), Reverse(group.byte_change.abs()))
+        (
+            *group.cause == Cause::Registers,
+            Reverse(group.methods),
+            Reverse(group.byte_change.abs()),
+        )
     });
     groups
 }
 
 fn left_out(rows: &[Row]) -> Vec<LeftOut<'_>> {
     let mut groups: BTreeMap<(usize, &str, String), LeftOut> = BTreeMap::new();
-    for (row, side) in rows.iter().flat_map(|row| Which::BOTH.map(|side| (row, side))) {
+    for (row, side) in rows
+        .iter()
+        .flat_map(|row| Which::BOTH.map(|side| (row, side)))
+    {
         let ending = &row.sides[side];
         let (kind, reason) = match ending {
             Ending::Ok(_) => continue,
             Ending::Missed { call } => ("missed", call.clone()),
             Ending::Declined { reason } => ("declined", reason.clone()),
-            Ending::Failed { cause, detail } => (cause.name(), failure_kind(detail, &row.subject.method)),
+            Ending::Failed { cause, detail } => {
+                (cause.name(), failure_kind(detail, &row.subject.method))
+            }
         };
-        let group = LeftOut { side, ending, contexts: 0, bytes: 0, smallest: &row.subject };
+        let group = LeftOut {
+            side,
+            ending,
+            contexts: 0,
+            bytes: 0,
+            smallest: &row.subject,
+        };
         let group = groups.entry((side as usize, kind, reason)).or_insert(group);
         group.contexts += 1;
-        group.bytes += row.sides.iter().find_map(Ending::measures).map_or(0, |measures| u64::from(measures.bytes));
+        group.bytes += row
+            .sides
+            .iter()
+            .find_map(Ending::measures)
+            .map_or(0, |measures| u64::from(measures.bytes));
         if row.subject.il_bytes < group.smallest.il_bytes {
             (group.smallest, group.ending) = (&row.subject, ending);
         }
@@ -228,11 +311,19 @@ fn left_out(rows: &[Row]) -> Vec<LeftOut<'_>> {
     groups
 }
 
-/// What failures with one cause have in common: their message, without the method and without addresses.
+/// What failures with one cause have in common: their message, without the method and without
+/// addresses.
 fn failure_kind(detail: &str, method: &str) -> String {
     let unsigned = method.split('(').next().unwrap_or_default();
     let local = unsigned.rsplit(':').next().unwrap_or_default();
-    let is_particular =
-        |word: &&str| word.contains("0x") || word.contains(':') && !local.is_empty() && word.contains(local);
-    detail.lines().next().unwrap_or_default().split(' ').filter(|word| !is_particular(word)).collect()
+    let is_particular = |word: &&str| {
+        word.contains("0x") || word.contains(':') && !local.is_empty() && word.contains(local)
+    };
+    detail
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .split(' ')
+        .filter(|word| !is_particular(word))
+        .collect()
 }

@@ -8,7 +8,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_unsafe(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 /// The text in at most `width` characters, without its middle if need be.
@@ -18,7 +26,11 @@ pub fn shortened(text: &str, width: usize) -> Cow<'_, str> {
         return text.into();
     }
     let tail = width / 3;
-    text.chars().take(width - tail - 1).chain(['…']).chain(text.chars().skip(length - tail)).collect()
+    text.chars()
+        .take(width - tail - 1)
+        .chain(['…'])
+        .chain(text.chars().skip(length - tail))
+        .collect()
 }
 
 /// A method's name without its signature or any type arguments, which all its instantiations share.
@@ -30,19 +42,28 @@ pub fn generic_name(method: &str) -> String {
         depth = depth.saturating_sub(usize::from(c == ']'));
         is_outside
     };
-    method.chars().filter(outside_brackets).take_while(|&c| c != '(').collect()
+    method
+        .chars()
+        .filter(outside_brackets)
+        .take_while(|&c| c != '(')
+        .collect()
 }
 
-/// A method's name in at most `width` characters. The signature, namespaces and type arguments go first.
+/// A method's name in at most `width` characters. The signature, namespaces and type arguments go
+/// first.
 pub fn short_method(method: &str, width: usize) -> String {
     let method = printable(method);
     let unsigned = method.split('(').next().unwrap_or_default();
     let generic = generic_name(&method);
     let type_name = generic.split(':').next().unwrap_or_default();
     let local = &generic[type_name.rfind('.').map_or(0, |dot| dot + 1)..];
-    let fitting =
-        [&*method, unsigned, &generic].into_iter().find(|name| !name.is_empty() && name.chars().count() <= width);
-    fitting.map_or_else(|| shortened(if local.is_empty() { &method } else { local }, width).into_owned(), str::to_owned)
+    let fitting = [&*method, unsigned, &generic]
+        .into_iter()
+        .find(|name| !name.is_empty() && name.chars().count() <= width);
+    fitting.map_or_else(
+        || shortened(if local.is_empty() { &method } else { local }, width).into_owned(),
+        str::to_owned,
+    )
 }
 
 /// One word of a POSIX shell command.
@@ -56,13 +77,22 @@ pub fn shell_word(word: &str) -> Cow<'_, str> {
 }
 
 pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02X}")).collect::<Vec<_>>().join(" ")
+    bytes
+        .iter()
+        .map(|byte| format!("{byte:02X}"))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// `1,234,567`
 pub fn thousands(number: u64) -> String {
     let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    let groups: Vec<_> = digits
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy)
+        .collect();
     groups.join(",")
 }
 
@@ -84,7 +114,11 @@ pub fn signed_percent(percent: f64) -> String {
 
 /// `part` as a percentage of `whole`; 0 of nothing.
 pub fn percent(part: f64, whole: f64) -> f64 {
-    if whole == 0.0 { 0.0 } else { part / whole * 100.0 }
+    if whole == 0.0 {
+        0.0
+    } else {
+        part / whole * 100.0
+    }
 }
 
 /// `1 method`, `1,200 methods`
@@ -106,18 +140,30 @@ mod tests {
     #[test]
     fn numbers() {
         assert_eq!(
-            [thousands(0), thousands(999), thousands(1_000), thousands(12_345_678)],
+            [
+                thousands(0),
+                thousands(999),
+                thousands(1_000),
+                thousands(12_345_678)
+            ],
             ["0", "999", "1,000", "12,345,678"]
         );
-        assert_eq!([signed(-1_234), signed(0), signed(7)], ["-1,234", "0", "+7"]);
-        assert_eq!([0.0, 0.431, -0.003, 0.00002].map(signed_percent), ["0%", "+0.43%", "-0.0030%", "+2e-5%"]);
+        assert_eq!(
+            [signed(-1_234), signed(0), signed(7)],
+            ["-1,234", "0", "+7"]
+        );
+        assert_eq!(
+            [0.0, 0.431, -0.003, 0.00002].map(signed_percent),
+            ["0%", "+0.43%", "-0.0030%", "+2e-5%"]
+        );
     }
 
     #[test]
     fn instantiations_share_a_name() {
-        for method in
-            ["A.Heap`1[long]:Map[int[]](long):int:this", "A.Heap`1[B.Pair`2[int,System.__Canon]]:Map[byte](B.Pair`2)"]
-        {
+        for method in [
+            "A.Heap`1[long]:Map[int[]](long):int:this",
+            "A.Heap`1[B.Pair`2[int,System.__Canon]]:Map[byte](B.Pair`2)",
+        ] {
             assert_eq!(generic_name(method), "A.Heap`1:Map");
         }
     }
@@ -126,7 +172,10 @@ mod tests {
     fn long_names_keep_their_most_telling_part() {
         let method = "System.Collections.Generic.List`1[System.__Canon]:Add(System.__Canon):this";
         assert_eq!(short_method(method, 80), method);
-        assert_eq!(short_method(method, 40), "System.Collections.Generic.List`1:Add");
+        assert_eq!(
+            short_method(method, 40),
+            "System.Collections.Generic.List`1:Add"
+        );
         assert_eq!(short_method(method, 20), "List`1:Add");
         assert_eq!(short_method(&"名".repeat(5000), 9), "名名名名名…名名名");
     }

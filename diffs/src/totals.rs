@@ -7,7 +7,8 @@ use crate::report::{Ending, Metrics, Row, Subject};
 use crate::score::Score;
 use crate::text::percent;
 
-/// The sums over some rows, of which only those that both sides compiled count towards sizes and scores.
+/// The sums over some rows, of which only those that both sides compiled count towards sizes and
+/// scores.
 #[derive(Clone, Debug, Default)]
 pub struct Totals {
     pub contexts: usize,
@@ -36,9 +37,14 @@ impl Totals {
         for (missed, side) in self.missed.iter_mut().zip(&row.sides) {
             *missed += usize::from(matches!(side, Ending::Missed { .. }));
         }
-        let Some([base, diff]) = row.compared() else { return };
+        let Some([base, diff]) = row.compared() else {
+            return;
+        };
         self.compared += 1;
-        self.bytes = [self.bytes[0] + u64::from(base.bytes), self.bytes[1] + u64::from(diff.bytes)];
+        self.bytes = [
+            self.bytes[0] + u64::from(base.bytes),
+            self.bytes[1] + u64::from(diff.bytes),
+        ];
         let Some(changed) = row.changed() else { return };
         self.different += 1;
         match changed.byte_change() {
@@ -59,7 +65,8 @@ impl Totals {
         percent(self.byte_change() as f64, self.bytes[0] as f64)
     }
 
-    /// The change in the geometric mean of the scores. A plain sum would be that of the few methods with deep loops.
+    /// The change in the geometric mean of the scores. A plain sum would be that of the few methods
+    /// with deep loops.
     pub fn score_percent(&self) -> f64 {
         self.mean_over(self.compared)
     }
@@ -118,7 +125,8 @@ fn as_seconds<S: Serializer>(nanos: &u64, serializer: S) -> Result<S::Ok, S::Err
 }
 
 impl SideTotals {
-    /// Counts one context. Its size, score and time count only if it is `compared`, which for a lone side it always is.
+    /// Counts one context. Its size, score and time count only if it is `compared`, which for a
+    /// lone side it always is.
     pub fn add(&mut self, subject: &Subject, ending: &Ending, compared: bool) {
         self.contexts += 1;
         match ending {
@@ -140,7 +148,12 @@ impl SideTotals {
             Ending::Failed { cause, detail } => {
                 self.failed += 1;
                 let (id, method) = (subject.id.clone(), subject.method.clone());
-                self.failures.push(Failure { id, method, cause: *cause, detail: detail.clone() });
+                self.failures.push(Failure {
+                    id,
+                    method,
+                    cause: *cause,
+                    detail: detail.clone(),
+                });
             }
         }
     }

@@ -11,7 +11,9 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_void};
 use std::sync::{Arc, Once, RwLock};
 
-use jit_ee::{Address, Guid, JitCompiler, JitCompilerVtable, JitHost, JitInfo, JitResult, MethodInfo, Version};
+use jit_ee::{
+    Address, Guid, JitCompiler, JitCompilerVtable, JitHost, JitInfo, JitResult, MethodInfo, Version,
+};
 
 use crate::compilation::Stop;
 use crate::driver::{append, compile};
@@ -26,7 +28,12 @@ thread_local! {
 }
 
 pub static COMPILER: JitCompiler = JitCompiler {
-    vtable: &JitCompilerVtable { compile_method, process_shutdown_work, get_version_identifier, set_target_os },
+    vtable: &JitCompilerVtable {
+        compile_method,
+        process_shutdown_work,
+        get_version_identifier,
+        set_target_os,
+    },
 };
 
 struct RuntimeHost(*const JitHost);
@@ -50,7 +57,11 @@ impl Host for RuntimeHost {
 pub unsafe fn startup(host: *const JitHost) {
     static HOOK: Once = Once::new();
     // The program's standard error is not ours to write to. The hook is that of this library alone.
-    HOOK.call_once(|| std::panic::set_hook(Box::new(|panic| LAST_PANIC.set(panic.to_string().replace('\n', " ")))));
+    HOOK.call_once(|| {
+        std::panic::set_hook(Box::new(|panic| {
+            LAST_PANIC.set(panic.to_string().replace('\n', " "))
+        }))
+    });
     let options = Arc::new(Options::read(&RuntimeHost(host)));
     *OPTIONS.write().expect("nothing panics under this lock") = Some(options);
 }
@@ -72,7 +83,10 @@ unsafe extern "C-unwind" fn compile_method(
     // As an AltJit, nobody else is there to count.
     let log = |outcome: &str, detail: &str| {
         if let Some(path) = &options.log_file {
-            append(path, &format!("{outcome} {}{detail}\n", runtime.display_name(method.ftn)));
+            append(
+                path,
+                &format!("{outcome} {}{detail}\n", runtime.display_name(method.ftn)),
+            );
         }
     };
     match catch_own_panic(|| compile(&runtime, &options, method, &pass)) {
@@ -93,8 +107,16 @@ unsafe extern "C-unwind" fn compile_method(
             JitResult::BADCODE
         }
         failure => {
-            let message = if let Ok(stop) = failure { format!("{stop:?} in a root method") } else { LAST_PANIC.take() };
-            let detail = format!("{}, pass {}: {message}", runtime.display_name(method.ftn), pass.get());
+            let message = if let Ok(stop) = failure {
+                format!("{stop:?} in a root method")
+            } else {
+                LAST_PANIC.take()
+            };
+            let detail = format!(
+                "{}, pass {}: {message}",
+                runtime.display_name(method.ftn),
+                pass.get()
+            );
             runtime.report_metadata(c"FailureDetail", detail.as_bytes());
             log("failed", &format!(", pass {}: {message}", pass.get()));
             JitResult::INTERNALERROR

@@ -8,7 +8,8 @@ use crate::compilation::{Compilation, Shortcut};
 use crate::fold::{Decision, Folded, decide, fold};
 use crate::ir::*;
 
-/// Null, and addresses up to here, fault. The runtime turns only such faults into `NullReferenceException`.
+/// Null, and addresses up to here, fault. The runtime turns only such faults into
+/// `NullReferenceException`.
 pub const NULL_PAGE: i32 = 2048;
 
 /// A place in memory, with what is known about it.
@@ -41,15 +42,24 @@ impl Location {
 
     /// Through a pointer that is not null.
     pub fn known(address: Value) -> Location {
-        Location { may_be_null: false, ..Location::at(address) }
+        Location {
+            may_be_null: false,
+            ..Location::at(address)
+        }
     }
 
     pub fn plus(self, offset: u32) -> Location {
-        Location { offset: self.offset + offset as i32, ..self }
+        Location {
+            offset: self.offset + offset as i32,
+            ..self
+        }
     }
 
     pub fn unchanging(self) -> Location {
-        Location { invariant: true, ..self }
+        Location {
+            invariant: true,
+            ..self
+        }
     }
 
     pub fn within(self, area: Area) -> Location {
@@ -57,13 +67,21 @@ impl Location {
     }
 
     fn place(self) -> Place {
-        Place { base: Base::Operand, offset: self.offset }
+        Place {
+            base: Base::Operand,
+            offset: self.offset,
+        }
     }
 }
 
 impl Compilation<'_> {
     pub fn emit(&mut self, op: Op, ty: Ty, args: &[Value]) -> Value {
-        let mut inst = Inst { op, ty, il: self.il, args: Args::from_slice(args) };
+        let mut inst = Inst {
+            op,
+            ty,
+            il: self.il,
+            args: Args::from_slice(args),
+        };
         match fold(&mut self.function, &mut inst) {
             Folded::To(value) => return value,
             Folded::Away => return self.int(0),
@@ -98,7 +116,11 @@ impl Compilation<'_> {
 
     /// A handle, or an address outside the GC heap.
     pub fn address(&mut self, address: u64) -> Value {
-        if address == 0 { self.long(0) } else { self.function.floating(Op::Address(address), Ty::I64) }
+        if address == 0 {
+            self.long(0)
+        } else {
+            self.function.floating(Op::Address(address), Ty::I64)
+        }
     }
 
     /// What the runtime says how to reach, as a value of `ty`.
@@ -125,24 +147,38 @@ impl Compilation<'_> {
 
     /// With a constant of the type that `op` needs.
     pub fn binary_with(&mut self, op: Binary, x: Value, constant: i64) -> Value {
-        let y = self.function.constant(if op.is_shift() { Ty::I32 } else { self.ty(x) }, constant);
+        let y = self
+            .function
+            .constant(if op.is_shift() { Ty::I32 } else { self.ty(x) }, constant);
         self.binary(op, x, y)
     }
 
     /// A pointer plus an `I64`.
     pub fn offset_by(&mut self, pointer: Value, offset: Value) -> Value {
-        let ty = if self.ty(pointer).is_gc() { Ty::Byref } else { Ty::I64 };
+        let ty = if self.ty(pointer).is_gc() {
+            Ty::Byref
+        } else {
+            Ty::I64
+        };
         self.emit(Op::Binary(Binary::Add), ty, &[pointer, offset])
     }
 
     /// An integer as an `I64`.
     pub fn widen(&mut self, x: Value, signed: bool) -> Value {
-        if self.ty(x) == Ty::I32 { self.unary(Unary::Extend { bits: 32, signed }, Ty::I64, x) } else { x }
+        if self.ty(x) == Ty::I32 {
+            self.unary(Unary::Extend { bits: 32, signed }, Ty::I64, x)
+        } else {
+            x
+        }
     }
 
     /// An integer as an `I32`.
     pub fn narrow(&mut self, x: Value) -> Value {
-        if self.ty(x) == Ty::I32 { x } else { self.unary(Unary::Truncate, Ty::I32, x) }
+        if self.ty(x) == Ty::I32 {
+            x
+        } else {
+            self.unary(Unary::Truncate, Ty::I32, x)
+        }
     }
 
     /// What would be loaded after storing `x` as a `ty`.
@@ -151,7 +187,10 @@ impl Compilation<'_> {
             return x;
         }
         self.unary(
-            Unary::Extend { bits: 8 * ty.size() as u8, signed: matches!(ty, MemTy::I8 | MemTy::I16) },
+            Unary::Extend {
+                bits: 8 * ty.size() as u8,
+                signed: matches!(ty, MemTy::I8 | MemTy::I16),
+            },
             Ty::I32,
             x,
         )
@@ -161,7 +200,8 @@ impl Compilation<'_> {
         self.emit(Op::Compare(cond), Ty::I32, &[x, y])
     }
 
-    /// Whether the two integers of each pair are equal, without branches. There is a pair, and all have one type.
+    /// Whether the two integers of each pair are equal, without branches. There is a pair, and all
+    /// have one type.
     pub fn all_equal(&mut self, pairs: &[[Value; 2]]) -> Value {
         if let &[[x, y]] = pairs {
             return self.compare(Cond::Eq, x, y);
@@ -194,12 +234,17 @@ impl Compilation<'_> {
         thread_local! {
             static ONE_ROOT: [Roots; 2] = [Ty::Ref, Ty::Byref].map(|ty| Roots::from([(0, ty)]));
         }
-        let roots = ty.is_gc().then(|| ONE_ROOT.with(|roots| roots[usize::from(ty == Ty::Byref)].clone()));
+        let roots = ty
+            .is_gc()
+            .then(|| ONE_ROOT.with(|roots| roots[usize::from(ty == Ty::Byref)].clone()));
         self.add_slot(ty.size(), roots)
     }
 
     pub fn slot_location(&mut self, slot: Slot) -> Location {
-        Location { off_heap: true, ..Location::known(self.function.floating(Op::SlotAddress(slot, 0), Ty::I64)) }
+        Location {
+            off_heap: true,
+            ..Location::known(self.function.floating(Op::SlotAddress(slot, 0), Ty::I64))
+        }
     }
 
     /// The slot that the location is in, with the offset.
@@ -215,7 +260,10 @@ impl Compilation<'_> {
         if location.may_be_null {
             self.effect(Op::NullCheck, &[location.address]);
         }
-        Location { may_be_null: false, ..location }
+        Location {
+            may_be_null: false,
+            ..location
+        }
     }
 
     /// The location as a pointer, with no null check.
@@ -228,8 +276,21 @@ impl Compilation<'_> {
         if !(0..NULL_PAGE).contains(&location.offset) {
             location = self.checked(location);
         }
-        let Location { may_be_null, volatile, invariant, area, .. } = location;
-        Access { place: location.place(), ty, faults: may_be_null, volatile, invariant, area }
+        let Location {
+            may_be_null,
+            volatile,
+            invariant,
+            area,
+            ..
+        } = location;
+        Access {
+            place: location.place(),
+            ty,
+            faults: may_be_null,
+            volatile,
+            invariant,
+            area,
+        }
     }
 
     pub fn load(&mut self, location: Location, ty: MemTy) -> Value {
@@ -249,12 +310,26 @@ impl Compilation<'_> {
 
     /// Neither location may be null.
     pub fn copy_bytes(&mut self, to: Location, from: Location, size: u32, gc: bool) {
-        self.effect(Op::Copy { to: to.place(), from: from.place(), size, gc }, &[to.address, from.address]);
+        self.effect(
+            Op::Copy {
+                to: to.place(),
+                from: from.place(),
+                size,
+                gc,
+            },
+            &[to.address, from.address],
+        );
     }
 
     /// The location may not be null.
     pub fn zero_bytes(&mut self, to: Location, size: u32) {
-        self.effect(Op::Zero { to: to.place(), size }, &[to.address]);
+        self.effect(
+            Op::Zero {
+                to: to.place(),
+                size,
+            },
+            &[to.address],
+        );
     }
 
     pub fn load_slot(&mut self, slot: Slot, offset: u32, ty: MemTy) -> Value {
@@ -262,26 +337,47 @@ impl Compilation<'_> {
     }
 
     pub fn store_slot(&mut self, slot: Slot, offset: u32, ty: MemTy, value: Value) {
-        self.effect(Op::Store(slot_access(slot, offset, ty), Barrier::None), &[value]);
+        self.effect(
+            Op::Store(slot_access(slot, offset, ty), Barrier::None),
+            &[value],
+        );
     }
 
     /// The method table of an object; also its null check.
     pub fn method_table(&mut self, object: Value) -> Value {
-        self.load(Location::at(object).unchanging().within(Area::Field), MemTy::I64)
+        self.load(
+            Location::at(object).unchanging().within(Area::Field),
+            MemTy::I64,
+        )
     }
 
     /// Of an array or a string; also its null check.
     pub fn length(&mut self, object: Value) -> Value {
-        self.load(Location::at(object).plus(LENGTH_OFFSET).unchanging().within(Area::Field), MemTy::I32)
+        self.load(
+            Location::at(object)
+                .plus(LENGTH_OFFSET)
+                .unchanging()
+                .within(Area::Field),
+            MemTy::I32,
+        )
     }
 
     /// A call with nothing but scalar arguments, and not yet in a block.
-    pub fn plain_call(&mut self, callee: Callee, args: &[Value], result: Ty, effects: Effects) -> Call {
+    pub fn plain_call(
+        &mut self,
+        callee: Callee,
+        args: &[Value],
+        result: Ty,
+        effects: Effects,
+    ) -> Call {
         let mut assigner = Assigner::new(self.target.arch);
         let convention = Convention::of(self.target.arch);
         Call {
             callee,
-            args: args.iter().map(|&arg| assigner.scalar(self.ty(arg))).collect(),
+            args: args
+                .iter()
+                .map(|&arg| assigner.scalar(self.ty(arg)))
+                .collect(),
             stack_structs: Vec::new(),
             stack_bytes: assigner.stack_bytes,
             results: if result == Ty::Void {
@@ -298,11 +394,24 @@ impl Compilation<'_> {
     }
 
     /// Gives the result, or for `Ty::Void` the call.
-    pub fn call_helper(&mut self, helper: Helper, args: &[Value], result: Ty, effects: Effects) -> Value {
+    pub fn call_helper(
+        &mut self,
+        helper: Helper,
+        args: &[Value],
+        result: Ty,
+        effects: Effects,
+    ) -> Value {
         let call = self.plain_call(self.runtime.helper_callee(helper), args, result, effects);
-        let call = self.function.calls.push(Call { symbol: helper.0.into(), ..call });
+        let call = self.function.calls.push(Call {
+            symbol: helper.0.into(),
+            ..call
+        });
         let call = self.emit(Op::Call(call), Ty::Void, args);
-        if result == Ty::Void { call } else { self.emit(Op::Result(0), result, &[call]) }
+        if result == Ty::Void {
+            call
+        } else {
+            self.emit(Op::Result(0), result, &[call])
+        }
     }
 
     /// The call that was made last.
@@ -312,7 +421,8 @@ impl Compilation<'_> {
 
     /// The length that the instruction asks for, if it is a call that makes an array.
     pub fn new_array_length(&self, call: Value) -> Option<Value> {
-        matches!(self.function.op(call), Op::Call(id) if self.notes[id].new_array).then(|| self.function.arg(call, 1))
+        matches!(self.function.op(call), Op::Call(id) if self.notes[id].new_array)
+            .then(|| self.function.arg(call, 1))
     }
 
     /// Marks the last call as one that a test can often replace.
@@ -323,16 +433,19 @@ impl Compilation<'_> {
 
     /// How often the current block runs.
     pub fn weight(&self) -> f32 {
-        self.block.map_or(0.0, |block| self.function.blocks[block].weight)
+        self.block
+            .map_or(0.0, |block| self.function.blocks[block].weight)
     }
 
     pub fn region(&self) -> Option<Region> {
-        self.block.and_then(|block| self.function.blocks[block].region)
+        self.block
+            .and_then(|block| self.function.blocks[block].region)
     }
 
     /// A block in the current region that runs with this likelihood after the current one.
     pub fn add_block(&mut self, likelihood: f32) -> Block {
-        self.function.add_block(self.region(), self.weight() * likelihood)
+        self.function
+            .add_block(self.region(), self.weight() * likelihood)
     }
 
     pub fn terminate(&mut self, end: Terminator) {
@@ -346,7 +459,14 @@ impl Compilation<'_> {
     }
 
     /// Goes to `target` if the condition holds, and otherwise on in a new block.
-    pub fn branch_away(&mut self, cond: Cond, [x, y]: [Value; 2], target: Block, args: &[Value], likelihood: f32) {
+    pub fn branch_away(
+        &mut self,
+        cond: Cond,
+        [x, y]: [Value; 2],
+        target: Block,
+        args: &[Value],
+        likelihood: f32,
+    ) {
         match decide(&mut self.function, cond, x, y) {
             Decision::Known(true) => self.jump(target, args),
             Decision::Test(cond, x, y) if self.block.is_some() => {
@@ -376,6 +496,16 @@ impl Compilation<'_> {
 pub const LENGTH_OFFSET: u32 = 8;
 
 pub fn slot_access(slot: Slot, offset: u32, ty: MemTy) -> Access {
-    let place = Place { base: Base::Slot(slot), offset: offset as i32 };
-    Access { place, ty, faults: false, volatile: false, invariant: false, area: Area::Any }
+    let place = Place {
+        base: Base::Slot(slot),
+        offset: offset as i32,
+    };
+    Access {
+        place,
+        ty,
+        faults: false,
+        volatile: false,
+        invariant: false,
+        area: Area::Any,
+    }
 }

@@ -28,16 +28,16 @@ impl From<jit_il::InvalidIl> for Stop {
     }
 }
 
-/// A test that makes a helper call unnecessary most of the time. Calls stay whole until late, so that they can be
-/// merged and moved.
+/// A test that makes a helper call unnecessary most of the time. Calls stay whole until late, so
+/// that they can be merged and moved.
 #[derive(Clone, Copy, Debug)]
 pub enum Shortcut {
     /// `(context, signature)`: the handle may be in the generic dictionary already.
     Dictionary(RuntimeLookup),
     /// The class is initialised if the low bit of the word at this address is set.
     Initialized(u64),
-    /// `(class, object)`: the object is the result if it is null or of exactly that class. With `decisive`, any other
-    /// object gives null.
+    /// `(class, object)`: the object is the result if it is null or of exactly that class. With
+    /// `decisive`, any other object gives null.
     Cast { decisive: bool },
     /// `(class, object)`: nothing needs doing if the object is of exactly that class.
     Unbox,
@@ -59,7 +59,8 @@ pub enum ByteRoutine {
 pub struct CallNote {
     pub shortcut: Option<Shortcut>,
     pub byte_routine: Option<ByteRoutine>,
-    /// It may become a tail call if the runtime agrees: the method named in the IL, and the one known to run.
+    /// It may become a tail call if the runtime agrees: the method named in the IL, and the one
+    /// known to run.
     pub tail_candidate: Option<(MethodHandle, MethodHandle)>,
     /// `(class, length)`: it makes an array.
     pub new_array: bool,
@@ -111,11 +112,17 @@ pub struct Compilation<'a> {
 }
 
 impl<'a> Compilation<'a> {
-    pub fn new(runtime: &'a Runtime, options: &'a Options, method: &'a MethodInfo, flags: JitFlags) -> Self {
+    pub fn new(
+        runtime: &'a Runtime,
+        options: &'a Options,
+        method: &'a MethodInfo,
+        flags: JitFlags,
+    ) -> Self {
         let x64 = |set| runtime.arch == Arch::X64 && flags.supports(set);
         // The instruction sets in the flags are those of the machine that the runtime runs on.
-        let atomics =
-            runtime.arch == Arch::Arm64 && cfg!(target_arch = "aarch64") && flags.supports(isa::arm64::ATOMICS);
+        let atomics = runtime.arch == Arch::Arm64
+            && cfg!(target_arch = "aarch64")
+            && flags.supports(isa::arm64::ATOMICS);
         let target = Target {
             arch: runtime.arch,
             sse42: x64(isa::x64::SSE42),

@@ -32,7 +32,10 @@ pub fn compile(
     let dumped = selected(&options.dump);
     let finish_pass = |c: &Compilation| {
         if let Some(name) = &dumped {
-            print(options, &format!("*** {name} after {}\n{}\n", pass.get(), c.function));
+            print(
+                options,
+                &format!("*** {name} after {}\n{}\n", pass.get(), c.function),
+            );
         }
         if options.verify
             && let Err(problem) = verify(&c.function)
@@ -61,7 +64,12 @@ pub fn compile(
     }
 
     pass.set("publish");
-    let address = runtime.publish(method.ftn, &code, &c.function.clauses, c.flags.has(jit_flag::DEBUG_INFO));
+    let address = runtime.publish(
+        method.ftn,
+        &code,
+        &c.function.clauses,
+        c.flags.has(jit_flag::DEBUG_INFO),
+    );
     if let Some((variables, frame)) = tier0_variables.zip(code.tier0_frame.as_ref()) {
         runtime.publish_tier0_locals(&variables.locate(frame));
     }
@@ -78,7 +86,9 @@ fn listing(c: &Compilation, name: &str, code: &MachineCode) -> String {
     let mut symbols = FxHashMap::default();
     for call in c.function.calls.values().filter(|call| call.symbol != 0) {
         if let Callee::Direct(address) | Callee::Cell(address) = call.callee {
-            let helper = u32::try_from(call.symbol).ok().and_then(|number| Helper(number).name(Version::Net10));
+            let helper = u32::try_from(call.symbol)
+                .ok()
+                .and_then(|number| Helper(number).name(Version::Net10));
             symbols.insert(
                 address,
                 helper.map_or_else(
@@ -92,12 +102,15 @@ fn listing(c: &Compilation, name: &str, code: &MachineCode) -> String {
     for (metric, count) in &c.metrics.counts {
         _ = writeln!(text, "; {} {count}", metric.to_string_lossy());
     }
-    text += &backend::listing(code, c.target.arch, &|address| symbols.get(&address).cloned());
+    text += &backend::listing(code, c.target.arch, &|address| {
+        symbols.get(&address).cloned()
+    });
     _ = writeln!(text, "\n; Total bytes of code {}\n", code.code.len());
     text
 }
 
-/// In one write, so that concurrent compiles do not interleave. A listing that cannot be written is no reason to fail.
+/// In one write, so that concurrent compiles do not interleave. A listing that cannot be written is
+/// no reason to fail.
 fn print(options: &Options, text: &str) {
     match &options.output_file {
         Some(path) => append(path, text),

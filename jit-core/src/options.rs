@@ -35,8 +35,15 @@ pub struct Options {
 impl Options {
     pub fn read(host: &dyn Host) -> Options {
         let flag = |name, default: bool| host.integer(name, default.into()) != 0;
-        let names =
-            |name| Names(host.string(name).iter().flat_map(|list| list.split([' ', ';'])).map(String::from).collect());
+        let names = |name| {
+            Names(
+                host.string(name)
+                    .iter()
+                    .flat_map(|list| list.split([' ', ';']))
+                    .map(String::from)
+                    .collect(),
+            )
+        };
         Options {
             uniform_flow_graph: flag(c"JitUniformFlowGraph", true),
             retain_entry_weight: flag(c"JitRetainEntryWeight", true),
@@ -73,7 +80,8 @@ impl Names {
         self.0.iter().any(|pattern| matches(pattern, name))
     }
 
-    /// For `Namespace.Class:Method`. A pattern without a colon names just the method, and the namespace is optional.
+    /// For `Namespace.Class:Method`. A pattern without a colon names just the method, and the
+    /// namespace is optional.
     pub fn contains_method(&self, name: &str) -> bool {
         let method = name.rsplit(':').next().unwrap_or(name);
         self.0.iter().any(|pattern| match pattern.contains(':') {
@@ -85,9 +93,17 @@ impl Names {
 
 fn matches(pattern: &str, text: &str) -> bool {
     let mut parts = pattern.split('*');
-    let Some(mut rest) = parts.next().and_then(|first| text.strip_prefix(first)) else { return false };
-    let Some(last) = parts.next_back() else { return rest.is_empty() };
-    parts.all(|part| rest.split_once(part).map(|(_, after)| rest = after).is_some()) && rest.ends_with(last)
+    let Some(mut rest) = parts.next().and_then(|first| text.strip_prefix(first)) else {
+        return false;
+    };
+    let Some(last) = parts.next_back() else {
+        return rest.is_empty();
+    };
+    parts.all(|part| {
+        rest.split_once(part)
+            .map(|(_, after)| rest = after)
+            .is_some()
+    }) && rest.ends_with(last)
 }
 
 #[cfg(test)]
@@ -96,8 +112,11 @@ mod tests {
 
     #[test]
     fn patterns_name_methods_with_or_without_their_class() {
-        let selects = |pattern: &str| Names(vec![pattern.into()]).contains_method("Shop.Cart:Total");
-        for pattern in ["Total", "*", "T*l", "Cart:Total", "Shop.*:*", "*a*a*:*"].map(|it| (it, it != "*a*a*:*")) {
+        let selects =
+            |pattern: &str| Names(vec![pattern.into()]).contains_method("Shop.Cart:Total");
+        for pattern in ["Total", "*", "T*l", "Cart:Total", "Shop.*:*", "*a*a*:*"]
+            .map(|it| (it, it != "*a*a*:*"))
+        {
             assert_eq!(selects(pattern.0), pattern.1, "{}", pattern.0);
         }
         assert!(!selects("Cart") && !selects("Tot") && !selects("art:Total") && !selects(""));

@@ -21,7 +21,8 @@ pub struct Target {
     pub atomics: bool,
 }
 
-/// A machine register: an integer register by its hardware number, or a vector register by its number plus 32.
+/// A machine register: an integer register by its hardware number, or a vector register by its
+/// number plus 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reg(u8);
 

@@ -1,8 +1,9 @@
 //! Catching our own panics while everybody else's exceptions pass.
 //!
-//! The runtime throws C++ exceptions through the JIT, and a replayer unwinds through it on a miss. Either aborts the
-//! process if it reaches `catch_unwind`. So the work runs below a frame whose personality routine stops any unwinding
-//! and hands over the exception object. Ours is raised again inside `catch_unwind`, and any other outside it.
+//! The runtime throws C++ exceptions through the JIT, and a replayer unwinds through it on a miss.
+//! Either aborts the process if it reaches `catch_unwind`. So the work runs below a frame whose
+//! personality routine stops any unwinding and hands over the exception object. Ours is raised
+//! again inside `catch_unwind`, and any other outside it.
 
 use std::any::Any;
 use std::arch::naked_asm;
@@ -37,7 +38,11 @@ pub fn catch_own_panic<T>(work: impl FnOnce() -> T) -> Result<T, Box<dyn Any + S
         std::process::abort()
     };
     // Each copy of the standard library counts only its own panics.
-    if std::thread::panicking() { catch_unwind(AssertUnwindSafe(raise)) } else { Ok(raise()) }
+    if std::thread::panicking() {
+        catch_unwind(AssertUnwindSafe(raise))
+    } else {
+        Ok(raise())
+    }
 }
 
 /// Makes the frame go on after its call, with the exception as that call's result.
@@ -80,7 +85,13 @@ extern "C" fn stop_unwinding(
         };
     }
     #[cfg(target_arch = "x86_64")]
-    frame!("push rax", ".cfi_def_cfa_offset 16", "call rsi", "pop rcx", ".cfi_def_cfa_offset 8");
+    frame!(
+        "push rax",
+        ".cfi_def_cfa_offset 16",
+        "call rsi",
+        "pop rcx",
+        ".cfi_def_cfa_offset 8"
+    );
     #[cfg(target_arch = "aarch64")]
     frame!(
         "stp x29, x30, [sp, #-16]!",

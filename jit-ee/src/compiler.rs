@@ -1,4 +1,5 @@
-//! The two small interfaces: `ICorJitCompiler`, which a JIT library implements, and `ICorJitHost`, which it is given.
+//! The two small interfaces: `ICorJitCompiler`, which a JIT library implements, and `ICorJitHost`,
+//! which it is given.
 //!
 //! A JIT library exports `jitStartup` ([`JitStartupFn`]) and `getJit` ([`GetJitFn`]).
 
@@ -27,8 +28,10 @@ pub struct JitCompilerVtable {
         entry: *mut Address,
         size: *mut u32,
     ) -> JitResult,
-    pub process_shutdown_work: unsafe extern "C-unwind" fn(this: *const JitCompiler, info: *mut c_void),
-    pub get_version_identifier: unsafe extern "C-unwind" fn(this: *const JitCompiler, guid: *mut Guid),
+    pub process_shutdown_work:
+        unsafe extern "C-unwind" fn(this: *const JitCompiler, info: *mut c_void),
+    pub get_version_identifier:
+        unsafe extern "C-unwind" fn(this: *const JitCompiler, guid: *mut Guid),
     pub set_target_os: unsafe extern "C-unwind" fn(this: *const JitCompiler, os: u32),
 }
 
@@ -41,16 +44,22 @@ pub struct JitHost {
 /// Before .NET 10, names and string values are UTF-16, despite their type here.
 #[repr(C)]
 pub struct JitHostVtable {
-    pub allocate_memory: unsafe extern "C-unwind" fn(this: *const JitHost, size: usize) -> *mut c_void,
+    pub allocate_memory:
+        unsafe extern "C-unwind" fn(this: *const JitHost, size: usize) -> *mut c_void,
     pub free_memory: unsafe extern "C-unwind" fn(this: *const JitHost, block: *mut c_void),
     pub get_int_config_value:
         unsafe extern "C-unwind" fn(this: *const JitHost, name: *const c_char, default: i32) -> i32,
     pub get_string_config_value:
         unsafe extern "C-unwind" fn(this: *const JitHost, name: *const c_char) -> *const c_char,
-    pub free_string_config_value: unsafe extern "C-unwind" fn(this: *const JitHost, value: *const c_char),
-    pub allocate_slab:
-        unsafe extern "C-unwind" fn(this: *const JitHost, size: usize, actual: *mut usize) -> *mut c_void,
-    pub free_slab: unsafe extern "C-unwind" fn(this: *const JitHost, slab: *mut c_void, actual: usize),
+    pub free_string_config_value:
+        unsafe extern "C-unwind" fn(this: *const JitHost, value: *const c_char),
+    pub allocate_slab: unsafe extern "C-unwind" fn(
+        this: *const JitHost,
+        size: usize,
+        actual: *mut usize,
+    ) -> *mut c_void,
+    pub free_slab:
+        unsafe extern "C-unwind" fn(this: *const JitHost, slab: *mut c_void, actual: usize),
 }
 
 impl JitHost {

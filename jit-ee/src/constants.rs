@@ -1,7 +1,7 @@
 //! Enumerations and flag words.
 //!
-//! An enumeration is a transparent integer with named constants, since the other side may send any value. Flags are
-//! plain integers, named in one module per word.
+//! An enumeration is a transparent integer with named constants, since the other side may send any
+//! value. Flags are plain integers, named in one module per word.
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -156,7 +156,11 @@ impl PgoKind {
     }
 
     pub const fn alignment(self) -> usize {
-        if self.0 & 0x20 != 0 || self.element_size() == 8 { 8 } else { 4 }
+        if self.0 & 0x20 != 0 || self.element_size() == 8 {
+            8
+        } else {
+            4
+        }
     }
 
     pub const fn holds_classes(self) -> bool {

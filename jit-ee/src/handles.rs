@@ -1,5 +1,5 @@
-//! Values that the runtime hands out and a JIT only passes back or embeds in code. None may be dereferenced: under
-//! replay they are addresses in a process that is long gone.
+//! Values that the runtime hands out and a JIT only passes back or embeds in code. None may be
+//! dereferenced: under replay they are addresses in a process that is long gone.
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -55,10 +55,18 @@ impl ContextHandle {
     }
 
     pub const fn as_class(self) -> Option<ClassHandle> {
-        if self.0 > 1 && self.0 & 1 == 1 { Some(ClassHandle(self.0 & !1)) } else { None }
+        if self.0 > 1 && self.0 & 1 == 1 {
+            Some(ClassHandle(self.0 & !1))
+        } else {
+            None
+        }
     }
 
     pub const fn as_method(self) -> Option<MethodHandle> {
-        if self.0 > 1 && self.0 & 1 == 0 { Some(MethodHandle(self.0)) } else { None }
+        if self.0 > 1 && self.0 & 1 == 0 {
+            Some(MethodHandle(self.0))
+        } else {
+            None
+        }
     }
 }

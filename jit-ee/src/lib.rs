@@ -1,8 +1,9 @@
 //! CoreCLR's binary JIT-EE interface, described once.
 //!
-//! [`calls`] is the table of every `ICorJitInfo` call of .NET 8, 9 and 10. The caller's side ([`JitInfo`]), the
-//! recorder and the replayer are all derived from it. Structs, constants and helper numbers at the top level are
-//! those of .NET 10. [`output`] holds what a compile produces, as plain data.
+//! [`calls`] is the table of every `ICorJitInfo` call of .NET 8, 9 and 10. The caller's side
+//! ([`JitInfo`]), the recorder and the replayer are all derived from it. Structs, constants and
+//! helper numbers at the top level are those of .NET 10. [`output`] holds what a compile produces,
+//! as plain data.
 //!
 //! This crate calls no JIT and reads no file.
 

@@ -1,8 +1,12 @@
 //! What one compile produced, as plain data, and what it means for two results to be equal.
 //!
-//! Nothing here depends on where the code was placed: relocated fields are zero, and their targets are listed.
+//! Nothing here depends on where the code was placed: relocated fields are zero, and their targets
+//! are listed.
 
-use crate::{EhClause, FuncKind, InlineResult, InlineTreeNode, MethodHandle, OffsetMapping, PgoKind, RelocKind};
+use crate::{
+    EhClause, FuncKind, InlineResult, InlineTreeNode, MethodHandle, OffsetMapping, PgoKind,
+    RelocKind,
+};
 use crate::{RichOffsetMapping, Target, VarLocType};
 use serde::{Deserialize, Serialize};
 
@@ -81,7 +85,10 @@ pub struct Compiled {
 impl Compiled {
     /// The name of an address, or of a method, class or field handle.
     pub fn symbol(&self, address: u64) -> Option<&str> {
-        let index = self.symbols.binary_search_by_key(&address, |symbol| symbol.address).ok()?;
+        let index = self
+            .symbols
+            .binary_search_by_key(&address, |symbol| symbol.address)
+            .ok()?;
         Some(&self.symbols[index].name)
     }
 }
@@ -147,20 +154,41 @@ impl OutputKind {
 
 impl Outputs {
     pub fn relocations_in(&self, section: Section) -> impl Iterator<Item = &Relocation> {
-        self.relocations.iter().filter(move |relocation| relocation.section == section)
+        self.relocations
+            .iter()
+            .filter(move |relocation| relocation.section == section)
     }
 
     /// The groups in which two results differ. It is empty exactly when they are `==`.
     pub fn differences(&self, other: &Outputs) -> Vec<OutputKind> {
         let (a, b) = (self, other);
         let same_relocations = |section| a.relocations_in(section).eq(b.relocations_in(section));
-        let same_code = (a.target, &a.code, a.alignment, &a.probes) == (b.target, &b.code, b.alignment, &b.probes);
-        let same_debug = (&a.boundaries, &a.variables, &a.inline_tree, &a.rich_mappings)
-            == (&b.boundaries, &b.variables, &b.inline_tree, &b.rich_mappings);
+        let same_code = (a.target, &a.code, a.alignment, &a.probes)
+            == (b.target, &b.code, b.alignment, &b.probes);
+        let same_debug = (
+            &a.boundaries,
+            &a.variables,
+            &a.inline_tree,
+            &a.rich_mappings,
+        ) == (
+            &b.boundaries,
+            &b.variables,
+            &b.inline_tree,
+            &b.rich_mappings,
+        );
         [
-            (OutputKind::Code, same_code && same_relocations(Section::Code)),
-            (OutputKind::Data, a.data == b.data && same_relocations(Section::Data)),
-            (OutputKind::Unwind, a.unwind == b.unwind && a.patchpoints == b.patchpoints),
+            (
+                OutputKind::Code,
+                same_code && same_relocations(Section::Code),
+            ),
+            (
+                OutputKind::Data,
+                a.data == b.data && same_relocations(Section::Data),
+            ),
+            (
+                OutputKind::Unwind,
+                a.unwind == b.unwind && a.patchpoints == b.patchpoints,
+            ),
             (OutputKind::Eh, a.eh == b.eh),
             (OutputKind::Gc, a.gc == b.gc),
             (OutputKind::Debug, same_debug),
@@ -195,8 +223,9 @@ pub enum RelocTarget {
     Code(u32),
     /// An offset in this method's read-only data.
     Data(u32),
-    /// Something in the recorded process; [`Compiled::symbol`] names it. Where the runtime gave several addresses one
-    /// meaning, as with the dispatch cells of one interface call, this is the first of them.
+    /// Something in the recorded process; [`Compiled::symbol`] names it. Where the runtime gave
+    /// several addresses one meaning, as with the dispatch cells of one interface call, this is
+    /// the first of them.
     External(u64),
 }
 
@@ -216,7 +245,8 @@ pub struct Variable {
     pub end: u32,
     pub number: i32,
     pub location_type: VarLocType,
-    /// Registers, base registers and offsets, in the order of `ICorDebugInfo::VarLoc`; unused ones are zero.
+    /// Registers, base registers and offsets, in the order of `ICorDebugInfo::VarLoc`; unused ones
+    /// are zero.
     pub location: [i32; 3],
 }
 
@@ -251,8 +281,8 @@ pub enum Metadata {
     Text(String),
 }
 
-/// The metadata through which profiles are accounted for. jit-core reports the first three itself. For RyuJIT the
-/// replayer adds them, with the fourth.
+/// The metadata through which profiles are accounted for. jit-core reports the first three itself.
+/// For RyuJIT the replayer adds them, with the fourth.
 pub mod pgo_key {
     pub const OFFERED: &str = "PgoOffered";
     pub const MISMATCHED: &str = "PgoMismatched";

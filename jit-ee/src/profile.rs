@@ -26,7 +26,13 @@ impl ProfileItem {
     /// The schema entry, without an offset.
     pub fn schema(&self) -> PgoSchema {
         let count = self.values.len() as i32;
-        PgoSchema { offset: 0, kind: self.kind, il_offset: self.il_offset, count, other: self.other }
+        PgoSchema {
+            offset: 0,
+            kind: self.kind,
+            il_offset: self.il_offset,
+            count,
+            other: self.other,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The structs that cross the interface, as .NET 10 lays them out on 64-bit Linux.
 //!
-//! The runtime leaves padding and unused fields unwritten: start from `default()`, and never compare raw bytes.
+//! The runtime leaves padding and unused fields unwritten: start from `default()`, and never
+//! compare raw bytes.
 
 use crate::*;
 use serde::{Deserialize, Serialize};
@@ -318,7 +319,11 @@ c_structs! {
 /// Unless `items` is null, it points to `count` values that outlive `'a`.
 pub unsafe fn c_slice<'a, T>(items: *const T, count: usize) -> &'a [T] {
     // SAFETY: the caller's promise.
-    if items.is_null() || count == 0 { &[] } else { unsafe { slice::from_raw_parts(items, count) } }
+    if items.is_null() || count == 0 {
+        &[]
+    } else {
+        unsafe { slice::from_raw_parts(items, count) }
+    }
 }
 
 impl SigInfo {
@@ -341,21 +346,34 @@ impl SigInfo {
     }
 
     pub const fn is_vararg(&self) -> bool {
-        matches!(self.call_conv & call_conv::MASK, call_conv::VARARG | call_conv::NATIVEVARARG)
+        matches!(
+            self.call_conv & call_conv::MASK,
+            call_conv::VARARG | call_conv::NATIVEVARARG
+        )
     }
 
     /// # Safety
     /// The signature came from the runtime during the compile in progress.
     pub unsafe fn class_inst(&self) -> &[ClassHandle] {
         // SAFETY: the caller's promise.
-        unsafe { c_slice(self.sig_inst.class_inst, self.sig_inst.class_inst_count as usize) }
+        unsafe {
+            c_slice(
+                self.sig_inst.class_inst,
+                self.sig_inst.class_inst_count as usize,
+            )
+        }
     }
 
     /// # Safety
     /// The signature came from the runtime during the compile in progress.
     pub unsafe fn meth_inst(&self) -> &[ClassHandle] {
         // SAFETY: the caller's promise.
-        unsafe { c_slice(self.sig_inst.meth_inst, self.sig_inst.meth_inst_count as usize) }
+        unsafe {
+            c_slice(
+                self.sig_inst.meth_inst,
+                self.sig_inst.meth_inst_count as usize,
+            )
+        }
     }
 }
 
@@ -379,7 +397,11 @@ impl Lookup {
     pub fn runtime(&self) -> Option<RuntimeLookup> {
         let [signature, packed, size_offset, offsets @ .., indirect] = self.union;
         let indirections = (packed >> 32) as u16;
-        let used = if indirections <= 4 { usize::from(indirections) } else { 0 };
+        let used = if indirections <= 4 {
+            usize::from(indirections)
+        } else {
+            0
+        };
         self.kind.needs_runtime_lookup.then(|| RuntimeLookup {
             signature: Address(signature),
             helper: Helper(packed as u32),
@@ -394,8 +416,10 @@ impl Lookup {
 
     /// The constant, if no lookup at run time is needed.
     pub fn constant(&self) -> Option<ConstLookup> {
-        (!self.kind.needs_runtime_lookup)
-            .then(|| ConstLookup { access_type: AccessType(self.union[0] as u32), address: Address(self.union[1]) })
+        (!self.kind.needs_runtime_lookup).then(|| ConstLookup {
+            access_type: AccessType(self.union[0] as u32),
+            address: Address(self.union[1]),
+        })
     }
 }
 

@@ -11,7 +11,15 @@ pub struct Guid(pub u32, pub u16, pub u16, pub [u8; 8]);
 impl fmt::Display for Guid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tail = u64::from_be_bytes(self.3);
-        write!(f, "{:08x}-{:04x}-{:04x}-{:04x}-{:012x}", self.0, self.1, self.2, tail >> 48, tail & 0xFFFF_FFFF_FFFF)
+        write!(
+            f,
+            "{:08x}-{:04x}-{:04x}-{:04x}-{:012x}",
+            self.0,
+            self.1,
+            self.2,
+            tail >> 48,
+            tail & 0xFFFF_FFFF_FFFF
+        )
     }
 }
 
@@ -28,9 +36,24 @@ impl Version {
 
     pub const fn guid(self) -> Guid {
         match self {
-            Version::Net8 => Guid(0x4bceb905, 0xd550, 0x4a5d, 0xb1eb_276fff68d183_u64.to_be_bytes()),
-            Version::Net9 => Guid(0xd6218a78, 0x9a34, 0x4c6f, 0x8db5_077a06022fae_u64.to_be_bytes()),
-            Version::Net10 => Guid(0x7a8cbc56, 0x9e19, 0x4321, 0x80b9_a0d2c578c945_u64.to_be_bytes()),
+            Version::Net8 => Guid(
+                0x4bceb905,
+                0xd550,
+                0x4a5d,
+                0xb1eb_276fff68d183_u64.to_be_bytes(),
+            ),
+            Version::Net9 => Guid(
+                0xd6218a78,
+                0x9a34,
+                0x4c6f,
+                0x8db5_077a06022fae_u64.to_be_bytes(),
+            ),
+            Version::Net10 => Guid(
+                0x7a8cbc56,
+                0x9e19,
+                0x4321,
+                0x80b9_a0d2c578c945_u64.to_be_bytes(),
+            ),
         }
     }
 
@@ -54,7 +77,9 @@ impl fmt::Display for Version {
 }
 
 /// The machine that code is made for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Target {
     #[default]
@@ -64,7 +89,11 @@ pub enum Target {
 
 impl Target {
     pub const ALL: [Target; 2] = [Target::X64, Target::Arm64];
-    pub const HOST: Target = if cfg!(target_arch = "aarch64") { Target::Arm64 } else { Target::X64 };
+    pub const HOST: Target = if cfg!(target_arch = "aarch64") {
+        Target::Arm64
+    } else {
+        Target::X64
+    };
 
     /// The answer to `getExpectedTargetArchitecture`.
     pub const fn machine(self) -> u32 {
@@ -75,7 +104,9 @@ impl Target {
     }
 
     pub fn from_machine(machine: u32) -> Option<Target> {
-        Self::ALL.into_iter().find(|target| target.machine() == machine)
+        Self::ALL
+            .into_iter()
+            .find(|target| target.machine() == machine)
     }
 
     pub const fn name(self) -> &'static str {
@@ -96,6 +127,9 @@ impl FromStr for Target {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL.into_iter().find(|t| t.name() == name).ok_or_else(|| "the targets are x64 and arm64".to_owned())
+        Self::ALL
+            .into_iter()
+            .find(|t| t.name() == name)
+            .ok_or_else(|| "the targets are x64 and arm64".to_owned())
     }
 }

@@ -1,8 +1,9 @@
 //! The result cache, which makes the base side of a repeated diff nearly free.
 //!
-//! There is one SQLite file, a [`Shelf`], for each combination of all that a result depends on besides the context:
-//! this program, the collection's content, the JIT's content, its options, the target and the profile stress. The
-//! cache is only ever a short cut. When anything about it fails, the context is compiled.
+//! There is one SQLite file, a [`Shelf`], for each combination of all that a result depends on
+//! besides the context: this program, the collection's content, the JIT's content, its options, the
+//! target and the profile stress. The cache is only ever a short cut. When anything about it fails,
+//! the context is compiled.
 
 use crate::side::Resolved;
 use crate::{Item, Replayed, Side};
@@ -40,12 +41,18 @@ impl Cache {
         fs::create_dir_all(folder).ok()?;
         let program = fs::metadata("/proc/self/exe").ok()?;
         let program = (program.len(), program.mtime(), program.mtime_nsec());
-        Some(Cache { folder: folder.to_owned(), program, collections: Mutex::default(), shelves: Mutex::default() })
+        Some(Cache {
+            folder: folder.to_owned(),
+            program,
+            collections: Mutex::default(),
+            shelves: Mutex::default(),
+        })
     }
 
     /// Where the results of side number `index` are kept, for the process of `item`.
     ///
-    /// Two equal sides of one run do not share a shelf. They are there to show that the JIT repeats itself.
+    /// Two equal sides of one run do not share a shelf. They are there to show that the JIT repeats
+    /// itself.
     pub(crate) fn shelf(
         &self,
         item: &Item,
@@ -53,13 +60,31 @@ impl Cache {
         resolved: &Resolved,
         target: Target,
     ) -> Option<Arc<Shelf>> {
-        let jit = (resolved.content, &resolved.setup.options, resolved.marks_of, resolved.was_recorded);
-        let key = xxh3_128(&encode(&(self.program, self.content_of(&item.collection.path)?, jit, target, side.stress)));
+        let jit = (
+            resolved.content,
+            &resolved.setup.options,
+            resolved.marks_of,
+            resolved.was_recorded,
+        );
+        let key = xxh3_128(&encode(&(
+            self.program,
+            self.content_of(&item.collection.path)?,
+            jit,
+            target,
+            side.stress,
+        )));
         let mut shelves = self.shelves.lock().ok()?;
         let path = self.folder.join(format!("{key:032x}.db"));
         let (owner, shelf) = shelves.entry(key).or_insert_with(|| {
-            let damaged = |_| fs::remove_file(&path).map_err(Into::into).and_then(|()| Shelf::open(&path));
-            (index, Shelf::open(&path).or_else(damaged).ok().map(Arc::new))
+            let damaged = |_| {
+                fs::remove_file(&path)
+                    .map_err(Into::into)
+                    .and_then(|()| Shelf::open(&path))
+            };
+            (
+                index,
+                Shelf::open(&path).or_else(damaged).ok().map(Arc::new),
+            )
         });
         shelf.clone().filter(|_| *owner == index)
     }
@@ -67,7 +92,8 @@ impl Cache {
     fn content_of(&self, collection: &Path) -> Option<u128> {
         let mut known = self.collections.lock().ok()?;
         if !known.contains_key(collection) {
-            let (mut file, mut hasher, mut buffer) = (File::open(collection).ok()?, Xxh3::new(), vec![0; 1 << 18]);
+            let (mut file, mut hasher, mut buffer) =
+                (File::open(collection).ok()?, Xxh3::new(), vec![0; 1 << 18]);
             while let length @ 1.. = file.read(&mut buffer).ok()? {
                 hasher.update(&buffer[..length]);
             }
@@ -86,7 +112,9 @@ impl Drop for Cache {
 /// Deletes the shelves that were used longest ago, until the rest fit.
 fn trim(folder: &Path, most_bytes: u64) {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
+    let mut files: Vec<_> = entries
+        .filter_map(|entry| Some((entry.metadata().ok()?, entry.path())))
+        .collect();
     files.sort_by_key(|(file, _)| std::cmp::Reverse(file.modified().ok()));
     let mut bytes = 0;
     for (file, path) in files {
@@ -107,7 +135,11 @@ fn row_of(item: &Item) -> i64 {
 impl Shelf {
     fn open(path: &Path) -> Result<Shelf> {
         // This also marks it as used.
-        File::options().create(true).append(true).open(path)?.set_modified(SystemTime::now())?;
+        File::options()
+            .create(true)
+            .append(true)
+            .open(path)?
+            .set_modified(SystemTime::now())?;
         let connection = Connection::open(std::path::absolute(path)?)?;
         // A checksum on each result stands in for durability.
         connection.execute_batch(
@@ -122,27 +154,41 @@ impl Shelf {
         let read = || -> Option<Vec<Option<Row>>> {
             let mut connection = self.0.lock().ok()?;
             let transaction = connection.transaction().ok()?;
-            let mut query =
-                transaction.prepare_cached("SELECT checksum, result FROM results WHERE context = ?").ok()?;
-            Some(items.iter().map(|item| query.query_row([row_of(item)], |row| row.try_into()).ok()).collect())
+            let mut query = transaction
+                .prepare_cached("SELECT checksum, result FROM results WHERE context = ?")
+                .ok()?;
+            Some(
+                items
+                    .iter()
+                    .map(|item| query.query_row([row_of(item)], |row| row.try_into()).ok())
+                    .collect(),
+            )
         };
         let rows = read().unwrap_or_else(|| vec![None; items.len()]);
         let intact = |(item, row): (&Item, Option<Row>)| {
-            row.filter(|(sum, bytes)| *sum == checksum(item, bytes)).and_then(|(_, bytes)| decode(&bytes).ok())
+            row.filter(|(sum, bytes)| *sum == checksum(item, bytes))
+                .and_then(|(_, bytes)| decode(&bytes).ok())
         };
         items.iter().zip(rows).map(intact).collect()
     }
 
     /// Failures are left out: a crash or a timeout may be the machine's doing.
     pub(crate) fn put<'a>(&self, results: impl Iterator<Item = (&'a Item<'a>, &'a Replayed)>) {
-        let lasting = results.filter(|(_, replayed)| !matches!(replayed.outcome, Outcome::Failed { .. }));
-        let rows: Vec<_> = lasting.map(|(item, replayed)| (item, encode(replayed))).collect();
+        let lasting =
+            results.filter(|(_, replayed)| !matches!(replayed.outcome, Outcome::Failed { .. }));
+        let rows: Vec<_> = lasting
+            .map(|(item, replayed)| (item, encode(replayed)))
+            .collect();
         let write = || -> Option<()> {
             let mut connection = self.0.lock().ok()?;
             let transaction = connection.transaction().ok()?;
             for (item, bytes) in &rows {
-                let mut insert = transaction.prepare_cached("INSERT OR REPLACE INTO results VALUES (?, ?, ?)").ok()?;
-                insert.execute((row_of(item), checksum(item, bytes), bytes)).ok()?;
+                let mut insert = transaction
+                    .prepare_cached("INSERT OR REPLACE INTO results VALUES (?, ?, ?)")
+                    .ok()?;
+                insert
+                    .execute((row_of(item), checksum(item, bytes), bytes))
+                    .ok()?;
             }
             transaction.commit().ok()
         };
@@ -165,9 +211,13 @@ mod tests {
         for (name, age) in [("old", 30), ("new", 10), ("middle", 20)] {
             let file = File::create(folder.path().join(name)).unwrap();
             file.set_len(100).unwrap();
-            file.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(age))
+                .unwrap();
         }
         trim(folder.path(), 250);
-        assert_eq!(["old", "middle", "new"].map(|name| folder.path().join(name).exists()), [false, true, true]);
+        assert_eq!(
+            ["old", "middle", "new"].map(|name| folder.path().join(name).exists()),
+            [false, true, true]
+        );
     }
 }

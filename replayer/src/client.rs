@@ -1,4 +1,5 @@
-//! The replayer's end of a worker: starts it, feeds it, and turns its death into one context's outcome.
+//! The replayer's end of a worker: starts it, feeds it, and turns its death into one context's
+//! outcome.
 
 use crate::counter::Dumps;
 use crate::protocol::{Job, JobResult, RESULTS_DESCRIPTOR, Reply, Setup, receive, send};
@@ -36,7 +37,12 @@ pub(crate) struct Worker {
 
 /// Loads a library in a worker, and says what interface it has and which options it read.
 pub fn probe(library: &Path, options: Options) -> Result<(Guid, OptionsRead)> {
-    let worker = Worker::start(Setup { library: library.to_owned(), options, counter: None, header_only: false })?;
+    let worker = Worker::start(Setup {
+        library: library.to_owned(),
+        options,
+        counter: None,
+        header_only: false,
+    })?;
     Ok((worker.guid, worker.read.clone()))
 }
 
@@ -61,8 +67,11 @@ fn take_contents(file: &File) -> Result<Vec<u8>> {
 
 impl Worker {
     pub(crate) fn start(setup: Setup) -> Result<Worker> {
-        let ((socket, theirs), results, errors) = (UnixStream::pair()?, memory_file()?, memory_file()?);
-        let dumps = (setup.counter == Some(Counter::Valgrind)).then(|| Dumps::new(&setup.library)).transpose()?;
+        let ((socket, theirs), results, errors) =
+            (UnixStream::pair()?, memory_file()?, memory_file()?);
+        let dumps = (setup.counter == Some(Counter::Valgrind))
+            .then(|| Dumps::new(&setup.library))
+            .transpose()?;
         let mut command = match &dumps {
             Some(dumps) => dumps.command()?,
             // This name still works if the executable is replaced during the run.
@@ -71,9 +80,15 @@ impl Worker {
         if dumps.is_none() {
             command.arg0("spmi");
         }
-        command.arg(WORKER_COMMAND).stdin(OwnedFd::from(theirs)).stdout(memory_file()?).stderr(errors.try_clone()?);
+        command
+            .arg(WORKER_COMMAND)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(memory_file()?)
+            .stderr(errors.try_clone()?);
         for (name, _) in std::env::vars_os() {
-            if ["DOTNET_", "COMPlus_", "RUST_BACKTRACE"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+            if ["DOTNET_", "COMPlus_", "RUST_BACKTRACE"]
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
             {
                 command.env_remove(name);
             }
@@ -83,17 +98,39 @@ impl Worker {
         // SAFETY: `dup2` may be called between fork and exec.
         unsafe {
             command.pre_exec(move || {
-                if libc::dup2(descriptor, RESULTS_DESCRIPTOR) < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+                if libc::dup2(descriptor, RESULTS_DESCRIPTOR) < 0 {
+                    Err(io::Error::last_os_error())
+                } else {
+                    Ok(())
+                }
             })
         };
         let child = command.spawn().context("cannot start a worker process")?;
         drop(command);
         let (guid, read) = Default::default();
-        let mut worker = Worker { setup, guid, read, child, socket, results, errors, is_dead: false, dumps };
+        let mut worker = Worker {
+            setup,
+            guid,
+            read,
+            child,
+            socket,
+            results,
+            errors,
+            is_dead: false,
+            dumps,
+        };
         let library = worker.setup.library.display().to_string();
-        match send(&worker.socket, &worker.setup).ok().and_then(|()| worker.wait(START_TIMEOUT)) {
-            Some(Ok(Reply::Started(started))) => (worker.guid, worker.read) = started.map_err(|why| anyhow!(why))?,
-            Some(_) => bail!("{library} failed while it was being loaded: {}", worker.cause_of_death()?),
+        match send(&worker.socket, &worker.setup)
+            .ok()
+            .and_then(|()| worker.wait(START_TIMEOUT))
+        {
+            Some(Ok(Reply::Started(started))) => {
+                (worker.guid, worker.read) = started.map_err(|why| anyhow!(why))?
+            }
+            Some(_) => bail!(
+                "{library} failed while it was being loaded: {}",
+                worker.cause_of_death()?
+            ),
             None => bail!("{library} hung while it was being loaded"),
         }
         Ok(worker)
@@ -105,7 +142,11 @@ impl Worker {
         let progress = || self.results.metadata().map_or(0, |file| file.len());
         let (mut seen, mut since) = (progress(), Instant::now());
         loop {
-            let mut socket = libc::pollfd { fd: self.socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+            let mut socket = libc::pollfd {
+                fd: self.socket.as_raw_fd(),
+                events: libc::POLLIN,
+                revents: 0,
+            };
             // SAFETY: the pointer is to one local.
             if unsafe { libc::poll(&mut socket, 1, tick) } > 0 {
                 return Some(receive(&self.socket));
@@ -119,7 +160,8 @@ impl Worker {
     }
 
     fn cause_of_death(&mut self) -> Result<String> {
-        // A JIT that closed the socket and went on is stopped; one that is exiting keeps its status.
+        // A JIT that closed the socket and went on is stopped; one that is exiting keeps its
+        // status.
         let deadline = Instant::now() + Duration::from_secs(5);
         while self.child.try_wait()?.is_none() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
@@ -133,11 +175,17 @@ impl Worker {
         let how = match status.signal() {
             Some(signal) => {
                 // SAFETY: the result is a C string that lasts until the next call on this thread.
-                format!("signal {signal} ({})", unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy())
+                format!(
+                    "signal {signal} ({})",
+                    unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy()
+                )
             }
             None => format!("called exit({})", status.code().unwrap_or(0)),
         };
-        Ok(errors.lines().rfind(|line| !line.trim().is_empty()).map_or(how.clone(), |last| format!("{how}: {last}")))
+        Ok(errors
+            .lines()
+            .rfind(|line| !line.trim().is_empty())
+            .map_or(how.clone(), |last| format!("{how}: {last}")))
     }
 
     /// Gives one result per job. `lend` answers a question that a job's own record cannot.
@@ -163,16 +211,25 @@ impl Worker {
                     Some(None) => {
                         self.child.kill()?;
                         self.child.wait()?;
-                        break Some((FailureCause::Timeout, format!("no result after {} s", timeout.as_secs_f64())));
+                        break Some((
+                            FailureCause::Timeout,
+                            format!("no result after {} s", timeout.as_secs_f64()),
+                        ));
                     }
                     _ => break Some((FailureCause::Crash, self.cause_of_death()?)),
                 }
             };
             let bytes = take_contents(&self.results)?;
             let mut rest = bytes.as_slice();
-            results.extend(std::iter::from_fn(|| receive::<JobResult>(&mut rest).ok()).take(jobs.len() - first));
+            results.extend(
+                std::iter::from_fn(|| receive::<JobResult>(&mut rest).ok())
+                    .take(jobs.len() - first),
+            );
             if let Some(dumps) = &self.dumps {
-                for result in results[first..].iter_mut().filter(|result| result.reading != 0) {
+                for result in results[first..]
+                    .iter_mut()
+                    .filter(|result| result.reading != 0)
+                {
                     result.reading = dumps.take(result.reading)?;
                 }
             }
@@ -180,10 +237,17 @@ impl Worker {
             self.is_dead = failure.is_some();
             let asserted = matches!(
                 results[first..].last(),
-                Some(JobResult { outcome: Outcome::Failed { cause: FailureCause::Assert, .. }, .. })
+                Some(JobResult {
+                    outcome: Outcome::Failed {
+                        cause: FailureCause::Assert,
+                        ..
+                    },
+                    ..
+                })
             );
             if results.len() < jobs.len() && !asserted {
-                let (cause, detail) = failure.unwrap_or((FailureCause::Crash, "the result was unreadable".into()));
+                let (cause, detail) =
+                    failure.unwrap_or((FailureCause::Crash, "the result was unreadable".into()));
                 results.push(JobResult {
                     outcome: Outcome::Failed { cause, detail },
                     printed: String::new(),

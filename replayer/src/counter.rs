@@ -1,4 +1,5 @@
-//! Counting the instructions that a JIT executes for each compile: by the CPU's counter, or under callgrind.
+//! Counting the instructions that a JIT executes for each compile: by the CPU's counter, or under
+//! callgrind.
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -29,10 +30,17 @@ impl Counter {
     /// Itself, if it works on this machine.
     pub fn available(self) -> Result<Counter> {
         if self == Counter::Hardware {
-            Hardware::instructions().context("this machine has no instruction counter that may be read")?;
+            Hardware::instructions()
+                .context("this machine has no instruction counter that may be read")?;
         } else {
-            let starts = Command::new("valgrind").arg("--version").output().is_ok_and(|output| output.status.success());
-            ensure!(starts, "counting instructions without a hardware counter needs valgrind, which is not on PATH");
+            let starts = Command::new("valgrind")
+                .arg("--version")
+                .output()
+                .is_ok_and(|output| output.status.success());
+            ensure!(
+                starts,
+                "counting instructions without a hardware counter needs valgrind, which is not on PATH"
+            );
         }
         Ok(self)
     }
@@ -51,10 +59,16 @@ pub(crate) struct Meter {
 
 impl Meter {
     pub(crate) fn new(counter: Counter) -> Result<Meter> {
-        Ok(Meter { hardware: (counter == Counter::Hardware).then(Hardware::instructions).transpose()?, measured: 0 })
+        Ok(Meter {
+            hardware: (counter == Counter::Hardware)
+                .then(Hardware::instructions)
+                .transpose()?,
+            measured: 0,
+        })
     }
 
-    /// Runs a compile. The reading is its instructions or, under callgrind, the number to give [`Dumps::take`].
+    /// Runs a compile. The reading is its instructions or, under callgrind, the number to give
+    /// [`Dumps::take`].
     pub(crate) fn measure<T>(&mut self, mut compile: impl FnMut() -> T) -> Result<(T, u64)> {
         if self.measured == 0 {
             // What a JIT sets up on first use is not this method's cost.
@@ -81,7 +95,10 @@ pub(crate) struct Dumps {
 
 impl Dumps {
     pub(crate) fn new(library: &Path) -> Result<Dumps> {
-        Ok(Dumps { folder: tempfile::tempdir()?, library: library.canonicalize()? })
+        Ok(Dumps {
+            folder: tempfile::tempdir()?,
+            library: library.canonicalize()?,
+        })
     }
 
     /// This program under callgrind, ready for its arguments.
@@ -97,7 +114,12 @@ impl Dumps {
             "--instr-atstart=no",
             "--demangle=no",
         ]);
-        command.args(["--compress-strings=no", "--compress-pos=no", "--dump-line=no", "--separate-recs=1"]);
+        command.args([
+            "--compress-strings=no",
+            "--compress-pos=no",
+            "--dump-line=no",
+            "--separate-recs=1",
+        ]);
         command.arg(output).arg(std::env::current_exe()?);
         Ok(command)
     }
@@ -107,7 +129,11 @@ impl Dumps {
         let dump = std::fs::read(&path).context("callgrind wrote no counts")?;
         std::fs::remove_file(path)?;
         let count = instructions_in(&String::from_utf8_lossy(&dump), &self.library);
-        ensure!(count > 0, "callgrind counted nothing in {}", self.library.display());
+        ensure!(
+            count > 0,
+            "callgrind counted nothing in {}",
+            self.library.display()
+        );
         Ok(count)
     }
 }
@@ -136,14 +162,30 @@ impl Hardware {
     }
 
     fn open(kind: u32, config: u64) -> io::Result<Self> {
-        // A pinned counter is never shared out among others: it counts all the time, or reading it fails.
+        // A pinned counter is never shared out among others: it counts all the time, or reading it
+        // fails.
         const PINNED: u64 = 1 << 2;
         const EXCLUDE_KERNEL_AND_HYPERVISOR: u64 = 1 << 5 | 1 << 6;
         let flags = PINNED | EXCLUDE_KERNEL_AND_HYPERVISOR;
-        let attributes =
-            Attributes { kind, size: size_of::<Attributes>() as u32, config, flags, ..Attributes::default() };
-        // SAFETY: the attributes have the size they claim. The other arguments mean this thread, any CPU and no group.
-        match unsafe { libc::syscall(libc::SYS_perf_event_open, &raw const attributes, 0, -1, -1, 0usize) } {
+        let attributes = Attributes {
+            kind,
+            size: size_of::<Attributes>() as u32,
+            config,
+            flags,
+            ..Attributes::default()
+        };
+        // SAFETY: the attributes have the size they claim. The other arguments mean this thread,
+        // any CPU and no group.
+        match unsafe {
+            libc::syscall(
+                libc::SYS_perf_event_open,
+                &raw const attributes,
+                0,
+                -1,
+                -1,
+                0usize,
+            )
+        } {
             ..0 => Err(io::Error::last_os_error()),
             // SAFETY: the descriptor is new.
             descriptor => Ok(Self(unsafe { File::from_raw_fd(descriptor as i32) })),
@@ -171,7 +213,8 @@ enum Callgrind {
 impl Callgrind {
     fn request(self) {
         let request = [self as u64, 0, 0, 0, 0, 0];
-        // SAFETY: on a real CPU the rotations add up to nothing. Valgrind knows them, and reads the request.
+        // SAFETY: on a real CPU the rotations add up to nothing. Valgrind knows them, and reads the
+        // request.
         #[cfg(target_arch = "x86_64")]
         unsafe {
             std::arch::asm!(
@@ -193,7 +236,11 @@ fn instructions_in(dump: &str, library: &Path) -> u64 {
             // The next line is the cost of the callee.
             lines.next();
         } else if is_inside && line.starts_with(|c: char| c.is_ascii_digit()) {
-            total += line.rsplit(' ').next().and_then(|count| count.parse().ok()).unwrap_or(0);
+            total += line
+                .rsplit(' ')
+                .next()
+                .and_then(|count| count.parse().ok())
+                .unwrap_or(0);
         }
     }
     total
@@ -222,7 +269,13 @@ mod tests {
                 assert!(counter.read().unwrap() > before);
             }
             Err(error) => {
-                assert!(matches!(error.raw_os_error(), Some(libc::EACCES | libc::EPERM | libc::ENOSYS)), "{error}")
+                assert!(
+                    matches!(
+                        error.raw_os_error(),
+                        Some(libc::EACCES | libc::EPERM | libc::ENOSYS)
+                    ),
+                    "{error}"
+                )
             }
         }
     }

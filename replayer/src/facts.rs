@@ -1,7 +1,7 @@
 //! Borrowing a fact from another context of the same process.
 //!
-//! The index covers every context of the process that is in the file, selected or not, so that a result does not
-//! depend on the selection. It is built when the first question misses.
+//! The index covers every context of the process that is in the file, selected or not, so that a
+//! result does not depend on the selection. It is built when the first question misses.
 
 use crate::Item;
 use jit_ee::Call;
@@ -19,7 +19,8 @@ const DISPUTED: u32 = u32::MAX;
 
 #[derive(Default)]
 struct Index {
-    /// From the hash of a key, in halves so that an entry needs no padding, to a place in `answers`.
+    /// From the hash of a key, in halves so that an entry needs no padding, to a place in
+    /// `answers`.
     places: FxHashMap<[u32; 2], u32>,
     answers: Vec<u8>,
 }
@@ -41,7 +42,9 @@ fn is_lendable(key: &[u8], has_lasting_handles: bool) -> bool {
         Token::Handle(..) => has_lasting_handles,
         _ => true,
     };
-    key.first().and_then(|&tag| Call::from_tag(tag)).is_some_and(|call| call.class() == Class::Fact || is_helper(call))
+    key.first()
+        .and_then(|&tag| Call::from_tag(tag))
+        .is_some_and(|call| call.class() == Class::Fact || is_helper(call))
         && Reader::new(&key[1..]).all(means_the_same_everywhere)
 }
 
@@ -52,26 +55,39 @@ fn hash(key: &[u8]) -> [u32; 2] {
 
 /// The pages of an item's process.
 fn pages_of(item: &Item) -> impl Iterator<Item = spmi_store::Page> {
-    let pages =
-        item.collection.pages_of(item.process.uid).into_iter().filter_map(|page| item.collection.page(page).ok());
+    let pages = item
+        .collection
+        .pages_of(item.process.uid)
+        .into_iter()
+        .filter_map(|page| item.collection.page(page).ok());
     pages.filter(|page| page.process.uid == item.process.uid)
 }
 
 fn handles(values: &[u8]) -> impl Iterator<Item = u64> {
-    Reader::new(values).filter_map(|token| if let Token::Handle(_, handle) = token { Some(handle) } else { None })
+    Reader::new(values).filter_map(|token| {
+        if let Token::Handle(_, handle) = token {
+            Some(handle)
+        } else {
+            None
+        }
+    })
 }
 
 impl Index {
     fn build(item: &Item) -> Index {
         let mut index = Index::default();
         for page in pages_of(item) {
-            for entry in page.lasting_entries().filter(|entry| entry.answer != THREW && is_lendable(entry.key, true)) {
+            for entry in page
+                .lasting_entries()
+                .filter(|entry| entry.answer != THREW && is_lendable(entry.key, true))
+            {
                 let place = index.places.entry(hash(entry.key)).or_insert_with(|| {
                     let place = u32::try_from(index.answers.len()).unwrap_or(DISPUTED);
                     index.answers.put_bytes(entry.answer);
                     place
                 });
-                let differs = || Reader::new(&index.answers[*place as usize..]).bytes() != entry.answer;
+                let differs =
+                    || Reader::new(&index.answers[*place as usize..]).bytes() != entry.answer;
                 if *place != DISPUTED && differs() && !entry.call().is_some_and(is_helper) {
                     *place = DISPUTED;
                 }
@@ -82,16 +98,26 @@ impl Index {
 }
 
 impl Facts {
-    /// The facts that a context could borrow about the handles that it has already. Whatever JIT replays it, the first
-    /// fact that it borrows is among these.
+    /// The facts that a context could borrow about the handles that it has already. Whatever JIT
+    /// replays it, the first fact that it borrows is among these.
     pub fn related_to(item: &Item) -> Record {
         let (record, mut related) = (&item.context.record, Record::default());
-        let known: FxHashSet<u64> =
-            record.entries().flat_map(|e| handles(&e.key[1..]).chain(handles(e.answer))).collect();
-        let (mut asked, facts) =
-            (record.entries().map(|entry| hash(entry.key)).collect::<FxHashSet<_>>(), Facts::default());
+        let known: FxHashSet<u64> = record
+            .entries()
+            .flat_map(|e| handles(&e.key[1..]).chain(handles(e.answer)))
+            .collect();
+        let (mut asked, facts) = (
+            record
+                .entries()
+                .map(|entry| hash(entry.key))
+                .collect::<FxHashSet<_>>(),
+            Facts::default(),
+        );
         for page in pages_of(item) {
-            for entry in page.lasting_entries().filter(|entry| handles(&entry.key[1..]).all(|h| known.contains(&h))) {
+            for entry in page
+                .lasting_entries()
+                .filter(|entry| handles(&entry.key[1..]).all(|h| known.contains(&h)))
+            {
                 if asked.insert(hash(entry.key))
                     && let Some(answer) = facts.lend(item, entry.key)
                 {
@@ -107,17 +133,29 @@ impl Facts {
             return None;
         }
         let shared = {
-            let (mut cache, name) =
-                (self.0.lock().expect("no panic while locked"), (item.collection.path.clone(), item.process.uid));
-            let shared =
-                cache.iter().position(|entry| entry.0 == name).map(|at| cache.remove(at).1).unwrap_or_default();
+            let (mut cache, name) = (
+                self.0.lock().expect("no panic while locked"),
+                (item.collection.path.clone(), item.process.uid),
+            );
+            let shared = cache
+                .iter()
+                .position(|entry| entry.0 == name)
+                .map(|at| cache.remove(at).1)
+                .unwrap_or_default();
             cache.retain(|entry| entry.0.0 == name.0);
             cache.insert(0, (name, Arc::clone(&shared)));
             cache.truncate(CACHED_PROCESSES);
             shared
         };
         let index = shared.get_or_init(|| Index::build(item));
-        let place = *index.places.get(&hash(key)).filter(|&&place| place != DISPUTED)?;
-        Some(Reader::new(&index.answers[place as usize..]).bytes().to_vec())
+        let place = *index
+            .places
+            .get(&hash(key))
+            .filter(|&&place| place != DISPUTED)?;
+        Some(
+            Reader::new(&index.answers[place as usize..])
+                .bytes()
+                .to_vec(),
+        )
     }
 }

@@ -1,8 +1,9 @@
 //! Replaying contexts on JITs.
 //!
-//! [`Selected`] says which contexts, a [`Side`] which JIT, and [`replay`] runs them: each job is a thread that decodes
-//! a page, sends it to one worker process per side, and hands the outcomes to a callback. A JIT only ever runs in a
-//! worker, so a crash or a hang costs one context. [`InProcess`] is the exception, for debuggers and profilers.
+//! [`Selected`] says which contexts, a [`Side`] which JIT, and [`replay`] runs them: each job is a
+//! thread that decodes a page, sends it to one worker process per side, and hands the outcomes to a
+//! callback. A JIT only ever runs in a worker, so a crash or a hang costs one context.
+//! [`InProcess`] is the exception, for debuggers and profilers.
 //!
 //! A result depends on the collection, the JIT and its options, and on nothing else.
 

@@ -1,7 +1,8 @@
 //! What the replayer and a worker say to each other.
 //!
-//! Requests and replies travel over a socket, the worker's standard input. Results do not: the worker appends them to
-//! a file in memory, which wakes nobody, and which survives if it crashes on a later context.
+//! Requests and replies travel over a socket, the worker's standard input. Results do not: the
+//! worker appends them to a file in memory, which wakes nobody, and which survives if it crashes on
+//! a later context.
 
 use crate::Counter;
 use anyhow::Result;

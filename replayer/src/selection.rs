@@ -21,7 +21,9 @@ impl FromStr for Shard {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Shard> {
-        let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+        let numbers = text
+            .split_once('/')
+            .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
         let (index, count) = numbers.context("write I/N, as in 2/4")?;
         ensure!((1..=count).contains(&index), "I counts from 1 to N");
         Ok(Shard { index, count })
@@ -44,7 +46,10 @@ fn any_or_empty<T>(wanted: &[T], matches: impl Fn(&T) -> bool) -> bool {
 
 impl Filter {
     fn matches(&self, header: &Header) -> bool {
-        let same_assembly = |name: &String| name.trim_end_matches(".dll").eq_ignore_ascii_case(&header.assembly);
+        let same_assembly = |name: &String| {
+            name.trim_end_matches(".dll")
+                .eq_ignore_ascii_case(&header.assembly)
+        };
         any_or_empty(&self.ids, |id| *id == header.id)
             && any_or_empty(&self.tiers, |tier| tier.eq_ignore_ascii_case(&header.tier))
             && any_or_empty(&self.assemblies, same_assembly)
@@ -53,40 +58,101 @@ impl Filter {
 
     /// By id, so that a context stays in its shard whatever else the collections hold.
     fn is_in_shard(&self, header: &Header) -> bool {
-        self.shard
-            .is_none_or(|shard| xxh3_64(header.id.as_bytes()) % u64::from(shard.count) + 1 == u64::from(shard.index))
+        self.shard.is_none_or(|shard| {
+            xxh3_64(header.id.as_bytes()) % u64::from(shard.count) + 1 == u64::from(shard.index)
+        })
     }
 
     fn is_narrow(&self) -> bool {
-        !(self.methods.is_empty() && self.assemblies.is_empty() && self.ids.is_empty() && self.tiers.is_empty())
+        !(self.methods.is_empty()
+            && self.assemblies.is_empty()
+            && self.ids.is_empty()
+            && self.tiers.is_empty())
     }
 
     /// Says which flag matched nothing, and what comes nearest to it.
     fn explain_no_match(&self, collections: &[Collection]) -> anyhow::Error {
-        let headers = || collections.iter().flat_map(|c| c.pages().flat_map(|page| c.listing(page).headers));
+        let headers = || {
+            collections
+                .iter()
+                .flat_map(|c| c.pages().flat_map(|page| c.listing(page).headers))
+        };
         let short_name = |header: Header| {
             let name = header.method.split('(').next().unwrap_or_default();
             let (class, method) = name.split_once(':').unwrap_or(("", name));
-            let generic = |name: &'_ str| name.split(['`', '[']).next().unwrap_or_default().to_owned();
-            format!("{}:{}", generic(class).rsplit(['.', '+']).next().unwrap_or_default(), generic(method))
+            let generic =
+                |name: &'_ str| name.split(['`', '[']).next().unwrap_or_default().to_owned();
+            format!(
+                "{}:{}",
+                generic(class).rsplit(['.', '+']).next().unwrap_or_default(),
+                generic(method)
+            )
         };
         let none = Filter::default;
-        let patterns: Vec<String> = self.methods.iter().map(|pattern| pattern.0.clone()).collect();
+        let patterns: Vec<String> = self
+            .methods
+            .iter()
+            .map(|pattern| pattern.0.clone())
+            .collect();
         type Name = fn(Header) -> String;
         let flags: [(&str, &[String], Filter, Name); 4] = [
-            ("--id", &self.ids, Filter { ids: self.ids.clone(), ..none() }, |header| header.id),
-            ("--tier", &self.tiers, Filter { tiers: self.tiers.clone(), ..none() }, |header| header.tier),
-            ("--assembly", &self.assemblies, Filter { assemblies: self.assemblies.clone(), ..none() }, |h| h.assembly),
-            ("--method", &patterns, Filter { methods: self.methods.clone(), ..none() }, short_name),
+            (
+                "--id",
+                &self.ids,
+                Filter {
+                    ids: self.ids.clone(),
+                    ..none()
+                },
+                |header| header.id,
+            ),
+            (
+                "--tier",
+                &self.tiers,
+                Filter {
+                    tiers: self.tiers.clone(),
+                    ..none()
+                },
+                |header| header.tier,
+            ),
+            (
+                "--assembly",
+                &self.assemblies,
+                Filter {
+                    assemblies: self.assemblies.clone(),
+                    ..none()
+                },
+                |h| h.assembly,
+            ),
+            (
+                "--method",
+                &patterns,
+                Filter {
+                    methods: self.methods.clone(),
+                    ..none()
+                },
+                short_name,
+            ),
         ];
         for (flag, given, alone, name) in flags {
-            if let Some(wanted) = given.first().filter(|_| !headers().any(|header| alone.matches(&header))) {
-                let mut names: Vec<String> = headers().map(name).collect::<BTreeSet<_>>().into_iter().collect();
+            if let Some(wanted) = given
+                .first()
+                .filter(|_| !headers().any(|header| alone.matches(&header)))
+            {
+                let mut names: Vec<String> = headers()
+                    .map(name)
+                    .collect::<BTreeSet<_>>()
+                    .into_iter()
+                    .collect();
                 let lowercase = wanted.to_lowercase();
                 let distance = |name: &str| strsim::levenshtein(&name.to_lowercase(), &lowercase);
-                names.sort_by_cached_key(|name| name.split(':').chain([name.as_str()]).map(distance).min());
+                names.sort_by_cached_key(|name| {
+                    name.split(':').chain([name.as_str()]).map(distance).min()
+                });
                 names.truncate(4);
-                return anyhow::anyhow!("no context matches {flag} {wanted}; the nearest are: {}", names.join(", "));
+                return anyhow::anyhow!(
+                    "no context matches {flag} {wanted}; the nearest are: {}",
+                    names.join(", ")
+                );
             }
         }
         anyhow::anyhow!("no context matches all of the selection flags at once")
@@ -119,14 +185,18 @@ pub struct Item<'a> {
 }
 
 impl Item<'_> {
-    /// Fills in the names for a listing. It is a separate step because most results are never listed.
+    /// Fills in the names for a listing. It is a separate step because most results are never
+    /// listed.
     pub fn add_symbols(&self, compiled: &mut Compiled) {
         compiled.symbols = self.context.record.symbols(self.process.version);
     }
 
     /// The code that ran, with its names.
     pub fn live(&self) -> Compiled {
-        let mut compiled = Compiled { outputs: self.context.live.outputs(), ..Compiled::default() };
+        let mut compiled = Compiled {
+            outputs: self.context.live.outputs(),
+            ..Compiled::default()
+        };
         self.add_symbols(&mut compiled);
         compiled
     }
@@ -147,14 +217,25 @@ impl Selected {
             let mut select = |page: u32| {
                 let headers = collection.listing(page).headers;
                 listed += headers.len();
-                let matching = (0..).zip(&headers).filter(|(_, header)| filter.matches(header));
-                let in_shard = matching.inspect(|_| matched += 1).filter(|(_, header)| filter.is_in_shard(header));
+                let matching = (0..)
+                    .zip(&headers)
+                    .filter(|(_, header)| filter.matches(header));
+                let in_shard = matching
+                    .inspect(|_| matched += 1)
+                    .filter(|(_, header)| filter.is_in_shard(header));
                 let slots: Vec<u32> = in_shard.map(|(slot, _)| slot).collect();
-                (!slots.is_empty()).then_some(Unit { collection: index, page, slots })
+                (!slots.is_empty()).then_some(Unit {
+                    collection: index,
+                    page,
+                    slots,
+                })
             };
-            // The index finds one id at once. If it is damaged, or the id is not there, every page is looked at.
+            // The index finds one id at once. If it is damaged, or the id is not there, every page
+            // is looked at.
             if let [id] = filter.ids.as_slice()
-                && let Some(unit) = collection.position_of(id).and_then(|position| select(position.page))
+                && let Some(unit) = collection
+                    .position_of(id)
+                    .and_then(|position| select(position.page))
             {
                 units.push(unit);
                 continue;
@@ -162,15 +243,28 @@ impl Selected {
             units.extend(collection.pages().filter_map(select));
             if !filter.is_narrow() && filter.shard.is_none_or(|shard| shard.index == 1) {
                 let detail = format!("it is missing from {}", collection.path.display());
-                let damage = Damage { id: String::new(), method: String::new(), detail };
-                lost.extend(std::iter::repeat_n(damage, collection.context_count().saturating_sub(listed)));
+                let damage = Damage {
+                    id: String::new(),
+                    method: String::new(),
+                    detail,
+                };
+                lost.extend(std::iter::repeat_n(
+                    damage,
+                    collection.context_count().saturating_sub(listed),
+                ));
             }
         }
         match matched > 0 {
             false if filter.is_narrow() => Err(filter.explain_no_match(&collections)),
             false if lost.is_empty() => bail!("there are no contexts"),
             false => bail!("all {} contexts are damaged", lost.len()),
-            true => Ok(Selected { collections, units, lost, shard: filter.shard, matched }),
+            true => Ok(Selected {
+                collections,
+                units,
+                lost,
+                shard: filter.shard,
+                matched,
+            }),
         }
     }
 
@@ -183,15 +277,17 @@ impl Selected {
         self.lost.len()
     }
 
-    /// Keeps one context in N, so that about `size` are left in all shards together, and returns N. The choice goes by
-    /// id, so it repeats.
+    /// Keeps one context in N, so that about `size` are left in all shards together, and returns N.
+    /// The choice goes by id, so it repeats.
     pub fn sample(&mut self, size: usize) -> u32 {
         let one_in = (self.matched / size).max(1) as u64;
         for unit in &mut self.units {
             let headers = self.collections[unit.collection].listing(unit.page).headers;
             // The hash's low bits choose the shard.
-            let is_chosen = |header: &Header| (xxh3_64(header.id.as_bytes()) >> 32).is_multiple_of(one_in);
-            unit.slots.retain(|&slot| headers.get(slot as usize).is_some_and(is_chosen));
+            let is_chosen =
+                |header: &Header| (xxh3_64(header.id.as_bytes()) >> 32).is_multiple_of(one_in);
+            unit.slots
+                .retain(|&slot| headers.get(slot as usize).is_some_and(is_chosen));
         }
         self.units.retain(|unit| !unit.slots.is_empty());
         one_in as u32
@@ -202,7 +298,9 @@ impl Selected {
         self.units.iter().flat_map(|unit| {
             let collection = &self.collections[unit.collection];
             let headers = collection.listing(unit.page).headers;
-            unit.slots.iter().filter_map(move |&slot| Some((collection, headers.get(slot as usize)?.clone())))
+            unit.slots
+                .iter()
+                .filter_map(move |&slot| Some((collection, headers.get(slot as usize)?.clone())))
         })
     }
 
@@ -210,14 +308,20 @@ impl Selected {
     pub fn samples(&self) -> impl Iterator<Item = Item<'_>> {
         self.units
             .chunk_by(|a, b| a.collection == b.collection)
-            .filter_map(|units| units.iter().find_map(|unit| self.read(unit, &unit.slots[..1]).ok()?.pop()))
+            .filter_map(|units| {
+                units
+                    .iter()
+                    .find_map(|unit| self.read(unit, &unit.slots[..1]).ok()?.pop())
+            })
     }
 
     fn read(&self, unit: &Unit, slots: &[u32]) -> Result<Vec<Item<'_>>, Vec<Damage>> {
         let collection = &self.collections[unit.collection];
         let has_slots = |page: Page| {
             ensure!(
-                slots.iter().all(|&slot| (slot as usize) < page.headers.len()),
+                slots
+                    .iter()
+                    .all(|&slot| (slot as usize) < page.headers.len()),
                 "page {} is not as listed",
                 unit.page
             );
@@ -255,41 +359,63 @@ impl Selected {
         Ok([damage, self.lost.clone()].concat())
     }
 
-    /// Calls `batch` for contexts of one process at a time, on `jobs` threads, each with a state of its own.
+    /// Calls `batch` for contexts of one process at a time, on `jobs` threads, each with a state of
+    /// its own.
     pub fn map_batches<S: Default, R: Send>(
         &self,
         jobs: usize,
         batch: impl Fn(&mut S, Vec<Item>) -> Result<Vec<R>> + Sync,
     ) -> Result<Results<R>> {
-        // Whole pages cost least to decode, but every thread should have several batches to finish together.
-        let size = if jobs == 1 { usize::MAX } else { (self.count() / (8 * jobs)).max(16) };
-        let batches: Vec<_> =
-            self.units.iter().flat_map(|unit| unit.slots.chunks(size).map(move |slots| (unit, slots))).collect();
+        // Whole pages cost least to decode, but every thread should have several batches to finish
+        // together.
+        let size = if jobs == 1 {
+            usize::MAX
+        } else {
+            (self.count() / (8 * jobs)).max(16)
+        };
+        let batches: Vec<_> = self
+            .units
+            .iter()
+            .flat_map(|unit| unit.slots.chunks(size).map(move |slots| (unit, slots)))
+            .collect();
         let next = AtomicUsize::new(0);
         let work = || -> Result<Vec<_>> {
             let (mut state, mut done) = (S::default(), Vec::new());
             loop {
                 let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some((unit, slots)) = batches.get(index) else { return Ok(done) };
+                let Some((unit, slots)) = batches.get(index) else {
+                    return Ok(done);
+                };
                 match self.read(unit, slots) {
                     Ok(items) => {
                         let stop_all = |_: &_| next.store(batches.len(), Ordering::Relaxed);
-                        done.push((index, batch(&mut state, items).inspect_err(stop_all)?, Vec::new()));
+                        done.push((
+                            index,
+                            batch(&mut state, items).inspect_err(stop_all)?,
+                            Vec::new(),
+                        ));
                     }
                     Err(damage) => done.push((index, Vec::new(), damage)),
                 }
             }
         };
         let per_thread: Vec<Vec<_>> = std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..jobs.clamp(1, batches.len().max(1))).map(|_| scope.spawn(work)).collect();
+            let threads: Vec<_> = (0..jobs.clamp(1, batches.len().max(1)))
+                .map(|_| scope.spawn(work))
+                .collect();
             let join = |thread: std::thread::ScopedJoinHandle<_>| {
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             };
             threads.into_iter().map(join).collect::<Result<_>>()
         })?;
         let mut done: Vec<_> = per_thread.into_iter().flatten().collect();
         done.sort_by_key(|batch| batch.0);
-        let mut results = Results { rows: Vec::with_capacity(self.count()), damage: Vec::new() };
+        let mut results = Results {
+            rows: Vec::with_capacity(self.count()),
+            damage: Vec::new(),
+        };
         for (_, rows, damage) in done {
             results.rows.extend(rows);
             results.damage.extend(damage);

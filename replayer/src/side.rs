@@ -37,7 +37,12 @@ impl Side {
             JitName::Path(path) => Some(JitIdentity::of(path)?),
             JitName::Live => None,
         };
-        Ok(Side { spec, library, stress: Stress::default(), checked: Mutex::default() })
+        Ok(Side {
+            spec,
+            library,
+            stress: Stress::default(),
+            checked: Mutex::default(),
+        })
     }
 
     /// The same JIT, given disturbed profiles.
@@ -55,27 +60,49 @@ impl Side {
         if let Some(library) = &self.library {
             return Ok(library.clone());
         }
-        let (live, mut checked) = (&process.jits[0], self.checked.lock().expect("no panic while locked"));
-        if let Some(library) = checked.iter().find(|library| library.content == live.content) {
+        let (live, mut checked) = (
+            &process.jits[0],
+            self.checked.lock().expect("no panic while locked"),
+        );
+        if let Some(library) = checked
+            .iter()
+            .find(|library| library.content == live.content)
+        {
             return Ok(library.clone());
         }
         let advice = "name a JIT by its path instead of `live`";
-        let library =
-            JitIdentity::of(Path::new(&live.path)).with_context(|| format!("the live JIT is gone; {advice}"))?;
-        ensure!(library.content == live.content, "{} has changed since it was recorded; {advice}", live.path);
+        let library = JitIdentity::of(Path::new(&live.path))
+            .with_context(|| format!("the live JIT is gone; {advice}"))?;
+        ensure!(
+            library.content == live.content,
+            "{} has changed since it was recorded; {advice}",
+            live.path
+        );
         checked.push(library.clone());
         Ok(library)
     }
 
     pub(crate) fn resolve(&self, process: &Process, target: Target) -> Result<Resolved> {
         let library = self.library_for(process)?;
-        let mut own = if self.library.is_none() { process.jits[0].options.clone() } else { Default::default() };
+        let mut own = if self.library.is_none() {
+            process.jits[0].options.clone()
+        } else {
+            Default::default()
+        };
         own.extend(self.spec.options.clone());
         let shaping = OptionsRead::that_shape_code(&own);
-        let likeness =
-            |jit: &RecordedJit| (jit.options == shaping, jit.content == library.content, jit.target == target);
-        // RyuJIT's marks mean nothing to jit-core. Of equally similar JITs the first, the live one, wins.
-        let family = (0..=u8::MAX).zip(&process.jits).filter(|(_, jit)| jit.is_core == library.is_core);
+        let likeness = |jit: &RecordedJit| {
+            (
+                jit.options == shaping,
+                jit.content == library.content,
+                jit.target == target,
+            )
+        };
+        // RyuJIT's marks mean nothing to jit-core. Of equally similar JITs the first, the live one,
+        // wins.
+        let family = (0..=u8::MAX)
+            .zip(&process.jits)
+            .filter(|(_, jit)| jit.is_core == library.is_core);
         let nearest = family.min_by_key(|(_, jit)| std::cmp::Reverse(likeness(jit)));
         Ok(Resolved {
             content: library.content,

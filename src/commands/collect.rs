@@ -24,7 +24,8 @@ pub struct Args {
     /// The collection to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// `off` optimises every method once, so that runs repeat; `on` gives tiers, OSR and dynamic PGO
+    /// `off` optimises every method once, so that runs repeat; `on` gives tiers, OSR and dynamic
+    /// PGO
     #[arg(long, value_enum, default_value = "off")]
     tiering: Switch,
     /// Ignore precompiled code, so that the framework is compiled too
@@ -70,22 +71,43 @@ enum Switch {
     On,
 }
 
-/// What to record: `live` runs the program, and each of `also` shadows it. A build of jit-core shadows for both targets.
+/// What to record: `live` runs the program, and each of `also` shadows it. A build of jit-core
+/// shadows for both targets.
 pub fn plan(live: &JitSpec, also: &[JitSpec], only_live: bool) -> Result<Plan> {
-    let core = (!only_live).then(|| JitSpec { name: JitName::Core, options: Default::default() });
+    let core = (!only_live).then(|| JitSpec {
+        name: JitName::Core,
+        options: Default::default(),
+    });
     let (live, mut shadows) = (args::planned(live, Target::HOST)?, Vec::<PlannedJit>::new());
     for (index, spec) in also.iter().chain(&core).enumerate() {
         let jit = args::planned(spec, Target::HOST)?;
         let is_core = jit.library.as_ref().is_some_and(|library| library.is_core);
-        for target in Target::ALL.into_iter().filter(|&target| is_core || target == Target::HOST) {
-            let shadow = PlannedJit { target, ..jit.clone() };
+        for target in Target::ALL
+            .into_iter()
+            .filter(|&target| is_core || target == Target::HOST)
+        {
+            let shadow = PlannedJit {
+                target,
+                ..jit.clone()
+            };
             if shadow != live && !shadows.contains(&shadow) {
-                shadows.push(PlannedJit { optional: index == also.len(), ..shadow });
+                shadows.push(PlannedJit {
+                    optional: index == also.len(),
+                    ..shadow
+                });
             }
         }
     }
-    let recording = Recording { shadows, spare_questions: !only_live, ..Recording::default() };
-    Ok(Plan { live, processes: Vec::new(), job: Job::Collect(recording) })
+    let recording = Recording {
+        shadows,
+        spare_questions: !only_live,
+        ..Recording::default()
+    };
+    Ok(Plan {
+        live,
+        processes: Vec::new(),
+        job: Job::Collect(recording),
+    })
 }
 
 pub fn run(args: Args) -> Result<Status> {
@@ -96,10 +118,18 @@ pub fn run(args: Args) -> Result<Status> {
     };
     if let Some(spools) = args.recover {
         let spools = spools.unwrap_or_else(|| spmi_collector::spool_folder(&args.output));
-        return report(&spmi_collector::recover(&args.output, existing, &spools)?, &args.json);
+        return report(
+            &spmi_collector::recover(&args.output, existing, &spools)?,
+            &args.json,
+        );
     }
-    let mut plan = Plan { processes: args.processes, ..plan(&args.jit, &args.also, args.only_live)? };
-    let scratch = (!args.assemblies.is_empty()).then(tempfile::tempdir).transpose()?;
+    let mut plan = Plan {
+        processes: args.processes,
+        ..plan(&args.jit, &args.also, args.only_live)?
+    };
+    let scratch = (!args.assemblies.is_empty())
+        .then(tempfile::tempdir)
+        .transpose()?;
     let mut command = args.command;
     if let (Some(scratch), Job::Collect(recording)) = (&scratch, &mut plan.job) {
         let driver = assemblies::driver(&args.assemblies, scratch.path())?;
@@ -109,21 +139,41 @@ pub fn run(args: Args) -> Result<Status> {
         command,
         folder: None,
         shim: libraries::shim()?,
-        tiering: Some(if args.tiering == Switch::On { Tiering::On } else { Tiering::Off }),
+        tiering: Some(if args.tiering == Switch::On {
+            Tiering::On
+        } else {
+            Tiering::Off
+        }),
         no_r2r: args.no_r2r || scratch.is_some(),
         duration: args.duration,
         stdout_to_stderr: false,
     };
-    report(&spmi_collector::collect(&args.output, existing, plan, &launch)?, &args.json)
+    report(
+        &spmi_collector::collect(&args.output, existing, plan, &launch)?,
+        &args.json,
+    )
 }
 
 /// Says what was recorded, on the standard error.
 pub fn report(collected: &Collected, json: &JsonArg) -> Result<Status> {
-    let (status, is_empty) = (Status::of_workload(collected.status), collected.saved.is_empty());
+    let (status, is_empty) = (
+        Status::of_workload(collected.status),
+        collected.saved.is_empty(),
+    );
     for (index, warning) in collected.warnings.iter().enumerate() {
-        output::note(if is_empty && index + 1 == collected.warnings.len() { "error" } else { "warning" }, warning);
+        output::note(
+            if is_empty && index + 1 == collected.warnings.len() {
+                "error"
+            } else {
+                "warning"
+            },
+            warning,
+        );
     }
-    collected.mistakes.iter().for_each(|mistake| output::note("error", mistake));
+    collected
+        .mistakes
+        .iter()
+        .for_each(|mistake| output::note("error", mistake));
     if collected.damaged > 0 {
         output::warn(format!(
             "lost {} that a process was writing when it stopped",
@@ -134,8 +184,16 @@ pub fn report(collected: &Collected, json: &JsonArg) -> Result<Status> {
     for saved in &collected.saved {
         let collection = Collection::open(&saved.path)?;
         let (contexts, processes) = (collection.context_count(), collection.process_count());
-        let mut line = format!("recorded {} of {}", counted(saved.added, "context"), collection.version);
-        line += &format!(" in {} ({} KB", saved.path.display(), thousands(collection.file_bytes.div_ceil(1000)));
+        let mut line = format!(
+            "recorded {} of {}",
+            counted(saved.added, "context"),
+            collection.version
+        );
+        line += &format!(
+            " in {} ({} KB",
+            saved.path.display(),
+            thousands(collection.file_bytes.div_ceil(1000))
+        );
         if contexts != saved.added {
             line += &format!(", {} in all", counted(contexts, "context"));
         }
@@ -143,13 +201,21 @@ pub fn report(collected: &Collected, json: &JsonArg) -> Result<Status> {
             line += &format!("; dropped {}", counted(saved.duplicates, "duplicate"));
         }
         output::note("spmi", line + ")");
-        let (path, interface) = (saved.path.to_string_lossy(), collection.version.guid().to_string());
+        let (path, interface) = (
+            saved.path.to_string_lossy(),
+            collection.version.guid().to_string(),
+        );
         files.push(json!({
             "path": path, "interface": interface, "contexts": contexts, "processes": processes, "added": saved.added,
             "duplicates": saved.duplicates,
         }));
     }
-    let sum = |field: &str| files.iter().filter_map(|file| file[field].as_u64()).sum::<u64>();
+    let sum = |field: &str| {
+        files
+            .iter()
+            .filter_map(|file| file[field].as_u64())
+            .sum::<u64>()
+    };
     json.write(&json!({
         "contexts": sum("contexts"), "damaged": collected.damaged, "processes": sum("processes"),
         "interface": files.first().map_or(json!(""), |file| file["interface"].clone()), "files": files,

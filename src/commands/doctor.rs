@@ -11,7 +11,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// Where .NET's installers and the distributions put it.
-const USUAL_ROOTS: [&str; 4] = ["/usr/share/dotnet", "/usr/lib/dotnet", "/usr/lib64/dotnet", "/opt/dotnet"];
+const USUAL_ROOTS: [&str; 4] = [
+    "/usr/share/dotnet",
+    "/usr/lib/dotnet",
+    "/usr/lib64/dotnet",
+    "/opt/dotnet",
+];
 
 /// Show the runtimes and JITs found, and what is missing
 #[derive(clap::Args)]
@@ -36,21 +41,39 @@ struct Finding {
 }
 
 fn finding(part: impl Into<String>, result: Result<String>) -> Finding {
-    Finding { part: part.into(), ok: result.is_ok(), detail: result.unwrap_or_else(|error| format!("{error:#}")) }
+    Finding {
+        part: part.into(),
+        ok: result.is_ok(),
+        detail: result.unwrap_or_else(|error| format!("{error:#}")),
+    }
 }
 
 /// Loads a JIT, in a worker, to see that it starts and that its interface is known.
 fn try_jit(path: PathBuf) -> Result<String> {
     let (guid, _) = spmi_replayer::probe(&path, Default::default())?;
-    let unknown = || format!("{} has interface {guid}; spmi supports {}", path.display(), supported_versions());
+    let unknown = || {
+        format!(
+            "{} has interface {guid}; spmi supports {}",
+            path.display(),
+            supported_versions()
+        )
+    };
     Version::from_guid(guid).with_context(unknown)?;
     Ok(path.display().to_string())
 }
 
 fn runtimes() -> Vec<Finding> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = std::env::split_paths(&path)
-        .filter_map(|folder| Some(folder.join("dotnet").canonicalize().ok()?.parent()?.to_owned()));
+    let on_path = std::env::split_paths(&path).filter_map(|folder| {
+        Some(
+            folder
+                .join("dotnet")
+                .canonicalize()
+                .ok()?
+                .parent()?
+                .to_owned(),
+        )
+    });
     let named = std::env::var_os("DOTNET_ROOT")
         .map(PathBuf::from)
         .into_iter()
@@ -60,9 +83,13 @@ fn runtimes() -> Vec<Finding> {
         .chain(USUAL_ROOTS.map(PathBuf::from))
         .filter_map(|root| root.canonicalize().ok())
         .collect();
-    let versions = roots
-        .iter()
-        .flat_map(|root| root.join("shared/Microsoft.NETCore.App").read_dir().into_iter().flatten().flatten());
+    let versions = roots.iter().flat_map(|root| {
+        root.join("shared/Microsoft.NETCore.App")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+    });
     let versions: BTreeSet<PathBuf> = versions.map(|entry| entry.path()).collect();
     let runtime = |folder: &PathBuf| {
         finding(
@@ -80,8 +107,13 @@ fn runtimes() -> Vec<Finding> {
 
 pub fn run(args: Args) -> Result<Status> {
     let shown = |path: &Path| path.display().to_string();
-    let bundled =
-        |path: PathBuf| Ok(format!("{}, {} contexts", shown(&path), Collection::open(&path)?.context_count()));
+    let bundled = |path: PathBuf| {
+        Ok(format!(
+            "{}, {} contexts",
+            shown(&path),
+            Collection::open(&path)?.context_count()
+        ))
+    };
     let mut findings = vec![
         finding("recording shim", libraries::shim().map(|path| shown(&path))),
         finding("jit-core", libraries::core().and_then(try_jit)),
@@ -89,20 +121,33 @@ pub fn run(args: Args) -> Result<Status> {
     ];
     let is_broken = findings.iter().any(|finding| !finding.ok);
     findings.extend(runtimes());
-    findings.push(finding("result cache", libraries::result_cache().map(|folder| shown(&folder))));
-    let counter = Counter::Hardware.available().or_else(|_| Counter::Valgrind.available());
-    findings.push(finding("tpdiff", counter.map(|counter| format!("counts with {}", counter.name()))));
+    findings.push(finding(
+        "result cache",
+        libraries::result_cache().map(|folder| shown(&folder)),
+    ));
+    let counter = Counter::Hardware
+        .available()
+        .or_else(|_| Counter::Valgrind.available());
+    findings.push(finding(
+        "tpdiff",
+        counter.map(|counter| format!("counts with {}", counter.name())),
+    ));
 
-    args.json.emit(&serde_json::json!({ "version": env!("CARGO_PKG_VERSION"), "findings": findings }), || {
-        let row = |Finding { part, ok, detail }: &Finding| {
-            [part.as_str(), if *ok { "ok" } else { "missing" }, detail].map(|text| Cell::Text(text.to_owned())).into()
-        };
-        output::tables(&[Table::new(
-            concat!("spmi ", env!("CARGO_PKG_VERSION")),
-            &["Part", "State", "Detail"],
-            findings.iter().map(row),
-            usize::MAX,
-        )])
-    })?;
+    args.json.emit(
+        &serde_json::json!({ "version": env!("CARGO_PKG_VERSION"), "findings": findings }),
+        || {
+            let row = |Finding { part, ok, detail }: &Finding| {
+                [part.as_str(), if *ok { "ok" } else { "missing" }, detail]
+                    .map(|text| Cell::Text(text.to_owned()))
+                    .into()
+            };
+            output::tables(&[Table::new(
+                concat!("spmi ", env!("CARGO_PKG_VERSION")),
+                &["Part", "State", "Detail"],
+                findings.iter().map(row),
+                usize::MAX,
+            )])
+        },
+    )?;
     Ok(Status::Found.when(is_broken))
 }

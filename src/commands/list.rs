@@ -38,9 +38,18 @@ pub fn run(args: Args) -> Result<Status> {
     };
     let lines: Vec<Line> = selected.headers().map(|(_, header)| line(header)).collect();
     args.json.emit(&lines, || {
-        let width = |column: fn(&Line) -> &str| lines.iter().map(|line| column(line).len()).fold(4, usize::max).min(40);
+        let width = |column: fn(&Line) -> &str| {
+            lines
+                .iter()
+                .map(|line| column(line).len())
+                .fold(4, usize::max)
+                .min(40)
+        };
         let (id, tier) = (width(|line| &line.id), width(|line| &line.tier));
-        let mut text = format!("{:id$}  {:tier$}  {:>6}  {:>6}  Method\n", "Id", "Tier", "IL", "Code");
+        let mut text = format!(
+            "{:id$}  {:tier$}  {:>6}  {:>6}  Method\n",
+            "Id", "Tier", "IL", "Code"
+        );
         for line in &lines {
             text += &printable(&format!(
                 "{:id$}  {:tier$}  {:>6}  {:>6}  {}",
@@ -51,7 +60,10 @@ pub fn run(args: Args) -> Result<Status> {
         text
     })?;
     if selected.lost_count() > 0 {
-        output::warn(format!("{} missing from the file", counted(selected.lost_count(), "more context")));
+        output::warn(format!(
+            "{} missing from the file",
+            counted(selected.lost_count(), "more context")
+        ));
     }
     Ok(Status::Found.when(selected.lost_count() > 0))
 }

@@ -95,12 +95,19 @@ struct Json<'a> {
 }
 
 impl Row {
-    fn new(item: &Item, target: Target, Replayed { outcome, printed, .. }: Replayed) -> Row {
+    fn new(
+        item: &Item,
+        target: Target,
+        Replayed {
+            outcome, printed, ..
+        }: Replayed,
+    ) -> Row {
         let unlike_live = match &outcome {
             // A method that the live JIT passed on has another JIT's code.
             Outcome::Declined { .. } if item.context.live_jit != 0 => None,
             Outcome::Ok(compiled) => {
-                Some(compiled.outputs.differences(&item.context.live.outputs())).filter(|kinds| !kinds.is_empty())
+                Some(compiled.outputs.differences(&item.context.live.outputs()))
+                    .filter(|kinds| !kinds.is_empty())
             }
             _ => Some(Vec::new()),
         };
@@ -111,19 +118,46 @@ impl Row {
             counts: counts.as_ref(),
             same_as_live: unlike_live.is_none(),
         });
-        let inherited_marks = outcome.compiled().is_some_and(|compiled| compiled.inherited_marks);
-        let question = if let Outcome::Missed { question, .. } = outcome { question } else { String::new() };
-        Row { subject: subject(item, target), ending, question, printed, unlike_live, inherited_marks }
+        let inherited_marks = outcome
+            .compiled()
+            .is_some_and(|compiled| compiled.inherited_marks);
+        let question = if let Outcome::Missed { question, .. } = outcome {
+            question
+        } else {
+            String::new()
+        };
+        Row {
+            subject: subject(item, target),
+            ending,
+            question,
+            printed,
+            unlike_live,
+            inherited_marks,
+        }
     }
 
     fn named(&self) -> Named<'_> {
-        let Subject { id, method, tier, .. } = &self.subject;
-        let outputs = self.unlike_live.as_deref().filter(|kinds| !kinds.is_empty());
-        Named { id, method, tier, outputs, question: &self.question }
+        let Subject {
+            id, method, tier, ..
+        } = &self.subject;
+        let outputs = self
+            .unlike_live
+            .as_deref()
+            .filter(|kinds| !kinds.is_empty());
+        Named {
+            id,
+            method,
+            tier,
+            outputs,
+            question: &self.question,
+        }
     }
 
     fn cells(&self) -> [Cell; 2] {
-        [Cell::Method(self.subject.method.clone()), Cell::Code(self.subject.id.clone())]
+        [
+            Cell::Method(self.subject.method.clone()),
+            Cell::Code(self.subject.id.clone()),
+        ]
     }
 }
 
@@ -133,25 +167,53 @@ pub fn run(args: Args) -> Result<Status> {
         args.select.select()?,
         args.replay.settings(),
     );
-    let (bar, metrics) = (output::progress(selected.count() * settings.targets.len()), std::sync::Mutex::default());
-    let results = spmi_replayer::replay(&selected, &sides, &settings, |item, target, mut replayed| {
-        bar.inc(1);
-        let replayed = replayed.remove(0);
-        if let Some(reported) =
-            replayed.outcome.compiled().map(compare::metrics).filter(|reported| !reported.is_empty())
-        {
-            add_metrics(&mut metrics.lock().expect("no panic while locked"), reported);
-        }
-        Row::new(item, target, replayed)
-    })?;
+    let (bar, metrics) = (
+        output::progress(selected.count() * settings.targets.len()),
+        std::sync::Mutex::default(),
+    );
+    let results = spmi_replayer::replay(
+        &selected,
+        &sides,
+        &settings,
+        |item, target, mut replayed| {
+            bar.inc(1);
+            let replayed = replayed.remove(0);
+            if let Some(reported) = replayed
+                .outcome
+                .compiled()
+                .map(compare::metrics)
+                .filter(|reported| !reported.is_empty())
+            {
+                add_metrics(
+                    &mut metrics.lock().expect("no panic while locked"),
+                    reported,
+                );
+            }
+            Row::new(item, target, replayed)
+        },
+    )?;
     drop(bar);
-    let (rows, mut totals) = (&results.rows, SideTotals { metrics: metrics.into_inner()?, ..SideTotals::default() });
-    rows.iter().for_each(|row| totals.add(&row.subject, &row.ending, true));
-    let unlike: Vec<&Row> = rows.iter().filter(|row| args.verify && row.unlike_live.is_some()).collect();
+    let (rows, mut totals) = (
+        &results.rows,
+        SideTotals {
+            metrics: metrics.into_inner()?,
+            ..SideTotals::default()
+        },
+    );
+    rows.iter()
+        .for_each(|row| totals.add(&row.subject, &row.ending, true));
+    let unlike: Vec<&Row> = rows
+        .iter()
+        .filter(|row| args.verify && row.unlike_live.is_some())
+        .collect();
     let mut json = Json {
         totals: &totals,
         damaged: results.damage.len(),
-        misses: rows.iter().filter(|row| !row.question.is_empty()).map(Row::named).collect(),
+        misses: rows
+            .iter()
+            .filter(|row| !row.question.is_empty())
+            .map(Row::named)
+            .collect(),
         declined_by_reason: BTreeMap::new(),
         unlike_live: unlike.iter().map(|row| row.named()).collect(),
     };
@@ -162,8 +224,16 @@ pub fn run(args: Args) -> Result<Status> {
     }
     args.json.emit(&json, || {
         let jit = sides[0].spec.to_string();
-        let tables = [outcomes(&jit, &totals), left_out(rows), failures(&jit, rows), unlike_live(&unlike)];
-        rows.iter().map(|row| row.printed.as_str()).collect::<String>() + &output::tables(&tables)
+        let tables = [
+            outcomes(&jit, &totals),
+            left_out(rows),
+            failures(&jit, rows),
+            unlike_live(&unlike),
+        ];
+        rows.iter()
+            .map(|row| row.printed.as_str())
+            .collect::<String>()
+            + &output::tables(&tables)
     })?;
 
     let inherited = rows.iter().filter(|row| row.inherited_marks).count();
@@ -184,7 +254,9 @@ pub fn run(args: Args) -> Result<Status> {
         ));
     }
     let found = Status::Found.when(!unlike.is_empty() || missed > args.max_missed);
-    Ok(output::report_damage(&results.damage).max(found).max(Status::JitFailed.when(totals.failed > 0)))
+    Ok(output::report_damage(&results.damage)
+        .max(found)
+        .max(Status::JitFailed.when(totals.failed > 0)))
 }
 
 fn outcomes(jit: &str, totals: &SideTotals) -> Table {
@@ -198,23 +270,42 @@ fn outcomes(jit: &str, totals: &SideTotals) -> Table {
         totals.failed,
     ];
     let seconds = Cell::Number(format!("{:.2}", totals.jit_nanos as f64 / 1e9));
-    let row = counts.map(count).into_iter().chain([amount(totals.code_bytes), seconds]).collect();
-    let columns =
-        ["Contexts", "Ok", "Same as live", "Borrowed", "Missed", "Declined", "Failed", "Code bytes", "JIT seconds"];
+    let row = counts
+        .map(count)
+        .into_iter()
+        .chain([amount(totals.code_bytes), seconds])
+        .collect();
+    let columns = [
+        "Contexts",
+        "Ok",
+        "Same as live",
+        "Borrowed",
+        "Missed",
+        "Declined",
+        "Failed",
+        "Code bytes",
+        "JIT seconds",
+    ];
     Table::new(format!("Replay on {jit}"), &columns, [row], 1)
 }
 
 /// Rows by a label, the most frequent first, each group with its smallest method.
 fn groups(rows: &[Row], label: impl Fn(&Ending) -> Option<String>) -> Vec<(String, usize, &Row)> {
     let mut groups = BTreeMap::new();
-    for (label, row) in rows.iter().filter_map(|row| Some((label(&row.ending)?, row))) {
+    for (label, row) in rows
+        .iter()
+        .filter_map(|row| Some((label(&row.ending)?, row)))
+    {
         let (count, smallest): &mut (usize, &Row) = groups.entry(label).or_insert((0, row));
         *count += 1;
         if row.subject.il_bytes < smallest.subject.il_bytes {
             *smallest = row;
         }
     }
-    let mut groups: Vec<_> = groups.into_iter().map(|(label, (count, row))| (label, count, row)).collect();
+    let mut groups: Vec<_> = groups
+        .into_iter()
+        .map(|(label, (count, row))| (label, count, row))
+        .collect();
     groups.sort_by_key(|group| std::cmp::Reverse(group.1));
     groups
 }
@@ -222,9 +313,17 @@ fn groups(rows: &[Row], label: impl Fn(&Ending) -> Option<String>) -> Vec<(Strin
 fn group_table(title: &str, groups: &[(String, usize, &Row)]) -> Table {
     let cells = |(label, size, row): &(String, usize, &Row)| {
         let label = spmi_diffs::text::shortened(label, 60).into_owned();
-        [Cell::Text(label), count(*size)].into_iter().chain(row.cells()).collect()
+        [Cell::Text(label), count(*size)]
+            .into_iter()
+            .chain(row.cells())
+            .collect()
     };
-    Table::new(title, &["Cause", "Contexts", "Smallest example", "Id"], groups.iter().map(cells), ROWS)
+    Table::new(
+        title,
+        &["Cause", "Contexts", "Smallest example", "Id"],
+        groups.iter().map(cells),
+        ROWS,
+    )
 }
 
 fn left_out(rows: &[Row]) -> Table {
@@ -242,24 +341,47 @@ fn failures(jit: &str, rows: &[Row]) -> Table {
         Ending::Failed { cause, detail } => Some(format!(
             "{}: {}",
             cause.name(),
-            detail.rsplit_once(", pass ").map_or(detail.as_str(), |parts| parts.1)
+            detail
+                .rsplit_once(", pass ")
+                .map_or(detail.as_str(), |parts| parts.1)
         )),
         _ => None,
     };
     let groups = groups(rows, label);
     let mut table = group_table("Failures", &groups);
     for (label, _, row) in groups.iter().take(ROWS) {
-        table.notes.push(Cell::Code(format!("{}: {label}", row.subject.id)));
-        table.notes.extend(reproduction(&row.subject, jit).map(Cell::Code));
+        table
+            .notes
+            .push(Cell::Code(format!("{}: {label}", row.subject.id)));
+        table
+            .notes
+            .extend(reproduction(&row.subject, jit).map(Cell::Code));
     }
     table
 }
 
 fn unlike_live(rows: &[&Row]) -> Table {
     let cells = |row: &&Row| {
-        let kinds: Vec<_> = row.unlike_live.iter().flatten().map(|kind| kind.name()).collect();
-        let how = if kinds.is_empty() { "not compiled".to_owned() } else { kinds.join(", ") };
-        row.cells().into_iter().chain([Cell::Text(row.subject.tier.clone()), Cell::Text(how)]).collect()
+        let kinds: Vec<_> = row
+            .unlike_live
+            .iter()
+            .flatten()
+            .map(|kind| kind.name())
+            .collect();
+        let how = if kinds.is_empty() {
+            "not compiled".to_owned()
+        } else {
+            kinds.join(", ")
+        };
+        row.cells()
+            .into_iter()
+            .chain([Cell::Text(row.subject.tier.clone()), Cell::Text(how)])
+            .collect()
     };
-    Table::new("Unlike the live output", &["Method", "Id", "Tier", "Differs in"], rows.iter().map(cells), ROWS)
+    Table::new(
+        "Unlike the live output",
+        &["Method", "Id", "Tier", "Differs in"],
+        rows.iter().map(cells),
+        ROWS,
+    )
 }

@@ -10,7 +10,8 @@ use spmi_store::plan::{Choice, Job, Plan};
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
 
-/// Run a program on another JIT, without recording. The runtime's own JIT takes what that one declines
+/// Run a program on another JIT, without recording. The runtime's own JIT takes what that one
+/// declines
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   spmi run -- dotnet app.dll
@@ -35,15 +36,21 @@ pub struct Args {
     #[arg(long)]
     list: bool,
     /// Give the JIT only methods whose name has this substring or matches this glob
-    #[arg(long = "method", value_name = "PATTERN", help_heading = "Choosing methods")]
+    #[arg(
+        long = "method",
+        value_name = "PATTERN",
+        help_heading = "Choosing methods"
+    )]
     methods: Vec<String>,
     /// Keep these methods from it
     #[arg(long, value_name = "PATTERN", help_heading = "Choosing methods")]
     except: Vec<String>,
-    /// Only methods whose name has a 32-bit hash in this hexadecimal range. The hash is the same in every run
+    /// Only methods whose name has a 32-bit hash in this hexadecimal range. The hash is the same
+    /// in every run
     #[arg(long, value_name = "FIRST-LAST", value_parser = |text: &str| range(text, 16), help_heading = "Choosing methods")]
     hashes: Option<RangeInclusive<u32>>,
-    /// Of the methods left, only these, counted from 1 in the order that each process compiles them
+    /// Of the methods left, only these, counted from 1 in the order that each process compiles
+    /// them
     #[arg(long, value_name = "FIRST-LAST", value_parser = |text: &str| range(text, 10), help_heading = "Choosing methods")]
     ordinals: Option<RangeInclusive<u32>>,
     /// The command, after `--`
@@ -54,7 +61,8 @@ pub struct Args {
 fn range(text: &str, radix: u32) -> Result<RangeInclusive<u32>> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     let number = |text: &str| {
-        u32::from_str_radix(text.trim_start_matches("0x"), radix).context("write FIRST-LAST, or one number")
+        u32::from_str_radix(text.trim_start_matches("0x"), radix)
+            .context("write FIRST-LAST, or one number")
     };
     let range = number(first)?..=number(last)?;
     ensure!(!range.is_empty(), "the range is empty");
@@ -62,7 +70,10 @@ fn range(text: &str, radix: u32) -> Result<RangeInclusive<u32>> {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let spec = JitSpec { name: args.jit.name, options: args.options.into_iter().chain(args.jit.options).collect() };
+    let spec = JitSpec {
+        name: args.jit.name,
+        options: args.options.into_iter().chain(args.jit.options).collect(),
+    };
     let choice = Choice {
         only: args.methods,
         except: args.except,
@@ -70,12 +81,27 @@ pub fn run(args: Args) -> Result<Status> {
         ordinals: args.ordinals,
         name_all: args.list,
     };
-    let plan = Plan { live: args::planned(&spec, Target::HOST)?, processes: args.processes, job: Job::Run(choice) };
-    let launch = Launch { command: args.command, shim: libraries::shim()?, no_r2r: args.no_r2r, ..Launch::default() };
+    let plan = Plan {
+        live: args::planned(&spec, Target::HOST)?,
+        processes: args.processes,
+        job: Job::Run(choice),
+    };
+    let launch = Launch {
+        command: args.command,
+        shim: libraries::shim()?,
+        no_r2r: args.no_r2r,
+        ..Launch::default()
+    };
     let counts = spmi_collector::run(&plan, &launch)?;
     let did_nothing = counts.processes == 0 || counts.offered == 0 && !counts.warnings.is_empty();
-    counts.warnings.iter().for_each(|warning| output::note(if did_nothing { "error" } else { "warning" }, warning));
-    counts.mistakes.iter().for_each(|mistake| output::note("error", mistake));
+    counts
+        .warnings
+        .iter()
+        .for_each(|warning| output::note(if did_nothing { "error" } else { "warning" }, warning));
+    counts
+        .mistakes
+        .iter()
+        .for_each(|mistake| output::note("error", mistake));
     if !did_nothing {
         summarize(&spec, &counts);
     }
@@ -87,9 +113,18 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn summarize(jit: &JitSpec, counts: &RunCounts) {
     let methods = percent(counts.compiled as f64, counts.offered as f64);
-    let il = percent(counts.il_bytes_compiled as f64, counts.il_bytes_offered as f64);
-    let (compiled, offered) = (thousands(counts.compiled), counted(counts.offered as usize, "method"));
-    let (declined, failed) = (thousands(counts.declined.values().sum()), thousands(counts.failed));
+    let il = percent(
+        counts.il_bytes_compiled as f64,
+        counts.il_bytes_offered as f64,
+    );
+    let (compiled, offered) = (
+        thousands(counts.compiled),
+        counted(counts.offered as usize, "method"),
+    );
+    let (declined, failed) = (
+        thousands(counts.declined.values().sum()),
+        thousands(counts.failed),
+    );
     output::note(
         "spmi",
         format!(
@@ -98,21 +133,23 @@ fn summarize(jit: &JitSpec, counts: &RunCounts) {
     );
     let mut reasons: Vec<_> = counts.declined.iter().collect();
     reasons.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-    reasons
-        .iter()
-        .take(5)
-        .for_each(|(reason, count)| output::note("  declined", format!("{:>6}  {reason}", thousands(**count))));
-    counts
-        .failures
-        .iter()
-        .take(5)
-        .for_each(|failure| output::note("  failed", format!("{}: {}", failure.method, failure.detail)));
+    reasons.iter().take(5).for_each(|(reason, count)| {
+        output::note("  declined", format!("{:>6}  {reason}", thousands(**count)))
+    });
+    counts.failures.iter().take(5).for_each(|failure| {
+        output::note(
+            "  failed",
+            format!("{}: {}", failure.method, failure.detail),
+        )
+    });
     if let [only @ .., _] = counts.compiled_methods.as_slice()
         && only.len() < 4
     {
-        counts
-            .compiled_methods
-            .iter()
-            .for_each(|m| output::note("  compiled", format!("{} ({}, hash {})", m.method, m.tier, m.hash)));
+        counts.compiled_methods.iter().for_each(|m| {
+            output::note(
+                "  compiled",
+                format!("{} ({}, hash {})", m.method, m.tier, m.hash),
+            )
+        });
     }
 }

@@ -21,9 +21,13 @@ pub struct Args {
 
 pub fn join(results: &[PathBuf]) -> Result<Report> {
     let read = |path: &PathBuf| {
-        let report =
-            std::fs::read(path).map_err(Into::into).and_then(|bytes| json::read(&String::from_utf8_lossy(&bytes)));
-        Ok((path.display().to_string(), report.with_context(|| format!("cannot read {}", path.display()))?))
+        let report = std::fs::read(path)
+            .map_err(Into::into)
+            .and_then(|bytes| json::read(&String::from_utf8_lossy(&bytes)));
+        Ok((
+            path.display().to_string(),
+            report.with_context(|| format!("cannot read {}", path.display()))?,
+        ))
     };
     Report::join(results.iter().map(read).collect::<Result<_>>()?)
 }

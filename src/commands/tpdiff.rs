@@ -33,8 +33,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let report =
-        args.cost.measure(args.select.select()?, &args.jits.sides(args.replay.stress())?, &args.replay.settings())?;
+    let report = args.cost.measure(
+        args.select.select()?,
+        &args.jits.sides(args.replay.stress())?,
+        &args.replay.settings(),
+    )?;
     let cost = report.cost.as_ref().context("the cost was measured")?;
     let left_out = Summary::new(&report, &Gates::default());
     args.json.emit(&Cost::new(cost), || {
@@ -45,15 +48,28 @@ pub fn run(args: Args) -> Result<Status> {
         output::tables(&[totals, methods, misses, tables::failures(&left_out, ROWS)])
     })?;
 
-    let missed =
-        report.rows.iter().filter(|row| row.sides.iter().any(|side| matches!(side, Ending::Missed { .. }))).count();
+    let missed = report
+        .rows
+        .iter()
+        .filter(|row| {
+            row.sides
+                .iter()
+                .any(|side| matches!(side, Ending::Missed { .. }))
+        })
+        .count();
     let missed = percent(missed as f64, (cost.rows.len() + cost.left_out) as f64);
     if missed > args.max_missed {
-        output::warn(format!("{missed:.1}% of the contexts missed, over --max-missed {}", args.max_missed));
+        output::warn(format!(
+            "{missed:.1}% of the contexts missed, over --max-missed {}",
+            args.max_missed
+        ));
     }
     let is_empty = cost.rows.is_empty() && report.run.shard.is_none();
     if is_empty {
-        output::note("error", "nothing was measured: no context of the sample was compiled by both sides");
+        output::note(
+            "error",
+            "nothing was measured: no context of the sample was compiled by both sides",
+        );
     }
     let found = Status::Found.when(missed > args.max_missed || report.damaged > 0);
     Ok(found

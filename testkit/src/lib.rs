@@ -1,7 +1,8 @@
 //! Real .NET for tests: runtimes, the SDK's compilers and the workloads of `corpora/`.
 //!
-//! The scripts in `scripts/` and `corpora/` do the work, so that tests and benchmarks run the same things. Every
-//! function panics with the cause when it cannot deliver: a missing .NET fails a test, it never skips one.
+//! The scripts in `scripts/` and `corpora/` do the work, so that tests and benchmarks run the same
+//! things. Every function panics with the cause when it cannot deliver: a missing .NET fails a
+//! test, it never skips one.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -10,7 +11,9 @@ use std::process::Command;
 
 /// The root of the checkout.
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is inside the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("the crate is inside the workspace")
 }
 
 /// The folder with this build's binaries, such as `target/debug`.
@@ -26,7 +29,11 @@ fn profile_dir() -> PathBuf {
 /// A file that `cargo build --workspace` made, such as `libjitcore.so`.
 pub fn built(name: &str) -> PathBuf {
     let path = profile_dir().join(name);
-    assert!(path.exists(), "{} is missing: run `cargo build --workspace`, or use scripts/test", path.display());
+    assert!(
+        path.exists(),
+        "{} is missing: run `cargo build --workspace`, or use scripts/test",
+        path.display()
+    );
     path
 }
 
@@ -46,27 +53,40 @@ pub fn dotnet_path() -> PathBuf {
 
 /// The RyuJIT of a runtime version, such as `10.0.12`.
 pub fn ryujit(version: &str) -> PathBuf {
-    tool(&format!("runtime-{version}")).join(format!("shared/Microsoft.NETCore.App/{version}/libclrjit.so"))
+    tool(&format!("runtime-{version}")).join(format!(
+        "shared/Microsoft.NETCore.App/{version}/libclrjit.so"
+    ))
 }
 
-/// A command whose .NET children see the SDK, send no telemetry, and inherit no runtime setting from the developer.
+/// A command whose .NET children see the SDK, send no telemetry, and inherit no runtime setting
+/// from the developer.
 pub fn command(program: impl Into<OsString>) -> Command {
     let mut command = Command::new(program.into());
     for (name, _) in std::env::vars_os() {
-        if ["DOTNET_", "COMPlus_"].iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
+        if ["DOTNET_", "COMPlus_"]
+            .iter()
+            .any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        {
             command.env_remove(name);
         }
     }
     let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let path = std::env::join_paths([tool("dotnet")].into_iter().chain(std::env::split_paths(&inherited)));
-    command.env("DOTNET_ROOT", tool("dotnet")).env("PATH", path.expect("a usable PATH")).envs([
-        ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
-        ("DOTNET_NOLOGO", "1"),
-        ("DOTNET_LTTNG", "0"),
-        ("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1"),
-        ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
-        ("POWERSHELL_UPDATECHECK", "Off"),
-    ]);
+    let path = std::env::join_paths(
+        [tool("dotnet")]
+            .into_iter()
+            .chain(std::env::split_paths(&inherited)),
+    );
+    command
+        .env("DOTNET_ROOT", tool("dotnet"))
+        .env("PATH", path.expect("a usable PATH"))
+        .envs([
+            ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
+            ("DOTNET_NOLOGO", "1"),
+            ("DOTNET_LTTNG", "0"),
+            ("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1"),
+            ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
+            ("POWERSHELL_UPDATECHECK", "Off"),
+        ]);
     command
 }
 
@@ -80,14 +100,21 @@ pub fn dotnet(program: &Path) -> Command {
 /// Runs a command that must succeed, and returns what it printed.
 #[track_caller]
 pub fn stdout_of(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
     let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{command:?} ended with {}\n{stdout}\n{stderr}", output.status);
+    assert!(
+        output.status.success(),
+        "{command:?} ended with {}\n{stdout}\n{stderr}",
+        output.status
+    );
     stdout
 }
 
-/// A folder under `target/` that `fill` makes once for each `key`, however many tests and processes ask for it.
+/// A folder under `target/` that `fill` makes once for each `key`, however many tests and processes
+/// ask for it.
 pub fn cached(name: &str, key: &[&[u8]], fill: impl FnOnce(&Path)) -> PathBuf {
     let mut hasher = blake3::Hasher::new();
     for part in key {
@@ -111,25 +138,48 @@ pub fn cached(name: &str, key: &[&[u8]], fill: impl FnOnce(&Path)) -> PathBuf {
     dir
 }
 
-/// Compiles C# or F# files, absolute or relative to the checkout, to `NAME.dll` with a runtimeconfig beside it.
-/// The code is optimised and may be unsafe; `flags` go to the compiler after that.
+/// Compiles C# or F# files, absolute or relative to the checkout, to `NAME.dll` with a
+/// runtimeconfig beside it. The code is optimised and may be unsafe; `flags` go to the compiler
+/// after that.
 pub fn compile(name: &str, sources: &[impl AsRef<Path>], flags: &[&str]) -> PathBuf {
     let script = repository().join("corpora/compile");
-    let sources: Vec<PathBuf> = sources.iter().map(|source| repository().join(source)).collect();
-    let read = |path: &PathBuf| fs::read(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    let sources: Vec<PathBuf> = sources
+        .iter()
+        .map(|source| repository().join(source))
+        .collect();
+    let read = |path: &PathBuf| {
+        fs::read(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+    };
     let mut key: Vec<Vec<u8>> = sources.iter().chain([&script]).map(read).collect();
-    key.extend([flags.join("\0").into_bytes(), dotnet_path().into_os_string().into_encoded_bytes()]);
+    key.extend([
+        flags.join("\0").into_bytes(),
+        dotnet_path().into_os_string().into_encoded_bytes(),
+    ]);
     let program = format!("{name}.dll");
-    let dir = cached(name, &key.iter().map(Vec::as_slice).collect::<Vec<_>>(), |dir| {
-        stdout_of(command(&script).arg(dir.join(&program)).args(&sources).args(flags));
-    });
+    let dir = cached(
+        name,
+        &key.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+        |dir| {
+            stdout_of(
+                command(&script)
+                    .arg(dir.join(&program))
+                    .args(&sources)
+                    .args(flags),
+            );
+        },
+    );
     dir.join(program)
 }
 
-/// [`compile`] for source text. The file name, such as `Loop.cs` or `Loop.fs`, gives the language and the program's name.
+/// [`compile`] for source text. The file name, such as `Loop.cs` or `Loop.fs`, gives the language
+/// and the program's name.
 pub fn compile_text(file_name: &str, text: &str, flags: &[&str]) -> PathBuf {
-    let dir = cached(file_name, &[text.as_bytes()], |dir| fs::write(dir.join(file_name), text).expect("a new file"));
-    let (name, _) = file_name.rsplit_once('.').expect("a file name with an extension");
+    let dir = cached(file_name, &[text.as_bytes()], |dir| {
+        fs::write(dir.join(file_name), text).expect("a new file")
+    });
+    let (name, _) = file_name
+        .rsplit_once('.')
+        .expect("a file name with an extension");
     compile(name, &[dir.join(file_name)], flags)
 }
 
@@ -143,8 +193,15 @@ pub struct Workload {
 impl Workload {
     /// Prepares `shop`, `csc`, `fsc`, `msbuild` or `pwsh` in `dir`.
     pub fn prepare(name: &str, dir: &Path) -> Self {
-        let argv = stdout_of(command(repository().join("corpora/run")).args(["--print", name]).arg(dir));
-        Self { argv: argv.lines().map(str::to_owned).collect(), dir: dir.to_owned() }
+        let argv = stdout_of(
+            command(repository().join("corpora/run"))
+                .args(["--print", name])
+                .arg(dir),
+        );
+        Self {
+            argv: argv.lines().map(str::to_owned).collect(),
+            dir: dir.to_owned(),
+        }
     }
 
     /// The command that runs it on its own.
@@ -159,7 +216,10 @@ impl Workload {
         let mut files = Vec::new();
         for entry in fs::read_dir(self.dir.join("output")).expect("the output folder") {
             let entry = entry.expect("a readable folder");
-            files.push((entry.file_name(), fs::read(entry.path()).expect("a readable file")));
+            files.push((
+                entry.file_name(),
+                fs::read(entry.path()).expect("a readable file"),
+            ));
             fs::remove_file(entry.path()).expect("a removable file");
         }
         files.sort();

@@ -6,9 +6,17 @@ use spmi_testkit::{Workload, cached, compile_text, dotnet, stdout_of};
 fn workloads_repeat_byte_for_byte() {
     for name in ["shop", "msbuild", "csc"] {
         let workload = Workload::prepare(name, &cached(name, &[], |_| ()));
-        let run = || (stdout_of(workload.command().env("DOTNET_TieredCompilation", "1")), workload.take_output());
+        let run = || {
+            (
+                stdout_of(workload.command().env("DOTNET_TieredCompilation", "1")),
+                workload.take_output(),
+            )
+        };
         let first = run();
-        assert!(!first.0.is_empty() || !first.1.is_empty(), "{name} has no result");
+        assert!(
+            !first.0.is_empty() || !first.1.is_empty(),
+            "{name} has no result"
+        );
         assert!(first == run(), "{name} gave two results");
     }
 }

@@ -11,9 +11,17 @@ static DEFAULT: LazyLock<Listings> = LazyLock::new(|| optimised(&[]));
 /// Whatever the options, the results are RyuJIT's.
 fn optimised(options: &[&str]) -> Listings {
     let program = compile("optimised", &["corpora/cases/Optimised.cs"], &[]);
-    let listings =
-        Listings::of(&program, "Tokens:*;Promotion:*;Passes:*", options, &[("DOTNET_TieredCompilation", "0")]);
-    assert_eq!(listings.stdout, stdout_of(&mut dotnet(&program)), "with {options:?}");
+    let listings = Listings::of(
+        &program,
+        "Tokens:*;Promotion:*;Passes:*",
+        options,
+        &[("DOTNET_TieredCompilation", "0")],
+    );
+    assert_eq!(
+        listings.stdout,
+        stdout_of(&mut dotnet(&program)),
+        "with {options:?}"
+    );
     listings
 }
 
@@ -22,28 +30,65 @@ fn callees_that_fold_away_are_inlined_only_if_the_scan_resolves_tokens() {
     let blind = optimised(&["JitInlineResolveTokens=0"]);
     for case in ["Type", "Support", "Length", "References"] {
         let name = format!("Tokens:{case}");
-        assert_eq!(DEFAULT.method(&name).count("Tokens:"), 0, "{}", DEFAULT.method(&name).0);
-        assert_eq!(blind.method(&name).count(&format!("Tokens:By{case}")), 1, "{}", blind.method(&name).0);
+        assert_eq!(
+            DEFAULT.method(&name).count("Tokens:"),
+            0,
+            "{}",
+            DEFAULT.method(&name).0
+        );
+        assert_eq!(
+            blind.method(&name).count(&format!("Tokens:By{case}")),
+            1,
+            "{}",
+            blind.method(&name).0
+        );
     }
 }
 
 #[test]
 fn promoted_structs_cause_no_stack_traffic_in_their_loops() {
     let plain = optimised(&["JitEnablePhysicalPromotion=0"]);
-    for case in ["EightFields", "WrappedSpan", "Enumerator", "Nested", "Overlaid", "Vectors", "PassedAfterLoop"] {
+    for case in [
+        "EightFields",
+        "WrappedSpan",
+        "Enumerator",
+        "Nested",
+        "Overlaid",
+        "Vectors",
+        "PassedAfterLoop",
+    ] {
         let name = format!("Promotion:{case}");
-        assert!(!DEFAULT.method(&name).loop_uses_stack(), "{}", DEFAULT.method(&name).0);
-        assert!(plain.method(&name).loop_uses_stack(), "{}", plain.method(&name).0);
+        assert!(
+            !DEFAULT.method(&name).loop_uses_stack(),
+            "{}",
+            DEFAULT.method(&name).0
+        );
+        assert!(
+            plain.method(&name).loop_uses_stack(),
+            "{}",
+            plain.method(&name).0
+        );
     }
 }
 
 #[test]
 fn promotion_does_not_split_what_is_only_copied_or_copy_twice() {
-    assert_eq!(DEFAULT.method("Promotion:OnlyCopied").metric("PromotedPieces"), 0);
+    assert_eq!(
+        DEFAULT
+            .method("Promotion:OnlyCopied")
+            .metric("PromotedPieces"),
+        0
+    );
     // After the loop, the struct's 64 bytes are stored once, into the callee's arguments.
     let passed = DEFAULT.method("Promotion:PassedAfterLoop");
-    let after_loop = passed.0.split(passed.hot_loop().last().unwrap()).nth(1).unwrap();
-    let stores = after_loop.lines().filter_map(|line| line.split(';').next()?.split_once("], "));
+    let after_loop = passed
+        .0
+        .split(passed.hot_loop().last().unwrap())
+        .nth(1)
+        .unwrap();
+    let stores = after_loop
+        .lines()
+        .filter_map(|line| line.split(';').next()?.split_once("], "));
     let bytes = |(_, register): (&str, &str)| {
         if register.starts_with("ymm") {
             32
@@ -54,7 +99,8 @@ fn promotion_does_not_split_what_is_only_copied_or_copy_twice() {
         }
     };
     assert_eq!(stores.map(bytes).sum::<u32>(), 64, "{}", passed.0);
-    // These two are checked by their results: a handler, and a compacting collection, see the promoted fields.
+    // These two are checked by their results: a handler, and a compacting collection, see the
+    // promoted fields.
     for case in ["Promotion:Interrupted", "Promotion:Collected"] {
         assert!(DEFAULT.method(case).metric("PromotedPieces") >= 2);
     }
@@ -65,26 +111,48 @@ fn each_pass_does_its_job_and_only_that_pass() {
     type Sign = fn(&Listing) -> bool;
     let cases: [(&str, &str, Sign); 10] = [
         ("numbering", "CountedLoops", |it| it.count("call") == 0),
-        ("objects", "LocalObject", |it| it.count("NEWSFAST") == 0 && !it.loop_uses_stack()),
-        ("strides", "Column", |it| it.hot_loop().iter().all(|line| !line.starts_with("imul"))),
-        ("numbering", "RepeatedProduct", |it| it.count("[rdi+0x1C]") == 1),
+        ("objects", "LocalObject", |it| {
+            it.count("NEWSFAST") == 0 && !it.loop_uses_stack()
+        }),
+        ("strides", "Column", |it| {
+            it.hot_loop().iter().all(|line| !line.starts_with("imul"))
+        }),
+        ("numbering", "RepeatedProduct", |it| {
+            it.count("[rdi+0x1C]") == 1
+        }),
         ("division", "DivideByConstant", |it| it.count("div") == 0),
-        ("hoist", "InvariantProduct", |it| it.hot_loop().iter().all(|line| !line.starts_with("imul"))),
-        ("invert", "InvariantProduct", |it| it.hot_loop().iter().all(|line| !line.starts_with("jmp"))),
+        ("hoist", "InvariantProduct", |it| {
+            it.hot_loop().iter().all(|line| !line.starts_with("imul"))
+        }),
+        ("invert", "InvariantProduct", |it| {
+            it.hot_loop().iter().all(|line| !line.starts_with("jmp"))
+        }),
         ("unroll", "ShortCopy", |it| it.count("Memmove") == 0),
         ("select", "Choice", |it| it.count("cmov") == 1),
         ("tail-calls", "LastCall", |it| it.count("call") == 0),
     ];
     for (pass, method, has_fired) in cases {
-        let (name, without) = (format!("Passes:{method}"), optimised(&[&format!("JitSkipPasses={pass}")]));
-        assert!(has_fired(&DEFAULT.method(&name)), "{}", DEFAULT.method(&name).0);
-        assert!(!has_fired(&without.method(&name)), "without {pass}: {}", without.method(&name).0);
+        let (name, without) = (
+            format!("Passes:{method}"),
+            optimised(&[&format!("JitSkipPasses={pass}")]),
+        );
+        assert!(
+            has_fired(&DEFAULT.method(&name)),
+            "{}",
+            DEFAULT.method(&name).0
+        );
+        assert!(
+            !has_fired(&without.method(&name)),
+            "without {pass}: {}",
+            without.method(&name).0
+        );
     }
 }
 
 #[test]
 fn a_short_loop_lies_in_one_window_wherever_it_would_start() {
-    let listings = ["Early", "Middle", "Late"].map(|name| DEFAULT.method(&format!("Passes:{name}Loop")));
+    let listings =
+        ["Early", "Middle", "Late"].map(|name| DEFAULT.method(&format!("Passes:{name}Loop")));
     for listing in &listings {
         let offsets = listing.hot_loop_offsets();
         assert_eq!(offsets.start / 32, (offsets.end - 1) / 32, "{}", listing.0);
@@ -94,23 +162,51 @@ fn a_short_loop_lies_in_one_window_wherever_it_would_start() {
 
 #[test]
 fn the_importer_folds_what_the_runtime_can_tell_it() {
-    for method in ["ExactCall", "SealedTest", "ReadOnlyStatic", "Literal", "Underlying"] {
-        assert_eq!(DEFAULT.method(&format!("Passes:{method}")).count("call"), 0, "{method}");
+    for method in [
+        "ExactCall",
+        "SealedTest",
+        "ReadOnlyStatic",
+        "Literal",
+        "Underlying",
+    ] {
+        assert_eq!(
+            DEFAULT.method(&format!("Passes:{method}")).count("call"),
+            0,
+            "{method}"
+        );
     }
     assert_eq!(DEFAULT.method("Passes:ReadOnlyStatic").count("["), 0);
-    assert_eq!(DEFAULT.method("Passes:ArrayAsList").metric("DevirtualizedCall"), 1);
-    assert_eq!(DEFAULT.method("Passes:Initialiser").count("InitializeArray"), 0);
+    assert_eq!(
+        DEFAULT
+            .method("Passes:ArrayAsList")
+            .metric("DevirtualizedCall"),
+        1
+    );
+    assert_eq!(
+        DEFAULT
+            .method("Passes:Initialiser")
+            .count("InitializeArray"),
+        0
+    );
 }
 
 #[test]
 fn boxes_and_lanes_stay_in_registers() {
     assert_eq!(DEFAULT.method("Passes:NoBoxes").count("NEWSFAST"), 0);
-    assert!(!DEFAULT.method("Passes:Lanes").loop_uses_stack(), "{}", DEFAULT.method("Passes:Lanes").0);
+    assert!(
+        !DEFAULT.method("Passes:Lanes").loop_uses_stack(),
+        "{}",
+        DEFAULT.method("Passes:Lanes").0
+    );
 }
 
 #[test]
 fn what_could_change_a_result_is_left_alone() {
-    for thrown in ["OnePastTheEnd IndexOutOfRange", "WrappingIndex IndexOutOfRange", "DivideByMinusOne Overflow"] {
+    for thrown in [
+        "OnePastTheEnd IndexOutOfRange",
+        "WrappingIndex IndexOutOfRange",
+        "DivideByMinusOne Overflow",
+    ] {
         assert!(DEFAULT.stdout.contains(thrown), "{thrown}");
     }
     assert_eq!(DEFAULT.method("Passes:LastCallWithAddress").count("jmp"), 0);
@@ -124,8 +220,22 @@ fn a_method_past_the_limit_is_compiled_without_optimisation() {
             "class Big {{ static int Main() {{ int x = System.Environment.TickCount & 0; {body} return x & 0; }} }}"
         );
         let program = spmi_testkit::compile_text("Big.cs", &source, &[]);
-        let listings = Listings::of(&program, "Big:Main", &[], &[("DOTNET_TieredCompilation", "0")]);
-        listings.method("Big:Main").0.lines().next().unwrap().to_owned()
+        let listings = Listings::of(
+            &program,
+            "Big:Main",
+            &[],
+            &[("DOTNET_TieredCompilation", "0")],
+        );
+        listings
+            .method("Big:Main")
+            .0
+            .lines()
+            .next()
+            .unwrap()
+            .to_owned()
     };
-    assert_eq!([tier(1000), tier(1500)], ["Big:Main (FullOpts)", "Big:Main (MinOpts)"]);
+    assert_eq!(
+        [tier(1000), tier(1500)],
+        ["Big:Main (FullOpts)", "Big:Main (MinOpts)"]
+    );
 }

@@ -7,16 +7,29 @@ fn files_that_are_not_collections() {
     let desk = Desk::new();
     fs::write(desk.path("text.spmi"), "hello").unwrap();
     fs::write(desk.path("empty.spmi"), "").unwrap();
-    fs::write(desk.path("other.spmi"), [b"SQLite format 3\0".as_slice(), &[0; 4080]].concat()).unwrap();
+    fs::write(
+        desk.path("other.spmi"),
+        [b"SQLite format 3\0".as_slice(), &[0; 4080]].concat(),
+    )
+    .unwrap();
     for file in ["text.spmi", "empty.spmi", "other.spmi"] {
-        for command in
-            ["info -c", "list -c", "check -c", "replay live -c", "show 0 -c", "merge -o out.spmi", "compare text.spmi"]
-        {
-            desk.spmi(&format!("{command} {file}")).refused(&[".spmi is not a collection"]);
+        for command in [
+            "info -c",
+            "list -c",
+            "check -c",
+            "replay live -c",
+            "show 0 -c",
+            "merge -o out.spmi",
+            "compare text.spmi",
+        ] {
+            desk.spmi(&format!("{command} {file}"))
+                .refused(&[".spmi is not a collection"]);
         }
     }
-    desk.spmi("info -c absent.spmi").refused(&["cannot open absent.spmi"]);
-    desk.spmi("collect -o text.spmi --append -- true").refused(&["text.spmi is not a collection"]);
+    desk.spmi("info -c absent.spmi")
+        .refused(&["cannot open absent.spmi"]);
+    desk.spmi("collect -o text.spmi --append -- true")
+        .refused(&["text.spmi is not a collection"]);
     assert_eq!(fs::read(desk.path("text.spmi")).unwrap(), b"hello");
 }
 
@@ -47,16 +60,22 @@ fn jits_options_and_selections() {
         "supports .NET 8",
     ]);
     replay(&faulty("version")).refused(&["12345678-0001-0002", "7a8cbc56", "supports .NET 8"]);
-    replay("live,JitEnablePhysicalPromotoin=0")
-        .refused(&["JitEnablePhysicalPromotoin", "nearest is JitEnablePhysicalPromotion"]);
+    replay("live,JitEnablePhysicalPromotoin=0").refused(&[
+        "JitEnablePhysicalPromotoin",
+        "nearest is JitEnablePhysicalPromotion",
+    ]);
     replay("live,JitEnablePhysicalPromotion=no").refused(&["hexadecimal", "`no`"]);
-    desk.with("collect -o b.spmi --also", &[&faulty("version"), "--", "true"])
-        .refused(&["12345678-0001-0002", "supports .NET 8"]);
+    desk.with(
+        "collect -o b.spmi --also",
+        &[&faulty("version"), "--", "true"],
+    )
+    .refused(&["12345678-0001-0002", "supports .NET 8"]);
     // Only the process knows its own JIT, so these are found late. What was recorded is kept.
     let other_version = library("dotnet9", "libclrjit.so");
-    for (shadow, message) in
-        [("live,JitNoCSE2=1", "reads the option JitNoCSE2"), (&other_version, "interface d6218a78")]
-    {
+    for (shadow, message) in [
+        ("live,JitNoCSE2=1", "reads the option JitNoCSE2"),
+        (&other_version, "interface d6218a78"),
+    ] {
         let ran = desk.with(
             "collect -o b.spmi --only-live --force --also",
             &[shadow, "--", &dotnet(10), &scenarios(), "dynamic", "1"],
@@ -64,27 +83,37 @@ fn jits_options_and_selections() {
         assert!(ran.expect(2).stderr.contains(message));
         desk.verify("b.spmi");
     }
-    desk.spmi("run --jit core,JitDumb=1 -- true").refused(&["nearest is JitDump"]);
+    desk.spmi("run --jit core,JitDumb=1 -- true")
+        .refused(&["nearest is JitDump"]);
     desk.spmi("list -c a.spmi --method Features:Shapez")
         .refused(&["--method Features:Shapez", "nearest are: Features:Shapes"]);
-    desk.spmi("list -c a.spmi --tier Tier9").refused(&["--tier Tier9", "FullOpts"]);
-    desk.spmi("show 000000000000 -c a.spmi").refused(&["000000000000"]);
+    desk.spmi("list -c a.spmi --tier Tier9")
+        .refused(&["--tier Tier9", "FullOpts"]);
+    desk.spmi("show 000000000000 -c a.spmi")
+        .refused(&["000000000000"]);
 }
 
 #[test]
 fn commands_and_outputs() {
     let desk = Desk::new();
-    desk.spmi("collect -o a.spmi --only-live -- no-such-program").refused(&["no-such-program does not exist"]);
-    desk.spmi("collect -o a.spmi --only-live -- true").refused(&["ran no .NET code", "single-file"]);
+    desk.spmi("collect -o a.spmi --only-live -- no-such-program")
+        .refused(&["no-such-program does not exist"]);
+    desk.spmi("collect -o a.spmi --only-live -- true")
+        .refused(&["ran no .NET code", "single-file"]);
     desk.spmi("run -- true").refused(&["ran no .NET code"]);
-    desk.spmi("collect -o absent/a.spmi --only-live -- true").refused(&["cannot write absent/a.spmi"]);
-    desk.spmi("collect -o a.spmi --recover").refused(&["no recording to recover"]);
+    desk.spmi("collect -o absent/a.spmi --only-live -- true")
+        .refused(&["cannot write absent/a.spmi"]);
+    desk.spmi("collect -o a.spmi --recover")
+        .refused(&["no recording to recover"]);
     assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 0);
 
     fs::write(desk.path("a.spmi"), "precious").unwrap();
-    desk.spmi("collect -o a.spmi --only-live -- touch ran").refused(&["a.spmi already exists", "--append", "--force"]);
-    desk.spmi("merge -o a.spmi a.spmi").refused(&["a.spmi already exists"]);
-    desk.spmi("collect -o a.spmi --only-live --force -- true").refused(&["ran no .NET code"]);
+    desk.spmi("collect -o a.spmi --only-live -- touch ran")
+        .refused(&["a.spmi already exists", "--append", "--force"]);
+    desk.spmi("merge -o a.spmi a.spmi")
+        .refused(&["a.spmi already exists"]);
+    desk.spmi("collect -o a.spmi --only-live --force -- true")
+        .refused(&["ran no .NET code"]);
     assert!(fs::read(desk.path("a.spmi")).unwrap() == b"precious" && !desk.path("ran").exists());
 }
 
@@ -94,9 +123,15 @@ fn a_live_jit_that_has_changed_is_refused_and_an_unknown_runtime_is_left_alone()
     let desk = Desk::new();
     let mut copy = Command::new("cp");
     kit::stdout_of(
-        copy.args(["-r", "--parents", "dotnet", "host", "shared/Microsoft.NETCore.App"])
-            .arg(desk.path(""))
-            .current_dir(kit::tool("dotnet")),
+        copy.args([
+            "-r",
+            "--parents",
+            "dotnet",
+            "host",
+            "shared/Microsoft.NETCore.App",
+        ])
+        .arg(desk.path(""))
+        .current_dir(kit::tool("dotnet")),
     );
     let jit = desk
         .path("shared/Microsoft.NETCore.App")
@@ -108,9 +143,11 @@ fn a_live_jit_that_has_changed_is_refused_and_an_unknown_runtime_is_left_alone()
         .path()
         .join("libclrjit.so");
     let program = ["./dotnet", &scenarios(), "dynamic", "1"];
-    desk.with("collect -o a.spmi --only-live --", &program).expect(0);
+    desk.with("collect -o a.spmi --only-live --", &program)
+        .expect(0);
 
-    // The same change to the interface's identifier in the JIT and in the runtime makes an unknown version of .NET.
+    // The same change to the interface's identifier in the JIT and in the runtime makes an unknown
+    // version of .NET.
     let known = 0x7a8c_bc56_u32.to_le_bytes();
     for path in [jit.clone(), jit.with_file_name("libcoreclr.so")] {
         let mut bytes = fs::read(&path).unwrap();
@@ -122,10 +159,16 @@ fn a_live_jit_that_has_changed_is_refused_and_an_unknown_runtime_is_left_alone()
         fs::remove_file(&path).unwrap();
         fs::write(path, bytes).unwrap();
     }
-    desk.spmi("replay live -c a.spmi").refused(&["libclrjit.so has changed"]);
-    let ran = desk.with("collect -o b.spmi --only-live --", &program).expect(2);
+    desk.spmi("replay live -c a.spmi")
+        .refused(&["libclrjit.so has changed"]);
+    let ran = desk
+        .with("collect -o b.spmi --only-live --", &program)
+        .expect(2);
     assert!(
-        ran.stdout == "0\n" && ran.stderr.contains("left alone: its runtime has interface 7a8cbc57"),
+        ran.stdout == "0\n"
+            && ran
+                .stderr
+                .contains("left alone: its runtime has interface 7a8cbc57"),
         "{}",
         ran.stderr
     );

@@ -8,7 +8,10 @@ fn ids_survive_recording_again_and_duplicates_are_dropped() {
     let desk = Desk::new();
     desk.record("-o a.spmi --no-r2r", "features");
     desk.record("-o b.spmi --no-r2r", "features");
-    let (ids, size) = (strings(&desk.list("-c a.spmi"), "id"), fs::metadata(desk.path("a.spmi")).unwrap().len());
+    let (ids, size) = (
+        strings(&desk.list("-c a.spmi"), "id"),
+        fs::metadata(desk.path("a.spmi")).unwrap().len(),
+    );
     assert_eq!(ids, strings(&desk.list("-c b.spmi"), "id"));
     for _ in 0..3 {
         desk.record("-o a.spmi --no-r2r --append", "features");
@@ -32,15 +35,30 @@ fn contexts_that_compile_differently_are_all_kept() {
         static void Main() { System.Console.WriteLine(Limit); System.Console.WriteLine(Folded(2)); } }";
     let (desk, program) = (Desk::new(), kit::compile_text("Folded.cs", source, &[]));
     for (limit, option) in [("1001", "1"), ("1003", "1"), ("1001", "1"), ("1001", "0")] {
-        let mut collect =
-            desk.command("collect -o a.spmi --only-live --append --", &[dotnet(10), text(program.clone())]);
-        kit::stdout_of(collect.env("LIMIT", limit).env("DOTNET_JitEnablePhysicalPromotion", option));
+        let mut collect = desk.command(
+            "collect -o a.spmi --only-live --append --",
+            &[dotnet(10), text(program.clone())],
+        );
+        kit::stdout_of(
+            collect
+                .env("LIMIT", limit)
+                .env("DOTNET_JitEnablePhysicalPromotion", option),
+        );
     }
     let ids = strings(&desk.list("-c a.spmi --method P:Folded"), "id");
-    assert!(ids.len() == 3 && ids[1..].iter().all(|id| id.starts_with(&format!("{}-", ids[0]))), "{ids:?}");
+    assert!(
+        ids.len() == 3
+            && ids[1..]
+                .iter()
+                .all(|id| id.starts_with(&format!("{}-", ids[0]))),
+        "{ids:?}"
+    );
     desk.verify("a.spmi");
     desk.spmi("merge -o merged.spmi a.spmi").expect(0);
-    assert_eq!(strings(&desk.list("-c merged.spmi --method P:Folded"), "id"), ids);
+    assert_eq!(
+        strings(&desk.list("-c merged.spmi --method P:Folded"), "id"),
+        ids
+    );
 }
 
 #[test]
@@ -48,16 +66,33 @@ fn selections_and_shards_partition_a_collection() {
     let desk = Desk::new();
     desk.record("-o a.spmi --tiering on", "features");
     let all = strings(&desk.list("-c a.spmi"), "id");
-    let shards: Vec<_> = (1..=3).map(|shard| desk.list(&format!("-c a.spmi --shard {shard}/3"))).collect();
+    let shards: Vec<_> = (1..=3)
+        .map(|shard| desk.list(&format!("-c a.spmi --shard {shard}/3")))
+        .collect();
     assert!(shards.iter().all(|shard| shard.len() > all.len() / 6));
     assert_eq!(strings(shards.iter().flatten(), "id"), all);
-    let shared = strings(&desk.list("-c a.spmi --method Features:Shared --tier tier0 --assembly Scenarios"), "method");
-    assert_eq!(shared, ["Features:Shared[System.__Canon](int):int", "Features:Shared[byte](int):int"]);
+    let shared = strings(
+        &desk.list("-c a.spmi --method Features:Shared --tier tier0 --assembly Scenarios"),
+        "method",
+    );
+    assert_eq!(
+        shared,
+        [
+            "Features:Shared[System.__Canon](int):int",
+            "Features:Shared[byte](int):int"
+        ]
+    );
 
-    desk.spmi("extract -c a.spmi --method Features:Shared --tier Tier0 -o two.spmi").expect(0);
+    desk.spmi("extract -c a.spmi --method Features:Shared --tier Tier0 -o two.spmi")
+        .expect(0);
     assert_eq!(strings(&desk.list("-c two.spmi"), "method"), shared);
     desk.verify("two.spmi");
-    assert!(desk.spmi("list").expect(0).stderr.contains("using a.spmi, two.spmi"));
+    assert!(
+        desk.spmi("list")
+            .expect(0)
+            .stderr
+            .contains("using a.spmi, two.spmi")
+    );
 }
 
 #[test]
@@ -68,8 +103,20 @@ fn assemblies_are_compiled_without_being_run() {
         public static class Tools { static Tools() { Console.WriteLine(\"it ran\"); }
             public static T Max<T>(T a, T b) where T : struct, IComparable<T> => a.CompareTo(b) > 0 ? a : b;
             public static Func<int> Later(int n) => () => n; private static int Hidden() => 1; }";
-    let (desk, library) = (Desk::new(), text(kit::compile_text("Library.cs", source, &["-target:library"])));
-    assert_eq!(desk.with("collect -o a.spmi --only-live --assemblies", &[&library]).expect(0).stdout, "");
+    let (desk, library) = (
+        Desk::new(),
+        text(kit::compile_text(
+            "Library.cs",
+            source,
+            &["-target:library"],
+        )),
+    );
+    assert_eq!(
+        desk.with("collect -o a.spmi --only-live --assemblies", &[&library])
+            .expect(0)
+            .stdout,
+        ""
+    );
     let methods = strings(&desk.list("-c a.spmi"), "method");
     for expected in [
         "Box`1[System.__Canon]:Has(",
@@ -83,39 +130,65 @@ fn assemblies_are_compiled_without_being_run() {
         "Tools:.cctor(",
         "<Later>b__0(",
     ] {
-        assert!(methods.iter().any(|method| method.contains(expected)), "no {expected} in {methods:#?}");
+        assert!(
+            methods.iter().any(|method| method.contains(expected)),
+            "no {expected} in {methods:#?}"
+        );
     }
-    assert!(methods.len() < 20, "the driver's own work was recorded: {methods:#?}");
+    assert!(
+        methods.len() < 20,
+        "the driver's own work was recorded: {methods:#?}"
+    );
     desk.verify("a.spmi");
     fs::write(desk.path("text.dll"), "not an assembly").unwrap();
     assert!(
-        desk.spmi("collect -o b.spmi --assemblies text.dll").expect(2).stderr.contains("text.dll is not an assembly")
+        desk.spmi("collect -o b.spmi --assemblies text.dll")
+            .expect(2)
+            .stderr
+            .contains("text.dll is not an assembly")
     );
 }
 
 /// This file is never recorded again: it stands for the collections that users keep.
 #[test]
 fn the_sample_of_format_1_opens_whole_and_is_not_changed_by_reading() {
-    let (desk, sample) =
-        (Desk::new(), fs::read(kit::repository().join("collector/store/tests/format-1.spmi")).unwrap());
+    let (desk, sample) = (
+        Desk::new(),
+        fs::read(kit::repository().join("collector/store/tests/format-1.spmi")).unwrap(),
+    );
     fs::create_dir(desk.path("shelf")).unwrap();
     fs::write(desk.path("shelf/a.spmi"), &sample).unwrap();
     let set_mode = |mode| {
-        ["shelf/a.spmi", "shelf"]
-            .map(|path| fs::set_permissions(desk.path(path), fs::Permissions::from_mode(mode)).unwrap())
+        ["shelf/a.spmi", "shelf"].map(|path| {
+            fs::set_permissions(desk.path(path), fs::Permissions::from_mode(mode)).unwrap()
+        })
     };
     set_mode(0o555);
     let checked = desk.spmi("check -c shelf --json -").expect(0).json();
-    let side = desk.with("replay --verify -c shelf --json -", &[&text(kit::ryujit("10.0.0"))]).expect(0).json();
-    assert!(side["same_as_live"] == checked["contexts"] && checked["contexts"].as_u64().unwrap() > 80);
+    let side = desk
+        .with(
+            "replay --verify -c shelf --json -",
+            &[&text(kit::ryujit("10.0.0"))],
+        )
+        .expect(0)
+        .json();
     assert!(
-        desk.spmi(&format!("show {} -c shelf", desk.id_of("shelf", "Features:Handlers")))
-            .expect(0)
-            .stdout
-            .contains("thirty-nine")
+        side["same_as_live"] == checked["contexts"] && checked["contexts"].as_u64().unwrap() > 80
+    );
+    assert!(
+        desk.spmi(&format!(
+            "show {} -c shelf",
+            desk.id_of("shelf", "Features:Handlers")
+        ))
+        .expect(0)
+        .stdout
+        .contains("thirty-nine")
     );
     assert_eq!(
-        (fs::read(desk.path("shelf/a.spmi")).unwrap() == sample, desk.path("shelf").read_dir().unwrap().count()),
+        (
+            fs::read(desk.path("shelf/a.spmi")).unwrap() == sample,
+            desk.path("shelf").read_dir().unwrap().count()
+        ),
         (true, 1)
     );
     set_mode(0o755);
@@ -123,5 +196,6 @@ fn the_sample_of_format_1_opens_whole_and_is_not_changed_by_reading() {
     let mut newer = sample;
     newer[63] = 2;
     fs::write(desk.path("newer.spmi"), newer).unwrap();
-    desk.spmi("info -c newer.spmi").refused(&["format version 2", "reads version 1"]);
+    desk.spmi("info -c newer.spmi")
+        .refused(&["format version 2", "reads version 1"]);
 }

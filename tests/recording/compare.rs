@@ -24,14 +24,23 @@ static class App {
 }"#;
 
 fn record(desk: &Desk, flags: &str, edits: &[(&str, &str)], compiler_flags: &[&str]) {
-    let source = edits.iter().fold(PROGRAM.to_owned(), |source, (old, new)| source.replace(old, new));
+    let source = edits.iter().fold(PROGRAM.to_owned(), |source, (old, new)| {
+        source.replace(old, new)
+    });
     let program = text(kit::compile_text("App.cs", &source, compiler_flags));
-    desk.with(&format!("collect --only-live {flags} --"), &[&dotnet(10), &program]).expect(0);
+    desk.with(
+        &format!("collect --only-live {flags} --"),
+        &[&dotnet(10), &program],
+    )
+    .expect(0);
 }
 
 fn changed(result: &Value) -> Vec<String> {
     let methods = strings(result["differences"].as_array().unwrap(), "method");
-    methods.iter().map(|method| method.split('(').next().unwrap().to_owned()).collect()
+    methods
+        .iter()
+        .map(|method| method.split('(').next().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -39,26 +48,55 @@ fn only_edited_methods_and_their_inliners_differ() {
     let desk = Desk::new();
     record(&desk, "-o old.spmi --no-r2r", &[], &[]);
     record(&desk, "-o again.spmi --no-r2r", &[], &[]);
-    let same = desk.spmi("compare old.spmi again.spmi --json -").expect(0).json();
-    assert!(same["compared"].as_u64().unwrap() > 200 && same["added"] == serde_json::json!([]), "{same:#}");
+    let same = desk
+        .spmi("compare old.spmi again.spmi --json -")
+        .expect(0)
+        .json();
+    assert!(
+        same["compared"].as_u64().unwrap() > 200 && same["added"] == serde_json::json!([]),
+        "{same:#}"
+    );
 
-    // These renumber every token and every generated name, and change no code but for the added call.
+    // These renumber every token and every generated name, and change no code but for the added
+    // call.
     let renumbering = [
         ("/*TYPES*/", "class First { public static string Text; }"),
-        ("/*MEMBERS*/", "[MethodImpl(8)] static void Extra() { First.Text = \"extra\"; }"),
+        (
+            "/*MEMBERS*/",
+            "[MethodImpl(8)] static void Extra() { First.Text = \"extra\"; }",
+        ),
         ("/*CALLS*/", "Extra();"),
     ];
-    record(&desk, "-o new.spmi --no-r2r", &[&renumbering[..], &[("1234", "4321")]].concat(), &[]);
-    let result = desk.spmi("compare old.spmi new.spmi --json -").expect(1).json();
+    record(
+        &desk,
+        "-o new.spmi --no-r2r",
+        &[&renumbering[..], &[("1234", "4321")]].concat(),
+        &[],
+    );
+    let result = desk
+        .spmi("compare old.spmi new.spmi --json -")
+        .expect(1)
+        .json();
     assert_eq!(changed(&result), ["App:Main", "App:Price", "App:Tax"]);
-    assert_eq!((&result["added"], &result["removed"]), (&serde_json::json!(["App:Extra()"]), &serde_json::json!([])));
+    assert_eq!(
+        (&result["added"], &result["removed"]),
+        (&serde_json::json!(["App:Extra()"]), &serde_json::json!([]))
+    );
 
     // What the addresses and tokens stand for does count.
-    let meanings =
-        [("\"total\"", "\"sum\""), ("\"negative\"", "\"below zero\""), ("catch (Oops)", "catch (FormatException)")];
+    let meanings = [
+        ("\"total\"", "\"sum\""),
+        ("\"negative\"", "\"below zero\""),
+        ("catch (Oops)", "catch (FormatException)"),
+    ];
     record(&desk, "-o meant.spmi --no-r2r", &meanings, &[]);
     assert_eq!(
-        changed(&desk.spmi("compare old.spmi meant.spmi --json -").expect(1).json()),
+        changed(
+            &desk
+                .spmi("compare old.spmi meant.spmi --json -")
+                .expect(1)
+                .json()
+        ),
         ["App:Check", "App:Guarded", "App:Label"]
     );
 }
@@ -67,10 +105,18 @@ fn only_edited_methods_and_their_inliners_differ() {
 fn tiered_and_unoptimised_code_is_warned_of() {
     let desk = Desk::new();
     record(&desk, "-o tiered.spmi --tiering on", &[], &[]);
-    record(&desk, "-o debug.spmi", &[], &["-optimize-", "-debug:portable"]);
+    record(
+        &desk,
+        "-o debug.spmi",
+        &[],
+        &["-optimize-", "-debug:portable"],
+    );
     let ran = desk.spmi("compare tiered.spmi debug.spmi").expect(1);
     let said = ran.stdout + &ran.stderr;
-    assert!(said.contains("tiered.spmi is from a tiered run") && said.contains("unoptimised code"), "{said}");
+    assert!(
+        said.contains("tiered.spmi is from a tiered run") && said.contains("unoptimised code"),
+        "{said}"
+    );
 }
 
 #[test]
@@ -84,7 +130,12 @@ fn methods_match_across_versions_of_dotnet() {
         .expect(0);
     }
     for old in [8, 9] {
-        let result = desk.spmi(&format!("compare {old}.spmi 10.spmi --method Features: --json -")).expect(1).json();
+        let result = desk
+            .spmi(&format!(
+                "compare {old}.spmi 10.spmi --method Features: --json -"
+            ))
+            .expect(1)
+            .json();
         // .NET 9 prints `byte` as `ubyte`, and an enum of bytes too.
         let unmatched = format!("{}{}", result["added"], result["removed"]);
         assert!(

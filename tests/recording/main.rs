@@ -19,7 +19,8 @@ use std::process::{Command, Output};
 /// `corpora/recording/Scenarios.cs`, built.
 fn scenarios() -> String {
     let folder = kit::repository().join("corpora/recording");
-    let sources = ["build", "Scenarios.cs", "Lazy.cs", "Missing.cs"].map(|name| fs::read(folder.join(name)).unwrap());
+    let sources = ["build", "Scenarios.cs", "Lazy.cs", "Missing.cs"]
+        .map(|name| fs::read(folder.join(name)).unwrap());
     let built = kit::cached("scenarios", &sources.each_ref().map(Vec::as_slice), |dir| {
         kit::stdout_of(kit::command(folder.join("build")).arg(dir));
     });
@@ -32,7 +33,14 @@ fn text(path: PathBuf) -> String {
 
 /// The `dotnet` of version 8, 9 or 10.
 fn dotnet(major: u32) -> String {
-    text(kit::tool(&if major == 10 { "dotnet".into() } else { format!("dotnet{major}") }).join("dotnet"))
+    text(
+        kit::tool(&if major == 10 {
+            "dotnet".into()
+        } else {
+            format!("dotnet{major}")
+        })
+        .join("dotnet"),
+    )
 }
 
 fn faulty(fault: &str) -> String {
@@ -47,8 +55,13 @@ struct Ran {
 
 impl From<Output> for Ran {
     fn from(output: Output) -> Ran {
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ran { status: output.status.code().unwrap_or(-1), stdout, stderr }
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ran {
+            status: output.status.code().unwrap_or(-1),
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -61,7 +74,8 @@ impl Ran {
 
     #[track_caller]
     fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{}\n{}", self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}\n{}\n{}", self.stdout, self.stderr))
     }
 
     /// Exit status 2, and one line that has each of these parts.
@@ -69,7 +83,9 @@ impl Ran {
     fn refused(self, parts: &[&str]) {
         let ran = self.expect(2);
         assert_eq!(ran.stderr.lines().count(), 1, "{}", ran.stderr);
-        parts.iter().for_each(|part| assert!(ran.stderr.contains(part), "no `{part}` in: {}", ran.stderr));
+        parts
+            .iter()
+            .for_each(|part| assert!(ran.stderr.contains(part), "no `{part}` in: {}", ran.stderr));
     }
 }
 
@@ -98,7 +114,10 @@ impl Desk {
 
     fn with(&self, flags: &str, more: &[&str]) -> Ran {
         // A program that hangs is stopped, so that the test fails instead of hanging too.
-        self.command(&flags.replace("collect ", "collect --duration 240 "), more).output().unwrap().into()
+        self.command(&flags.replace("collect ", "collect --duration 240 "), more)
+            .output()
+            .unwrap()
+            .into()
     }
 
     fn spmi(&self, flags: &str) -> Ran {
@@ -110,32 +129,55 @@ impl Desk {
     fn record(&self, flags: &str, scenario: &str) -> Ran {
         self.with(
             &format!("collect --only-live {flags} --"),
-            &[&[dotnet(10).as_str(), &scenarios()], &scenario.split(' ').collect::<Vec<_>>()[..]].concat(),
+            &[
+                &[dotnet(10).as_str(), &scenarios()],
+                &scenario.split(' ').collect::<Vec<_>>()[..],
+            ]
+            .concat(),
         )
         .expect(0)
     }
 
     #[track_caller]
     fn list(&self, flags: &str) -> Vec<Value> {
-        self.spmi(&format!("list --json - {flags}")).expect(0).json().as_array().unwrap().clone()
+        self.spmi(&format!("list --json - {flags}"))
+            .expect(0)
+            .json()
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     #[track_caller]
     fn id_of(&self, collection: &str, method: &str) -> String {
-        self.list(&format!("-c {collection} --method {method}"))[0]["id"].as_str().unwrap().to_owned()
+        self.list(&format!("-c {collection} --method {method}"))[0]["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
-    /// Replays on the live JIT, which must give the live output for every context. Returns how many there are.
+    /// Replays on the live JIT, which must give the live output for every context. Returns how many
+    /// there are.
     #[track_caller]
     fn verify(&self, collection: &str) -> u64 {
-        let side = self.with("replay live --verify --json - -c", &[collection]).expect(0).json();
-        assert_eq!((&side["same_as_live"], &side["borrowed"]), (&side["contexts"], &0.into()), "{side:#}");
+        let side = self
+            .with("replay live --verify --json - -c", &[collection])
+            .expect(0)
+            .json();
+        assert_eq!(
+            (&side["same_as_live"], &side["borrowed"]),
+            (&side["contexts"], &0.into()),
+            "{side:#}"
+        );
         side["contexts"].as_u64().unwrap()
     }
 }
 
 fn strings<'a>(rows: impl IntoIterator<Item = &'a Value>, field: &str) -> Vec<String> {
-    let mut values: Vec<String> = rows.into_iter().map(|row| row[field].as_str().unwrap().to_owned()).collect();
+    let mut values: Vec<String> = rows
+        .into_iter()
+        .map(|row| row[field].as_str().unwrap().to_owned())
+        .collect();
     values.sort();
     values
 }

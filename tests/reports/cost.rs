@@ -2,9 +2,17 @@ use crate::sandbox::*;
 use serde_json::Value;
 
 pub fn with_valgrind(sandbox: &Sandbox, args: &[&str]) -> Ran {
-    let path = format!("{}:{}", spmi_testkit::tool("valgrind").display(), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        spmi_testkit::tool("valgrind").display(),
+        std::env::var("PATH").unwrap()
+    );
     Sandbox::finish(
-        sandbox.command(env!("CARGO_BIN_EXE_spmi")).env("PATH", path).args(args).args(["--counter", "valgrind"]),
+        sandbox
+            .command(env!("CARGO_BIN_EXE_spmi"))
+            .env("PATH", path)
+            .args(args)
+            .args(["--counter", "valgrind"]),
     )
 }
 
@@ -31,15 +39,38 @@ fn tpdiff(diff: &str) -> Value {
 fn cost_repeats_and_names_the_method_that_moved() {
     let (same, changed) = (tpdiff("live"), tpdiff(NO_PROMOTION));
     let [base, diff] = ["base_instructions", "diff_instructions"].map(|field| number(&same[field]));
-    assert!(base > 1_000_000 && base.abs_diff(diff) * 10_000 <= base, "{base} and {diff}");
-    assert!(base.abs_diff(number(&changed["base_instructions"])) * 10_000 <= base, "another run counts the same");
+    assert!(
+        base > 1_000_000 && base.abs_diff(diff) * 10_000 <= base,
+        "{base} and {diff}"
+    );
+    assert!(
+        base.abs_diff(number(&changed["base_instructions"])) * 10_000 <= base,
+        "another run counts the same"
+    );
     assert_eq!(same["counter"], "valgrind");
-    assert_eq!(changed["methods"][0]["method"], "Shop.Cart:Total():Shop.Totals:this");
+    assert_eq!(
+        changed["methods"][0]["method"],
+        "Shop.Cart:Total():Shop.Totals:this"
+    );
 }
 
 #[test]
 fn a_missing_counter_is_named() {
     let sandbox = Sandbox::new();
-    let args = ["tpdiff", "live", "live", "-c", &UNTIERED, "--counter", "valgrind"];
-    Sandbox::finish(sandbox.command(env!("CARGO_BIN_EXE_spmi")).env("PATH", "").args(args)).refuses("needs valgrind");
+    let args = [
+        "tpdiff",
+        "live",
+        "live",
+        "-c",
+        &UNTIERED,
+        "--counter",
+        "valgrind",
+    ];
+    Sandbox::finish(
+        sandbox
+            .command(env!("CARGO_BIN_EXE_spmi"))
+            .env("PATH", "")
+            .args(args),
+    )
+    .refuses("needs valgrind");
 }

@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 use spmi_testkit::ryujit;
 use std::fs;
 
-const GATES: &str =
-    "[gates]\ncode_size_percent = 0.05\nnew_pgo_mismatches = 0\nnewly_declined = 0\nmissed_percent = 1.0\n";
+const GATES: &str = "[gates]\ncode_size_percent = 0.05\nnew_pgo_mismatches = 0\nnewly_declined = 0\nmissed_percent = 1.0\n";
 const NIGHTLY: [&str; 3] = ["nightly", "--config", "ci/spmi.toml"];
 
 /// Writes the file as a Windows editor would.
@@ -23,7 +22,9 @@ fn on_collection(gates: &str) -> String {
 }
 
 fn blamed(result: &Value, method: &str) -> bool {
-    list(&result["gates"][0]["methods"]).iter().any(|blamed| text(&blamed["method"]).starts_with(method))
+    list(&result["gates"][0]["methods"])
+        .iter()
+        .any(|blamed| text(&blamed["method"]).starts_with(method))
 }
 
 #[test]
@@ -34,23 +35,41 @@ fn gates_trip_on_worse_code_and_on_declines_and_otherwise_not() {
         sandbox.json(status, &NIGHTLY)
     };
     let same = night("core", "core", 0);
-    assert_eq!((&same["verdict"], &same["tripped"]), (&json!("unchanged"), &json!([])));
+    assert_eq!(
+        (&same["verdict"], &same["tripped"]),
+        (&json!("unchanged"), &json!([]))
+    );
     assert_eq!(night(NO_PROMOTION, "live", 0)["verdict"], "improved");
 
     let worse = night("live", NO_PROMOTION, 1);
-    assert_eq!((&worse["verdict"], &worse["tripped"]), (&json!("regressed"), &json!(["code_size_percent"])));
+    assert_eq!(
+        (&worse["verdict"], &worse["tripped"]),
+        (&json!("regressed"), &json!(["code_size_percent"]))
+    );
     assert!(
         blamed(&worse, "Shop.Cart:Total")
-            && sandbox.read("ci/report/summary.md").contains("Gate code_size_percent tripped")
+            && sandbox
+                .read("ci/report/summary.md")
+                .contains("Gate code_size_percent tripped")
     );
 
     let declining = night(ryujit("10.0.0").to_str().unwrap(), &tampered("decline"), 1);
-    assert!(declining["tripped"] == json!(["newly_declined"]) && blamed(&declining, "Shop.Stock:TryTake"));
-    assert!(sandbox.run(&NIGHTLY).expect(1).stdout.contains("Gate newly_declined tripped"));
+    assert!(
+        declining["tripped"] == json!(["newly_declined"])
+            && blamed(&declining, "Shop.Stock:TryTake")
+    );
+    assert!(
+        sandbox
+            .run(&NIGHTLY)
+            .expect(1)
+            .stdout
+            .contains("Gate newly_declined tripped")
+    );
 
     let trend = sandbox.read("ci/report/trend.html");
     assert_eq!(
-        ["unchanged", "improved", "regressed"].map(|verdict| trend.matches(&format!(">{verdict}</td>")).count()),
+        ["unchanged", "improved", "regressed"]
+            .map(|verdict| trend.matches(&format!(">{verdict}</td>")).count()),
         [1, 1, 3]
     );
 }
@@ -58,14 +77,28 @@ fn gates_trip_on_worse_code_and_on_declines_and_otherwise_not() {
 #[test]
 fn a_dearer_compile_trips_its_gate() {
     let sandbox = Sandbox::new();
-    configure(&sandbox, NO_PROMOTION, "live", &on_collection("[gates]\ncompile_cost_percent = 1.0\n"));
-    let ran = with_valgrind(&sandbox, &[&NIGHTLY[..], &["--method", "Cart:Total", "--json", "-"]].concat()).expect(1);
+    configure(
+        &sandbox,
+        NO_PROMOTION,
+        "live",
+        &on_collection("[gates]\ncompile_cost_percent = 1.0\n"),
+    );
+    let ran = with_valgrind(
+        &sandbox,
+        &[&NIGHTLY[..], &["--method", "Cart:Total", "--json", "-"]].concat(),
+    )
+    .expect(1);
     let result: Value = serde_json::from_str(&ran.stdout).unwrap();
-    assert!(result["tripped"] == json!(["compile_cost_percent"]) && blamed(&result, "Shop.Cart:Total"));
+    assert!(
+        result["tripped"] == json!(["compile_cost_percent"]) && blamed(&result, "Shop.Cart:Total")
+    );
 }
 
 fn workload(no_r2r: bool) -> String {
-    format!("[[workload]]\nname = \"shop\"\ncommand = {:?}\nno_r2r = {no_r2r}\n{GATES}", shop_command())
+    format!(
+        "[[workload]]\nname = \"shop\"\ncommand = {:?}\nno_r2r = {no_r2r}\n{GATES}",
+        shop_command()
+    )
 }
 
 #[test]
@@ -74,11 +107,15 @@ fn rerecording_is_told_apart_from_the_jit() {
     let notes = [false, true].map(|no_r2r| {
         configure(&sandbox, "core", "core", &workload(no_r2r));
         let result = sandbox.json(0, &NIGHTLY);
-        assert_eq!((&result["verdict"], &result["diff"]["missed"]), (&json!("unchanged"), &json!(0)));
+        assert_eq!(
+            (&result["verdict"], &result["diff"]["missed"]),
+            (&json!("unchanged"), &json!(0))
+        );
         result["notes"].to_string()
     });
     assert!(
-        notes[0] == "[]" && notes[1].contains("Re-recording changed the collections since the last run: +"),
+        notes[0] == "[]"
+            && notes[1].contains("Re-recording changed the collections since the last run: +"),
         "{notes:?}"
     );
 }
@@ -105,10 +142,26 @@ fn what_cannot_be_used_is_named_with_its_line() {
     sandbox.run(&["nightly"]).refuses("cannot read spmi.toml");
     let failing = "[[workload]]\nname = \"app\"\ncommand = [\"false\"]\n";
     for (diff, rest, message) in [
-        ("gone.so", on_collection(""), "ci/spmi.toml, line 2, key `diff`: cannot read the JIT gone.so"),
-        ("live", "collections = [\"gone.spmi\"]".to_owned(), "line 3, key `collections`: cannot open gone.spmi"),
-        ("live", failing.to_owned(), "line 5, key `command`: the workload app failed with status 1"),
-        ("live", on_collection("history = \"spmi.toml\""), "cannot use spmi.toml as the history"),
+        (
+            "gone.so",
+            on_collection(""),
+            "ci/spmi.toml, line 2, key `diff`: cannot read the JIT gone.so",
+        ),
+        (
+            "live",
+            "collections = [\"gone.spmi\"]".to_owned(),
+            "line 3, key `collections`: cannot open gone.spmi",
+        ),
+        (
+            "live",
+            failing.to_owned(),
+            "line 5, key `command`: the workload app failed with status 1",
+        ),
+        (
+            "live",
+            on_collection("history = \"spmi.toml\""),
+            "cannot use spmi.toml as the history",
+        ),
     ] {
         configure(&sandbox, "live", diff, &rest);
         sandbox.run(&NIGHTLY).refuses(message);

@@ -12,20 +12,39 @@ use tempfile::TempDir;
 pub const NO_PROMOTION: &str = "live,JitEnablePhysicalPromotion=0";
 
 /// The shop without ReadyToRun, with RyuJIT less physical promotion and jit-core as shadows.
-pub static UNTIERED: LazyLock<String> = LazyLock::new(|| record("untiered", &["--no-r2r", "--also", NO_PROMOTION]));
+pub static UNTIERED: LazyLock<String> =
+    LazyLock::new(|| record("untiered", &["--no-r2r", "--also", NO_PROMOTION]));
 
 /// The shop with dynamic PGO.
 pub static TIERED: LazyLock<String> = LazyLock::new(|| {
     record(
         "tiered",
-        &["--no-r2r", "--tiering", "on", "--only-live", "--also", "core", "--also", "live,JitDisablePGO=1"],
+        &[
+            "--no-r2r",
+            "--tiering",
+            "on",
+            "--only-live",
+            "--also",
+            "core",
+            "--also",
+            "live,JitDisablePGO=1",
+        ],
     )
 });
 
 fn record(name: &str, flags: &[&str]) -> String {
     let path = format!("{}/reports-{name}.spmi", env!("CARGO_TARGET_TMPDIR"));
     let [dotnet, program] = shop_command();
-    Sandbox::new().run(&[&["collect", "--force", "-o", &path], flags, &["--", &dotnet, &program]].concat()).expect(0);
+    Sandbox::new()
+        .run(
+            &[
+                &["collect", "--force", "-o", &path],
+                flags,
+                &["--", &dotnet, &program],
+            ]
+            .concat(),
+        )
+        .expect(0);
     path
 }
 
@@ -35,7 +54,11 @@ pub fn shop_command() -> [String; 2] {
 
 /// RyuJIT 10.0.0 inside the JIT that changes one thing.
 pub fn tampered(change: &str) -> String {
-    format!("{},TamperJit={},Tamper={change}", built("libtamper_jit.so").display(), ryujit("10.0.0").display())
+    format!(
+        "{},TamperJit={},Tamper={change}",
+        built("libtamper_jit.so").display(),
+        ryujit("10.0.0").display()
+    )
 }
 
 /// An empty folder, with a cache of its own.
@@ -64,7 +87,12 @@ impl Ran {
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("spmi é ").tempdir().unwrap())
+        Self(
+            tempfile::Builder::new()
+                .prefix("spmi é ")
+                .tempdir()
+                .unwrap(),
+        )
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -73,14 +101,21 @@ impl Sandbox {
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = command(program);
-        command.current_dir(self.0.path()).env("XDG_CACHE_HOME", self.path("cache"));
+        command
+            .current_dir(self.0.path())
+            .env("XDG_CACHE_HOME", self.path("cache"));
         command
     }
 
     pub fn finish(command: &mut Command) -> Ran {
         let output = command.output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { status: output.status.code().expect("no signal"), stdout, stderr }
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran {
+            status: output.status.code().expect("no signal"),
+            stdout,
+            stderr,
+        }
     }
 
     pub fn run(&self, args: &[&str]) -> Ran {
@@ -90,7 +125,9 @@ impl Sandbox {
     /// What a command prints for `--json -`.
     #[track_caller]
     pub fn json(&self, status: i32, args: &[&str]) -> Value {
-        let ran = self.run(&[&args[..1], &["--json", "-"], &args[1..]].concat()).expect(status);
+        let ran = self
+            .run(&[&args[..1], &["--json", "-"], &args[1..]].concat())
+            .expect(status);
         serde_json::from_str(&ran.stdout).unwrap()
     }
 
@@ -106,7 +143,14 @@ impl Sandbox {
                 .map(move |entry| Path::new(side).join(entry.unwrap().file_name()))
         });
         let names = listings.chain(["summary.md", "report.html", "details.csv"].map(PathBuf::from));
-        names.map(|name| (name.clone(), fs::read_to_string(self.path(folder).join(name)).unwrap())).collect()
+        names
+            .map(|name| {
+                (
+                    name.clone(),
+                    fs::read_to_string(self.path(folder).join(name)).unwrap(),
+                )
+            })
+            .collect()
     }
 }
 

@@ -1,7 +1,8 @@
-//! The library that `spmi collect` and `spmi run` preload into a program. It takes the place of `libclrjit.so`.
+//! The library that `spmi collect` and `spmi run` preload into a program. It takes the place of
+//! `libclrjit.so`.
 //!
-//! It lands in every child process, .NET or not, so it does nothing until the runtime asks for its JIT. Trouble here
-//! becomes a warning for `spmi` to show; the program goes on with its own JIT.
+//! It lands in every child process, .NET or not, so it does nothing until the runtime asks for its
+//! JIT. Trouble here becomes a warning for `spmi` to show; the program goes on with its own JIT.
 
 mod naming;
 mod preload;
@@ -53,11 +54,17 @@ impl Request {
     unsafe fn flags(self) -> JitFlags {
         let mut flags = JitFlags::default();
         // SAFETY: the caller's promise.
-        unsafe { self.runtime.ask::<u32>(Call::getJitFlags, &[&raw mut flags as u64, size_of::<JitFlags>() as u64]) };
+        unsafe {
+            self.runtime.ask::<u32>(
+                Call::getJitFlags,
+                &[&raw mut flags as u64, size_of::<JitFlags>() as u64],
+            )
+        };
         flags
     }
 
-    /// Whether this compile's handles keep their meaning: unloadable and dynamic methods' are used again.
+    /// Whether this compile's handles keep their meaning: unloadable and dynamic methods' are used
+    /// again.
     ///
     /// # Safety
     /// The compile is in progress.
@@ -83,7 +90,12 @@ pub unsafe extern "C-unwind" fn jitStartup(host: *const JitHost) {
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn getJit() -> *const JitCompiler {
     static COMPILER: JitCompiler = JitCompiler {
-        vtable: &JitCompilerVtable { compile_method, process_shutdown_work, get_version_identifier, set_target_os },
+        vtable: &JitCompilerVtable {
+            compile_method,
+            process_shutdown_work,
+            get_version_identifier,
+            set_target_os,
+        },
     };
     match SHIM.get() {
         Some(Shim { work: Some(_), .. }) => &COMPILER,
@@ -93,7 +105,8 @@ pub extern "C-unwind" fn getJit() -> *const JitCompiler {
 }
 
 fn shim() -> &'static Shim {
-    SHIM.get().expect("the compiler is handed out after start-up")
+    SHIM.get()
+        .expect("the compiler is handed out after start-up")
 }
 
 unsafe extern "C-unwind" fn compile_method(
@@ -104,8 +117,19 @@ unsafe extern "C-unwind" fn compile_method(
     entry: *mut Address,
     size: *mut u32,
 ) -> JitResult {
-    let (version, work) = shim().work.as_ref().expect("the compiler is handed out only if there is work");
-    let request = Request { runtime: Runtime { info, version: *version }, method, entry, size };
+    let (version, work) = shim()
+        .work
+        .as_ref()
+        .expect("the compiler is handed out only if there is work");
+    let request = Request {
+        runtime: Runtime {
+            info,
+            version: *version,
+        },
+        method,
+        entry,
+        size,
+    };
     // SAFETY: the runtime has just begun this compile.
     unsafe {
         match work {

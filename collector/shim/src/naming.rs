@@ -1,9 +1,10 @@
 //! Asking the runtime for names.
 //!
-//! Nothing here may load a type that the compile did not load, or the program could notice. That is why a callee's
-//! name has no parameter types. The root's were loaded in order to compile it.
+//! Nothing here may load a type that the compile did not load, or the program could notice. That is
+//! why a callee's name has no parameter types. The root's were loaded in order to compile it.
 //!
-//! Every `unsafe` block needs the compile to be in progress, and a handle to come from it. Any call may throw.
+//! Every `unsafe` block needs the compile to be in progress, and a handle to come from it. Any call
+//! may throw.
 
 use jit_ee::calls::Word;
 use jit_ee::record::{Kind, Named, Note, Put};
@@ -87,27 +88,41 @@ fn primitive_name(ty: CorInfoType, version: Version) -> &'static str {
 fn is_class(ty: CorInfoType) -> bool {
     matches!(
         ty,
-        CorInfoType::STRING | CorInfoType::CLASS | CorInfoType::VALUECLASS | CorInfoType::VAR | CorInfoType::REFANY
+        CorInfoType::STRING
+            | CorInfoType::CLASS
+            | CorInfoType::VALUECLASS
+            | CorInfoType::VAR
+            | CorInfoType::REFANY
     )
 }
 
-/// The type that a pointer or byref parameter leads to, as far as its signature says without resolving a token.
+/// The type that a pointer or byref parameter leads to, as far as its signature says without
+/// resolving a token.
 ///
 /// # Safety
 /// `element` is the position of such a parameter (ECMA-335 II.23.2.10).
 unsafe fn pointee(element: ArgList) -> &'static str {
     const ELEMENTS: [&str; 15] = [
-        "", "void", "bool", "char", "sbyte", "byte", "short", "ushort", "int", "uint", "long", "ulong", "float",
-        "double", "string",
+        "", "void", "bool", "char", "sbyte", "byte", "short", "ushort", "int", "uint", "long",
+        "ulong", "float", "double", "string",
     ];
     let bytes = element.0 as *const u8;
     // SAFETY: the caller's promise; a pointer's element is followed by another.
-    unsafe { if matches!(*bytes, 0x0F | 0x10) { ELEMENTS.get(usize::from(*bytes.add(1))).unwrap_or(&"") } else { "" } }
+    unsafe {
+        if matches!(*bytes, 0x0F | 0x10) {
+            ELEMENTS.get(usize::from(*bytes.add(1))).unwrap_or(&"")
+        } else {
+            ""
+        }
+    }
 }
 
 impl ClassName {
     fn same(text: &str) -> ClassName {
-        ClassName { listed: text.into(), canonical: text.into() }
+        ClassName {
+            listed: text.into(),
+            canonical: text.into(),
+        }
     }
 
     fn push(&mut self, text: &str) {
@@ -125,7 +140,12 @@ impl Namer {
     unsafe fn print(&self, call: Call, handle: u64) -> String {
         let (mut buffer, mut required) = (vec![0_u8; 128], 0_usize);
         loop {
-            let words = [handle, buffer.as_mut_ptr().to_word(), buffer.len() as u64, (&raw mut required).to_word()];
+            let words = [
+                handle,
+                buffer.as_mut_ptr().to_word(),
+                buffer.len() as u64,
+                (&raw mut required).to_word(),
+            ];
             // SAFETY: see the module.
             let length: usize = unsafe { self.runtime.ask(call, &words) };
             if required <= buffer.len() {
@@ -136,8 +156,8 @@ impl Namer {
     }
 
     fn primitive(&self, ty: CorInfoType) -> Rc<ClassName> {
-        let [listed, canonical] =
-            [self.runtime.version, Version::Net10].map(|version| primitive_name(ty, version).into());
+        let [listed, canonical] = [self.runtime.version, Version::Net10]
+            .map(|version| primitive_name(ty, version).into());
         Rc::new(ClassName { listed, canonical })
     }
 
@@ -162,7 +182,10 @@ impl Namer {
     }
 
     unsafe fn class(&self, class: ClassHandle) -> Rc<ClassName> {
-        if let Some(name) = self.cached(|cache| cache.classes.get(&class).cloned()).flatten() {
+        if let Some(name) = self
+            .cached(|cache| cache.classes.get(&class).cloned())
+            .flatten()
+        {
             return name;
         }
         let mut name = ClassName::same("");
@@ -171,17 +194,28 @@ impl Namer {
             let rank: u32 = self.runtime.ask(Call::getArrayRank, &[class.0]);
             if rank > 0 {
                 let mut element = ClassHandle::NULL;
-                let ty = self.runtime.ask(Call::getChildType, &[class.0, (&raw mut element).to_word()]);
+                let ty = self
+                    .runtime
+                    .ask(Call::getChildType, &[class.0, (&raw mut element).to_word()]);
                 let is_named = matches!(ty, CorInfoType::CLASS | CorInfoType::VALUECLASS);
-                name.append(&*if is_named { self.class(element) } else { self.primitive(ty) });
+                name.append(&*if is_named {
+                    self.class(element)
+                } else {
+                    self.primitive(ty)
+                });
                 name.push(&format!("[{}]", ",".repeat(rank as usize - 1)));
             } else {
                 name.push(&self.print(Call::printClassName, class.0));
-                let argument =
-                    |index| self.runtime.ask::<ClassHandle>(Call::getTypeInstantiationArgument, &[class.0, index]);
+                let argument = |index| {
+                    self.runtime
+                        .ask::<ClassHandle>(Call::getTypeInstantiationArgument, &[class.0, index])
+                };
                 self.append_instantiation(
                     &mut name,
-                    &(0..).map(argument).take_while(|a| !a.is_null()).collect::<Vec<_>>(),
+                    &(0..)
+                        .map(argument)
+                        .take_while(|a| !a.is_null())
+                        .collect::<Vec<_>>(),
                 );
             }
         }
@@ -204,19 +238,31 @@ impl Namer {
 
     /// A method's or a field's class, and its name within that.
     unsafe fn member(&self, handle: u64, is_method: bool) -> Rc<(ClassHandle, String)> {
-        if let Some(member) = self.cached(|cache| cache.members.get(&handle).cloned()).flatten() {
+        if let Some(member) = self
+            .cached(|cache| cache.members.get(&handle).cloned())
+            .flatten()
+        {
             return member;
         }
         // SAFETY: see the module.
         let member = Rc::new(unsafe {
             if is_method {
-                let (mut name, mut sig) =
-                    (ClassName::same(&self.print(Call::printMethodName, handle)), SigInfo::default());
-                self.runtime.ask::<()>(Call::getMethodSig, &[handle, (&raw mut sig).to_word(), 0]);
+                let (mut name, mut sig) = (
+                    ClassName::same(&self.print(Call::printMethodName, handle)),
+                    SigInfo::default(),
+                );
+                self.runtime
+                    .ask::<()>(Call::getMethodSig, &[handle, (&raw mut sig).to_word(), 0]);
                 self.append_instantiation(&mut name, sig.meth_inst());
-                (self.runtime.ask(Call::getMethodClass, &[handle]), name.canonical)
+                (
+                    self.runtime.ask(Call::getMethodClass, &[handle]),
+                    name.canonical,
+                )
             } else {
-                (self.runtime.ask(Call::getFieldClass, &[handle]), self.print(Call::printFieldName, handle))
+                (
+                    self.runtime.ask(Call::getFieldClass, &[handle]),
+                    self.print(Call::printFieldName, handle),
+                )
             }
         });
         self.cached(|cache| cache.members.insert(handle, member.clone()));
@@ -228,11 +274,18 @@ impl Namer {
         unsafe {
             let name: *const c_char = if self.runtime.version == Version::Net8 {
                 let module = self.runtime.ask(Call::getClassModule, &[class.0]);
-                self.runtime.ask(Call::getAssemblyName, &[self.runtime.ask(Call::getModuleAssembly, &[module])])
+                self.runtime.ask(
+                    Call::getAssemblyName,
+                    &[self.runtime.ask(Call::getModuleAssembly, &[module])],
+                )
             } else {
                 self.runtime.ask(Call::getClassAssemblyName, &[class.0])
             };
-            if name.is_null() { String::new() } else { CStr::from_ptr(name).to_string_lossy().into_owned() }
+            if name.is_null() {
+                String::new()
+            } else {
+                CStr::from_ptr(name).to_string_lossy().into_owned()
+            }
         }
     }
 
@@ -255,9 +308,15 @@ impl Namer {
             let mut position = sig.args;
             for index in 0..sig.num_args {
                 name.push(if index == 0 { "" } else { "," });
-                let (asked, mut ignored) = ([std::ptr::from_ref(sig).to_word(), position.0], ClassHandle::NULL);
+                let (asked, mut ignored) = (
+                    [std::ptr::from_ref(sig).to_word(), position.0],
+                    ClassHandle::NULL,
+                );
                 let words = [asked[0], asked[1], (&raw mut ignored).to_word()];
-                let ty = self.runtime.ask::<CorInfoTypeWithMod>(Call::getArgType, &words).strip();
+                let ty = self
+                    .runtime
+                    .ask::<CorInfoTypeWithMod>(Call::getArgType, &words)
+                    .strip();
                 if matches!(ty, CorInfoType::PTR | CorInfoType::BYREF) {
                     name.canonical.push_str(pointee(position));
                     name.append(&self.primitive(ty));
@@ -272,7 +331,11 @@ impl Namer {
                 self.append_type(&mut name, sig.return_type(), sig.ret_type_sig_class);
             }
             name.push(if sig.has_implicit_this() { ":this" } else { "" });
-            RootName { method: name.listed, signature: name.canonical, assembly: self.assembly(class) }
+            RootName {
+                method: name.listed,
+                signature: name.canonical,
+                assembly: self.assembly(class),
+            }
         }
     }
 
@@ -288,8 +351,16 @@ impl Namer {
             }
             let primitive = self.primitive(ty);
             name.listed.push_str(&primitive.listed);
-            let is_enum = self.runtime.ask::<TypeCompare>(Call::isEnum, &[class.0, 0]) == TypeCompare::MUST;
-            name.canonical.push_str(&if is_enum { self.class(class) } else { primitive }.canonical);
+            let is_enum =
+                self.runtime.ask::<TypeCompare>(Call::isEnum, &[class.0, 0]) == TypeCompare::MUST;
+            name.canonical.push_str(
+                &if is_enum {
+                    self.class(class)
+                } else {
+                    primitive
+                }
+                .canonical,
+            );
         }
     }
 
@@ -308,8 +379,9 @@ impl Namer {
                 Named::Field(FieldHandle(handle @ 1..)) => (Kind::Field, handle),
                 Named::Class(class @ ClassHandle(1..)) => {
                     let name = self.class(class);
-                    return answers
-                        .note(key(Note::ClassName, Kind::Class, class.0), |a| a.put_bytes(name.canonical.as_bytes()));
+                    return answers.note(key(Note::ClassName, Kind::Class, class.0), |a| {
+                        a.put_bytes(name.canonical.as_bytes())
+                    });
                 }
                 Named::Literal(module, token) => return self.note_literal(module, token, answers),
                 _ => return,
@@ -326,10 +398,18 @@ impl Namer {
     unsafe fn note_literal(&self, module: ModuleHandle, token: u32, answers: &mut Answers) {
         // SAFETY: see the module; the buffer is as long as the call is told.
         let read = |buffer: &mut [u16]| unsafe {
-            let words = [module.0, token.into(), buffer.as_mut_ptr().to_word(), buffer.len() as u64, 0];
+            let words = [
+                module.0,
+                token.into(),
+                buffer.as_mut_ptr().to_word(),
+                buffer.len() as u64,
+                0,
+            ];
             self.runtime.ask::<i32>(Call::getStringLiteral, &words)
         };
-        let Ok(length) = usize::try_from(read(&mut [0])) else { return };
+        let Ok(length) = usize::try_from(read(&mut [0])) else {
+            return;
+        };
         let mut chars = vec![0; length];
         read(&mut chars);
         let key = |key: &mut Vec<u8>| {
@@ -338,18 +418,34 @@ impl Namer {
             key.put_number(token.into());
         };
         answers.note(key, |answer| {
-            answer.put_bytes(String::from_utf16_lossy(&chars[..length.min(LITERAL_CHARS)]).as_bytes());
-            let hash = || xxhash_rust::xxh3::xxh3_64(String::from_utf16_lossy(&chars).as_bytes()) as u32 | 1;
-            answer.put_number(if length > LITERAL_CHARS { hash().into() } else { 0 });
+            answer.put_bytes(
+                String::from_utf16_lossy(&chars[..length.min(LITERAL_CHARS)]).as_bytes(),
+            );
+            let hash = || {
+                xxhash_rust::xxh3::xxh3_64(String::from_utf16_lossy(&chars).as_bytes()) as u32 | 1
+            };
+            answer.put_number(if length > LITERAL_CHARS {
+                hash().into()
+            } else {
+                0
+            });
         });
     }
 
-    /// As [`Namer::root`], but never throws. A method whose signature cannot be loaded is named without it.
+    /// As [`Namer::root`], but never throws. A method whose signature cannot be loaded is named
+    /// without it.
     pub(crate) unsafe fn root_or_less(&self, method: &MethodInfo) -> RootName {
-        let bare =
-            MethodInfo { args: SigInfo { ret_type: CorInfoType::VOID.0 as u8, ..SigInfo::default() }, ..*method };
+        let bare = MethodInfo {
+            args: SigInfo {
+                ret_type: CorInfoType::VOID.0 as u8,
+                ..SigInfo::default()
+            },
+            ..*method
+        };
         // SAFETY: see the module.
-        let named = [method, &bare].into_iter().find_map(|method| unsafe { self.runtime.trap(|| self.root(method)) });
+        let named = [method, &bare]
+            .into_iter()
+            .find_map(|method| unsafe { self.runtime.trap(|| self.root(method)) });
         named.unwrap_or(RootName {
             method: "<unknown method>".into(),
             signature: String::new(),

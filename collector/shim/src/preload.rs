@@ -19,17 +19,26 @@ fn next_dlopen() -> Dlopen {
     static NEXT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
     if NEXT.load(Ordering::Relaxed).is_null() {
         // SAFETY: the name is a C string.
-        NEXT.store(unsafe { libc::dlsym(libc::RTLD_NEXT, c"dlopen".as_ptr()) }, Ordering::Relaxed);
+        NEXT.store(
+            unsafe { libc::dlsym(libc::RTLD_NEXT, c"dlopen".as_ptr()) },
+            Ordering::Relaxed,
+        );
     }
     // SAFETY: the C library has this function, with this type.
     unsafe { std::mem::transmute::<*mut c_void, Dlopen>(NEXT.load(Ordering::Relaxed)) }
 }
 
-/// Chooses where a `dlopen` goes. Only the first request for a JIT is taken: the next is the shim's own.
+/// Chooses where a `dlopen` goes. Only the first request for a JIT is taken: the next is the shim's
+/// own.
 unsafe extern "C" fn route(path: *const c_char) -> Dlopen {
     // SAFETY: `dlopen` takes null or a C string.
-    let path = if path.is_null() { &[] } else { unsafe { CStr::from_ptr(path) }.to_bytes() };
-    if path.ends_with(b"/libclrjit.so") && ORIGINAL_PATH.set(OsStr::from_bytes(path).into()).is_ok() {
+    let path = if path.is_null() {
+        &[]
+    } else {
+        unsafe { CStr::from_ptr(path) }.to_bytes()
+    };
+    if path.ends_with(b"/libclrjit.so") && ORIGINAL_PATH.set(OsStr::from_bytes(path).into()).is_ok()
+    {
         return open_shim;
     }
     next_dlopen()

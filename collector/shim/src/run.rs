@@ -1,4 +1,5 @@
-//! `spmi run`: offers each method to one JIT, lets the runtime's own take the rest, and reports how each went.
+//! `spmi run`: offers each method to one JIT, lets the runtime's own take the rest, and reports how
+//! each went.
 //!
 //! Every `unsafe` block needs only that the request is that of a compile in progress.
 
@@ -39,7 +40,12 @@ impl Callee for Listener {
         unsafe {
             let listener = &*this.cast::<Listener>();
             if call == Call::reportMetadata {
-                listener.capture.borrow_mut().compiled.metadata.push(metadata_value(args));
+                listener
+                    .capture
+                    .borrow_mut()
+                    .compiled
+                    .metadata
+                    .push(metadata_value(args));
                 return 0;
             }
             listener.runtime.forward(call, args)
@@ -61,8 +67,19 @@ impl Drop for Nesting {
 }
 
 impl Runner {
-    pub(crate) fn new(chosen: Option<Jit>, original: Jit, choice: Choice, spool: SpoolWriter) -> Runner {
-        Runner { chosen, original, choice, ordinal: AtomicU32::new(0), spool }
+    pub(crate) fn new(
+        chosen: Option<Jit>,
+        original: Jit,
+        choice: Choice,
+        spool: SpoolWriter,
+    ) -> Runner {
+        Runner {
+            chosen,
+            original,
+            choice,
+            ordinal: AtomicU32::new(0),
+            spool,
+        }
     }
 
     pub(crate) unsafe fn compile(&self, request: Request) -> JitResult {
@@ -70,43 +87,76 @@ impl Runner {
         let (original, flags) = unsafe { (*request.method, request.flags()) };
         // SAFETY: see the module.
         let name = || unsafe {
-            Namer { runtime: request.runtime, lasting: request.has_lasting_handles(flags) }
-                .root_or_less(&original)
-                .method
+            Namer {
+                runtime: request.runtime,
+                lasting: request.has_lasting_handles(flags),
+            }
+            .root_or_less(&original)
+            .method
         };
         let hash = |name: &str| xxhash_rust::xxh3::xxh3_64(name.as_bytes()) as u32;
         let choice = &self.choice;
         let mut method = (*choice != Choice::default()).then(name);
         let is_chosen = method.as_ref().is_none_or(|method| {
-            let matches = |patterns: &[String]| patterns.iter().any(|pattern| Pattern(pattern.clone()).matches(method));
+            let matches = |patterns: &[String]| {
+                patterns
+                    .iter()
+                    .any(|pattern| Pattern(pattern.clone()).matches(method))
+            };
             (choice.only.is_empty() || matches(&choice.only))
                 && !matches(&choice.except)
-                && choice.hashes.as_ref().is_none_or(|hashes| hashes.contains(&hash(method)))
+                && choice
+                    .hashes
+                    .as_ref()
+                    .is_none_or(|hashes| hashes.contains(&hash(method)))
         });
         let ordinal = self.ordinal.fetch_add(is_chosen.into(), Ordering::Relaxed) + 1;
-        if !is_chosen || choice.ordinals.as_ref().is_some_and(|ordinals| !ordinals.contains(&ordinal)) {
+        if !is_chosen
+            || choice
+                .ordinals
+                .as_ref()
+                .is_some_and(|ordinals| !ordinals.contains(&ordinal))
+        {
             // SAFETY: see the module.
             return unsafe { request.compile_with(self.original) };
         }
 
-        let (is_outermost, nesting, start) = (DEPTH.replace(DEPTH.get() + 1) == 0, Nesting, thread_cpu_nanos());
+        let (is_outermost, nesting, start) = (
+            DEPTH.replace(DEPTH.get() + 1) == 0,
+            Nesting,
+            thread_cpu_nanos(),
+        );
         // SAFETY: see the module.
         let finished = unsafe { self.offer(request) };
-        let (result, nanos) = (finished.result, if is_outermost { thread_cpu_nanos() - start } else { 0 });
+        let (result, nanos) = (
+            finished.result,
+            if is_outermost {
+                thread_cpu_nanos() - start
+            } else {
+                0
+            },
+        );
         drop(nesting);
         let verdict = match finished.into_outcome() {
             Outcome::Ok(_) => Verdict::Compiled,
             Outcome::Declined { reason } => Verdict::Declined(reason),
-            Outcome::Failed { detail, .. } if result != JitResult::BADCODE => Verdict::Failed(detail),
+            Outcome::Failed { detail, .. } if result != JitResult::BADCODE => {
+                Verdict::Failed(detail)
+            }
             _ => Verdict::Invalid,
         };
-        let falls_back = self.chosen.is_some() && matches!(verdict, Verdict::Declined(_) | Verdict::Failed(_));
+        let falls_back =
+            self.chosen.is_some() && matches!(verdict, Verdict::Declined(_) | Verdict::Failed(_));
         if verdict != Verdict::Compiled {
             method.get_or_insert_with(name);
         }
         self.spool.append(&Event::Offer(Offer {
             // SAFETY: see the module.
-            code_bytes: if verdict == Verdict::Compiled { unsafe { *request.size } } else { 0 },
+            code_bytes: if verdict == Verdict::Compiled {
+                unsafe { *request.size }
+            } else {
+                0
+            },
             verdict,
             il_bytes: original.il_code_size,
             nanos,
@@ -129,13 +179,25 @@ impl Runner {
         static VTABLE: OnceLock<Vec<RawCall>> = OnceLock::new();
         let Some(jit) = self.chosen else {
             // SAFETY: see the module.
-            return Finished { result: unsafe { request.compile_with(self.original) }, capture: Capture::default() };
+            return Finished {
+                result: unsafe { request.compile_with(self.original) },
+                capture: Capture::default(),
+            };
         };
-        let vtable = VTABLE.get_or_init(|| calls::vtable::<Listener>(request.runtime.version)).as_ptr();
-        let listener = Listener { vtable, runtime: request.runtime, capture: RefCell::default() };
+        let vtable = VTABLE
+            .get_or_init(|| calls::vtable::<Listener>(request.runtime.version))
+            .as_ptr();
+        let listener = Listener {
+            vtable,
+            runtime: request.runtime,
+            capture: RefCell::default(),
+        };
         let info = JitInfo(std::ptr::from_ref(&listener).cast_mut().cast());
         // SAFETY: see the module.
         let result = unsafe { jit.compile(info, request.method, request.entry, request.size) };
-        Finished { result, capture: listener.capture.into_inner() }
+        Finished {
+            result,
+            capture: listener.capture.into_inner(),
+        }
     }
 }

@@ -15,32 +15,51 @@ use std::path::{Path, PathBuf};
 /// The verbs with which the SDK only builds and launches a program.
 const LAUNCHING_VERBS: [&str; 3] = ["run", "test", "watch"];
 /// The SDK's own tools, which those verbs start on the way.
-const SDK_TOOLS: [&str; 9] =
-    ["MSBuild", "csc", "vbc", "fsc", "VBCSCompiler", "vstest.console", "datacollector", "dotnet-watch", "rzc"];
+const SDK_TOOLS: [&str; 9] = [
+    "MSBuild",
+    "csc",
+    "vbc",
+    "fsc",
+    "VBCSCompiler",
+    "vstest.console",
+    "datacollector",
+    "dotnet-watch",
+    "rzc",
+];
 
 struct CommandLine(Vec<String>);
 
 impl CommandLine {
     fn of(process: &str) -> CommandLine {
         let bytes = std::fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
-        CommandLine(String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect())
+        CommandLine(
+            String::from_utf8_lossy(&bytes)
+                .split_terminator('\0')
+                .map(str::to_owned)
+                .collect(),
+        )
     }
 
-    /// `csc.dll` for `dotnet exec /sdk/csc.dll a.cs`, `dotnet build` for that, and otherwise the executable.
+    /// `csc.dll` for `dotnet exec /sdk/csc.dll a.cs`, `dotnet build` for that, and otherwise the
+    /// executable.
     fn name(&self) -> String {
         let file_name = |path: &String| path.rsplit('/').next().unwrap_or_default().to_owned();
         let program = self.0.first().map(file_name).unwrap_or_default();
         match self.0.get(1).filter(|_| program == "dotnet") {
-            Some(first) if first == "exec" || first.starts_with('-') || first.contains('.') => {
-                self.0.iter().find(|argument| argument.ends_with(".dll")).map_or(program, file_name)
-            }
+            Some(first) if first == "exec" || first.starts_with('-') || first.contains('.') => self
+                .0
+                .iter()
+                .find(|argument| argument.ends_with(".dll"))
+                .map_or(program, file_name),
             Some(verb) => format!("dotnet {verb}"),
             None => program,
         }
     }
 
     fn is_launcher(&self) -> bool {
-        self.name().strip_prefix("dotnet ").is_some_and(|verb| LAUNCHING_VERBS.contains(&verb))
+        self.name()
+            .strip_prefix("dotnet ")
+            .is_some_and(|verb| LAUNCHING_VERBS.contains(&verb))
     }
 }
 
@@ -48,7 +67,13 @@ impl CommandLine {
 fn merely_launches(command: &CommandLine) -> bool {
     let parent = |process: &String| {
         let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-        Some(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().to_owned())
+        Some(
+            status
+                .lines()
+                .find_map(|line| line.strip_prefix("PPid:"))?
+                .trim()
+                .to_owned(),
+        )
     };
     let mut ancestors = std::iter::successors(Some("self".to_owned()), parent);
     command.is_launcher()
@@ -64,41 +89,89 @@ fn plan_for(command: &CommandLine) -> Option<(Plan, PathBuf)> {
         let pattern = Pattern(pattern.clone());
         pattern.matches(&command.name()) || pattern.matches(&command.0.join(" "))
     };
-    let is_included =
-        if plan.processes.is_empty() { !merely_launches(command) } else { plan.processes.iter().any(matches) };
+    let is_included = if plan.processes.is_empty() {
+        !merely_launches(command)
+    } else {
+        plan.processes.iter().any(matches)
+    };
     is_included.then_some((plan, folder))
 }
 
 /// # Safety
 /// `runtime_host` is the runtime's, and `path` is the JIT that it asked for.
 pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<Shim> {
-    let (command, uid) = (CommandLine::of("self"), RandomState::new().hash_one(std::process::id()));
-    let planned = plan_for(&command).and_then(|(plan, folder)| Some((plan, SpoolWriter::create(&folder, uid).ok()?)));
-    let live = planned.as_ref().map(|(plan, _)| &plan.live).filter(|live| live.library.is_none());
+    let (command, uid) = (
+        CommandLine::of("self"),
+        RandomState::new().hash_one(std::process::id()),
+    );
+    let planned = plan_for(&command)
+        .and_then(|(plan, folder)| Some((plan, SpoolWriter::create(&folder, uid).ok()?)));
+    let live = planned
+        .as_ref()
+        .map(|(plan, _)| &plan.live)
+        .filter(|live| live.library.is_none());
     // SAFETY: the caller's promise.
-    let host = unsafe { Host::within(runtime_host, live.map(|live| live.options.clone()).unwrap_or_default(), true) };
+    let host = unsafe {
+        Host::within(
+            runtime_host,
+            live.map(|live| live.options.clone()).unwrap_or_default(),
+            true,
+        )
+    };
     // SAFETY: the runtime was about to do the same.
     let original = unsafe { Jit::load(path, host) }?;
-    let Some((plan, spool)) = planned else { return Ok(Shim { original, work: None }) };
+    let Some((plan, spool)) = planned else {
+        return Ok(Shim {
+            original,
+            work: None,
+        });
+    };
 
     let name = command.name();
     let warn = |message: String| spool.append(&Event::Warning(message));
     let complain = |message: String| spool.append(&Event::Mistake(message));
     let Some(version) = Version::from_guid(original.guid) else {
         let (guid, supported) = (original.guid, supported_versions());
-        warn(format!("{name} was left alone: its runtime has interface {guid}, and spmi supports {supported}"));
-        return Ok(Shim { original, work: None });
+        warn(format!(
+            "{name} was left alone: its runtime has interface {guid}, and spmi supports {supported}"
+        ));
+        return Ok(Shim {
+            original,
+            work: None,
+        });
     };
-    let mut loader = Loader { original_path: path, runtime_host, version, hosts: vec![host], loaded: Vec::new() };
-    let replacement = match plan.live.library.as_ref().map(|_| loader.load(&plan.live, true)).transpose() {
+    let mut loader = Loader {
+        original_path: path,
+        runtime_host,
+        version,
+        hosts: vec![host],
+        loaded: Vec::new(),
+    };
+    let replacement = match plan
+        .live
+        .library
+        .as_ref()
+        .map(|_| loader.load(&plan.live, true))
+        .transpose()
+    {
         Ok(replacement) => replacement,
         Err(error) => {
             warn(format!("{name} was left alone: {error:#}"));
-            return Ok(Shim { original, work: None });
+            return Ok(Shim {
+                original,
+                work: None,
+            });
         }
     };
-    let own_options = if replacement.is_none() { plan.live.options.clone() } else { Options::new() };
-    let own = PlannedJit { options: own_options, ..PlannedJit::default() };
+    let own_options = if replacement.is_none() {
+        plan.live.options.clone()
+    } else {
+        Options::new()
+    };
+    let own = PlannedJit {
+        options: own_options,
+        ..PlannedJit::default()
+    };
 
     let work = match plan.job {
         Job::Run(choice) => {
@@ -110,7 +183,11 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
             let describe = |planned: &PlannedJit| {
                 let (path, content, is_core) = match &planned.library {
                     Some(library) => (library.path.clone(), library.content, library.is_core),
-                    None => (identity.path.to_string_lossy().into_owned(), identity.content, identity.is_core),
+                    None => (
+                        identity.path.to_string_lossy().into_owned(),
+                        identity.content,
+                        identity.is_core,
+                    ),
                 };
                 RecordedJit {
                     path,
@@ -120,8 +197,11 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
                     target: planned.target,
                 }
             };
-            let mut jits: Vec<_> =
-                replacement.map(|jit| (jit, &plan.live)).into_iter().chain([(original, &own)]).collect();
+            let mut jits: Vec<_> = replacement
+                .map(|jit| (jit, &plan.live))
+                .into_iter()
+                .chain([(original, &own)])
+                .collect();
             let live_count = jits.len();
             for planned in &recording.shadows {
                 match loader.load(planned, false) {
@@ -131,15 +211,33 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
                 }
             }
             loader.check_options(&complain);
-            let inherited = loader.hosts.iter().flat_map(|host| host.read().inherited.clone()).collect();
-            let (options, described) =
-                (OptionsRead::that_shape_code(&inherited), jits.iter().map(|jit| describe(jit.1)));
-            spool.append(&Event::Process(Process { uid, name, version, options, jits: described.collect() }));
-            let jits = jits.into_iter().map(|(jit, planned)| Shadow::new(jit, planned.target)).collect();
+            let inherited = loader
+                .hosts
+                .iter()
+                .flat_map(|host| host.read().inherited.clone())
+                .collect();
+            let (options, described) = (
+                OptionsRead::that_shape_code(&inherited),
+                jits.iter().map(|jit| describe(jit.1)),
+            );
+            spool.append(&Event::Process(Process {
+                uid,
+                name,
+                version,
+                options,
+                jits: described.collect(),
+            }));
+            let jits = jits
+                .into_iter()
+                .map(|(jit, planned)| Shadow::new(jit, planned.target))
+                .collect();
             Work::Record(Box::new(Recorder::new(jits, live_count, recording, spool)))
         }
     };
-    Ok(Shim { original, work: Some((version, work)) })
+    Ok(Shim {
+        original,
+        work: Some((version, work)),
+    })
 }
 
 struct Loader<'a> {
@@ -154,22 +252,39 @@ impl Loader<'_> {
     fn load(&mut self, planned: &PlannedJit, is_live: bool) -> Result<Jit> {
         // One instance serves every target.
         let same_library = |loaded: &&(PlannedJit, Jit)| loaded.0.library == planned.library;
-        if let Some((_, jit)) =
-            self.loaded.iter().filter(same_library).find(|loaded| loaded.0.options == planned.options)
+        if let Some((_, jit)) = self
+            .loaded
+            .iter()
+            .filter(same_library)
+            .find(|loaded| loaded.0.options == planned.options)
         {
             return Ok(*jit);
         }
-        let path = planned.library.as_ref().map_or(self.original_path, |library| Path::new(&library.path));
-        let is_core = planned.library.as_ref().is_some_and(|library| library.is_core);
+        let path = planned
+            .library
+            .as_ref()
+            .map_or(self.original_path, |library| Path::new(&library.path));
+        let is_core = planned
+            .library
+            .as_ref()
+            .is_some_and(|library| library.is_core);
         if is_core && self.version != Version::Net10 {
             bail!("jit-core needs .NET 10, and this is {}", self.version);
         }
-        // A library is loaded by its own path where possible, so that debuggers and backtraces find its symbols.
+        // A library is loaded by its own path where possible, so that debuggers and backtraces find
+        // its symbols.
         let is_loaded = !is_core || self.loaded.iter().any(|loaded| same_library(&loaded));
         // SAFETY: the host is the runtime's, and the user named this library as a JIT.
         let (host, jit) = unsafe {
             let host = Host::within(self.runtime_host, planned.options.clone(), is_live);
-            (host, if is_loaded { Jit::load_copy(path, host) } else { Jit::load(path, host) }?)
+            (
+                host,
+                if is_loaded {
+                    Jit::load_copy(path, host)
+                } else {
+                    Jit::load(path, host)
+                }?,
+            )
         };
         if jit.guid != self.version.guid() {
             let (theirs, ours) = (jit.guid, self.version.guid());
@@ -183,8 +298,12 @@ impl Loader<'_> {
         Ok(jit)
     }
 
-    /// `spmi` cannot try out the options of `live` in advance, since only the process knows which library that is.
+    /// `spmi` cannot try out the options of `live` in advance, since only the process knows which
+    /// library that is.
     fn check_options(&self, complain: &dyn Fn(String)) {
-        self.hosts.iter().filter_map(|host| host.check_given().err()).for_each(|error| complain(format!("{error:#}")));
+        self.hosts
+            .iter()
+            .filter_map(|host| host.check_given().err())
+            .for_each(|error| complain(format!("{error:#}")));
     }
 }

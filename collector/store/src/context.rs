@@ -30,12 +30,13 @@ pub struct Header {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Context {
     pub header: Header,
-    /// The parameter and return types, spelled alike in every .NET version and more exactly than in `method`.
-    /// The name comes first if that is spelled differently too.
+    /// The parameter and return types, spelled alike in every .NET version and more exactly than
+    /// in `method`. The name comes first if that is spelled differently too.
     pub signature: String,
     /// Which of the process's JITs made the code that ran: 0, unless that one declined.
     pub live_jit: u8,
-    /// Whether its handles keep their meaning for the life of the process. Those of unloadable code do not.
+    /// Whether its handles keep their meaning for the life of the process. Those of unloadable
+    /// code do not.
     pub lasting_handles: bool,
     pub record: Record,
     pub live: LiveOutputs,

@@ -1,7 +1,7 @@
 //! Where contexts are kept: the spool that a recorded process appends to, and the collection file.
 //!
-//! `docs/collection-format.md` describes both. Nothing here calls a JIT, and no input, however damaged, may make it
-//! panic or allocate without bound.
+//! `docs/collection-format.md` describes both. Nothing here calls a JIT, and no input, however
+//! damaged, may make it panic or allocate without bound.
 
 #[cfg(feature = "collection")]
 mod collection;
@@ -13,7 +13,9 @@ pub mod plan;
 pub mod spool;
 
 #[cfg(feature = "collection")]
-pub use collection::{Collection, Damage, FORMAT_VERSION, Listing, Page, Position, ProcessSummary, Writer};
+pub use collection::{
+    Collection, Damage, FORMAT_VERSION, Listing, Page, Position, ProcessSummary, Writer,
+};
 pub use context::{Context, Header, MAX_CONTEXT_BYTES, Process, RecordedJit};
 pub use identity::MethodKey;
 pub use live::LiveOutputs;

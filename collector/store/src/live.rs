@@ -30,7 +30,12 @@ struct Previous(u32);
 
 impl Previous {
     fn put(&mut self, out: &mut Vec<u8>, value: u32) {
-        out.put_signed(value.wrapping_sub(std::mem::replace(&mut self.0, value)).cast_signed().into());
+        out.put_signed(
+            value
+                .wrapping_sub(std::mem::replace(&mut self.0, value))
+                .cast_signed()
+                .into(),
+        );
     }
 
     fn read(&mut self, reader: &mut Reader) -> u32 {
@@ -43,20 +48,28 @@ impl Previous {
         if value >= il_offset::EPILOG {
             return out.put_number((!value).into());
         }
-        let distance = value.wrapping_sub(std::mem::replace(&mut self.0, value)).cast_signed();
+        let distance = value
+            .wrapping_sub(std::mem::replace(&mut self.0, value))
+            .cast_signed();
         out.put_number(3 + u64::from(((distance << 1) ^ (distance >> 31)).cast_unsigned()));
     }
 
     fn read_il(&mut self, reader: &mut Reader) -> u32 {
         let word = reader.word();
-        let Some(zigzag) = word.checked_sub(3).map(|zigzag| zigzag as u32) else { return !(word as u32) };
-        self.0 = self.0.wrapping_add((zigzag >> 1) ^ (zigzag & 1).wrapping_neg());
+        let Some(zigzag) = word.checked_sub(3).map(|zigzag| zigzag as u32) else {
+            return !(word as u32);
+        };
+        self.0 = self
+            .0
+            .wrapping_add((zigzag >> 1) ^ (zigzag & 1).wrapping_neg());
         self.0
     }
 }
 
 fn put_all(out: &mut Vec<u8>, numbers: &[u32]) {
-    numbers.iter().for_each(|&number| out.put_number(number.into()));
+    numbers
+        .iter()
+        .for_each(|&number| out.put_number(number.into()));
 }
 
 fn read_all<const N: usize>(reader: &mut Reader) -> [u32; N] {
@@ -69,7 +82,10 @@ fn read_list<'a, T>(reader: &mut Reader<'a>, mut read: impl FnMut(&mut Reader<'a
 
 impl LiveOutputs {
     pub fn new(outputs: &Outputs) -> LiveOutputs {
-        let (mut record, mut buffer) = (Record(Vec::with_capacity(3 * outputs.code.len() + 128)), Vec::new());
+        let (mut record, mut buffer) = (
+            Record(Vec::with_capacity(3 * outputs.code.len() + 128)),
+            Vec::new(),
+        );
         let mut entry = |tag: u8, write: &mut dyn FnMut(&mut Vec<u8>, &mut [Previous; 2])| {
             buffer.clear();
             write(&mut buffer, &mut Default::default());
@@ -77,18 +93,26 @@ impl LiveOutputs {
                 record.push(&[tag], &buffer);
             }
         };
-        for (tag, bytes) in
-            [(CODE, &outputs.code), (DATA, &outputs.data), (GC, &outputs.gc), (PATCHPOINTS, &outputs.patchpoints)]
-        {
+        for (tag, bytes) in [
+            (CODE, &outputs.code),
+            (DATA, &outputs.data),
+            (GC, &outputs.gc),
+            (PATCHPOINTS, &outputs.patchpoints),
+        ] {
             if !bytes.is_empty() {
                 entry(tag, &mut |out, _| out.put_bytes(bytes));
             }
         }
-        entry(ALIGNMENT, &mut |out, _| put_all(out, &[outputs.alignment, outputs.target.machine()]));
+        entry(ALIGNMENT, &mut |out, _| {
+            put_all(out, &[outputs.alignment, outputs.target.machine()])
+        });
         entry(RELOCATIONS, &mut |out, [offsets, _]| {
             for relocation in &outputs.relocations {
                 offsets.put(out, relocation.offset);
-                out.put_number(u64::from(relocation.kind.0) << 1 | u64::from(relocation.section == Section::Data));
+                out.put_number(
+                    u64::from(relocation.kind.0) << 1
+                        | u64::from(relocation.section == Section::Data),
+                );
                 out.put_signed(relocation.addend.into());
                 match relocation.target {
                     RelocTarget::External(0) => out.put_number(0),
@@ -100,7 +124,14 @@ impl LiveOutputs {
         });
         entry(UNWIND, &mut |out, _| {
             for unwind in &outputs.unwind {
-                put_all(out, &[unwind.kind.0, unwind.start, (outputs.code.len() as u32).wrapping_sub(unwind.end)]);
+                put_all(
+                    out,
+                    &[
+                        unwind.kind.0,
+                        unwind.start,
+                        (outputs.code.len() as u32).wrapping_sub(unwind.end),
+                    ],
+                );
                 out.put_bytes(&unwind.bytes);
             }
         });
@@ -132,7 +163,10 @@ impl LiveOutputs {
                 ends.put(out, variable.start);
                 ends.put(out, variable.end);
                 out.put_number(variable.location_type.0.into());
-                variable.location.iter().for_each(|&word| out.put_signed(word.into()));
+                variable
+                    .location
+                    .iter()
+                    .for_each(|&word| out.put_signed(word.into()));
             }
         });
         entry(INLINE_TREE, &mut |out, _| {
@@ -159,7 +193,10 @@ impl LiveOutputs {
     pub fn outputs(&self) -> Outputs {
         let mut outputs = Outputs::default();
         for entry in self.0.entries() {
-            let (reader, [first, second]) = (&mut Reader::new(entry.answer), &mut <[Previous; 2]>::default());
+            let (reader, [first, second]) = (
+                &mut Reader::new(entry.answer),
+                &mut <[Previous; 2]>::default(),
+            );
             match entry.tag() {
                 CODE => outputs.code = reader.bytes().to_vec(),
                 DATA => outputs.data = reader.bytes().to_vec(),
@@ -169,17 +206,31 @@ impl LiveOutputs {
                     outputs.alignment = reader.word() as u32;
                     outputs.target = Target::from_machine(reader.word() as u32).unwrap_or_default();
                 }
-                RELOCATIONS => outputs.relocations = read_list(reader, |reader| read_relocation(reader, first)),
+                RELOCATIONS => {
+                    outputs.relocations = read_list(reader, |reader| read_relocation(reader, first))
+                }
                 UNWIND => {
                     outputs.unwind = read_list(reader, |reader| {
                         let [kind, start, rest] = read_all(reader);
                         let end = (outputs.code.len() as u32).wrapping_sub(rest);
-                        Unwind { kind: FuncKind(kind), start, end, bytes: reader.bytes().to_vec() }
+                        Unwind {
+                            kind: FuncKind(kind),
+                            start,
+                            end,
+                            bytes: reader.bytes().to_vec(),
+                        }
                     });
                 }
                 EH => {
                     outputs.eh = read_list(reader, |reader| {
-                        let [flags, try_offset, try_length, handler_offset, handler_length, last] = read_all(reader);
+                        let [
+                            flags,
+                            try_offset,
+                            try_length,
+                            handler_offset,
+                            handler_length,
+                            last,
+                        ] = read_all(reader);
                         EhClause {
                             flags,
                             try_offset,
@@ -208,20 +259,37 @@ impl LiveOutputs {
                 }
                 INLINE_TREE => {
                     outputs.inline_tree = read_list(reader, |reader| {
-                        let (method, [il_offset, child, sibling]) = (MethodHandle(reader.word()), read_all(reader));
-                        InlineTreeNode { method, il_offset, child, sibling }
+                        let (method, [il_offset, child, sibling]) =
+                            (MethodHandle(reader.word()), read_all(reader));
+                        InlineTreeNode {
+                            method,
+                            il_offset,
+                            child,
+                            sibling,
+                        }
                     });
                 }
                 RICH_MAPPINGS => {
                     outputs.rich_mappings = read_list(reader, |reader| {
                         let [native_offset, inlinee, il_offset, source] = read_all(reader);
-                        RichOffsetMapping { native_offset, inlinee, il_offset, source }
+                        RichOffsetMapping {
+                            native_offset,
+                            inlinee,
+                            il_offset,
+                            source,
+                        }
                     });
                 }
                 PROBES => {
                     outputs.probes = read_list(reader, |reader| {
-                        let (il_offset, [kind, count, other]) = (first.read(reader) as i32, read_all(reader));
-                        Probe { kind: PgoKind(kind), il_offset, count: count as i32, other: other as i32 }
+                        let (il_offset, [kind, count, other]) =
+                            (first.read(reader) as i32, read_all(reader));
+                        Probe {
+                            kind: PgoKind(kind),
+                            il_offset,
+                            count: count as i32,
+                            other: other as i32,
+                        }
                     });
                 }
                 _ => {}
@@ -239,6 +307,16 @@ fn read_relocation(reader: &mut Reader, offsets: &mut Previous) -> Relocation {
         Some(Token::Number(number @ 2..)) => RelocTarget::Data((number / 2 - 1) as u32),
         _ => RelocTarget::External(0),
     };
-    let section = if kind & 1 == 0 { Section::Code } else { Section::Data };
-    Relocation { section, offset, kind: RelocKind((kind >> 1) as u16), addend, target }
+    let section = if kind & 1 == 0 {
+        Section::Code
+    } else {
+        Section::Data
+    };
+    Relocation {
+        section,
+        offset,
+        kind: RelocKind((kind >> 1) as u16),
+        addend,
+        target,
+    }
 }

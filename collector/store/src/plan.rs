@@ -1,4 +1,5 @@
-//! What `spmi` tells the shim to do. It lies in the spool folder, which an environment variable names.
+//! What `spmi` tells the shim to do. It lies in the spool folder, which an environment variable
+//! names.
 
 use jit_ee::Target;
 use serde::{Deserialize, Serialize};

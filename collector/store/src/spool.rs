@@ -1,7 +1,7 @@
 //! The spool: one append-only file per recorded process.
 //!
-//! A frame is a magic number, a length, a checksum and an [`Event`], written with one `write`. So threads need no
-//! lock, and killing either side loses only the frames in flight.
+//! A frame is a magic number, a length, a checksum and an [`Event`], written with one `write`. So
+//! threads need no lock, and killing either side loses only the frames in flight.
 
 use crate::encoding::{decode, encode_into};
 use crate::{Context, MAX_CONTEXT_BYTES, Process};
@@ -17,8 +17,8 @@ pub const EXTENSION: &str = "spool";
 const MAGIC: [u8; 4] = *b"\xFFSP1";
 const FRAME_HEADER: usize = 16;
 const MAX_FRAME: usize = MAX_CONTEXT_BYTES + (1 << 20);
-/// The extension of an empty file that says a process had to stop recording. It is made by renaming, which needs
-/// no free space.
+/// The extension of an empty file that says a process had to stop recording. It is made by
+/// renaming, which needs no free space.
 pub const STOPPED_EXTENSION: &str = "stopped";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +39,8 @@ pub struct Offer {
     pub verdict: Verdict,
     pub il_bytes: u32,
     pub code_bytes: u32,
-    /// CPU time in `compileMethod`; zero for a compile that began inside another, whose time includes it.
+    /// CPU time in `compileMethod`; zero for a compile that began inside another, whose time
+    /// includes it.
     pub nanos: u64,
     pub ordinal: u32,
     /// Empty unless it is wanted.
@@ -57,7 +58,8 @@ pub enum Verdict {
     Invalid,
 }
 
-/// The recorded process's end. Trouble with the file stops the recording and never reaches the program.
+/// The recorded process's end. Trouble with the file stops the recording and never reaches the
+/// program.
 pub struct SpoolWriter {
     file: File,
     /// An empty file, made in advance, that is renamed to say that recording stopped early.
@@ -71,11 +73,22 @@ impl SpoolWriter {
         let path = folder.join(format!("{}-{uid:016x}", std::process::id()));
         let flag = path.with_extension("running");
         File::create(&flag)?;
-        let file = File::options().append(true).create_new(true).open(path.with_extension(EXTENSION))?;
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        let file = File::options()
+            .append(true)
+            .create_new(true)
+            .open(path.with_extension(EXTENSION))?;
+        let mut limit = libc::rlimit {
+            rlim_cur: libc::RLIM_INFINITY,
+            rlim_max: 0,
+        };
         // SAFETY: the pointer is to a local.
         unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-        Ok(SpoolWriter { file, flag, size_limit: limit.rlim_cur, stopped: AtomicBool::new(false) })
+        Ok(SpoolWriter {
+            file,
+            flag,
+            size_limit: limit.rlim_cur,
+            stopped: AtomicBool::new(false),
+        })
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -83,13 +96,21 @@ impl SpoolWriter {
     }
 
     pub fn append(&self, event: &Event) {
-        let mut frame =
-            Vec::with_capacity(if let Event::Context(context) = event { context.size() + 256 } else { 256 });
+        let mut frame = Vec::with_capacity(if let Event::Context(context) = event {
+            context.size() + 256
+        } else {
+            256
+        });
         put_frame(event, &mut frame);
-        // The file is unlinked when the command ends. Writing past the size limit would raise a signal.
-        let fits = |file: std::fs::Metadata| file.nlink() > 0 && file.len() + frame.len() as u64 <= self.size_limit;
-        let write =
-            || self.file.metadata().is_ok_and(fits) && (&self.file).write(&frame).is_ok_and(|n| n == frame.len());
+        // The file is unlinked when the command ends. Writing past the size limit would raise a
+        // signal.
+        let fits = |file: std::fs::Metadata| {
+            file.nlink() > 0 && file.len() + frame.len() as u64 <= self.size_limit
+        };
+        let write = || {
+            self.file.metadata().is_ok_and(fits)
+                && (&self.file).write(&frame).is_ok_and(|n| n == frame.len())
+        };
         if !self.is_stopped() && !write() {
             self.stopped.store(true, Ordering::Relaxed);
             let _ = std::fs::rename(&self.flag, self.flag.with_extension(STOPPED_EXTENSION));
@@ -120,17 +141,22 @@ pub struct SpoolReader {
 }
 
 impl SpoolReader {
-    /// The next event, reading on from `source`. Unless `is_complete`, a partial frame is left for a later call.
+    /// The next event, reading on from `source`. Unless `is_complete`, a partial frame is left for
+    /// a later call.
     pub fn next(&mut self, source: &mut impl Read, is_complete: bool) -> io::Result<Option<Event>> {
         loop {
             let rest = &self.buffer[self.start..];
-            let length =
-                rest.get(4..8).map(|length| u32::from_le_bytes(length.try_into().expect("four bytes")) as usize);
-            let is_plausible = length.is_none_or(|length| rest.starts_with(&MAGIC) && length <= MAX_FRAME);
+            let length = rest
+                .get(4..8)
+                .map(|length| u32::from_le_bytes(length.try_into().expect("four bytes")) as usize);
+            let is_plausible =
+                length.is_none_or(|length| rest.starts_with(&MAGIC) && length <= MAX_FRAME);
             let wanted = FRAME_HEADER + length.unwrap_or(0);
             if is_plausible && rest.len() < wanted {
                 self.buffer.drain(..std::mem::take(&mut self.start));
-                let read = source.take(wanted.max(1 << 18) as u64).read_to_end(&mut self.buffer)?;
+                let read = source
+                    .take(wanted.max(1 << 18) as u64)
+                    .read_to_end(&mut self.buffer)?;
                 self.offset += read as u64;
                 if read > 0 {
                     continue;

@@ -29,14 +29,22 @@ fn process(uid: u64) -> Arc<Process> {
 
 fn read_all(path: &Path) -> Vec<Context> {
     let collection = Collection::open(path).unwrap();
-    let pages = collection.pages().map(|number| collection.page(number).unwrap());
-    pages.flat_map(|page| (0..page.headers.len()).map(move |slot| page.context(slot))).collect()
+    let pages = collection
+        .pages()
+        .map(|number| collection.page(number).unwrap());
+    pages
+        .flat_map(|page| (0..page.headers.len()).map(move |slot| page.context(slot)))
+        .collect()
 }
 
 /// Well-formed values, from small pools so that they repeat, or any bytes at all.
 fn values() -> impl Strategy<Value = Vec<u8>> {
-    let word =
-        prop_oneof![0..4_u64, 0x0A00_0001..0x0A00_0040_u64, 0x7F00_0000_0000..0x7F00_0000_0040_u64, any::<u64>()];
+    let word = prop_oneof![
+        0..4_u64,
+        0x0A00_0001..0x0A00_0040_u64,
+        0x7F00_0000_0000..0x7F00_0000_0040_u64,
+        any::<u64>()
+    ];
     let encode = |values: Vec<(usize, u64)>| {
         let mut bytes = Vec::new();
         for (kind, word) in values {
@@ -52,79 +60,123 @@ fn values() -> impl Strategy<Value = Vec<u8>> {
 }
 
 fn context() -> impl Strategy<Value = Context> {
-    (".{0,20}", vec((prop_oneof![0..3_u8, any::<u8>()], values(), values()), 0..40), any::<u64>()).prop_map(
-        |(method, entries, flags)| {
-            let mut record = Record::default();
-            entries.iter().for_each(|(tag, key, answer)| record.push(&[&[*tag], key.as_slice()].concat(), answer));
-            Context { header: Header { method, flags, ..Header::default() }, record, ..Context::default() }
-        },
+    (
+        ".{0,20}",
+        vec(
+            (prop_oneof![0..3_u8, any::<u8>()], values(), values()),
+            0..40,
+        ),
+        any::<u64>(),
     )
+        .prop_map(|(method, entries, flags)| {
+            let mut record = Record::default();
+            entries.iter().for_each(|(tag, key, answer)| {
+                record.push(&[&[*tag], key.as_slice()].concat(), answer)
+            });
+            Context {
+                header: Header {
+                    method,
+                    flags,
+                    ..Header::default()
+                },
+                record,
+                ..Context::default()
+            }
+        })
 }
 
 fn outputs() -> impl Strategy<Value = Outputs> {
     let word = || prop_oneof![0..300_u32, u32::MAX - 4..=u32::MAX, any::<u32>()];
-    (vec(any::<u8>(), 0..50), vec(proptest::array::uniform6(word()), 0..8)).prop_map(|(bytes, rows)| {
-        let target = |w: &[u32; 6]| {
-            [RelocTarget::Code(w[4]), RelocTarget::Data(w[4]), RelocTarget::External(u64::from(w[4]) << (w[5] % 33))]
-                [w[3] as usize % 3]
-        };
-        let section = |w: &[u32; 6]| [Section::Code, Section::Data][w[5] as usize % 2];
-        let rows = || rows.iter();
-        Outputs {
-            target: Target::ALL[bytes.len() % 2],
-            data: bytes.iter().copied().step_by(2).collect(),
-            gc: bytes.iter().copied().step_by(3).collect(),
-            patchpoints: bytes.iter().copied().skip(40).collect(),
-            alignment: bytes.len() as u32,
-            relocations: rows()
-                .map(|w| Relocation {
-                    section: section(w),
-                    offset: w[0],
-                    kind: RelocKind(w[1] as u16),
-                    addend: w[2] as i32,
-                    target: target(w),
-                })
-                .collect(),
-            unwind: rows()
-                .map(|w| Unwind { kind: FuncKind(w[0]), start: w[1], end: w[2], bytes: bytes.clone() })
-                .collect(),
-            eh: rows()
-                .map(|w| EhClause {
-                    flags: w[0],
-                    try_offset: w[1],
-                    try_length: w[2],
-                    handler_offset: w[3],
-                    handler_length: w[4],
-                    class_token_or_filter_offset: w[5],
-                })
-                .collect(),
-            boundaries: rows().map(|w| OffsetMapping { native_offset: w[0], il_offset: w[1], source: w[2] }).collect(),
-            variables: rows()
-                .map(|w| Variable {
-                    start: w[0],
-                    end: w[1],
-                    number: w[2] as i32,
-                    location_type: VarLocType(w[3]),
-                    location: [w[4] as i32, w[5] as i32, 0],
-                })
-                .collect(),
-            inline_tree: rows()
-                .map(|w| InlineTreeNode {
-                    method: MethodHandle(w[0].into()),
-                    il_offset: w[1],
-                    child: w[2],
-                    sibling: w[3],
-                })
-                .collect(),
-            rich_mappings: rows()
-                .map(|w| RichOffsetMapping { native_offset: w[0], inlinee: w[1], il_offset: w[2], source: w[3] })
-                .collect(),
-            probes: rows()
-                .map(|w| Probe { kind: PgoKind(w[0]), il_offset: w[1] as i32, count: w[2] as i32, other: w[3] as i32 })
-                .collect(),
-            code: bytes,
-        }
-    })
+    (
+        vec(any::<u8>(), 0..50),
+        vec(proptest::array::uniform6(word()), 0..8),
+    )
+        .prop_map(|(bytes, rows)| {
+            let target = |w: &[u32; 6]| {
+                [
+                    RelocTarget::Code(w[4]),
+                    RelocTarget::Data(w[4]),
+                    RelocTarget::External(u64::from(w[4]) << (w[5] % 33)),
+                ][w[3] as usize % 3]
+            };
+            let section = |w: &[u32; 6]| [Section::Code, Section::Data][w[5] as usize % 2];
+            let rows = || rows.iter();
+            Outputs {
+                target: Target::ALL[bytes.len() % 2],
+                data: bytes.iter().copied().step_by(2).collect(),
+                gc: bytes.iter().copied().step_by(3).collect(),
+                patchpoints: bytes.iter().copied().skip(40).collect(),
+                alignment: bytes.len() as u32,
+                relocations: rows()
+                    .map(|w| Relocation {
+                        section: section(w),
+                        offset: w[0],
+                        kind: RelocKind(w[1] as u16),
+                        addend: w[2] as i32,
+                        target: target(w),
+                    })
+                    .collect(),
+                unwind: rows()
+                    .map(|w| Unwind {
+                        kind: FuncKind(w[0]),
+                        start: w[1],
+                        end: w[2],
+                        bytes: bytes.clone(),
+                    })
+                    .collect(),
+                eh: rows()
+                    .map(|w| EhClause {
+                        flags: w[0],
+                        try_offset: w[1],
+                        try_length: w[2],
+                        handler_offset: w[3],
+                        handler_length: w[4],
+                        class_token_or_filter_offset: w[5],
+                    })
+                    .collect(),
+                boundaries: rows()
+                    .map(|w| OffsetMapping {
+                        native_offset: w[0],
+                        il_offset: w[1],
+                        source: w[2],
+                    })
+                    .collect(),
+                variables: rows()
+                    .map(|w| Variable {
+                        start: w[0],
+                        end: w[1],
+                        number: w[2] as i32,
+                        location_type: VarLocType(w[3]),
+                        location: [w[4] as i32, w[5] as i32, 0],
+                    })
+                    .collect(),
+                inline_tree: rows()
+                    .map(|w| InlineTreeNode {
+                        method: MethodHandle(w[0].into()),
+                        il_offset: w[1],
+                        child: w[2],
+                        sibling: w[3],
+                    })
+                    .collect(),
+                rich_mappings: rows()
+                    .map(|w| RichOffsetMapping {
+                        native_offset: w[0],
+                        inlinee: w[1],
+                        il_offset: w[2],
+                        source: w[3],
+                    })
+                    .collect(),
+                probes: rows()
+                    .map(|w| Probe {
+                        kind: PgoKind(w[0]),
+                        il_offset: w[1] as i32,
+                        count: w[2] as i32,
+                        other: w[3] as i32,
+                    })
+                    .collect(),
+                code: bytes,
+            }
+        })
 }
 
 proptest! {
@@ -202,12 +254,17 @@ proptest! {
 fn the_content_hash_ignores_addresses_but_not_their_pattern() {
     let folder = tempfile::tempdir().unwrap();
     let mut writer = Writer::create(&folder.path().join("scratch"), Version::Net10).unwrap();
-    for (handles, added) in
-        [([0x10, 0x20, 0x10], 1), ([0x7700, 0x30, 0x7700], 1), ([0x10, 0x20, 0x20], 2), ([0x10, 0, 0x10], 3)]
-    {
+    for (handles, added) in [
+        ([0x10, 0x20, 0x10], 1),
+        ([0x7700, 0x30, 0x7700], 1),
+        ([0x10, 0x20, 0x20], 2),
+        ([0x10, 0, 0x10], 3),
+    ] {
         let mut context = Context::default();
         let mut answer = Vec::new();
-        handles.into_iter().for_each(|handle| answer.put_handle(Kind::Class, handle));
+        handles
+            .into_iter()
+            .for_each(|handle| answer.put_handle(Kind::Class, handle));
         context.record.push(&[Call::getBuiltinClass as u8], &answer);
         writer.add(&process(1), context).unwrap();
         assert_eq!(writer.added, added, "{handles:x?}");
@@ -217,18 +274,27 @@ fn the_content_hash_ignores_addresses_but_not_their_pattern() {
 #[test]
 fn no_flipped_bit_turns_into_a_good_context() {
     // Several processes, so that there are several pages.
-    let (folder, sample) =
-        (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1.spmi"));
-    let (path, mut writer) =
-        (folder.path().join("a.spmi"), Writer::create(&folder.path().join("scratch"), Version::Net10).unwrap());
-    (0..).zip(read_all(&sample)).for_each(|(index, context)| writer.add(&process(index % 5), context).unwrap());
+    let (folder, sample) = (
+        tempfile::tempdir().unwrap(),
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1.spmi"),
+    );
+    let (path, mut writer) = (
+        folder.path().join("a.spmi"),
+        Writer::create(&folder.path().join("scratch"), Version::Net10).unwrap(),
+    );
+    (0..)
+        .zip(read_all(&sample))
+        .for_each(|(index, context)| writer.add(&process(index % 5), context).unwrap());
     writer.finish(&path).unwrap();
     let (whole, good) = (std::fs::read(&path).unwrap(), read_all(&path));
 
     let (mut refused, mut lost_some) = (0, 0);
     for flip in 0..1000 {
-        let (mut bytes, bit) =
-            (whole.clone(), xxhash_rust::xxh3::xxh3_64(&[flip as u8, (flip >> 8) as u8]) as usize % (8 * whole.len()));
+        let (mut bytes, bit) = (
+            whole.clone(),
+            xxhash_rust::xxh3::xxh3_64(&[flip as u8, (flip >> 8) as u8]) as usize
+                % (8 * whole.len()),
+        );
         bytes[bit / 8] ^= 1 << (bit % 8);
         std::fs::write(&path, bytes).unwrap();
         let Ok(collection) = Collection::open(&path) else {
@@ -236,11 +302,15 @@ fn no_flipped_bit_turns_into_a_good_context() {
             continue;
         };
         let mut read = 0;
-        for (page, listing) in
-            collection.pages().filter_map(|number| Some((collection.page(number).ok()?, collection.listing(number))))
+        for (page, listing) in collection
+            .pages()
+            .filter_map(|number| Some((collection.page(number).ok()?, collection.listing(number))))
         {
             assert_eq!(listing.headers, page.headers, "bit {bit}");
-            assert!((0..page.headers.len()).all(|slot| good.contains(&page.context(slot))), "bit {bit}");
+            assert!(
+                (0..page.headers.len()).all(|slot| good.contains(&page.context(slot))),
+                "bit {bit}"
+            );
             read += page.headers.len();
         }
         assert!(
@@ -250,7 +320,10 @@ fn no_flipped_bit_turns_into_a_good_context() {
         lost_some += usize::from(read < good.len());
     }
     // Only SQLite's header and schema are needed to read anything at all.
-    assert!(refused < 15 && lost_some > 200, "{refused} refused, {lost_some} lost contexts");
+    assert!(
+        refused < 15 && lost_some > 200,
+        "{refused} refused, {lost_some} lost contexts"
+    );
 }
 
 #[test]
@@ -258,7 +331,13 @@ fn what_is_over_a_limit_is_refused() {
     let mut bomb = zstd::bulk::compress(&[0; 70_000], 1).unwrap();
     assert_eq!(bomb[4] >> 6, 2, "a four-byte size follows");
     bomb[5..9].copy_from_slice(&u32::MAX.to_le_bytes());
-    assert!(Page::decode(1, &bomb).err().unwrap().to_string().contains("over the limit of 256 MiB"));
+    assert!(
+        Page::decode(1, &bomb)
+            .err()
+            .unwrap()
+            .to_string()
+            .contains("over the limit of 256 MiB")
+    );
 
     // One large entry, referred to many times, packs into almost nothing.
     let (mut context, mut answer) = (Context::default(), Vec::new());
@@ -266,9 +345,21 @@ fn what_is_over_a_limit_is_refused() {
     (0..65).for_each(|_| context.record.push(&[1], &answer));
     let page = Page::encode(1, &process(1), std::slice::from_ref(&context)).unwrap();
     assert!(
-        page.len() < 2000 && Page::decode(1, &page).err().unwrap().to_string().contains("over the limit of 64 MiB")
+        page.len() < 2000
+            && Page::decode(1, &page)
+                .err()
+                .unwrap()
+                .to_string()
+                .contains("over the limit of 64 MiB")
     );
     let folder = tempfile::tempdir().unwrap();
-    let refusal = Writer::create(&folder.path().join("scratch"), Version::Net10).unwrap().add(&process(1), context);
-    assert!(refusal.unwrap_err().to_string().contains("over the limit of 64 MiB"));
+    let refusal = Writer::create(&folder.path().join("scratch"), Version::Net10)
+        .unwrap()
+        .add(&process(1), context);
+    assert!(
+        refusal
+            .unwrap_err()
+            .to_string()
+            .contains("over the limit of 64 MiB")
+    );
 }

@@ -1,5 +1,6 @@
-//! Single-file .NET applications, as a source of a runtime. Such a file is a host with the runtime linked in, then the
-//! embedded files, then a manifest, whose offset stands in the host just before a signature.
+//! Single-file .NET applications, as a source of a runtime. Such a file is a host with the runtime
+//! linked in, then the embedded files, then a manifest, whose offset stands in the host just before
+//! a signature.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -8,8 +9,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 const SIGNATURE: [u8; 32] = [
-    0x8b, 0x12, 0x02, 0xb9, 0x6a, 0x61, 0x20, 0x38, 0x72, 0x7b, 0x93, 0x02, 0x14, 0xd7, 0xa0, 0x32, 0x13, 0xf5, 0xb9,
-    0xe6, 0xef, 0xae, 0x33, 0x18, 0xee, 0x3b, 0x2d, 0xce, 0x24, 0xb3, 0x6a, 0xae,
+    0x8b, 0x12, 0x02, 0xb9, 0x6a, 0x61, 0x20, 0x38, 0x72, 0x7b, 0x93, 0x02, 0x14, 0xd7, 0xa0, 0x32,
+    0x13, 0xf5, 0xb9, 0xe6, 0xef, 0xae, 0x33, 0x18, 0xee, 0x3b, 0x2d, 0xce, 0x24, 0xb3, 0x6a, 0xae,
 ];
 const MAJOR_VERSION: u32 = 6;
 const ASSEMBLY: u8 = 1;
@@ -29,11 +30,17 @@ struct Manifest<'a>(&'a [u8]);
 
 impl<'a> Manifest<'a> {
     fn bytes(&mut self, count: usize) -> Result<&'a [u8]> {
-        self.0.split_off(..count).context("the manifest ends too soon")
+        self.0
+            .split_off(..count)
+            .context("the manifest ends too soon")
     }
 
     fn number(&mut self, size: usize) -> Result<usize> {
-        Ok(self.bytes(size)?.iter().rev().fold(0, |sum, &byte| sum << 8 | usize::from(byte)))
+        Ok(self
+            .bytes(size)?
+            .iter()
+            .rev()
+            .fold(0, |sum, &byte| sum << 8 | usize::from(byte)))
     }
 
     fn text(&mut self) -> Result<&'a str> {
@@ -48,17 +55,34 @@ impl<'a> Manifest<'a> {
 impl Bundle {
     pub fn read(path: &Path) -> Result<Bundle> {
         let file = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let signature = file.windows(SIGNATURE.len()).position(|window| window == SIGNATURE);
-        let manifest_field =
-            signature.and_then(|at| at.checked_sub(8)).context("not a single-file .NET application")?;
+        let signature = file
+            .windows(SIGNATURE.len())
+            .position(|window| window == SIGNATURE);
+        let manifest_field = signature
+            .and_then(|at| at.checked_sub(8))
+            .context("not a single-file .NET application")?;
         let start = Manifest(&file[manifest_field..]).number(8)?;
-        let mut manifest = Manifest(file.get(start..).context("the manifest is outside the file")?);
-        ensure!(manifest.number(4)? == MAJOR_VERSION as usize, "an unknown version of the bundle format");
-        let (_minor, count, _id, _locations) =
-            (manifest.number(4)?, manifest.number(4)?, manifest.text()?, manifest.bytes(40)?);
+        let mut manifest = Manifest(
+            file.get(start..)
+                .context("the manifest is outside the file")?,
+        );
+        ensure!(
+            manifest.number(4)? == MAJOR_VERSION as usize,
+            "an unknown version of the bundle format"
+        );
+        let (_minor, count, _id, _locations) = (
+            manifest.number(4)?,
+            manifest.number(4)?,
+            manifest.text()?,
+            manifest.bytes(40)?,
+        );
         let (mut host_size, mut name, mut framework) = (start, None, Vec::new());
         for _ in 0..count {
-            let (offset, size, compressed) = (manifest.number(8)?, manifest.number(8)?, manifest.number(8)?);
+            let (offset, size, compressed) = (
+                manifest.number(8)?,
+                manifest.number(8)?,
+                manifest.number(8)?,
+            );
             let (kind, file_name) = (manifest.number(1)? as u8, manifest.text()?);
             ensure!(compressed == 0, "{file_name} is compressed");
             host_size = host_size.min(offset);
@@ -66,19 +90,28 @@ impl Bundle {
             if kind == ASSEMBLY && file_name.starts_with("System.") {
                 framework.push((
                     file_name.to_owned(),
-                    file.get(offset..offset + size).context("a file is cut off")?.to_vec(),
+                    file.get(offset..offset + size)
+                        .context("a file is cut off")?
+                        .to_vec(),
                 ));
             }
         }
         let name = name.context("no runtimeconfig.json")?.to_owned();
-        Ok(Bundle { host: file[..host_size].to_vec(), manifest_field, name, framework })
+        Ok(Bundle {
+            host: file[..host_size].to_vec(),
+            manifest_field,
+            name,
+            framework,
+        })
     }
 
     /// Writes an executable that runs `program`.
     pub fn write(&self, path: &Path, program: Vec<u8>) -> Result<()> {
         let config = br#"{ "runtimeOptions": { "tfm": "net10.0", "includedFrameworks": [{ "name": "Microsoft.NETCore.App", "version": "10.0.0" }] } }"#;
-        let own =
-            [(format!("{}.runtimeconfig.json", self.name), config.to_vec()), (format!("{}.dll", self.name), program)];
+        let own = [
+            (format!("{}.runtimeconfig.json", self.name), config.to_vec()),
+            (format!("{}.dll", self.name), program),
+        ];
         let (mut out, mut entries) = (self.host.clone(), Vec::new());
         let files: Vec<_> = own.iter().chain(&self.framework).collect();
         let word = |value: usize| (value as u64).to_le_bytes();
@@ -87,17 +120,27 @@ impl Bundle {
             out.resize(out.len().next_multiple_of(4096), 0);
             entries.extend([word(out.len()), word(bytes.len()), word(0)].concat());
             ensure!(name.len() < 0x80, "{name} is too long a name");
-            entries.extend([if index == 0 { RUNTIME_CONFIG } else { ASSEMBLY }, name.len() as u8]);
+            entries.extend([
+                if index == 0 { RUNTIME_CONFIG } else { ASSEMBLY },
+                name.len() as u8,
+            ]);
             entries.extend(name.bytes());
             out.extend(bytes);
         }
         let start = word(out.len());
         out[self.manifest_field..][..8].copy_from_slice(&start);
-        out.extend([MAJOR_VERSION, 0, files.len() as u32].map(u32::to_le_bytes).concat());
+        out.extend(
+            [MAJOR_VERSION, 0, files.len() as u32]
+                .map(u32::to_le_bytes)
+                .concat(),
+        );
         out.extend(b"\x05check");
         // No deps.json; the runtimeconfig; no flags.
         out.extend([&[0; 16], &entries[..16], &[0; 8], &entries].concat());
         fs::write(path, out)?;
-        Ok(fs::set_permissions(path, fs::Permissions::from_mode(0o755))?)
+        Ok(fs::set_permissions(
+            path,
+            fs::Permissions::from_mode(0o755),
+        )?)
     }
 }

@@ -25,7 +25,8 @@ struct Args {
     /// The first generated program's seed.
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Compare the size of the optimised code for the self-checking programs and the framework that they use.
+    /// Compare the size of the optimised code for the self-checking programs and the framework
+    /// that they use.
     #[arg(long)]
     sizes: bool,
     /// Print the generated programs, and run nothing.
@@ -37,7 +38,8 @@ struct Args {
     /// The `spmi` whose `run` command is used on x64.
     #[arg(long, required_unless_present_any = ["arm64", "print"])]
     spmi: Option<PathBuf>,
-    /// Run under qemu on this linux-arm64 .NET 10: an install, or a self-contained single-file application.
+    /// Run under qemu on this linux-arm64 .NET 10: an install, or a self-contained single-file
+    /// application.
     #[arg(long, requires = "jit", value_name = "PATH")]
     arm64: Option<PathBuf>,
     /// jit-core, built for arm64.
@@ -47,10 +49,16 @@ struct Args {
 
 /// Prints a line for each mode, and tells whether all passed.
 fn check(name: &str, subject: &Subject, platform: &Platform, modes: &[Mode]) -> bool {
-    subject.unrunnable.iter().for_each(|line| println!("{name}: beyond this framework: {line}"));
+    subject
+        .unrunnable
+        .iter()
+        .for_each(|line| println!("{name}: beyond this framework: {line}"));
     let passes = |&mode: &Mode| match subject.check(platform, mode) {
         Ok(methods) => {
-            println!("{name}, {mode:?}: {} same as on RyuJIT; {methods} methods compiled", subject.cases());
+            println!(
+                "{name}, {mode:?}: {} same as on RyuJIT; {methods} methods compiled",
+                subject.cases()
+            );
             true
         }
         Err(error) => {
@@ -62,7 +70,11 @@ fn check(name: &str, subject: &Subject, platform: &Platform, modes: &[Mode]) -> 
 }
 
 fn run(args: Args) -> Result<bool> {
-    let seeds = args.seed..args.seed.checked_add(args.generated).context("the seeds are too large")?;
+    let seeds = args.seed
+        ..args
+            .seed
+            .checked_add(args.generated)
+            .context("the seeds are too large")?;
     if args.print {
         print!("{}", generator::assembly(seeds));
         return Ok(true);
@@ -72,12 +84,25 @@ fn run(args: Args) -> Result<bool> {
         "nothing to run: give --checks, --generated or --sizes"
     );
     let platform = match args.arm64.zip(args.jit) {
-        Some((runtime, jit)) => Platform::Arm64 { runtime: Arm64Runtime::open(&runtime, &jit)?, jit },
-        None => Platform::X64 { spmi: args.spmi.context("--spmi is needed")? },
+        Some((runtime, jit)) => Platform::Arm64 {
+            runtime: Arm64Runtime::open(&runtime, &jit)?,
+            jit,
+        },
+        None => Platform::X64 {
+            spmi: args.spmi.context("--spmi is needed")?,
+        },
     };
-    let modes = if args.mode.is_empty() { Mode::value_variants() } else { &args.mode };
+    let modes = if args.mode.is_empty() {
+        Mode::value_variants()
+    } else {
+        &args.mode
+    };
     if args.sizes {
-        let Sizes { methods, ryujit_bytes, core_bytes } = Subject::checks(&platform, &[])?.sizes(&platform)?;
+        let Sizes {
+            methods,
+            ryujit_bytes,
+            core_bytes,
+        } = Subject::checks(&platform, &[])?.sizes(&platform)?;
         let ratio = core_bytes as f64 / ryujit_bytes as f64;
         println!(
             "code size, {methods} methods: {core_bytes} bytes against RyuJIT's {ryujit_bytes}, {ratio:.3}x; all instructions decode"
@@ -85,20 +110,40 @@ fn run(args: Args) -> Result<bool> {
     }
     let mut passed = true;
     if let Some(cases) = &args.checks {
-        passed &= check("checks", &Subject::checks(&platform, cases)?, &platform, modes);
-        match cases.is_empty().then(|| Subject::tail_calls(&platform)).transpose()? {
+        passed &= check(
+            "checks",
+            &Subject::checks(&platform, cases)?,
+            &platform,
+            modes,
+        );
+        match cases
+            .is_empty()
+            .then(|| Subject::tail_calls(&platform))
+            .transpose()?
+        {
             Some(Some(subject)) => passed &= check("F# tail calls", &subject, &platform, modes),
             Some(None) => println!("F# tail calls: beyond this framework"),
             None => {}
         }
     }
-    let batches: Vec<_> =
-        seeds.clone().step_by(BATCH as usize).map(|start| start..seeds.end.min(start + BATCH)).collect();
-    let results = batches
-        .into_par_iter()
-        .with_max_len(1)
-        .map(|batch| Ok(check(&format!("seeds {batch:?}"), &Subject::generated(&platform, batch)?, &platform, modes)));
-    Ok(results.collect::<Result<Vec<bool>>>()?.into_iter().all(|batch| batch) && passed)
+    let batches: Vec<_> = seeds
+        .clone()
+        .step_by(BATCH as usize)
+        .map(|start| start..seeds.end.min(start + BATCH))
+        .collect();
+    let results = batches.into_par_iter().with_max_len(1).map(|batch| {
+        Ok(check(
+            &format!("seeds {batch:?}"),
+            &Subject::generated(&platform, batch)?,
+            &platform,
+            modes,
+        ))
+    });
+    Ok(results
+        .collect::<Result<Vec<bool>>>()?
+        .into_iter()
+        .all(|batch| batch)
+        && passed)
 }
 
 fn main() -> ExitCode {

@@ -11,7 +11,8 @@ use anyhow::{Context, Result, bail};
 use crate::bundle::Bundle;
 
 const ALT_JIT: &str = "libjitcore.so";
-/// Far more than any run needs. A loop that cannot be interrupted hangs the collector, and so the program.
+/// Far more than any run needs. A loop that cannot be interrupted hangs the collector, and so the
+/// program.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
 pub enum Platform {
@@ -46,7 +47,9 @@ impl Arm64Runtime {
     /// `path` is a .NET install or a self-contained single-file application. Neither is changed.
     pub fn open(path: &Path, jit: &Path) -> Result<Arm64Runtime> {
         if !path.is_dir() {
-            return Ok(Arm64Runtime::Bundle(Bundle::read(path).with_context(|| path.display().to_string())?));
+            return Ok(Arm64Runtime::Bundle(
+                Bundle::read(path).with_context(|| path.display().to_string())?,
+            ));
         }
         let (copy, framework) = (tempfile::tempdir()?, "shared/Microsoft.NETCore.App");
         let parts = ["dotnet", "host", framework];
@@ -58,7 +61,11 @@ impl Arm64Runtime {
             .status()?
             .success()
         {
-            bail!("{} is not a .NET install: it needs {}", path.display(), parts.join(", "));
+            bail!(
+                "{} is not a .NET install: it needs {}",
+                path.display(),
+                parts.join(", ")
+            );
         }
         for version in fs::read_dir(copy.path().join(framework))? {
             fs::copy(jit, version?.path().join(ALT_JIT))?;
@@ -87,8 +94,11 @@ impl Platform {
         if std::env::var_os("QEMU_LD_PREFIX").is_none() {
             command.env("QEMU_LD_PREFIX", "/usr/aarch64-linux-gnu");
         }
-        // qemu keeps a record for every page of address space, and retranslates code that is mapped twice.
-        command.env("DOTNET_GCHeapHardLimit", "40000000").env("DOTNET_EnableWriteXorExecute", "0");
+        // qemu keeps a record for every page of address space, and retranslates code that is mapped
+        // twice.
+        command
+            .env("DOTNET_GCHeapHardLimit", "40000000")
+            .env("DOTNET_EnableWriteXorExecute", "0");
         if on_core {
             command
                 .env("DOTNET_AltJit", "*")
@@ -120,20 +130,39 @@ impl Platform {
         let json: serde_json::Value = serde_json::from_str(text)?;
         let number = |value: &serde_json::Value| value.as_u64().context("a count in spmi's result");
         counts.compiled = number(&json["compiled"])?;
-        for (reason, count) in json["declined"].as_object().context("the declined methods")? {
-            counts.problems.insert(format!("declined: {reason}"), number(count)?);
+        for (reason, count) in json["declined"]
+            .as_object()
+            .context("the declined methods")?
+        {
+            counts
+                .problems
+                .insert(format!("declined: {reason}"), number(count)?);
         }
-        counts.problems.extend(Some(("failed".to_owned(), number(&json["failed"])?)).filter(|failed| failed.1 > 0));
+        counts.problems.extend(
+            Some(("failed".to_owned(), number(&json["failed"])?)).filter(|failed| failed.1 > 0),
+        );
         Ok(counts)
     }
 
-    pub fn run(&self, program: &Path, args: &[String], settings: &[(&str, &str)], on_core: bool) -> Result<Run> {
+    pub fn run(
+        &self,
+        program: &Path,
+        args: &[String],
+        settings: &[(&str, &str)],
+        on_core: bool,
+    ) -> Result<Run> {
         let dir = tempfile::tempdir()?;
         let mut command = self.command(program, on_core, dir.path())?;
         command.env("CHECK_STRICT", if on_core { "1" } else { "0" });
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| dir.path().join(name));
-        command.args(args).envs(settings.iter().copied()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
-        let mut child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        command
+            .args(args)
+            .envs(settings.iter().copied())
+            .stdout(File::create(&stdout)?)
+            .stderr(File::create(&stderr)?);
+        let mut child = command
+            .spawn()
+            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let start = Instant::now();
         while child.try_wait()?.is_none() && start.elapsed() < TIMEOUT {
             std::thread::sleep(Duration::from_millis(20));
@@ -141,9 +170,24 @@ impl Platform {
         let hung = child.try_wait()?.is_none();
         child.kill()?;
         let (status, errors) = (child.wait()?, fs::read_to_string(stderr)?);
-        let trouble =
-            (!status.success()).then(|| format!("{}\n{errors}", if hung { "hung".into() } else { status.to_string() }));
-        let counts = fs::read_to_string(dir.path().join("counts")).ok().map(|text| self.counts(&text)).transpose()?;
-        Ok(Run { output: fs::read_to_string(stdout)?, trouble, counts: counts.unwrap_or_default() })
+        let trouble = (!status.success()).then(|| {
+            format!(
+                "{}\n{errors}",
+                if hung {
+                    "hung".into()
+                } else {
+                    status.to_string()
+                }
+            )
+        });
+        let counts = fs::read_to_string(dir.path().join("counts"))
+            .ok()
+            .map(|text| self.counts(&text))
+            .transpose()?;
+        Ok(Run {
+            output: fs::read_to_string(stdout)?,
+            trouble,
+            counts: counts.unwrap_or_default(),
+        })
     }
 }

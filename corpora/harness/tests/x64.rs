@@ -5,9 +5,12 @@ use std::sync::LazyLock;
 use spmi_harness::platform::Platform;
 use spmi_harness::{Mode, Subject, generator};
 
-static X64: LazyLock<Platform> = LazyLock::new(|| Platform::X64 { spmi: spmi_testkit::built("spmi") });
+static X64: LazyLock<Platform> = LazyLock::new(|| Platform::X64 {
+    spmi: spmi_testkit::built("spmi"),
+});
 static CHECKS: LazyLock<Subject> = LazyLock::new(|| Subject::checks(&X64, &[]).unwrap());
-static TAIL_CALLS: LazyLock<Subject> = LazyLock::new(|| Subject::tail_calls(&X64).unwrap().unwrap());
+static TAIL_CALLS: LazyLock<Subject> =
+    LazyLock::new(|| Subject::tail_calls(&X64).unwrap().unwrap());
 static GENERATED: LazyLock<Subject> = LazyLock::new(|| Subject::generated(&X64, 0..150).unwrap());
 
 macro_rules! in_each_mode {
@@ -45,12 +48,18 @@ in_each_mode!(
 /// In this program a fold looks through an instruction whose own operands are still to be replaced.
 #[test]
 fn a_definition_that_is_laid_out_after_its_use() {
-    Subject::generated(&X64, 9486..9487).unwrap().check(&X64, Mode::Optimised).unwrap();
+    Subject::generated(&X64, 9486..9487)
+        .unwrap()
+        .check(&X64, Mode::Optimised)
+        .unwrap();
 }
 
 #[test]
 fn hardware_intrinsics() {
-    Subject::checks(&X64, &["Hardware".to_owned()]).unwrap().check(&X64, Mode::Optimised).unwrap();
+    Subject::checks(&X64, &["Hardware".to_owned()])
+        .unwrap()
+        .check(&X64, Mode::Optimised)
+        .unwrap();
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! arm64. Control flow and addresses are read from the encodings (Arm ARM, C4.1); the text is the decoder's.
+//! arm64. Control flow and addresses are read from the encodings (Arm ARM, C4.1); the text is the
+//! decoder's.
 
 use std::fmt::Write;
 use std::sync::LazyLock;
@@ -7,25 +8,39 @@ use rustc_hash::FxHashMap;
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::InstDecoder;
 
-use super::{DEFAULT_COST, Flow, Instruction, Isa, NAME, Names, Place, Reference, costs, take_references, write_place};
+use super::{
+    DEFAULT_COST, Flow, Instruction, Isa, NAME, Names, Place, Reference, costs, take_references,
+    write_place,
+};
 
 pub struct Arm64;
 
 const NOP: u32 = 0xd503_201f;
 
-static COSTS: LazyLock<FxHashMap<&str, f32>> = LazyLock::new(|| costs(include_str!("../../costs/arm64.tsv")).collect());
+static COSTS: LazyLock<FxHashMap<&str, f32>> =
+    LazyLock::new(|| costs(include_str!("../../costs/arm64.tsv")).collect());
 
 pub fn text_of(word: u32) -> Option<String> {
-    InstDecoder::default().decode(&mut U8Reader::new(&word.to_le_bytes())).ok().map(|decoded| decoded.to_string())
+    InstDecoder::default()
+        .decode(&mut U8Reader::new(&word.to_le_bytes()))
+        .ok()
+        .map(|decoded| decoded.to_string())
 }
 
-/// The instruction's row in the cost table: its mnemonic, its first register's kind, and what is special about its source.
+/// The instruction's row in the cost table: its mnemonic, its first register's kind, and what is
+/// special about its source.
 pub fn form_name(text: &str) -> String {
     let (mnemonic, operands) = text.split_once(' ').unwrap_or((text, ""));
-    let first = operands.trim_start_matches('{').split([',', '.']).next().unwrap_or("");
+    let first = operands
+        .trim_start_matches('{')
+        .split([',', '.'])
+        .next()
+        .unwrap_or("");
     let kind = Arm64.register_class(first).map_or("", |_| &first[..1]);
-    let shifted =
-        !operands.contains('[') && [", ls", ", asr", ", ror", ", uxt", ", sxt"].iter().any(|by| operands.contains(by));
+    let shifted = !operands.contains('[')
+        && [", ls", ", asr", ", ror", ", uxt", ", sxt"]
+            .iter()
+            .any(|by| operands.contains(by));
     let variant = if shifted {
         " shifted"
     } else if kind != "v" && operands.contains(", v") {
@@ -38,7 +53,12 @@ pub fn form_name(text: &str) -> String {
 
 /// The words of the code. A partial word at the end is filled with zeros.
 fn words(code: &[u8]) -> impl Iterator<Item = u32> {
-    code.chunks(4).map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)))
+    code.chunks(4).map(|bytes| {
+        bytes
+            .iter()
+            .rev()
+            .fold(0, |word, &byte| word << 8 | u32::from(byte))
+    })
 }
 
 fn signed_field(word: u32, low: u32, width: u32) -> i64 {
@@ -65,11 +85,14 @@ fn relative(word: u32) -> Option<(Relative, i64)> {
         // tbz and tbnz
         _ if word & 0x7e00_0000 == 0x3600_0000 => (Relative::Branch, signed_field(word, 5, 14) * 4),
         // adr
-        _ if word & 0x9f00_0000 == 0x1000_0000 => {
-            (Relative::Address, signed_field(word, 5, 19) * 4 + i64::from(word >> 29 & 3))
-        }
+        _ if word & 0x9f00_0000 == 0x1000_0000 => (
+            Relative::Address,
+            signed_field(word, 5, 19) * 4 + i64::from(word >> 29 & 3),
+        ),
         // ldr (literal)
-        _ if word & 0x3b00_0000 == 0x1800_0000 => (Relative::Address, signed_field(word, 5, 19) * 4),
+        _ if word & 0x3b00_0000 == 0x1800_0000 => {
+            (Relative::Address, signed_field(word, 5, 19) * 4)
+        }
         _ => return None,
     })
 }
@@ -91,27 +114,56 @@ fn flow(word: u32, place: Option<Place>) -> Flow {
     }
 }
 
-/// The constant that a 64-bit `movz` and the `movk`s after it put in one register, and how many words that takes.
+/// The constant that a 64-bit `movz` and the `movk`s after it put in one register, and how many
+/// words that takes.
 fn wide_constant(words: &[u32]) -> Option<(u64, usize)> {
-    let (&first, rest) = words.split_first().filter(|(first, _)| *first & 0xff80_0000 == 0xd280_0000)?;
-    let count = 1 + rest.iter().take_while(|&&word| word & 0xff80_001f == 0xf280_0000 | first & 31).count();
+    let (&first, rest) = words
+        .split_first()
+        .filter(|(first, _)| *first & 0xff80_0000 == 0xd280_0000)?;
+    let count = 1 + rest
+        .iter()
+        .take_while(|&&word| word & 0xff80_001f == 0xf280_0000 | first & 31)
+        .count();
     let part = |word: &u32| u64::from(word >> 5 & 0xffff) << (16 * (word >> 21 & 3));
-    (count > 1).then(|| (words[..count].iter().map(part).fold(0, |value, part| value | part), count))
+    (count > 1).then(|| {
+        (
+            words[..count]
+                .iter()
+                .map(part)
+                .fold(0, |value, part| value | part),
+            count,
+        )
+    })
 }
 
 impl Isa for Arm64 {
     fn decode(&self, code: &[u8], mut references: &[Reference]) -> Vec<Instruction> {
         let mut after_comparison = false;
         let decode = |(word, offset): (u32, u32)| {
-            let own = relative(word).and_then(|(_, distance)| u32::try_from(i64::from(offset) + distance).ok());
+            let own = relative(word)
+                .and_then(|(_, distance)| u32::try_from(i64::from(offset) + distance).ok());
             let own = own.filter(|&to| to as usize <= code.len()).map(Place::Code);
             let place = take_references(&mut references, offset + 4).or(own);
             let text = text_of(word).unwrap_or_default();
-            let cost = COSTS.get(form_name(&text).as_str()).copied().unwrap_or(DEFAULT_COST);
-            let instruction = Instruction { offset, flow: flow(word, place), place, cost };
+            let cost = COSTS
+                .get(form_name(&text).as_str())
+                .copied()
+                .unwrap_or(DEFAULT_COST);
+            let instruction = Instruction {
+                offset,
+                flow: flow(word, place),
+                place,
+                cost,
+            };
             let fuses = after_comparison && text.starts_with("b.");
-            after_comparison = ["cmp ", "cmn ", "tst "].iter().any(|mnemonic| text.starts_with(mnemonic));
-            if fuses { instruction.fused() } else { instruction }
+            after_comparison = ["cmp ", "cmn ", "tst "]
+                .iter()
+                .any(|mnemonic| text.starts_with(mnemonic));
+            if fuses {
+                instruction.fused()
+            } else {
+                instruction
+            }
         };
         words(code).zip((0..).step_by(4)).map(decode).collect()
     }
@@ -148,8 +200,18 @@ impl Isa for Arm64 {
                 name = write_place(&mut text, place, names);
             } else if let Some((constant, _)) = &building {
                 text.clear();
-                let mnemonic = if word & 0x2000_0000 == 0 { "movz" } else { "movk" };
-                write!(text, "{mnemonic:8} x{}, #:abs_g{}:{NAME}", word & 31, word >> 21 & 3).expect("a string");
+                let mnemonic = if word & 0x2000_0000 == 0 {
+                    "movz"
+                } else {
+                    "movk"
+                };
+                write!(
+                    text,
+                    "{mnemonic:8} x{}, #:abs_g{}:{NAME}",
+                    word & 31,
+                    word >> 21 & 3
+                )
+                .expect("a string");
                 name = Some(constant.clone());
             }
             line(&text, name);
@@ -161,11 +223,13 @@ impl Isa for Arm64 {
             b"x29" => "fp",
             b"x30" => "lr",
             b"xzr" | b"wzr" => "zr",
-            [kind, digits @ ..] if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit) => match kind {
-                b'x' | b'w' => "reg",
-                b'b' | b'h' | b's' | b'd' | b'q' | b'v' => "vreg",
-                _ => return None,
-            },
+            [kind, digits @ ..] if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit) => {
+                match kind {
+                    b'x' | b'w' => "reg",
+                    b'b' | b'h' | b's' | b'd' | b'q' | b'v' => "vreg",
+                    _ => return None,
+                }
+            }
             _ => return None,
         })
     }

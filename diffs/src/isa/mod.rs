@@ -1,4 +1,5 @@
-//! The seam between the targets and everything else: machine code in, instructions and their text out.
+//! The seam between the targets and everything else: machine code in, instructions and their text
+//! out.
 //!
 //! Nothing outside this module knows an encoding, a mnemonic or a register name.
 
@@ -55,10 +56,18 @@ pub struct Instruction {
 }
 
 impl Instruction {
-    /// As it is straight after a comparison: a core runs that and a conditional branch as one operation.
+    /// As it is straight after a comparison: a core runs that and a conditional branch as one
+    /// operation.
     fn fused(self) -> Instruction {
-        let saved = if matches!(self.flow, Flow::Branch(_)) { COMPARISON_COST } else { 0.0 };
-        Instruction { cost: (self.cost - saved).max(0.0), ..self }
+        let saved = if matches!(self.flow, Flow::Branch(_)) {
+            COMPARISON_COST
+        } else {
+            0.0
+        };
+        Instruction {
+            cost: (self.cost - saved).max(0.0),
+            ..self
+        }
     }
 
     /// Whether it is a jump to another method, given that it is not a switch.
@@ -77,11 +86,12 @@ pub const NAME: char = '\u{2}';
 pub type Names<'a> = &'a dyn Fn(u64) -> Option<String>;
 
 pub trait Isa: Sync {
-    /// Splits code into instructions. Bytes that do not decode become instructions too. `references` is sorted.
+    /// Splits code into instructions. Bytes that do not decode become instructions too.
+    /// `references` is sorted.
     fn decode(&self, code: &[u8], references: &[Reference]) -> Vec<Instruction>;
 
-    /// The text of each instruction that [`Isa::decode`] gave, in order, as `line(text, name)`. Names are kept
-    /// out of the text, because they can hold anything.
+    /// The text of each instruction that [`Isa::decode`] gave, in order, as `line(text, name)`.
+    /// Names are kept out of the text, because they can hold anything.
     fn print(
         &self,
         code: &[u8],
@@ -90,7 +100,8 @@ pub trait Isa: Sync {
         line: &mut dyn FnMut(&str, Option<String>),
     );
 
-    /// What is left of a word of the text when registers of a kind are not told apart, or `None` for another word.
+    /// What is left of a word of the text when registers of a kind are not told apart, or `None`
+    /// for another word.
     fn register_class(&self, word: &str) -> Option<&'static str>;
 }
 
@@ -109,22 +120,37 @@ const COMPARISON_COST: f32 = 0.5;
 
 /// The forms and costs of a generated table.
 ///
-/// An instruction always takes its share of the execution units. Its latency matters only on the critical path, which
-/// we do not find, so each is charged a quarter: about what is left when the core overlaps four chains.
+/// An instruction always takes its share of the execution units. Its latency matters only on the
+/// critical path, which we do not find, so each is charged a quarter: about what is left when the
+/// core overlaps four chains.
 fn costs(table: &'static str) -> impl Iterator<Item = (&'static str, f32)> {
-    table.lines().filter(|row| !row.starts_with('#')).map(|row| {
-        let mut columns = row.split('\t');
-        let form = columns.next().expect("a form");
-        let mut number = || columns.next().and_then(|text| text.parse::<f32>().ok()).expect("a number in a cost table");
-        let (latency, throughput) = (number(), number());
-        (form, throughput + latency / 4.0)
-    })
+    table
+        .lines()
+        .filter(|row| !row.starts_with('#'))
+        .map(|row| {
+            let mut columns = row.split('\t');
+            let form = columns.next().expect("a form");
+            let mut number = || {
+                columns
+                    .next()
+                    .and_then(|text| text.parse::<f32>().ok())
+                    .expect("a number in a cost table")
+            };
+            let (latency, throughput) = (number(), number());
+            (form, throughput + latency / 4.0)
+        })
 }
 
 /// Takes the references that lie before `end` from the front, and returns the first one's place.
 fn take_references(references: &mut &[Reference], end: u32) -> Option<Place> {
-    let count = references.iter().take_while(|reference| reference.offset < end).count();
-    references.split_off(..count)?.first().map(|reference| reference.place)
+    let count = references
+        .iter()
+        .take_while(|reference| reference.offset < end)
+        .count();
+    references
+        .split_off(..count)?
+        .first()
+        .map(|reference| reference.place)
 }
 
 /// Appends the text of a place, and returns its name if the text has [`NAME`] in it.

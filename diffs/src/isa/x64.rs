@@ -3,12 +3,15 @@
 use std::sync::LazyLock;
 
 use iced_x86::{
-    Code, Decoder, DecoderOptions, FlowControl, Formatter, FormatterOutput, FormatterTextKind, IntelFormatter,
-    MemorySizeOptions, Mnemonic, NumberKind, OpKind,
+    Code, Decoder, DecoderOptions, FlowControl, Formatter, FormatterOutput, FormatterTextKind,
+    IntelFormatter, MemorySizeOptions, Mnemonic, NumberKind, OpKind,
 };
 use rustc_hash::FxHashMap;
 
-use super::{DEFAULT_COST, Flow, Instruction, Isa, NAME, Names, Place, Reference, costs, take_references, write_place};
+use super::{
+    DEFAULT_COST, Flow, Instruction, Isa, NAME, Names, Place, Reference, costs, take_references,
+    write_place,
+};
 
 pub struct X64;
 
@@ -21,8 +24,15 @@ const REPEAT_COST: f32 = 25.0;
 /// Costs by [`Code`], without and with a memory operand.
 static COSTS: LazyLock<Vec<[f32; 2]>> = LazyLock::new(|| {
     let table: FxHashMap<&str, f32> = costs(include_str!("../../costs/x64.tsv")).collect();
-    let cost = |code, memory| table.get(name_of(code, memory).as_str()).copied().unwrap_or(DEFAULT_COST);
-    Code::values().map(|code| [cost(code, false), cost(code, true)]).collect()
+    let cost = |code, memory| {
+        table
+            .get(name_of(code, memory).as_str())
+            .copied()
+            .unwrap_or(DEFAULT_COST)
+    };
+    Code::values()
+        .map(|code| [cost(code, false), cost(code, true)])
+        .collect()
 });
 
 /// The instruction's row in the cost table.
@@ -49,7 +59,8 @@ fn cost(instruction: &iced_x86::Instruction) -> f32 {
     }
 }
 
-/// The address that an instruction without a relocation takes relative to itself. Code is decoded at address 0.
+/// The address that an instruction without a relocation takes relative to itself. Code is decoded
+/// at address 0.
 fn relative_place(instruction: &iced_x86::Instruction, code_size: usize) -> Option<Place> {
     let address = match instruction.op0_kind() {
         OpKind::NearBranch64 => instruction.near_branch64(),
@@ -66,8 +77,13 @@ fn flow(instruction: &iced_x86::Instruction, place: Option<Place>) -> Flow {
         (FlowControl::Call, Some(Place::Code(to))) if to != 0 => Flow::CallLocal(to),
         (FlowControl::Call | FlowControl::IndirectCall, _) => Flow::Call,
         (FlowControl::IndirectBranch, None) => Flow::JumpIndirect,
-        (FlowControl::UnconditionalBranch | FlowControl::IndirectBranch | FlowControl::Return, _) => Flow::Leave,
-        (FlowControl::Interrupt | FlowControl::Exception, _) if !instruction.is_invalid() => Flow::Trap,
+        (
+            FlowControl::UnconditionalBranch | FlowControl::IndirectBranch | FlowControl::Return,
+            _,
+        ) => Flow::Leave,
+        (FlowControl::Interrupt | FlowControl::Exception, _) if !instruction.is_invalid() => {
+            Flow::Trap
+        }
         _ if instruction.mnemonic() == Mnemonic::Nop => Flow::Padding,
         _ => Flow::Next,
     }
@@ -123,7 +139,8 @@ fn formatter() -> IntelFormatter {
 
 /// A constant in the instruction that is large enough to be a handle or an address.
 fn large_constant(instruction: &iced_x86::Instruction) -> Option<u64> {
-    let constant = (0..instruction.op_count()).find_map(|operand| instruction.try_immediate(operand).ok());
+    let constant =
+        (0..instruction.op_count()).find_map(|operand| instruction.try_immediate(operand).ok());
     constant.filter(|&constant| constant > 0xffff)
 }
 
@@ -132,10 +149,19 @@ impl Isa for X64 {
         let mut instructions = Vec::with_capacity(code.len() / 3);
         let mut after_comparison = false;
         for decoded in Decoder::new(64, code, DecoderOptions::NONE) {
-            let place = take_references(&mut references, decoded.next_ip32()).or(relative_place(&decoded, code.len()));
-            let instruction =
-                Instruction { offset: decoded.ip32(), flow: flow(&decoded, place), place, cost: cost(&decoded) };
-            instructions.push(if after_comparison { instruction.fused() } else { instruction });
+            let place = take_references(&mut references, decoded.next_ip32())
+                .or(relative_place(&decoded, code.len()));
+            let instruction = Instruction {
+                offset: decoded.ip32(),
+                flow: flow(&decoded, place),
+                place,
+                cost: cost(&decoded),
+            };
+            instructions.push(if after_comparison {
+                instruction.fused()
+            } else {
+                instruction
+            });
             after_comparison = matches!(decoded.mnemonic(), Mnemonic::Cmp | Mnemonic::Test);
         }
         instructions
@@ -149,13 +175,23 @@ impl Isa for X64 {
         line: &mut dyn FnMut(&str, Option<String>),
     ) {
         let mut formatter = formatter();
-        let mut out = Text { text: String::new(), name: None, place: None, names };
-        for (decoded, instruction) in Decoder::new(64, code, DecoderOptions::NONE).into_iter().zip(instructions) {
+        let mut out = Text {
+            text: String::new(),
+            name: None,
+            place: None,
+            names,
+        };
+        for (decoded, instruction) in Decoder::new(64, code, DecoderOptions::NONE)
+            .into_iter()
+            .zip(instructions)
+        {
             out.text.clear();
             out.place = instruction.place;
             if decoded.is_invalid() {
-                let bytes: Vec<_> =
-                    code[decoded.ip() as usize..][..decoded.len()].iter().map(|b| format!("{b:#04x}")).collect();
+                let bytes: Vec<_> = code[decoded.ip() as usize..][..decoded.len()]
+                    .iter()
+                    .map(|b| format!("{b:#04x}"))
+                    .collect();
                 out.text = format!("db       {}", bytes.join(", "));
             } else if instruction.flow == Flow::Padding && decoded.len() > 1 {
                 out.text = format!("align    {}", decoded.len());
@@ -165,9 +201,14 @@ impl Isa for X64 {
             if let Some(place) = out.place {
                 out.text.push_str("  ; ");
                 out.name = write_place(&mut out.text, place, names);
-            } else if let Some(name) = large_constant(&decoded).filter(|_| out.name.is_none()).and_then(names) {
-                // The name takes the constant's place: two processes give one thing different addresses.
-                out.text.truncate(out.text.rfind(' ').map_or(0, |space| space + 1));
+            } else if let Some(name) = large_constant(&decoded)
+                .filter(|_| out.name.is_none())
+                .and_then(names)
+            {
+                // The name takes the constant's place: two processes give one thing different
+                // addresses.
+                out.text
+                    .truncate(out.text.rfind(' ').map_or(0, |space| space + 1));
                 out.text.push(NAME);
                 out.name = Some(name);
             }

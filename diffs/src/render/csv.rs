@@ -1,4 +1,5 @@
-//! `details.csv`: a row for every context. Columns that SuperPMI's file has too keep its names and values.
+//! `details.csv`: a row for every context. Columns that SuperPMI's file has too keep its names and
+//! values.
 
 use std::borrow::Cow;
 use std::io::Write;
@@ -40,7 +41,10 @@ pub fn write(report: &Report, listings: &[String], out: impl Write) -> csv::Resu
     for row in &report.rows {
         let listing = row.changed().and_then(|_| listings.next());
         writer.write_record(
-            fields(row).iter().chain(listing.or(Some(&String::new()))).map(|field| inert(field).into_owned()),
+            fields(row)
+                .iter()
+                .chain(listing.or(Some(&String::new())))
+                .map(|field| inert(field).into_owned()),
         )?;
     }
     Ok(writer.flush()?)
@@ -48,7 +52,11 @@ pub fn write(report: &Report, listings: &[String], out: impl Write) -> csv::Resu
 
 /// A spreadsheet would run a field that starts like a formula. No number here is negative.
 fn inert(field: &str) -> Cow<'_, str> {
-    if field.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{field}").into() } else { field.into() }
+    if field.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+        format!("'{field}").into()
+    } else {
+        field.into()
+    }
 }
 
 fn fields(row: &Row) -> Vec<String> {
@@ -61,16 +69,37 @@ fn fields(row: &Row) -> Vec<String> {
         Ending::Failed { detail, .. } => ("Error", detail.as_str()),
     });
     let both = |field: fn(&Measures) -> String| {
-        row.sides.each_ref().map(|side| side.measures().map(field).unwrap_or_default())
+        row.sides
+            .each_ref()
+            .map(|side| side.measures().map(field).unwrap_or_default())
     };
 
-    let mut fields =
-        vec![subject.id.clone(), subject.collection.clone(), subject.target.to_string(), subject.method.clone()];
-    fields.extend([subject.tier.clone(), subject.il_bytes.to_string(), truth(!subject.is_optimised())]);
+    let mut fields = vec![
+        subject.id.clone(),
+        subject.collection.clone(),
+        subject.target.to_string(),
+        subject.method.clone(),
+    ];
+    fields.extend([
+        subject.tier.clone(),
+        subject.il_bytes.to_string(),
+        truth(!subject.is_optimised()),
+    ]);
     fields.extend(endings.map(|(result, _)| result.to_owned()));
     fields.push(truth(difference.is_some()));
-    fields.push(difference.iter().flat_map(|d| &d.outputs).map(|kind| kind.name()).collect::<Vec<_>>().join(" "));
-    fields.push(difference.map(|difference| difference.cause.describe()).unwrap_or_default());
+    fields.push(
+        difference
+            .iter()
+            .flat_map(|d| &d.outputs)
+            .map(|kind| kind.name())
+            .collect::<Vec<_>>()
+            .join(" "),
+    );
+    fields.push(
+        difference
+            .map(|difference| difference.cause.describe())
+            .unwrap_or_default(),
+    );
     fields.extend(both(|measures| measures.bytes.to_string()));
     fields.extend(both(|measures| measures.score.to_string()));
     fields.extend(both(|measures| measures.instructions.to_string()));

@@ -1,5 +1,5 @@
-//! `base/*.dasm` and `diff/*.dasm`: the listings of the contexts that differ, with the first and last lines that
-//! `jit-analyze` reads.
+//! `base/*.dasm` and `diff/*.dasm`: the listings of the contexts that differ, with the first and
+//! last lines that `jit-analyze` reads.
 
 use std::fs;
 use std::path::Path;
@@ -16,13 +16,22 @@ use crate::text::printable;
 pub fn file_names(report: &Report) -> Vec<String> {
     let mut uses: FxHashMap<String, usize> = FxHashMap::default();
     let name = |changed: Changed| {
-        let mut stem: String =
-            changed.subject.id.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        let mut stem: String = changed
+            .subject
+            .id
+            .chars()
+            .take(64)
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+            .collect();
         if changed.subject.target != Default::default() {
             stem = format!("{stem}.{}", changed.subject.target);
         }
         // Several collections can hold one id.
-        match *uses.entry(stem.clone()).and_modify(|count| *count += 1).or_insert(1) {
+        match *uses
+            .entry(stem.clone())
+            .and_modify(|count| *count += 1)
+            .or_insert(1)
+        {
             1 => format!("{stem}.dasm"),
             count => format!("{stem}.{count}.dasm"),
         }
@@ -32,15 +41,16 @@ pub fn file_names(report: &Report) -> Vec<String> {
 
 pub fn write(report: &Report, names: &[String], dir: &Path) -> Result<()> {
     let folders = Which::BOTH.map(|which| dir.join(which.name()));
-    folders
-        .iter()
-        .try_for_each(|folder| prepare(folder).with_context(|| format!("cannot write to {}", folder.display())))?;
+    folders.iter().try_for_each(|folder| {
+        prepare(folder).with_context(|| format!("cannot write to {}", folder.display()))
+    })?;
     let changes: Vec<Changed> = report.changed().collect();
     // A task for each folder: files made in one folder at once wait for each other.
     Which::BOTH.par_iter().try_for_each(|&which| {
         changes.iter().zip(names).try_for_each(|(&changed, name)| {
             let path = folders[which].join(name);
-            fs::write(&path, listing(changed, which)).with_context(|| format!("cannot write {}", path.display()))
+            fs::write(&path, listing(changed, which))
+                .with_context(|| format!("cannot write {}", path.display()))
         })
     })
 }
@@ -50,7 +60,10 @@ fn prepare(folder: &Path) -> std::io::Result<()> {
     fs::create_dir_all(folder)?;
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension == "dasm") {
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "dasm")
+        {
             fs::remove_file(path)?;
         }
     }
@@ -58,10 +71,24 @@ fn prepare(folder: &Path) -> std::io::Result<()> {
 }
 
 fn listing(changed: Changed, which: Which) -> String {
-    let (subject, difference, measures) = (changed.subject, changed.difference, [changed.base, changed.diff][which]);
-    let name = format!("{} ({})", printable(&subject.method), printable(&subject.tier));
+    let (subject, difference, measures) = (
+        changed.subject,
+        changed.difference,
+        [changed.base, changed.diff][which],
+    );
+    let name = format!(
+        "{} ({})",
+        printable(&subject.method),
+        printable(&subject.tier)
+    );
     let inlining: String = (difference.inlining.iter())
-        .map(|change| format!("; inlined {} times: {}\n", [change.base, change.diff][which], printable(&change.callee)))
+        .map(|change| {
+            format!(
+                "; inlined {} times: {}\n",
+                [change.base, change.diff][which],
+                printable(&change.callee)
+            )
+        })
         .collect();
     format!(
         "; Assembly listing for method {name}\n; {}, context {}\n{inlining}\n{}\n\

@@ -1,7 +1,7 @@
 //! `report.html`: one file that needs no network.
 //!
-//! The method table is data that a script turns into rows a page at a time, and a listing is inflated only when it is
-//! opened, so a report of many thousand differences opens at once.
+//! The method table is data that a script turns into rows a page at a time, and a listing is
+//! inflated only when it is opened, so a report of many thousand differences opens at once.
 
 use anyhow::Result;
 use askama::Template;
@@ -47,29 +47,56 @@ struct Method<'a> {
 pub fn render(summary: &Summary) -> Result<String> {
     let changes: Vec<Changed> = summary.report.changed().collect();
     let methods: Vec<Method> = (changes.iter())
-        .map(|Changed { subject, base, diff, difference }| Method {
-            id: &subject.id,
-            method: &subject.method,
-            tier: &subject.tier,
-            target: subject.target.name(),
-            collection: subject.collection_name(),
-            outputs: difference.outputs.iter().map(|&kind| output_name(kind)).collect(),
-            cause: difference.cause.describe(),
-            inlining: difference.inlining.iter().map(|change| change.describe()).collect(),
-            bytes: [base.bytes, diff.bytes],
-            score: [base.score.cycles(), diff.score.cycles()],
-        })
+        .map(
+            |Changed {
+                 subject,
+                 base,
+                 diff,
+                 difference,
+             }| Method {
+                id: &subject.id,
+                method: &subject.method,
+                tier: &subject.tier,
+                target: subject.target.name(),
+                collection: subject.collection_name(),
+                outputs: difference
+                    .outputs
+                    .iter()
+                    .map(|&kind| output_name(kind))
+                    .collect(),
+                cause: difference.cause.describe(),
+                inlining: difference
+                    .inlining
+                    .iter()
+                    .map(|change| change.describe())
+                    .collect(),
+                bytes: [base.bytes, diff.bytes],
+                score: [base.score.cycles(), diff.score.cycles()],
+            },
+        )
         .collect();
     let plots = [
-        plot::distribution("Contexts by change in code size", changes.iter().map(Changed::byte_percent)),
-        plot::distribution("Contexts by change in perf score", changes.iter().map(Changed::score_percent)),
+        plot::distribution(
+            "Contexts by change in code size",
+            changes.iter().map(Changed::byte_percent),
+        ),
+        plot::distribution(
+            "Contexts by change in perf score",
+            changes.iter().map(Changed::score_percent),
+        ),
     ];
     let page = Page {
         summary,
-        above: tables::gates(summary, 50).into_iter().chain([tables::code(summary)]).collect(),
+        above: tables::gates(summary, 50)
+            .into_iter()
+            .chain([tables::code(summary)])
+            .collect(),
         plots: plots.into_iter().filter(|_| !changes.is_empty()).collect(),
         causes: tables::causes(summary, ROWS),
-        below: tables::findings(summary, 50).into_iter().chain([tables::metrics(summary, 200)]).collect(),
+        below: tables::findings(summary, 50)
+            .into_iter()
+            .chain([tables::metrics(summary, 200)])
+            .collect(),
         // Without a `<`, nothing in the data can end its script element.
         methods: serde_json::to_string(&methods)?.replace('<', "\\u003c"),
         patches: patches(&changes),

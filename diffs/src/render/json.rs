@@ -1,7 +1,8 @@
 //! What `--json` writes, and how `summarize` reads it back.
 //!
-//! The documented fields are a summary. The last one, `report`, holds every row and listing, compressed, so that the
-//! results of shards can be joined into the very report that one run would have made.
+//! The documented fields are a summary. The last one, `report`, holds every row and listing,
+//! compressed, so that the results of shards can be joined into the very report that one run would
+//! have made.
 
 use std::io::{BufWriter, Read, Write};
 
@@ -62,7 +63,12 @@ struct Named<'a> {
 
 impl<'a> From<&'a Subject> for Named<'a> {
     fn from(subject: &'a Subject) -> Self {
-        Self { id: &subject.id, method: &subject.method, tier: &subject.tier, target: subject.target }
+        Self {
+            id: &subject.id,
+            method: &subject.method,
+            tier: &subject.tier,
+            target: subject.target,
+        }
     }
 }
 
@@ -162,7 +168,11 @@ impl<'a> Json<'a> {
         let gates = summary.tripped.iter().map(|gate| Gate {
             name: gate.name,
             finding: &gate.finding,
-            methods: gate.methods.iter().map(|&(subject, _)| subject.into()).collect(),
+            methods: gate
+                .methods
+                .iter()
+                .map(|&(subject, _)| subject.into())
+                .collect(),
         });
         let rows = || report.rows.iter();
         Ok(Self {
@@ -178,7 +188,10 @@ impl<'a> Json<'a> {
             diff: &summary.sides[1],
             differences: report.changed().map(difference).collect(),
             causes: causes.collect(),
-            newly_mismatched: rows().filter(|row| row.new_mismatches() > 0).map(|row| (&row.subject).into()).collect(),
+            newly_mismatched: rows()
+                .filter(|row| row.new_mismatches() > 0)
+                .map(|row| (&row.subject).into())
+                .collect(),
             newly_declined: rows()
                 .filter(|row| row.newly_declined().is_some())
                 .map(|row| (&row.subject).into())
@@ -187,7 +200,10 @@ impl<'a> Json<'a> {
             added: &report.unmatched[1],
             compile_cost: report.cost.as_ref().map(Cost::new),
             notes: report.run.notes.iter().map(String::as_str).collect(),
-            packed: Packed { report_format: FORMAT, report: pack(report)? },
+            packed: Packed {
+                report_format: FORMAT,
+                report: pack(report)?,
+            },
         })
     }
 }
@@ -213,7 +229,8 @@ pub fn read(text: &str) -> Result<Report> {
     );
     let unpack = || -> Result<Report> {
         let mut json = Vec::new();
-        zstd::Decoder::new(BASE64_STANDARD.decode(&packed.report)?.as_slice())?.read_to_end(&mut json)?;
+        zstd::Decoder::new(BASE64_STANDARD.decode(&packed.report)?.as_slice())?
+            .read_to_end(&mut json)?;
         Ok(serde_json::from_slice(&json)?)
     };
     unpack().context("its `report` field is damaged")

@@ -20,8 +20,16 @@ const EXAMPLE_LINES: usize = 120;
 pub fn render(summary: &Summary) -> String {
     // Each section with its priority: lower ones are kept first.
     let mut sections = vec![(0, opening(summary))];
-    sections.extend(tables::gates(summary, ROWS).iter().map(|gate| (1, titled(gate))));
-    let kinds = [("Overall", None), ("MinOpts", Some(false)), ("FullOpts", Some(true))];
+    sections.extend(
+        tables::gates(summary, ROWS)
+            .iter()
+            .map(|gate| (1, titled(gate))),
+    );
+    let kinds = [
+        ("Overall", None),
+        ("MinOpts", Some(false)),
+        ("FullOpts", Some(true)),
+    ];
     sections.extend(kinds.map(|(title, optimised)| (2, sizes(summary, title, optimised))));
     let findings = [
         tables::causes(summary, ROWS),
@@ -29,10 +37,18 @@ pub fn render(summary: &Summary) -> String {
         tables::by_score(summary, 5),
         tables::metrics(summary, 2 * ROWS),
     ];
-    sections.extend(findings.iter().chain(&tables::findings(summary, ROWS)).map(|table| (3, folded_table(table))));
+    sections.extend(
+        findings
+            .iter()
+            .chain(&tables::findings(summary, ROWS))
+            .map(|table| (3, folded_table(table))),
+    );
     let examples = examples(summary);
     if !examples.is_empty() {
-        sections.push((0, "<details>\n<summary>Example diffs</summary>\n\n".to_owned()));
+        sections.push((
+            0,
+            "<details>\n<summary>Example diffs</summary>\n\n".to_owned(),
+        ));
         sections.extend(examples.into_iter().map(|changed| (5, example(changed))));
         sections.push((0, "</details>\n\n".to_owned()));
     }
@@ -48,7 +64,11 @@ pub fn render(summary: &Summary) -> String {
             None => (*text, is_cut) = (String::new(), true),
         }
     }
-    sections.into_iter().map(|(_, text)| text).collect::<String>() + if is_cut { CUT } else { "" }
+    sections
+        .into_iter()
+        .map(|(_, text)| text)
+        .collect::<String>()
+        + if is_cut { CUT } else { "" }
 }
 
 /// Text that means the same in Markdown, in a table's cell and inside an HTML tag.
@@ -85,24 +105,45 @@ fn cell(cell: &Cell, width: usize) -> String {
 fn grid(table: &Table) -> String {
     let mut out = String::new();
     if !table.rows.is_empty() {
-        let rules: Vec<_> =
-            (0..table.columns.len()).map(|column| if table.is_number(&column) { "--:" } else { "---" }).collect();
+        let rules: Vec<_> = (0..table.columns.len())
+            .map(|column| {
+                if table.is_number(&column) {
+                    "--:"
+                } else {
+                    "---"
+                }
+            })
+            .collect();
         writeln!(out, "|{}|\n|{}|", table.columns.join("|"), rules.join("|")).expect("a string");
         for row in &table.rows {
-            writeln!(out, "|{}|", row.iter().map(|c| cell(c, LONGEST_NAME)).collect::<Vec<_>>().join("|"))
-                .expect("a string");
+            writeln!(
+                out,
+                "|{}|",
+                row.iter()
+                    .map(|c| cell(c, LONGEST_NAME))
+                    .collect::<Vec<_>>()
+                    .join("|")
+            )
+            .expect("a string");
         }
         out.push('\n');
     }
     if table.more > 0 {
         write!(out, "and {} more\n\n", thousands(table.more as u64)).expect("a string");
     }
-    table.notes.iter().for_each(|note| write!(out, "{}\n\n", cell(note, 1000)).expect("a string"));
+    table
+        .notes
+        .iter()
+        .for_each(|note| write!(out, "{}\n\n", cell(note, 1000)).expect("a string"));
     out
 }
 
 fn titled(table: &Table) -> String {
-    if table.is_empty() { String::new() } else { format!("#### {}\n\n{}", escaped(&table.title), grid(table)) }
+    if table.is_empty() {
+        String::new()
+    } else {
+        format!("#### {}\n\n{}", escaped(&table.title), grid(table))
+    }
 }
 
 fn folded(title: &str, body: &str) -> String {
@@ -110,14 +151,22 @@ fn folded(title: &str, body: &str) -> String {
 }
 
 fn folded_table(table: &Table) -> String {
-    if table.is_empty() { String::new() } else { folded(&escaped(&table.title), &grid(table)) }
+    if table.is_empty() {
+        String::new()
+    } else {
+        folded(&escaped(&table.title), &grid(table))
+    }
 }
 
 fn opening(summary: &Summary) -> String {
     let (report, totals) = (summary.report, &summary.totals);
-    let optimised = report.rows.iter().filter(|row| row.compared().is_some() && row.subject.is_optimised()).count();
-    let [all, minimal, full] =
-        [totals.compared, totals.compared - optimised, optimised].map(|count| thousands(count as u64));
+    let optimised = report
+        .rows
+        .iter()
+        .filter(|row| row.compared().is_some() && row.subject.is_optimised())
+        .count();
+    let [all, minimal, full] = [totals.compared, totals.compared - optimised, optimised]
+        .map(|count| thousands(count as u64));
     let mut out = format!(
         "**{}**\n\nDiffs are based on {all} contexts ({minimal} MinOpts, {full} FullOpts).\n\n",
         escaped(&summary.headline())
@@ -125,23 +174,35 @@ fn opening(summary: &Summary) -> String {
     if totals.missed != [0, 0] {
         let share = |which: Which| {
             let percent = crate::text::percent(totals.missed[which] as f64, totals.contexts as f64);
-            format!("{}: {} ({percent:.2}%)", which.name(), thousands(totals.missed[which] as u64))
+            format!(
+                "{}: {} ({percent:.2}%)",
+                which.name(),
+                thousands(totals.missed[which] as u64)
+            )
         };
-        write!(out, "MISSED contexts: {}, {}\n\n", share(Which::Base), share(Which::Diff)).expect("a string");
+        write!(
+            out,
+            "MISSED contexts: {}, {}\n\n",
+            share(Which::Base),
+            share(Which::Diff)
+        )
+        .expect("a string");
     }
-    let [base, diff] = report.run.sides.each_ref().map(|side| code(&side.name, 1000));
-    write!(out, "Base: {base}<br>\nDiff: {diff}\n\n").expect("a string");
-    report
+    let [base, diff] = report
         .run
-        .notes
-        .iter()
-        .take(ROWS)
-        .for_each(|note| write!(out, "> {}\n\n", escaped(&shortened(note, 1000))).expect("a string"));
+        .sides
+        .each_ref()
+        .map(|side| code(&side.name, 1000));
+    write!(out, "Base: {base}<br>\nDiff: {diff}\n\n").expect("a string");
+    report.run.notes.iter().take(ROWS).for_each(|note| {
+        write!(out, "> {}\n\n", escaped(&shortened(note, 1000))).expect("a string")
+    });
     out
 }
 
 fn sizes(summary: &Summary, title: &str, optimised: Option<bool>) -> String {
-    let mut groups = summary.by_collection(|subject| optimised.is_none_or(|wanted| subject.is_optimised() == wanted));
+    let mut groups = summary
+        .by_collection(|subject| optimised.is_none_or(|wanted| subject.is_optimised() == wanted));
     groups.retain(|(_, totals)| totals.different > 0);
     let net: i64 = groups.iter().map(|(_, totals)| totals.byte_change()).sum();
     let rows = groups.into_iter().map(|(name, totals)| {
@@ -152,19 +213,45 @@ fn sizes(summary: &Summary, title: &str, optimised: Option<bool>) -> String {
             change_percent(totals.score_percent_in_diffs()),
         ]
     });
-    let table =
-        Table::new(title, &["Collection", "Base size (bytes)", "Diff size (bytes)", "PerfScore in Diffs"], rows, 100);
-    if table.is_empty() { String::new() } else { folded(&format!("{title} ({} bytes)", signed(net)), &grid(&table)) }
+    let table = Table::new(
+        title,
+        &[
+            "Collection",
+            "Base size (bytes)",
+            "Diff size (bytes)",
+            "PerfScore in Diffs",
+        ],
+        rows,
+        100,
+    );
+    if table.is_empty() {
+        String::new()
+    } else {
+        folded(&format!("{title} ({} bytes)", signed(net)), &grid(&table))
+    }
 }
 
 /// The smallest example of the main causes, then the best and worst small changes.
 fn examples<'a>(summary: &Summary<'a>) -> Vec<Changed<'a>> {
-    let mut examples: Vec<Changed> = summary.causes.iter().take(5).map(|group| group.smallest).collect();
+    let mut examples: Vec<Changed> = summary
+        .causes
+        .iter()
+        .take(5)
+        .map(|group| group.smallest)
+        .collect();
     for sign in [-1.0, 1.0] {
-        let small = summary
-            .ranked(|changed| if changed.byte_change().abs() < 50 { sign * changed.byte_percent() } else { 0.0 });
+        let small = summary.ranked(|changed| {
+            if changed.byte_change().abs() < 50 {
+                sign * changed.byte_percent()
+            } else {
+                0.0
+            }
+        });
         for (changed, _) in small.into_iter().take(3) {
-            if examples.iter().all(|shown| shown.subject.method != changed.subject.method) {
+            if examples
+                .iter()
+                .all(|shown| shown.subject.method != changed.subject.method)
+            {
                 examples.push(changed);
             }
         }
@@ -173,7 +260,12 @@ fn examples<'a>(summary: &Summary<'a>) -> Vec<Changed<'a>> {
 }
 
 fn example(changed: Changed) -> String {
-    let inlining = changed.difference.inlining.iter().take(ROWS).map(|change| format!(" ; {}", change.describe()));
+    let inlining = changed
+        .difference
+        .inlining
+        .iter()
+        .take(ROWS)
+        .map(|change| format!(" ; {}", change.describe()));
     let unified = changed.difference.patch.unified();
     let mut lines = inlining.chain(unified.lines().map(str::to_owned));
     let mut body: String = lines
@@ -184,8 +276,18 @@ fn example(changed: Changed) -> String {
     if let more @ 1.. = lines.count() {
         writeln!(body, " ; {more} more lines").expect("a string");
     }
-    let fence = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    folded(&code(&example_heading(changed), LONGEST_NAME), &format!("{fence}diff\n{body}{fence}\n\n"))
+    let fence = "`".repeat(
+        body.split(|c| c != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or(0)
+            .max(2)
+            + 1,
+    );
+    folded(
+        &code(&example_heading(changed), LONGEST_NAME),
+        &format!("{fence}diff\n{body}{fence}\n\n"),
+    )
 }
 
 fn details(summary: &Summary) -> String {
@@ -197,10 +299,21 @@ fn details(summary: &Summary) -> String {
         "Improvements (bytes)",
         "Regressions (bytes)",
     ];
-    let size = tables::per_collection(summary, "Size improvements/regressions per collection", &columns, |t| {
-        let counts = [t.different, t.smaller.0, t.larger.0, t.different - t.smaller.0 - t.larger.0].map(count);
-        [&counts[..], &[change(t.smaller.1), change(t.larger.1)]].concat()
-    });
+    let size = tables::per_collection(
+        summary,
+        "Size improvements/regressions per collection",
+        &columns,
+        |t| {
+            let counts = [
+                t.different,
+                t.smaller.0,
+                t.larger.0,
+                t.different - t.smaller.0 - t.larger.0,
+            ]
+            .map(count);
+            [&counts[..], &[change(t.smaller.1), change(t.larger.1)]].concat()
+        },
+    );
     let columns = [
         "Contexts with diffs",
         "Improvements",
@@ -209,13 +322,35 @@ fn details(summary: &Summary) -> String {
         "PerfScore in Diffs",
         "PerfScore Overall",
     ];
-    let score = tables::per_collection(summary, "PerfScore improvements/regressions per collection", &columns, |t| {
-        let counts = [t.different, t.faster, t.slower, t.different - t.faster - t.slower].map(count);
-        [&counts[..], &[t.score_percent_in_diffs(), t.score_percent()].map(change_percent)].concat()
-    });
-    let columns = ["Contexts", "Diffed contexts", "Missed, base", "Missed, diff"];
+    let score = tables::per_collection(
+        summary,
+        "PerfScore improvements/regressions per collection",
+        &columns,
+        |t| {
+            let counts = [
+                t.different,
+                t.faster,
+                t.slower,
+                t.different - t.faster - t.slower,
+            ]
+            .map(count);
+            [
+                &counts[..],
+                &[t.score_percent_in_diffs(), t.score_percent()].map(change_percent),
+            ]
+            .concat()
+        },
+    );
+    let columns = [
+        "Contexts",
+        "Diffed contexts",
+        "Missed, base",
+        "Missed, diff",
+    ];
     let contexts = tables::per_collection(summary, "Context information", &columns, |t| {
-        [t.contexts, t.compared, t.missed[0], t.missed[1]].map(count).into()
+        [t.contexts, t.compared, t.missed[0], t.missed[1]]
+            .map(count)
+            .into()
     });
     if summary.totals.different == 0 {
         return folded("Details", &titled(&contexts));
@@ -227,5 +362,12 @@ fn details(summary: &Summary) -> String {
     let about = format!(
         "PerfScore here is spmi's estimate from the machine code. For jit-analyze's view of the listings:\n\n    {analyze}\n\n"
     );
-    folded("Details", &([size, score, contexts].iter().map(titled).collect::<String>() + &about))
+    folded(
+        "Details",
+        &([size, score, contexts]
+            .iter()
+            .map(titled)
+            .collect::<String>()
+            + &about),
+    )
 }

@@ -20,7 +20,8 @@ use crate::report::Changed;
 use crate::summary::Summary;
 use crate::text::{signed, signed_percent};
 
-/// Writes `summary.md`, `report.html`, `details.csv`, `base/` and `diff/`, in place of those of an earlier run.
+/// Writes `summary.md`, `report.html`, `details.csv`, `base/` and `diff/`, in place of those of an
+/// earlier run.
 pub fn write_folder(summary: &Summary, dir: &Path) -> Result<()> {
     fs::create_dir_all(dir).with_context(|| format!("cannot make the folder {}", dir.display()))?;
     let names = dasm::file_names(summary.report);
@@ -29,9 +30,19 @@ pub fn write_folder(summary: &Summary, dir: &Path) -> Result<()> {
         write(&path).with_context(|| format!("cannot write {}", path.display()))
     };
     let pages = || {
-        file("summary.md", &|path| Ok(fs::write(path, markdown::render(summary))?))?;
-        file("report.html", &|path| Ok(fs::write(path, html::render(summary)?)?))?;
-        file("details.csv", &|path| Ok(csv::write(summary.report, &names, BufWriter::new(File::create(path)?))?))
+        file("summary.md", &|path| {
+            Ok(fs::write(path, markdown::render(summary))?)
+        })?;
+        file("report.html", &|path| {
+            Ok(fs::write(path, html::render(summary)?)?)
+        })?;
+        file("details.csv", &|path| {
+            Ok(csv::write(
+                summary.report,
+                &names,
+                BufWriter::new(File::create(path)?),
+            )?)
+        })
     };
     let (listings, pages) = rayon::join(|| dasm::write(summary.report, &names, dir), pages);
     listings.and(pages)
@@ -40,7 +51,17 @@ pub fn write_folder(summary: &Summary, dir: &Path) -> Result<()> {
 /// `+12 (+4.17%) : 3f09c1 - Shop.Cart:Total():int:this (Tier1)`
 fn example_heading(changed: Changed) -> String {
     let subject = changed.subject;
-    let target = if subject.target == Default::default() { String::new() } else { format!(", {}", subject.target) };
-    let (bytes, percent) = (signed(changed.byte_change()), signed_percent(changed.byte_percent()));
-    format!("{bytes} ({percent}) : {} - {} ({}{target})", subject.id, subject.method, subject.tier)
+    let target = if subject.target == Default::default() {
+        String::new()
+    } else {
+        format!(", {}", subject.target)
+    };
+    let (bytes, percent) = (
+        signed(changed.byte_change()),
+        signed_percent(changed.byte_percent()),
+    );
+    format!(
+        "{bytes} ({percent}) : {} - {} ({}{target})",
+        subject.id, subject.method, subject.tier
+    )
 }

@@ -20,7 +20,9 @@ pub struct Plot {
 fn plot(title: &'static str, shapes: &str) -> Plot {
     Plot {
         title,
-        svg: format!(r#"<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{title}">{shapes}</svg>"#),
+        svg: format!(
+            r#"<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{title}">{shapes}</svg>"#
+        ),
     }
 }
 
@@ -29,20 +31,39 @@ pub fn distribution(title: &'static str, percents: impl Iterator<Item = f64>) ->
     let middle = EDGES.len() + 1;
     let mut bins = vec![0u64; 2 * middle + 1];
     for percent in percents {
-        let steps = usize::from(percent != 0.0) + EDGES.iter().filter(|&&edge| percent.abs() > edge).count();
-        bins[if percent < 0.0 { middle - steps } else { middle + steps }] += 1;
+        let steps = usize::from(percent != 0.0)
+            + EDGES.iter().filter(|&&edge| percent.abs() > edge).count();
+        bins[if percent < 0.0 {
+            middle - steps
+        } else {
+            middle + steps
+        }] += 1;
     }
-    let (step, tallest) = (WIDTH / bins.len() as f64, bins.iter().copied().max().unwrap_or(0).max(1));
+    let (step, tallest) = (
+        WIDTH / bins.len() as f64,
+        bins.iter().copied().max().unwrap_or(0).max(1),
+    );
     let mut svg = format!(r#"<path class="axis" d="M0 {BOTTOM}H{WIDTH}"/>"#);
     for (index, &count) in bins.iter().enumerate() {
         let (left, steps) = (index as f64 * step, index.abs_diff(middle));
-        let (tone, sign, outer) = if index < middle { ("better", '−', left) } else { ("worse", '+', left + step) };
+        let (tone, sign, outer) = if index < middle {
+            ("better", '−', left)
+        } else {
+            ("worse", '+', left + step)
+        };
         let label = match steps {
             0 => Some((left + step / 2.0, "0".to_owned())),
-            _ => EDGES.get(steps - 1).map(|edge| (outer, format!("{sign}{edge}%"))),
+            _ => EDGES
+                .get(steps - 1)
+                .map(|edge| (outer, format!("{sign}{edge}%"))),
         };
         if let Some((x, label)) = label {
-            write!(svg, r#"<text x="{x:.1}" y="{}">{label}</text>"#, BOTTOM + 16.0).expect("a string");
+            write!(
+                svg,
+                r#"<text x="{x:.1}" y="{}">{label}</text>"#,
+                BOTTOM + 16.0
+            )
+            .expect("a string");
         }
         if count > 0 {
             let height = ((BOTTOM - TOP) * count as f64 / tallest as f64).max(1.0);
@@ -54,8 +75,14 @@ pub fn distribution(title: &'static str, percents: impl Iterator<Item = f64>) ->
                 step - 2.0
             )
             .expect("a string");
-            write!(svg, r#"<text x="{:.1}" y="{:.1}">{}</text>"#, left + step / 2.0, top - 4.0, thousands(count))
-                .expect("a string");
+            write!(
+                svg,
+                r#"<text x="{:.1}" y="{:.1}">{}</text>"#,
+                left + step / 2.0,
+                top - 4.0,
+                thousands(count)
+            )
+            .expect("a string");
         }
     }
     plot(title, &svg)
@@ -73,8 +100,12 @@ pub fn lines(title: &'static str, in_percent: bool, series: &[Series]) -> Plot {
     const LEFT: f64 = 70.0;
     const RIGHT: f64 = WIDTH - 24.0;
     let points = || series.iter().flat_map(|series| &series.points);
-    let (first, last) = points().fold((i64::MAX, 0), |(first, last), &(run, _)| (first.min(run), last.max(run)));
-    let (low, high) = points().fold((0.0f64, 0.0f64), |(low, high), &(_, value)| (low.min(value), high.max(value)));
+    let (first, last) = points().fold((i64::MAX, 0), |(first, last), &(run, _)| {
+        (first.min(run), last.max(run))
+    });
+    let (low, high) = points().fold((0.0f64, 0.0f64), |(low, high), &(_, value)| {
+        (low.min(value), high.max(value))
+    });
     let x = |run: i64| {
         if last > first {
             LEFT + (RIGHT - LEFT) * (run - first) as f64 / (last - first) as f64
@@ -83,12 +114,26 @@ pub fn lines(title: &'static str, in_percent: bool, series: &[Series]) -> Plot {
         }
     };
     let y = |value: f64| {
-        if high > low { BOTTOM - (BOTTOM - TOP) * (value - low) / (high - low) } else { (TOP + BOTTOM) / 2.0 }
+        if high > low {
+            BOTTOM - (BOTTOM - TOP) * (value - low) / (high - low)
+        } else {
+            (TOP + BOTTOM) / 2.0
+        }
     };
-    let label = |value: f64| if in_percent { signed_percent(value) } else { thousands(value as u64) };
+    let label = |value: f64| {
+        if in_percent {
+            signed_percent(value)
+        } else {
+            thousands(value as u64)
+        }
+    };
 
     let mut svg = String::new();
-    for value in [0.0].into_iter().chain([low, high].into_iter().filter(|&value| (y(value) - y(0.0)).abs() > 12.0)) {
+    for value in [0.0].into_iter().chain(
+        [low, high]
+            .into_iter()
+            .filter(|&value| (y(value) - y(0.0)).abs() > 12.0),
+    ) {
         let y = y(value);
         write!(
             svg,
@@ -100,11 +145,25 @@ pub fn lines(title: &'static str, in_percent: bool, series: &[Series]) -> Plot {
         .expect("a string");
     }
     for run in [first, last].into_iter().filter(|_| first <= last) {
-        write!(svg, r#"<text x="{:.1}" y="{}">run {run}</text>"#, x(run), BOTTOM + 18.0).expect("a string");
+        write!(
+            svg,
+            r#"<text x="{:.1}" y="{}">run {run}</text>"#,
+            x(run),
+            BOTTOM + 18.0
+        )
+        .expect("a string");
     }
     for Series { class, points } in series {
-        let path: Vec<String> = points.iter().map(|&(run, value)| format!("{:.1},{:.1}", x(run), y(value))).collect();
-        write!(svg, r#"<polyline class="{class}" points="{}"/>"#, path.join(" ")).expect("a string");
+        let path: Vec<String> = points
+            .iter()
+            .map(|&(run, value)| format!("{:.1},{:.1}", x(run), y(value)))
+            .collect();
+        write!(
+            svg,
+            r#"<polyline class="{class}" points="{}"/>"#,
+            path.join(" ")
+        )
+        .expect("a string");
         for &(run, value) in points {
             write!(
                 svg,

@@ -33,7 +33,11 @@ impl Style {
             "faint" => "2",
             _ => "",
         };
-        if self.colour && !code.is_empty() { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
+        if self.colour && !code.is_empty() {
+            format!("\x1b[{code}m{text}\x1b[0m")
+        } else {
+            text.to_owned()
+        }
     }
 }
 
@@ -43,9 +47,19 @@ pub fn render(summary: &Summary, style: Style) -> String {
         out += &example(changed, style);
     }
     for which in Which::BOTH {
-        writeln!(out, "{}  {}", which.name(), printable(&summary.report.run.sides[which].name)).expect("a string");
+        writeln!(
+            out,
+            "{}  {}",
+            which.name(),
+            printable(&summary.report.run.sides[which].name)
+        )
+        .expect("a string");
     }
-    let mut all = vec![tables::code(summary), tables::causes(summary, ROWS), tables::by_size(summary, 3)];
+    let mut all = vec![
+        tables::code(summary),
+        tables::causes(summary, ROWS),
+        tables::by_size(summary, 3),
+    ];
     all.extend(tables::findings(summary, ROWS));
     all.extend(tables::gates(summary, 2 * ROWS));
     out += &render_tables(&all, style);
@@ -65,8 +79,10 @@ pub fn render(summary: &Summary, style: Style) -> String {
 /// The smallest example of each cause, then the other differences.
 fn examples<'a>(summary: &'a Summary) -> impl Iterator<Item = Changed<'a>> {
     let smallest = || summary.causes.iter().map(|group| group.smallest);
-    let others =
-        summary.report.changed().filter(move |changed| !smallest().any(|shown| shown.subject == changed.subject));
+    let others = summary
+        .report
+        .changed()
+        .filter(move |changed| !smallest().any(|shown| shown.subject == changed.subject));
     smallest().chain(others)
 }
 
@@ -87,7 +103,12 @@ fn example(changed: Changed, style: Style) -> String {
         writeln!(out, "{}", style.paint(tone, &printable(line))).expect("a string");
     }
     if let more @ 1.. = lines.count() {
-        writeln!(out, "… {more} more lines: add --id {} to see them", changed.subject.id).expect("a string");
+        writeln!(
+            out,
+            "… {more} more lines: add --id {} to see them",
+            changed.subject.id
+        )
+        .expect("a string");
     }
     out + "\n"
 }
@@ -101,9 +122,17 @@ pub fn render_tables(tables: &[Table], style: Style) -> String {
             writeln!(out, "{}", grid(table, style).trim_fmt()).expect("a string");
         }
         if table.more > 0 {
-            writeln!(out, "{}", style.paint("faint", &format!("  and {} more", table.more))).expect("a string");
+            writeln!(
+                out,
+                "{}",
+                style.paint("faint", &format!("  and {} more", table.more))
+            )
+            .expect("a string");
         }
-        table.notes.iter().for_each(|note| writeln!(out, "  {}", printable(note.text())).expect("a string"));
+        table
+            .notes
+            .iter()
+            .for_each(|note| writeln!(out, "  {}", printable(note.text())).expect("a string"));
     }
     out
 }
@@ -111,7 +140,12 @@ pub fn render_tables(tables: &[Table], style: Style) -> String {
 fn grid(table: &Table, style: Style) -> comfy_table::Table {
     let is_name = |cell: &Cell| matches!(cell, Cell::Method(_) | Cell::Code(_));
     let widest = |column: usize| {
-        table.rows.iter().map(|row| row[column].text().chars().count()).chain([table.columns[column].len()]).max()
+        table
+            .rows
+            .iter()
+            .map(|row| row[column].text().chars().count())
+            .chain([table.columns[column].len()])
+            .max()
     };
     let mut widths: Vec<usize> = (0..table.columns.len()).filter_map(widest).collect();
     // The widest name gives way, until the table fits.
@@ -131,7 +165,10 @@ fn grid(table: &Table, style: Style) -> comfy_table::Table {
         grid.enforce_styling();
     }
     grid.set_header(
-        table.columns.iter().map(|name| comfy_table::Cell::new(name).add_attribute(comfy_table::Attribute::Dim)),
+        table
+            .columns
+            .iter()
+            .map(|name| comfy_table::Cell::new(name).add_attribute(comfy_table::Attribute::Dim)),
     );
     for row in &table.rows {
         grid.add_row(row.iter().zip(&widths).map(|(cell, &width)| {
@@ -148,7 +185,11 @@ fn grid(table: &Table, style: Style) -> comfy_table::Table {
     }
     for (index, column) in grid.column_iter_mut().enumerate() {
         column.set_padding((2, 0));
-        column.set_cell_alignment(if table.is_number(&index) { CellAlignment::Right } else { CellAlignment::Left });
+        column.set_cell_alignment(if table.is_number(&index) {
+            CellAlignment::Right
+        } else {
+            CellAlignment::Left
+        });
     }
     grid
 }

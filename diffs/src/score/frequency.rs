@@ -1,7 +1,8 @@
 //! How often each block of machine code runs in one call.
 //!
-//! The guess is made so that it moves little when a JIT only rearranges code. It ignores which way a branch falls.
-//! A loop's body runs [`TRIPS`] times however many exits it has, and what enters a loop leaves it.
+//! The guess is made so that it moves little when a JIT only rearranges code. It ignores which way
+//! a branch falls. A loop's body runs [`TRIPS`] times however many exits it has, and what enters a
+//! loop leaves it.
 
 use smallvec::SmallVec;
 
@@ -12,9 +13,11 @@ use super::graph::Graph;
 const TRIPS: f64 = 8.0;
 /// The odds of an edge, against 1 for an ordinary one. It leaves a loop:
 const EXIT_ODDS: f64 = 1.0 / 64.0;
-/// It goes straight to a loop. This makes a guarded bottom-tested loop weigh about as much as a top-tested one:
+/// It goes straight to a loop. This makes a guarded bottom-tested loop weigh about as much as a
+/// top-tested one:
 const ENTRY_ODDS: f64 = 15.0;
-/// It leads only to throws or to the fallback of a cloned loop. Handlers also start with this weight:
+/// It leads only to throws or to the fallback of a cloned loop. Handlers also start with this
+/// weight:
 const COLD_ODDS: f64 = 1e-6;
 
 pub struct Weights {
@@ -25,17 +28,34 @@ pub struct Weights {
 
 pub fn guess(graph: &Graph) -> Weights {
     let cold = cold_blocks(graph);
-    let edges = (0..graph.blocks.len()).map(|block| likelihoods(graph, &cold, block)).collect();
-    let mut blocks: Vec<f64> =
-        graph.blocks.iter().map(|b| if b.predecessors.is_empty() { COLD_ODDS } else { 0.0 }).collect();
+    let edges = (0..graph.blocks.len())
+        .map(|block| likelihoods(graph, &cold, block))
+        .collect();
+    let mut blocks: Vec<f64> = graph
+        .blocks
+        .iter()
+        .map(|b| {
+            if b.predecessors.is_empty() {
+                COLD_ODDS
+            } else {
+                0.0
+            }
+        })
+        .collect();
     blocks[0] = 1.0;
 
-    // The blocks of each loop, in order, with each inner loop's header standing for it. The last list is the method's.
+    // The blocks of each loop, in order, with each inner loop's header standing for it. The last
+    // list is the method's.
     let mut members = vec![Vec::new(); graph.blocks.len() + 1];
     for &block in &graph.order {
         members[graph.blocks[block].enclosing.unwrap_or(graph.blocks.len())].push(block);
     }
-    let mut solver = Solver { graph, cold: &cold, members: &members, weights: Weights { blocks, edges } };
+    let mut solver = Solver {
+        graph,
+        cold: &cold,
+        members: &members,
+        weights: Weights { blocks, edges },
+    };
     solver.run(None);
     solver.weights
 }
@@ -48,7 +68,8 @@ struct Solver<'a> {
 }
 
 impl Solver<'_> {
-    /// Spreads weight through one loop, or through the method, and returns what leaves it and where to.
+    /// Spreads weight through one loop, or through the method, and returns what leaves it and where
+    /// to.
     fn run(&mut self, header: Option<usize>) -> Vec<(usize, f64)> {
         let mut exits = Vec::new();
         if let Some(header) = header {
@@ -63,21 +84,41 @@ impl Solver<'_> {
             self.weights.blocks[member] *= TRIPS;
             let inner = self.run(Some(member));
             let is_usual = |to: usize| !self.cold[to] || self.cold[member];
-            let left: f64 = inner.iter().filter(|(to, _)| is_usual(*to)).map(|(_, weight)| weight).sum();
+            let left: f64 = inner
+                .iter()
+                .filter(|(to, _)| is_usual(*to))
+                .map(|(_, weight)| weight)
+                .sum();
             let scale = if left > 0.0 { entered / left } else { 0.0 };
-            let scaled: Vec<_> = inner.iter().map(|&(to, w)| (to, if is_usual(to) { w * scale } else { w })).collect();
-            scaled.into_iter().for_each(|(to, weight)| self.arrive(to, weight, header, &mut exits));
+            let scaled: Vec<_> = inner
+                .iter()
+                .map(|&(to, w)| (to, if is_usual(to) { w * scale } else { w }))
+                .collect();
+            scaled
+                .into_iter()
+                .for_each(|(to, weight)| self.arrive(to, weight, header, &mut exits));
         }
         exits
     }
 
     fn leave_block(&mut self, block: usize, header: Option<usize>, exits: &mut Vec<(usize, f64)>) {
         for (edge, &to) in self.graph.blocks[block].successors.iter().enumerate() {
-            self.arrive(to, self.weights.blocks[block] * self.weights.edges[block][edge], header, exits);
+            self.arrive(
+                to,
+                self.weights.blocks[block] * self.weights.edges[block][edge],
+                header,
+                exits,
+            );
         }
     }
 
-    fn arrive(&mut self, to: usize, weight: f64, header: Option<usize>, exits: &mut Vec<(usize, f64)>) {
+    fn arrive(
+        &mut self,
+        to: usize,
+        weight: f64,
+        header: Option<usize>,
+        exits: &mut Vec<(usize, f64)>,
+    ) {
         if Some(to) == header {
             return;
         }
@@ -96,7 +137,10 @@ fn likelihoods(graph: &Graph, cold: &[bool], from: usize) -> SmallVec<[f64; 2]> 
         return block.successors.iter().map(|_| 1.0).collect();
     }
     let odds = |&to: &usize| {
-        let loops_left = graph.loops_of(from).take_while(|&header| !graph.is_in_loop(to, header)).count();
+        let loops_left = graph
+            .loops_of(from)
+            .take_while(|&header| !graph.is_in_loop(to, header))
+            .count();
         if cold[to] && !cold[from] {
             COLD_ODDS
         } else if loops_left > 0 {
@@ -136,44 +180,64 @@ fn cold_blocks(graph: &Graph) -> Vec<bool> {
     cold
 }
 
-/// Loop cloning keeps the original loop for when its checks fail. Of two loops over the same IL, neither of which leads
-/// to the other, that is the one placed later.
+/// Loop cloning keeps the original loop for when its checks fail. Of two loops over the same IL,
+/// neither of which leads to the other, that is the one placed later.
 fn fallback_loops(graph: &Graph) -> Vec<usize> {
     let mut spans: Vec<Option<(u32, u32)>> = vec![None; graph.blocks.len()];
-    for (index, statement) in
-        graph.blocks.iter().enumerate().filter_map(|(index, block)| Some((index, block.statement?)))
+    for (index, statement) in graph
+        .blocks
+        .iter()
+        .enumerate()
+        .filter_map(|(index, block)| Some((index, block.statement?)))
     {
         for header in graph.loops_of(index) {
             let (first, last) = spans[header].unwrap_or((statement, statement));
             spans[header] = Some((first.min(statement), last.max(statement)));
         }
     }
-    let loops: Vec<(usize, (u32, u32))> =
-        spans.iter().enumerate().filter_map(|(h, span)| Some((h, (*span)?))).collect();
+    let loops: Vec<(usize, (u32, u32))> = spans
+        .iter()
+        .enumerate()
+        .filter_map(|(h, span)| Some((h, (*span)?)))
+        .collect();
     let is_fallback = |&&(header, span): &&(usize, (u32, u32))| {
         let mut earlier = loops.iter().take_while(|(other, _)| *other < header);
         let overlaps = |(first, last)| first <= span.1 && span.0 <= last;
-        earlier.any(|&(other, its)| overlaps(its) && !leads_to(graph, other, header) && !leads_to(graph, header, other))
+        earlier.any(|&(other, its)| {
+            overlaps(its) && !leads_to(graph, other, header) && !leads_to(graph, header, other)
+        })
     };
-    loops.iter().filter(is_fallback).map(|&(header, _)| header).collect()
+    loops
+        .iter()
+        .filter(is_fallback)
+        .map(|&(header, _)| header)
+        .collect()
 }
 
 /// Whether there is a path that takes no back edge.
 fn leads_to(graph: &Graph, from: usize, to: usize) -> bool {
     let mut reached = vec![false; graph.blocks.len()];
     reached[from] = true;
-    for &block in graph.order.get(graph.blocks[from].rank..graph.blocks[to].rank).unwrap_or_default() {
+    for &block in graph
+        .order
+        .get(graph.blocks[from].rank..graph.blocks[to].rank)
+        .unwrap_or_default()
+    {
         if reached[block] {
-            graph.blocks[block].successors.iter().for_each(|&next| reached[next] = true);
+            graph.blocks[block]
+                .successors
+                .iter()
+                .for_each(|&next| reached[next] = true);
         }
     }
     reached[to]
 }
 
-/// Scales the guess for the code of each IL block so that its first statement runs as often as the profile says.
+/// Scales the guess for the code of each IL block so that its first statement runs as often as the
+/// profile says.
 ///
-/// Copies of a statement (cloned, unrolled, peeled) therefore share its count, and the branches and loops that it
-/// gained by inlining keep their guessed proportions.
+/// Copies of a statement (cloned, unrolled, peeled) therefore share its count, and the branches and
+/// loops that it gained by inlining keep their guessed proportions.
 pub fn correct(graph: &Graph, weights: &mut Weights, counts: &IlCounts) {
     let il_block = |block: usize| counts.block_at(graph.blocks[block].statement?);
     let mut first = vec![u32::MAX; counts.len()];
@@ -183,10 +247,15 @@ pub fn correct(graph: &Graph, weights: &mut Weights, counts: &IlCounts) {
         }
     }
 
-    // Code without a statement, such as a JIT adds on edges, continues the statement that leads to it.
-    let mut continues: Vec<Option<u32>> = graph.blocks.iter().map(|block| block.statement).collect();
+    // Code without a statement, such as a JIT adds on edges, continues the statement that leads to
+    // it.
+    let mut continues: Vec<Option<u32>> =
+        graph.blocks.iter().map(|block| block.statement).collect();
     for &index in &graph.order {
-        let inherited = graph.blocks[index].predecessors.iter().find_map(|&from| continues[from]);
+        let inherited = graph.blocks[index]
+            .predecessors
+            .iter()
+            .find_map(|&from| continues[from]);
         continues[index] = continues[index].or(inherited);
     }
 
@@ -195,21 +264,34 @@ pub fn correct(graph: &Graph, weights: &mut Weights, counts: &IlCounts) {
     for (index, block) in graph.blocks.iter().enumerate() {
         if let Some(il) = il_block(index).filter(|&il| block.statement == Some(first[il])) {
             let is_own = |from: &&usize| continues[**from] == block.statement;
-            let own: f64 = block.predecessors.iter().filter(is_own).map(|&from| weights.flow(graph, from, index)).sum();
-            let is_inner_loop = block.is_header && block.predecessors.iter().all(|from| is_own(&from));
-            guessed[il] += if is_inner_loop { 0.0 } else { (weights.blocks[index] - own).max(0.0) };
+            let own: f64 = block
+                .predecessors
+                .iter()
+                .filter(is_own)
+                .map(|&from| weights.flow(graph, from, index))
+                .sum();
+            let is_inner_loop =
+                block.is_header && block.predecessors.iter().all(|from| is_own(&from));
+            guessed[il] += if is_inner_loop {
+                0.0
+            } else {
+                (weights.blocks[index] - own).max(0.0)
+            };
         }
     }
 
     let guess = weights.blocks.clone();
     for &index in &graph.order {
-        let forward =
-            graph.blocks[index].predecessors.iter().filter(|&&from| graph.blocks[from].rank < graph.blocks[index].rank);
+        let forward = graph.blocks[index]
+            .predecessors
+            .iter()
+            .filter(|&&from| graph.blocks[from].rank < graph.blocks[index].rank);
         let scale = match il_block(index).filter(|&il| guessed[il] > 0.0) {
             Some(il) => counts.per_call(il) / guessed[il],
             None => {
-                let (now, before) =
-                    forward.fold((0.0, 0.0), |(now, before), &from| (now + weights.blocks[from], before + guess[from]));
+                let (now, before) = forward.fold((0.0, 0.0), |(now, before), &from| {
+                    (now + weights.blocks[from], before + guess[from])
+                });
                 if before > 0.0 { now / before } else { 1.0 }
             }
         };
@@ -219,7 +301,10 @@ pub fn correct(graph: &Graph, weights: &mut Weights, counts: &IlCounts) {
 
 impl Weights {
     fn flow(&self, graph: &Graph, from: usize, to: usize) -> f64 {
-        let edge = graph.blocks[from].successors.binary_search(&to).expect("an edge of the graph");
+        let edge = graph.blocks[from]
+            .successors
+            .binary_search(&to)
+            .expect("an edge of the graph");
         self.blocks[from] * self.edges[from][edge]
     }
 }

@@ -1,7 +1,8 @@
 //! The flow graph and loops of machine code.
 //!
-//! Blocks also end where the IL map starts a statement, so each belongs to one statement. A loop is the target of a
-//! retreating edge, with those of its depth-first descendants that lead to that edge; that covers irreducible loops too.
+//! Blocks also end where the IL map starts a statement, so each belongs to one statement. A loop is
+//! the target of a retreating edge, with those of its depth-first descendants that lead to that
+//! edge; that covers irreducible loops too.
 
 use std::ops::Range;
 
@@ -37,7 +38,10 @@ pub struct Graph {
 
 impl Graph {
     pub fn build(machine: &Machine) -> Self {
-        let mut graph = Self { blocks: blocks(machine), order: Vec::new() };
+        let mut graph = Self {
+            blocks: blocks(machine),
+            order: Vec::new(),
+        };
         for from in 0..graph.blocks.len() {
             for to in graph.blocks[from].successors.clone() {
                 graph.blocks[to].predecessors.push(from);
@@ -50,7 +54,11 @@ impl Graph {
 
     /// The headers of the loops that hold a block, innermost first.
     pub fn loops_of(&self, block: usize) -> impl Iterator<Item = usize> {
-        let innermost = if self.blocks[block].is_header { Some(block) } else { self.blocks[block].enclosing };
+        let innermost = if self.blocks[block].is_header {
+            Some(block)
+        } else {
+            self.blocks[block].enclosing
+        };
         std::iter::successors(innermost, |&header| self.blocks[header].enclosing)
     }
 
@@ -58,7 +66,8 @@ impl Graph {
         self.loops_of(block).any(|around| around == header)
     }
 
-    /// Sets the order, and returns for each block the preorder numbers of itself and its descendants.
+    /// Sets the order, and returns for each block the preorder numbers of itself and its
+    /// descendants.
     fn walk(&mut self) -> Vec<Range<usize>> {
         let mut descendants = vec![0..0; self.blocks.len()];
         let mut seen = vec![false; self.blocks.len()];
@@ -73,7 +82,9 @@ impl Graph {
                     visited += 1;
                     path.push((block, 0));
                 }
-                let Some((block, next)) = path.last_mut() else { break };
+                let Some((block, next)) = path.last_mut() else {
+                    break;
+                };
                 entering = self.blocks[*block].successors.get(*next).copied();
                 *next += 1;
                 if entering.is_none() {
@@ -94,14 +105,27 @@ impl Graph {
         let mut work: Vec<usize> = Vec::new();
         // Inner loops come later in the order, and are found first.
         for &header in self.order.iter().rev() {
-            let is_inside = |block: &usize| descendants[header].contains(&descendants[*block].start);
-            work.extend(self.blocks[header].predecessors.iter().copied().filter(is_inside));
+            let is_inside =
+                |block: &usize| descendants[header].contains(&descendants[*block].start);
+            work.extend(
+                self.blocks[header]
+                    .predecessors
+                    .iter()
+                    .copied()
+                    .filter(is_inside),
+            );
             self.blocks[header].is_header = !work.is_empty();
             while let Some(block) = work.pop() {
                 let outermost = self.loops_of(block).last().unwrap_or(block);
                 if outermost != header {
                     self.blocks[outermost].enclosing = Some(header);
-                    work.extend(self.blocks[outermost].predecessors.iter().copied().filter(is_inside));
+                    work.extend(
+                        self.blocks[outermost]
+                            .predecessors
+                            .iter()
+                            .copied()
+                            .filter(is_inside),
+                    );
                 }
             }
         }
@@ -118,8 +142,12 @@ fn blocks(machine: &Machine) -> Vec<Block> {
         .collect();
     // Of the statements that start at one instruction, all but the last are empty.
     statements.sort_by_key(|&(index, _)| index);
-    let funclets: Vec<usize> =
-        machine.outputs.unwind.iter().filter_map(|unwind| machine.index_at(unwind.start)).collect();
+    let funclets: Vec<usize> = machine
+        .outputs
+        .unwind
+        .iter()
+        .filter_map(|unwind| machine.index_at(unwind.start))
+        .collect();
 
     let mut starts = vec![false; instructions.len() + 1];
     starts[0] = true;
@@ -131,12 +159,25 @@ fn blocks(machine: &Machine) -> Vec<Block> {
         }
         starts[index + 1] |= !matches!(instruction.flow, Flow::Next | Flow::Padding | Flow::Call);
     }
-    let cases = machine.tables.iter().flat_map(|table| &table.targets).filter_map(|&to| machine.index_at(to));
-    for index in cases.chain(statements.iter().map(|&(index, _)| index)).chain(funclets.iter().copied()) {
+    let cases = machine
+        .tables
+        .iter()
+        .flat_map(|table| &table.targets)
+        .filter_map(|&to| machine.index_at(to));
+    for index in cases
+        .chain(statements.iter().map(|&(index, _)| index))
+        .chain(funclets.iter().copied())
+    {
         starts[index] = true;
     }
-    let starts: Vec<usize> = (0..instructions.len()).filter(|&index| starts[index]).collect();
-    let block_at = |offset: u32| starts.binary_search_by_key(&offset, |&index| instructions[index].offset).ok();
+    let starts: Vec<usize> = (0..instructions.len())
+        .filter(|&index| starts[index])
+        .collect();
+    let block_at = |offset: u32| {
+        starts
+            .binary_search_by_key(&offset, |&index| instructions[index].offset)
+            .ok()
+    };
 
     let mut statements = statements.into_iter().peekable();
     let mut statement = None;
@@ -144,20 +185,34 @@ fn blocks(machine: &Machine) -> Vec<Block> {
         while let Some((_, il)) = statements.next_if(|&(index, _)| index <= start) {
             statement = (il < il_offset::EPILOG).then_some(il);
         }
-        let end = starts.get(number + 1).copied().unwrap_or(instructions.len());
+        let end = starts
+            .get(number + 1)
+            .copied()
+            .unwrap_or(instructions.len());
         let next = (end < instructions.len() && !funclets.contains(&end)).then_some(number + 1);
-        let mut block = Block { instructions: start..end, statement, ..Block::default() };
+        let mut block = Block {
+            instructions: start..end,
+            statement,
+            ..Block::default()
+        };
         match instructions[end - 1].flow {
             Flow::Next | Flow::Padding | Flow::Call => block.successors.extend(next),
             Flow::CallLocal(to) => {
                 block.calls = block_at(to);
                 block.successors.extend(next.into_iter().chain(block.calls));
             }
-            Flow::Branch(to) => block.successors.extend(next.into_iter().chain(block_at(to))),
+            Flow::Branch(to) => block
+                .successors
+                .extend(next.into_iter().chain(block_at(to))),
             Flow::Jump(to) => block.successors.extend(block_at(to)),
             Flow::JumpIndirect => {
                 let table = machine.tables.iter().find(|table| table.jump == end - 1);
-                block.successors.extend(table.iter().flat_map(|table| &table.targets).filter_map(|&to| block_at(to)));
+                block.successors.extend(
+                    table
+                        .iter()
+                        .flat_map(|table| &table.targets)
+                        .filter_map(|&to| block_at(to)),
+                );
             }
             Flow::Leave => {}
             Flow::Trap => block.traps = true,

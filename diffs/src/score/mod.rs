@@ -1,8 +1,10 @@
-//! The perf score: an estimate of the cycles that one call of a method takes, from its machine code alone.
+//! The perf score: an estimate of the cycles that one call of a method takes, from its machine code
+//! alone.
 //!
-//! Shipping JITs report no score, and two JITs' own scores could not be compared anyway. Ours is the sum, over the
-//! instructions, of a cost from the target's table times how often the instruction runs. [`graph`] finds the blocks
-//! and loops, [`frequency`] guesses how often each block runs, and a recorded profile then corrects the guess.
+//! Shipping JITs report no score, and two JITs' own scores could not be compared anyway. Ours is
+//! the sum, over the instructions, of a cost from the target's table times how often the
+//! instruction runs. [`graph`] finds the blocks and loops, [`frequency`] guesses how often each
+//! block runs, and a recorded profile then corrects the guess.
 
 mod counts;
 mod frequency;
@@ -20,8 +22,8 @@ use crate::isa::Flow;
 use crate::machine::Machine;
 use graph::Graph;
 
-/// What a call is charged beyond its instruction: about the prolog, body and epilog of a small method. Without it,
-/// every inline would look like a loss.
+/// What a call is charged beyond its instruction: about the prolog, body and epilog of a small
+/// method. Without it, every inline would look like a loss.
 const CALLEE_COST: f64 = 10.0;
 
 /// Keeps sums over a million methods within 64 bits.
@@ -73,14 +75,21 @@ pub fn score(machine: &Machine, counts: Option<&IlCounts>) -> Score {
     if let Some(counts) = counts {
         frequency::correct(&graph, &mut weights, counts);
     }
-    let cycles = graph.blocks.iter().zip(weights.blocks).map(|(block, weight)| {
-        let costs = machine.instructions[block.instructions.clone()].iter().map(|instruction| match instruction.flow {
-            Flow::Call => f64::from(instruction.cost) + CALLEE_COST,
-            _ => f64::from(instruction.cost),
+    let cycles = graph
+        .blocks
+        .iter()
+        .zip(weights.blocks)
+        .map(|(block, weight)| {
+            let costs =
+                machine.instructions[block.instructions.clone()]
+                    .iter()
+                    .map(|instruction| match instruction.flow {
+                        Flow::Call => f64::from(instruction.cost) + CALLEE_COST,
+                        _ => f64::from(instruction.cost),
+                    });
+            let is_tail_call = block.successors.is_empty()
+                && machine.instructions[block.instructions.end - 1].is_tail_call();
+            weight * (costs.sum::<f64>() + if is_tail_call { CALLEE_COST } else { 0.0 })
         });
-        let is_tail_call =
-            block.successors.is_empty() && machine.instructions[block.instructions.end - 1].is_tail_call();
-        weight * (costs.sum::<f64>() + if is_tail_call { CALLEE_COST } else { 0.0 })
-    });
     Score::from_cycles(cycles.sum())
 }

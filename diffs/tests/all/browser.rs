@@ -27,8 +27,13 @@ fn in_browser(report: &Report, script: &str) -> Value {
         </script></body>"
     );
     let page = dir.path().join("report.html");
-    std::fs::write(&page, html::render(&Summary::new(report, &Gates::default())).unwrap().replace("</body>", &driver))
-        .unwrap();
+    std::fs::write(
+        &page,
+        html::render(&Summary::new(report, &Gates::default()))
+            .unwrap()
+            .replace("</body>", &driver),
+    )
+    .unwrap();
 
     let mut chromium = Command::new(std::env::var_os("CHROMIUM").unwrap_or("chromium".into()));
     chromium.args([
@@ -38,18 +43,43 @@ fn in_browser(report: &Report, script: &str) -> Value {
         "--no-first-run",
         "--disable-background-networking",
     ]);
-    chromium.args(["--disable-component-update", "--disable-sync", "--timeout=60000", "--dump-dom"]);
+    chromium.args([
+        "--disable-component-update",
+        "--disable-sync",
+        "--timeout=60000",
+        "--dump-dom",
+    ]);
     if std::os::unix::fs::MetadataExt::uid(&page.metadata().unwrap()) == 0 {
         chromium.arg("--no-sandbox");
     }
-    let output = chromium.arg(format!("--user-data-dir={}", dir.path().join("profile").display())).arg(&page).output();
-    let dom = String::from_utf8(output.expect("chromium is on PATH, or named by CHROMIUM").stdout).unwrap();
-    let encoded =
-        dom.split("<title>result ").nth(1).expect("the script ran to its end").split([' ', '<']).next().unwrap();
+    let output = chromium
+        .arg(format!(
+            "--user-data-dir={}",
+            dir.path().join("profile").display()
+        ))
+        .arg(&page)
+        .output();
+    let dom = String::from_utf8(
+        output
+            .expect("chromium is on PATH, or named by CHROMIUM")
+            .stdout,
+    )
+    .unwrap();
+    let encoded = dom
+        .split("<title>result ")
+        .nth(1)
+        .expect("the script ran to its end")
+        .split([' ', '<'])
+        .next()
+        .unwrap();
     let mut parts = encoded.split('%');
     let mut bytes = parts.next().unwrap().as_bytes().to_vec();
     parts.for_each(|part| {
-        bytes.extend([u8::from_str_radix(&part[..2], 16).unwrap()].iter().chain(&part.as_bytes()[2..]))
+        bytes.extend(
+            [u8::from_str_radix(&part[..2], 16).unwrap()]
+                .iter()
+                .chain(&part.as_bytes()[2..]),
+        )
     });
     serde_json::from_slice(&bytes).unwrap()
 }
@@ -57,7 +87,13 @@ fn in_browser(report: &Report, script: &str) -> Value {
 #[test]
 #[ignore = "needs Chromium"]
 fn the_table_sorts_and_searches_and_opens_listings() {
-    let report = report((1..=300).map(|n| row(&format!("A:Method{n}()"), sized(301), sized(1 + 2 * (n + n / 150)))));
+    let report = report((1..=300).map(|n| {
+        row(
+            &format!("A:Method{n}()"),
+            sized(301),
+            sized(1 + 2 * (n + n / 150)),
+        )
+    }));
     let result = in_browser(
         &report,
         "const first = () => texts('#methods td')[0];
@@ -88,8 +124,15 @@ fn names_stay_text() {
         await opened();
         return [names, texts('dialog td.added')[0], window.hacked ?? all('img').length];",
     );
-    let (mut shown, mut names) = (serde_json::from_value::<Vec<String>>(result[0].clone()).unwrap(), hostile_names());
-    assert!(result[1].as_str().unwrap().contains(&names[0]), "{}", result[1]);
+    let (mut shown, mut names) = (
+        serde_json::from_value::<Vec<String>>(result[0].clone()).unwrap(),
+        hostile_names(),
+    );
+    assert!(
+        result[1].as_str().unwrap().contains(&names[0]),
+        "{}",
+        result[1]
+    );
     shown.sort();
     names.sort();
     assert_eq!((shown, &result[2]), (names, &json!(0)));

@@ -5,29 +5,58 @@ use spmi_diffs::{Compared, Report, Side, Subject, compare};
 /// x64 code from hexadecimal bytes.
 pub fn x64(hex: &str) -> Compiled {
     let digits: String = hex.split_whitespace().collect();
-    let code = (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect();
-    Compiled { outputs: Outputs { code, ..Outputs::default() }, ..Compiled::default() }
+    let code = (0..digits.len())
+        .step_by(2)
+        .map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap())
+        .collect();
+    Compiled {
+        outputs: Outputs {
+            code,
+            ..Outputs::default()
+        },
+        ..Compiled::default()
+    }
 }
 
 pub fn arm64(words: &[u32]) -> Compiled {
     let code = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-    Compiled { outputs: Outputs { code, target: Target::Arm64, ..Outputs::default() }, ..Compiled::default() }
+    Compiled {
+        outputs: Outputs {
+            code,
+            target: Target::Arm64,
+            ..Outputs::default()
+        },
+        ..Compiled::default()
+    }
 }
 
 pub fn relocated(mut compiled: Compiled, offset: u32, target: RelocTarget) -> Compiled {
-    let relocation = Relocation { section: Section::Code, offset, kind: RelocKind::REL32, addend: 0, target };
+    let relocation = Relocation {
+        section: Section::Code,
+        offset,
+        kind: RelocKind::REL32,
+        addend: 0,
+        target,
+    };
     compiled.outputs.relocations.push(relocation);
     compiled
 }
 
 pub fn named(mut compiled: Compiled, address: u64, name: &str) -> Compiled {
-    compiled.symbols.push(Symbol { address, name: name.to_owned() });
+    compiled.symbols.push(Symbol {
+        address,
+        name: name.to_owned(),
+    });
     compiled
 }
 
 /// `call [NAME]; ret`
 pub fn calling(address: u64, name: &str) -> Compiled {
-    named(relocated(x64("ff15 00000000 c3"), 2, RelocTarget::External(address)), address, name)
+    named(
+        relocated(x64("ff15 00000000 c3"), 2, RelocTarget::External(address)),
+        address,
+        name,
+    )
 }
 
 pub fn ok(compiled: Compiled) -> Outcome {
@@ -35,7 +64,12 @@ pub fn ok(compiled: Compiled) -> Outcome {
 }
 
 pub fn side(outcome: &Outcome) -> Side<'_> {
-    Side { outcome, version: Version::Net10, counts: None, same_as_live: false }
+    Side {
+        outcome,
+        version: Version::Net10,
+        counts: None,
+        same_as_live: false,
+    }
 }
 
 pub fn row(method: &str, base: Outcome, diff: Outcome) -> Compared {
@@ -44,7 +78,9 @@ pub fn row(method: &str, base: Outcome, diff: Outcome) -> Compared {
         method: method.to_owned(),
         tier: "FullOpts".to_owned(),
         id: blake3::hash(method.as_bytes()).to_hex()[..12].to_owned(),
-        target: base.compiled().map_or(Target::X64, |compiled| compiled.outputs.target),
+        target: base
+            .compiled()
+            .map_or(Target::X64, |compiled| compiled.outputs.target),
         il_bytes: 10,
     };
     compare(subject, [side(&base), side(&diff)])
@@ -59,7 +95,11 @@ pub fn report(rows: impl IntoIterator<Item = Compared>) -> Report {
 
 /// Code of this many bytes: `inc eax` over and over, perhaps `nop`, then `ret`.
 pub fn sized(bytes: usize) -> Outcome {
-    ok(x64(&format!("{}{}c3", "ffc0".repeat((bytes - 1) / 2), "90".repeat((bytes - 1) % 2))))
+    ok(x64(&format!(
+        "{}{}c3",
+        "ffc0".repeat((bytes - 1) / 2),
+        "90".repeat((bytes - 1) % 2)
+    )))
 }
 
 pub fn hostile_names() -> Vec<String> {
@@ -75,10 +115,18 @@ pub fn hostile_names() -> Vec<String> {
         "__Canon:*bold*_x_(__Canon)[link](to) ~~$a$~~",
         "Escape:\u{1b}[31m\u{1}\u{2}",
     ];
-    names.into_iter().map(str::to_owned).chain(["Long:".to_owned() + &"x".repeat(5000)]).collect()
+    names
+        .into_iter()
+        .map(str::to_owned)
+        .chain(["Long:".to_owned() + &"x".repeat(5000)])
+        .collect()
 }
 
 /// Each name is that of a method, and of the callee in its listing.
 pub fn hostile_report() -> Report {
-    report(hostile_names().iter().map(|name| row(name, sized(1), ok(calling(0x10_0000, name)))))
+    report(
+        hostile_names()
+            .iter()
+            .map(|name| row(name, sized(1), ok(calling(0x10_0000, name)))),
+    )
 }

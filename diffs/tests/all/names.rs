@@ -16,19 +16,28 @@ fn in_markdown() {
         let report = report([row(name, sized(1), ok(calling(0x10_0000, name)))]);
         let text = markdown::render(&Summary::new(&report, &Gates::default()));
         let (mut cells, mut strong) = (Vec::new(), 0);
-        for event in
-            Parser::new_ext(&text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH)
-        {
+        for event in Parser::new_ext(
+            &text,
+            Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH,
+        ) {
             match event {
                 Event::Start(Tag::TableCell) => cells.push(String::new()),
-                Event::Text(text) => cells.last_mut().into_iter().for_each(|cell| cell.push_str(&text)),
+                Event::Text(text) => cells
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|cell| cell.push_str(&text)),
                 Event::Start(Tag::Strong) => strong += 1,
                 Event::Html(html) | Event::InlineHtml(html) => {
-                    let mut tags = html
-                        .split('<')
-                        .skip(1)
-                        .map(|tag| tag.trim_start_matches('/').split(['>', ' ']).next().unwrap());
-                    assert!(tags.all(|tag| ["details", "summary", "code", "span", "br"].contains(&tag)), "{html}");
+                    let mut tags = html.split('<').skip(1).map(|tag| {
+                        tag.trim_start_matches('/')
+                            .split(['>', ' '])
+                            .next()
+                            .unwrap()
+                    });
+                    assert!(
+                        tags.all(|tag| ["details", "summary", "code", "span", "br"].contains(&tag)),
+                        "{html}"
+                    );
                 }
                 Event::Start(Tag::Emphasis | Tag::Link { .. } | Tag::Strikethrough)
                 | Event::Code(_)
@@ -38,7 +47,10 @@ fn in_markdown() {
                 _ => {}
             }
         }
-        assert!(cells.contains(&printable(name).into_owned()), "{name} is not in {cells:?}");
+        assert!(
+            cells.contains(&printable(name).into_owned()),
+            "{name} is not in {cells:?}"
+        );
         assert_eq!(strong, 1, "only the verdict is bold");
     }
 }
@@ -54,26 +66,54 @@ fn in_csv_and_file_names() {
     write_folder(&Summary::new(&report, &Gates::default()), &out).unwrap();
 
     let mut reader = csv::Reader::from_path(out.join("details.csv")).unwrap();
-    let records: Vec<std::collections::HashMap<String, String>> = reader.deserialize().map(Result::unwrap).collect();
+    let records: Vec<std::collections::HashMap<String, String>> =
+        reader.deserialize().map(Result::unwrap).collect();
     assert_eq!(records.len(), hostile_names().len());
     for (record, row) in records.iter().zip(&report.rows) {
         let name = &row.subject.method;
-        assert_eq!(record["Method full name"], if name.starts_with('=') { format!("'{name}") } else { name.clone() });
-        assert!(record.values().all(|field| !field.starts_with(['=', '+', '-', '@'])));
+        assert_eq!(
+            record["Method full name"],
+            if name.starts_with('=') {
+                format!("'{name}")
+            } else {
+                name.clone()
+            }
+        );
+        assert!(
+            record
+                .values()
+                .all(|field| !field.starts_with(['=', '+', '-', '@']))
+        );
         let listing = fs::read_to_string(out.join("diff").join(&record["Listing"])).unwrap();
         let title = format!("for method {} (FullOpts)", printable(name));
-        assert!(listing.lines().next().unwrap().ends_with(&title) && listing.lines().last().unwrap().ends_with(&title));
+        assert!(
+            listing.lines().next().unwrap().ends_with(&title)
+                && listing.lines().last().unwrap().ends_with(&title)
+        );
     }
     let entries = |path: &str| fs::read_dir(dir.path().join(path)).unwrap().count();
-    assert_eq!(["", "a", "a/b", "a/b/out", "a/b/out/base"].map(entries), [1, 1, 1, 5, records.len()]);
+    assert_eq!(
+        ["", "a", "a/b", "a/b/out", "a/b/out/base"].map(entries),
+        [1, 1, 1, 5, records.len()]
+    );
 }
 
 #[test]
 fn on_the_terminal() {
-    let style = terminal::Style { colour: false, width: 120, examples: 99, example_lines: 99 };
+    let style = terminal::Style {
+        colour: false,
+        width: 120,
+        examples: 99,
+        example_lines: 99,
+    };
     let text = terminal::render(&Summary::new(&hostile_report(), &Gates::default()), style);
     assert!(text.chars().all(|c| c == '\n' || !c.is_control()));
-    assert!(text.lines().skip_while(|line| *line != "Code").all(|line| line.chars().count() <= 120), "{text}");
+    assert!(
+        text.lines()
+            .skip_while(|line| *line != "Code")
+            .all(|line| line.chars().count() <= 120),
+        "{text}"
+    );
 }
 
 #[test]

@@ -10,14 +10,23 @@ use spmi_diffs::score::IlCounts;
 use crate::fixtures::*;
 
 fn score(compiled: Compiled, counts: Option<&IlCounts>) -> f64 {
-    ending(Side { counts, ..side(&ok(compiled)) }).measures().unwrap().score.cycles()
+    ending(Side {
+        counts,
+        ..side(&ok(compiled))
+    })
+    .measures()
+    .unwrap()
+    .score
+    .cycles()
 }
 
-/// How often the two bytes at `@@` run: the cost of a division there, over that of a division run once.
+/// How often the two bytes at `@@` run: the cost of a division there, over that of a division run
+/// once.
 fn runs_with(code: &str, prepare: impl Fn(Compiled) -> Compiled, counts: Option<&IlCounts>) -> f64 {
     let (division, increment) = ("f7f1", "ffc0");
     let with = |filling| score(prepare(x64(&code.replace("@@", filling))), counts);
-    let runs = (with(division) - with(increment)) / (score(x64(division), None) - score(x64(increment), None));
+    let runs = (with(division) - with(increment))
+        / (score(x64(division), None) - score(x64(increment), None));
     (runs * 10.0).round() / 10.0
 }
 
@@ -27,7 +36,11 @@ fn runs(code: &str) -> f64 {
 
 fn mapped(statements: &[(u32, u32)]) -> impl Fn(Compiled) -> Compiled {
     |mut compiled| {
-        let mapping = |&(native_offset, il_offset)| OffsetMapping { native_offset, il_offset, source: 0 };
+        let mapping = |&(native_offset, il_offset)| OffsetMapping {
+            native_offset,
+            il_offset,
+            source: 0,
+        };
         compiled.outputs.boundaries = statements.iter().map(mapping).collect();
         compiled
     }
@@ -50,7 +63,10 @@ fn loops_multiply_however_many_exits_they_have() {
 #[test]
 fn loop_inversion_hardly_moves_the_body() {
     let (top_tested, inverted) = (runs("7404 @@ ebfa c3"), runs("7404 @@ 75fc c3"));
-    assert!((top_tested / inverted - 1.0).abs() < 0.07, "{top_tested} against {inverted}");
+    assert!(
+        (top_tested / inverted - 1.0).abs() < 0.07,
+        "{top_tested} against {inverted}"
+    );
 }
 
 #[test]
@@ -73,18 +89,34 @@ fn a_called_finally_runs() {
 fn a_switch_shares_its_weight_among_its_cases() {
     let table = |compiled| {
         let mut compiled = relocated(compiled, 3, RelocTarget::Data(0));
-        compiled.outputs.data = [22u32, 25].iter().flat_map(|target| target.to_le_bytes()).collect();
+        compiled.outputs.data = [22u32, 25]
+            .iter()
+            .flat_map(|target| target.to_le_bytes())
+            .collect();
         compiled
     };
-    assert_eq!(runs_with("488d0d00000000 8b0cb9 488d15efffffff 4801d1 ffe1 @@ c3 c3", table, None), 0.5);
+    assert_eq!(
+        runs_with(
+            "488d0d00000000 8b0cb9 488d15efffffff 4801d1 ffe1 @@ c3 c3",
+            table,
+            None
+        ),
+        0.5
+    );
 }
 
 #[test]
 fn the_fallback_of_a_cloned_loop_is_cold() {
     // The fast loop has lost its second statement.
     let statements = mapped(&[(0, 0), (2, 5), (6, 9), (7, 5), (9, 7), (11, 9)]);
-    assert_eq!(runs_with("7405 @@ 75fc c3 ffc0 75fc c3", &statements, None), 8.0);
-    assert_eq!(runs_with("7405 ffc0 75fc c3 @@ 75fc c3", &statements, None), 0.0);
+    assert_eq!(
+        runs_with("7405 @@ 75fc c3 ffc0 75fc c3", &statements, None),
+        8.0
+    );
+    assert_eq!(
+        runs_with("7405 ffc0 75fc c3 @@ 75fc c3", &statements, None),
+        0.0
+    );
 }
 
 #[test]
@@ -94,25 +126,45 @@ fn a_profile_replaces_the_guess() {
     assert_eq!(runs_with("31c0 @@ 75fc c3", once, counts.as_ref()), 100.0);
     // Unrolled by two, each copy runs half as often.
     let twice = mapped(&[(0, 0), (2, 5), (4, 7), (6, 5), (8, 7), (10, 9)]);
-    assert_eq!(runs_with("31c0 @@ ffc1 ffc0 75f8 c3", twice, counts.as_ref()), 50.0);
+    assert_eq!(
+        runs_with("31c0 @@ ffc1 ffc0 75f8 c3", twice, counts.as_ref()),
+        50.0
+    );
 }
 
 #[test]
 fn a_profile_is_read_against_the_il() {
     // ldarg.0; brfalse.s 5; nop; nop; ret
     let il = [0x02, 0x2c, 0x02, 0x00, 0x00, 0x2a];
-    let count =
-        |il_offset, count| ProfileItem { kind: PgoKind::BLOCK_INT_COUNT, il_offset, other: 0, values: vec![count] };
-    let profile = Profile { items: vec![count(0, 200), count(3, 20), count(5, 200)], ..Profile::default() };
+    let count = |il_offset, count| ProfileItem {
+        kind: PgoKind::BLOCK_INT_COUNT,
+        il_offset,
+        other: 0,
+        values: vec![count],
+    };
+    let profile = Profile {
+        items: vec![count(0, 200), count(3, 20), count(5, 200)],
+        ..Profile::default()
+    };
     let counts = IlCounts::from_profile(&il, &[], &profile);
-    assert_eq!(runs_with("7402 @@ c3", mapped(&[(0, 0), (2, 3), (4, 5)]), counts.as_ref()), 0.1);
+    assert_eq!(
+        runs_with(
+            "7402 @@ c3",
+            mapped(&[(0, 0), (2, 3), (4, 5)]),
+            counts.as_ref()
+        ),
+        0.1
+    );
 }
 
 #[test]
 fn a_comparison_is_free_straight_before_its_branch() {
     let [fused, apart, alone] =
         ["89c1 39c8 7400 c3", "39c8 89c1 7400 c3", "89c1 7400 c3"].map(|it| score(x64(it), None));
-    assert!(fused == alone && fused < apart, "{fused}, {apart} and {alone}");
+    assert!(
+        fused == alone && fused < apart,
+        "{fused}, {apart} and {alone}"
+    );
 }
 
 #[test]
@@ -123,7 +175,15 @@ fn a_call_costs_more_than_a_small_inlined_body() {
 #[test]
 fn arm64_has_loops_and_costs_too() {
     let (add, sdiv, loop_back, ret) = (0x8b020020, 0x9ac20c20, 0x54ffffe1, 0xd65f03c0);
-    let dearer = |words: &dyn Fn(u32) -> Vec<u32>| score(arm64(&words(sdiv)), None) - score(arm64(&words(add)), None);
-    let (straight, looped) = (dearer(&|word| vec![word, ret]), dearer(&|word| vec![word, loop_back, ret]));
-    assert!(straight > 10.0 && (looped / straight - 8.0).abs() < 0.01, "{straight} and {looped}");
+    let dearer = |words: &dyn Fn(u32) -> Vec<u32>| {
+        score(arm64(&words(sdiv)), None) - score(arm64(&words(add)), None)
+    };
+    let (straight, looped) = (
+        dearer(&|word| vec![word, ret]),
+        dearer(&|word| vec![word, loop_back, ret]),
+    );
+    assert!(
+        straight > 10.0 && (looped / straight - 8.0).abs() < 0.01,
+        "{straight} and {looped}"
+    );
 }

@@ -1,7 +1,7 @@
 //! Bit streams, packed from the low end of each byte.
 //!
-//! A variable-length number is a series of `base`-bit groups, lowest first, each followed by a bit that says
-//! whether another follows.
+//! A variable-length number is a series of `base`-bit groups, lowest first, each followed by a bit
+//! that says whether another follows.
 
 use crate::DecodeError;
 
@@ -14,7 +14,11 @@ pub(crate) struct BitWriter {
 
 impl BitWriter {
     pub fn with_capacity(bytes: usize) -> Self {
-        BitWriter { bytes: Vec::with_capacity(bytes), pending: 0, pending_bits: 0 }
+        BitWriter {
+            bytes: Vec::with_capacity(bytes),
+            pending: 0,
+            pending_bits: 0,
+        }
     }
 
     pub fn position(&self) -> usize {
@@ -23,11 +27,15 @@ impl BitWriter {
 
     #[inline]
     pub fn bits(&mut self, value: u32, count: u32) {
-        debug_assert!(u64::from(value) >> count == 0, "{value} does not fit in {count} bits");
+        debug_assert!(
+            u64::from(value) >> count == 0,
+            "{value} does not fit in {count} bits"
+        );
         self.pending |= u64::from(value) << self.pending_bits;
         self.pending_bits += count;
         if self.pending_bits >= 32 {
-            self.bytes.extend_from_slice(&(self.pending as u32).to_le_bytes());
+            self.bytes
+                .extend_from_slice(&(self.pending as u32).to_le_bytes());
             self.pending >>= 32;
             self.pending_bits -= 32;
         }
@@ -57,7 +65,10 @@ impl BitWriter {
     pub fn signed(&mut self, mut value: i32, base: u32) {
         loop {
             let last = matches!(value >> (base - 1), 0 | -1);
-            self.bits(value as u32 & ((1 << base) - 1) | u32::from(!last) << base, base + 1);
+            self.bits(
+                value as u32 & ((1 << base) - 1) | u32::from(!last) << base,
+                base + 1,
+            );
             if last {
                 return;
             }
@@ -67,7 +78,9 @@ impl BitWriter {
 
     /// The bytes written, with the last one padded.
     pub fn finish(mut self) -> Vec<u8> {
-        self.bytes.extend_from_slice(&self.pending.to_le_bytes()[..self.pending_bits.div_ceil(8) as usize]);
+        self.bytes.extend_from_slice(
+            &self.pending.to_le_bytes()[..self.pending_bits.div_ceil(8) as usize],
+        );
         self.bytes
     }
 }
@@ -84,7 +97,10 @@ impl<'a> BitReader<'a> {
     }
 
     pub fn at(&self, position: usize) -> Self {
-        BitReader { bytes: self.bytes, position }
+        BitReader {
+            bytes: self.bytes,
+            position,
+        }
     }
 
     pub fn is_exhausted(&self) -> bool {
@@ -92,7 +108,10 @@ impl<'a> BitReader<'a> {
     }
 
     pub fn bit(&mut self) -> Result<bool, DecodeError> {
-        let byte = self.bytes.get(self.position / 8).ok_or(DecodeError::Truncated)?;
+        let byte = self
+            .bytes
+            .get(self.position / 8)
+            .ok_or(DecodeError::Truncated)?;
         let bit = byte >> (self.position % 8) & 1 != 0;
         self.position += 1;
         Ok(bit)
@@ -102,7 +121,10 @@ impl<'a> BitReader<'a> {
         if count > 32 {
             return Err(DecodeError::Malformed("a field is wider than 32 bits"));
         }
-        (0..count).try_fold(0, |value, index| Ok(value | u32::from(self.bit()?) << index))
+        (0..count).try_fold(
+            0,
+            |value, index| Ok(value | u32::from(self.bit()?) << index),
+        )
     }
 
     /// A variable-length number and its width in bits.
@@ -121,13 +143,21 @@ impl<'a> BitReader<'a> {
     /// Small enough that sums and scaled values of a few of these cannot overflow.
     pub fn unsigned(&mut self, base: u32) -> Result<u32, DecodeError> {
         let (value, _) = self.groups(base)?;
-        if value < 1 << 28 { Ok(value as u32) } else { Err(TOO_LARGE) }
+        if value < 1 << 28 {
+            Ok(value as u32)
+        } else {
+            Err(TOO_LARGE)
+        }
     }
 
     pub fn signed(&mut self, base: u32) -> Result<i32, DecodeError> {
         let (value, width) = self.groups(base)?;
         let value = (value as i64) << (64 - width) >> (64 - width);
-        if value.abs() < 1 << 28 { Ok(value as i32) } else { Err(TOO_LARGE) }
+        if value.abs() < 1 << 28 {
+            Ok(value as i32)
+        } else {
+            Err(TOO_LARGE)
+        }
     }
 }
 

@@ -1,4 +1,5 @@
-//! The GC info writer against the reader, and both against blobs that the runtime is known to accept.
+//! The GC info writer against the reader, and both against blobs that the runtime is known to
+//! accept.
 
 use std::collections::BTreeSet;
 
@@ -9,17 +10,24 @@ use proptest::option;
 use proptest::prelude::*;
 
 fn slot(location: impl Strategy<Value = Location>) -> impl Strategy<Value = Slot> {
-    (location, prop::bool::weighted(0.3), prop::bool::weighted(0.1)).prop_map(|(location, interior, pinned)| Slot {
+    (
         location,
-        interior,
-        pinned,
-    })
+        prop::bool::weighted(0.3),
+        prop::bool::weighted(0.1),
+    )
+        .prop_map(|(location, interior, pinned)| Slot {
+            location,
+            interior,
+            pinned,
+        })
 }
 
 fn stack() -> impl Strategy<Value = Location> {
     let base = prop::sample::select(vec![StackBase::CallerSp, StackBase::Sp, StackBase::Frame]);
-    (prop_oneof![-40..40, -100_000..100_000], base)
-        .prop_map(|(words, base)| Location::Stack { offset: words * 8, base })
+    (prop_oneof![-40..40, -100_000..100_000], base).prop_map(|(words, base)| Location::Stack {
+        offset: words * 8,
+        base,
+    })
 }
 
 prop_compose! {
@@ -99,20 +107,50 @@ proptest! {
 
 #[test]
 fn a_leaf_is_two_bytes() {
-    let info = GcInfo { header: Header { code_length: 8, ..Header::default() }, ..GcInfo::default() };
+    let info = GcInfo {
+        header: Header {
+            code_length: 8,
+            ..Header::default()
+        },
+        ..GcInfo::default()
+    };
     assert_eq!(gc::encode(&info, Arch::X64), [0x20, 0x00]);
 }
 
 #[test]
 fn text_names_slots_in_code_order() {
-    let rbx = Slot { location: Location::Register(3), interior: false, pinned: false };
-    let local =
-        Slot { location: Location::Stack { offset: -16, base: StackBase::Frame }, interior: true, pinned: true };
-    let header = Header { code_length: 32, base_register: Some(5), ..Header::default() };
-    let mut info = GcInfo { header, tracked: vec![rbx], untracked: vec![local], ..GcInfo::default() };
+    let rbx = Slot {
+        location: Location::Register(3),
+        interior: false,
+        pinned: false,
+    };
+    let local = Slot {
+        location: Location::Stack {
+            offset: -16,
+            base: StackBase::Frame,
+        },
+        interior: true,
+        pinned: true,
+    };
+    let header = Header {
+        code_length: 32,
+        base_register: Some(5),
+        ..Header::default()
+    };
+    let mut info = GcInfo {
+        header,
+        tracked: vec![rbx],
+        untracked: vec![local],
+        ..GcInfo::default()
+    };
     info.push_safepoint(9, [0]);
     assert_eq!(
         info.lines(Arch::X64),
-        ["code length 0x20", "base register rbp", "untracked [rbp-0x10](byref)(pinned)", "0x0009 safepoint rbx"]
+        [
+            "code length 0x20",
+            "base register rbp",
+            "untracked [rbp-0x10](byref)(pinned)",
+            "0x0009 safepoint rbx"
+        ]
     );
 }

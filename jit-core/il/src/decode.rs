@@ -5,11 +5,42 @@ use crate::Comparison as C;
 use crate::Primitive::{self, *};
 use crate::{Il, Instruction, InvalidIl};
 
-const BRANCHES: [C; 10] = [C::Eq, C::Ge, C::Gt, C::Le, C::Lt, C::NeUn, C::GeUn, C::GtUn, C::LeUn, C::LtUn];
+const BRANCHES: [C; 10] = [
+    C::Eq,
+    C::Ge,
+    C::Gt,
+    C::Le,
+    C::Lt,
+    C::NeUn,
+    C::GeUn,
+    C::GtUn,
+    C::LeUn,
+    C::LtUn,
+];
 const LOADS: [Primitive; 11] = [I1, U1, I2, U2, I4, U4, I8, I8, R4, R8, Ref];
-const ARITHMETIC: [A; 13] =
-    [A::Add, A::Sub, A::Mul, A::Div, A::DivUn, A::Rem, A::RemUn, A::And, A::Or, A::Xor, A::Shl, A::Shr, A::ShrUn];
-const CHECKED: [A; 6] = [A::AddOvf, A::AddOvfUn, A::MulOvf, A::MulOvfUn, A::SubOvf, A::SubOvfUn];
+const ARITHMETIC: [A; 13] = [
+    A::Add,
+    A::Sub,
+    A::Mul,
+    A::Div,
+    A::DivUn,
+    A::Rem,
+    A::RemUn,
+    A::And,
+    A::Or,
+    A::Xor,
+    A::Shl,
+    A::Shr,
+    A::ShrUn,
+];
+const CHECKED: [A; 6] = [
+    A::AddOvf,
+    A::AddOvfUn,
+    A::MulOvf,
+    A::MulOvfUn,
+    A::SubOvf,
+    A::SubOvfUn,
+];
 
 /// Decodes a whole method body.
 pub fn decode(code: &[u8]) -> Result<Vec<Instruction>, InvalidIl> {
@@ -17,16 +48,25 @@ pub fn decode(code: &[u8]) -> Result<Vec<Instruction>, InvalidIl> {
     let mut instructions = Vec::with_capacity(code.len() / 2 + 1);
     while reader.at < code.len() {
         let offset = reader.at as u32;
-        instructions.push(Instruction { offset, il: reader.instruction()? });
+        instructions.push(Instruction {
+            offset,
+            il: reader.instruction()?,
+        });
     }
     Ok(instructions)
 }
 
 /// The targets of the `switch` at `offset`, which has been decoded before.
-pub(crate) fn switch_targets(code: &[u8], offset: u32, cases: u32) -> impl Iterator<Item = u32> + '_ {
+pub(crate) fn switch_targets(
+    code: &[u8],
+    offset: u32,
+    cases: u32,
+) -> impl Iterator<Item = u32> + '_ {
     let (start, end) = (offset + 5, offset + 5 + 4 * cases);
     let (entries, _) = code[start as usize..end as usize].as_chunks();
-    entries.iter().map(move |&entry| end.wrapping_add(u32::from_le_bytes(entry)))
+    entries
+        .iter()
+        .map(move |&entry| end.wrapping_add(u32::from_le_bytes(entry)))
 }
 
 struct Reader<'a> {
@@ -36,7 +76,9 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn bytes<const N: usize>(&mut self) -> Result<[u8; N], InvalidIl> {
-        let bytes = self.code[self.at..].first_chunk().ok_or(InvalidIl("the last instruction is cut short"))?;
+        let bytes = self.code[self.at..]
+            .first_chunk()
+            .ok_or(InvalidIl("the last instruction is cut short"))?;
         self.at += N;
         Ok(*bytes)
     }
@@ -163,7 +205,9 @@ impl Reader<'_> {
         let opcode = self.u8()?;
         Ok(match opcode {
             0x00 => Il::ArgList,
-            0x01..=0x05 => Il::Compare([C::Eq, C::Gt, C::GtUn, C::Lt, C::LtUn][usize::from(opcode - 1)]),
+            0x01..=0x05 => {
+                Il::Compare([C::Eq, C::Gt, C::GtUn, C::Lt, C::LtUn][usize::from(opcode - 1)])
+            }
             0x06 => Il::LdFtn(self.u32()?),
             0x07 => Il::LdVirtFtn(self.u32()?),
             0x09 => Il::LdArg(self.u16()?),

@@ -36,7 +36,11 @@ impl From<EhClause> for Clause {
         };
         let range = |start: u32, length: u32| start..start.saturating_add(length);
         let protected = range(clause.try_offset, clause.try_length);
-        Clause { protected, handler: range(clause.handler_offset, clause.handler_length), kind }
+        Clause {
+            protected,
+            handler: range(clause.handler_offset, clause.handler_length),
+            kind,
+        }
     }
 }
 
@@ -49,7 +53,9 @@ impl Clause {
     }
 
     fn ranges(&self) -> impl Iterator<Item = Range<u32>> {
-        [self.protected.clone(), self.handler.clone()].into_iter().chain(self.filter())
+        [self.protected.clone(), self.handler.clone()]
+            .into_iter()
+            .chain(self.filter())
     }
 }
 
@@ -96,14 +102,18 @@ pub struct FlowGraph {
 }
 
 impl FlowGraph {
-    pub fn build(code: &[u8], clauses: Vec<Clause>, next_branch: NextBranch) -> Result<FlowGraph, InvalidIl> {
+    pub fn build(
+        code: &[u8],
+        clauses: Vec<Clause>,
+        next_branch: NextBranch,
+    ) -> Result<FlowGraph, InvalidIl> {
         let instructions = decode(code)?;
         let size = code.len() as u32;
         let after = |index: usize| instructions.get(index + 1).map_or(size, |next| next.offset);
         let mut starts = vec![0, size];
         for (index, &Instruction { offset, il }) in instructions.iter().enumerate() {
-            let folded =
-                next_branch == NextBranch::Folded && matches!(il, Il::Br(to) | Il::Leave(to) if to == after(index));
+            let folded = next_branch == NextBranch::Folded
+                && matches!(il, Il::Br(to) | Il::Leave(to) if to == after(index));
             if !folded && end_of(&instructions, index).is_some() {
                 starts.push(after(index));
                 starts.extend(il.target());
@@ -113,7 +123,12 @@ impl FlowGraph {
             }
         }
         check_nesting(&clauses)?;
-        starts.extend(clauses.iter().flat_map(Clause::ranges).flat_map(|range| [range.start, range.end]));
+        starts.extend(
+            clauses
+                .iter()
+                .flat_map(Clause::ranges)
+                .flat_map(|range| [range.start, range.end]),
+        );
         starts.sort_unstable();
         starts.dedup();
         if size == 0 || starts.last() != Some(&size) {
@@ -127,7 +142,10 @@ impl FlowGraph {
         let mut blocks = Vec::with_capacity(starts.len() - 1);
         let mut first = 0;
         for bounds in starts.windows(2) {
-            let count = instructions[first..].iter().take_while(|it| it.offset < bounds[1]).count();
+            let count = instructions[first..]
+                .iter()
+                .take_while(|it| it.offset < bounds[1])
+                .count();
             if count == 0 || instructions[first].offset != bounds[0] {
                 return Err(InvalidIl("a block starts inside an instruction"));
             }
@@ -139,21 +157,36 @@ impl FlowGraph {
             let end = end_of(&instructions, last).unwrap_or(BlockEnd::Jump);
             let mut successors = SmallVec::new();
             if let Il::Switch(cases) = il {
-                successors = switch_targets(code, offset, cases).map(block_at).collect::<Result<_, _>>()?;
+                successors = switch_targets(code, offset, cases)
+                    .map(block_at)
+                    .collect::<Result<_, _>>()?;
             }
             successors.extend(il.target().map(block_at).transpose()?);
-            if matches!(end, BlockEnd::Branch | BlockEnd::Switch) || end == BlockEnd::Jump && successors.is_empty() {
+            if matches!(end, BlockEnd::Branch | BlockEnd::Switch)
+                || end == BlockEnd::Jump && successors.is_empty()
+            {
                 successors.push(block_at(bounds[1])?);
             }
-            blocks.push(IlBlock { offsets: bounds[0]..bounds[1], instructions: first..last + 1, end, successors });
+            blocks.push(IlBlock {
+                offsets: bounds[0]..bounds[1],
+                instructions: first..last + 1,
+                end,
+                successors,
+            });
             first = last + 1;
         }
-        Ok(FlowGraph { instructions, blocks, clauses })
+        Ok(FlowGraph {
+            instructions,
+            blocks,
+            clauses,
+        })
     }
 
     /// The block that starts at `offset`.
     pub fn block_at(&self, offset: u32) -> Option<usize> {
-        self.blocks.binary_search_by_key(&offset, |block| block.offsets.start).ok()
+        self.blocks
+            .binary_search_by_key(&offset, |block| block.offsets.start)
+            .ok()
     }
 
     pub fn instructions_of(&self, block: usize) -> &[Instruction] {
@@ -163,19 +196,27 @@ impl FlowGraph {
     /// The first blocks of handlers and filters, each with the kind of its clause.
     pub fn handler_entries(&self) -> impl Iterator<Item = (usize, &Clause)> {
         self.clauses.iter().flat_map(move |clause| {
-            let starts = [Some(clause.handler.start), clause.filter().map(|filter| filter.start)];
-            starts.into_iter().flatten().filter_map(move |start| Some((self.block_at(start)?, clause)))
+            let starts = [
+                Some(clause.handler.start),
+                clause.filter().map(|filter| filter.start),
+            ];
+            starts
+                .into_iter()
+                .flatten()
+                .filter_map(move |start| Some((self.block_at(start)?, clause)))
         })
     }
 
-    /// For each block, the number of different blocks that lead to it. The method's entry counts as one.
+    /// For each block, the number of different blocks that lead to it. The method's entry counts as
+    /// one.
     pub fn predecessor_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.blocks.len()];
         let mut last_source = vec![usize::MAX; self.blocks.len()];
         counts[0] = 1;
         for (source, block) in self.blocks.iter().enumerate() {
             for &target in &block.successors {
-                counts[target] += u32::from(std::mem::replace(&mut last_source[target], source) != source);
+                counts[target] +=
+                    u32::from(std::mem::replace(&mut last_source[target], source) != source);
             }
         }
         counts
@@ -183,8 +224,13 @@ impl FlowGraph {
 
     /// The blocks that a branch goes back to, in order.
     pub fn backward_targets(&self) -> Vec<usize> {
-        let backward =
-            |(index, block): (usize, &IlBlock)| block.successors.clone().into_iter().filter(move |&it| it <= index);
+        let backward = |(index, block): (usize, &IlBlock)| {
+            block
+                .successors
+                .clone()
+                .into_iter()
+                .filter(move |&it| it <= index)
+        };
         let mut targets: Vec<usize> = self.blocks.iter().enumerate().flat_map(backward).collect();
         targets.sort_unstable();
         targets.dedup();
@@ -202,8 +248,13 @@ fn end_of(instructions: &[Instruction], index: usize) -> Option<BlockEnd> {
         Il::Throw | Il::Rethrow => Some(BlockEnd::Throw),
         Il::EndFinally | Il::EndFilter => Some(BlockEnd::EndHandler),
         Il::Call(_) | Il::CallI(_) | Il::CallVirt(_) => {
-            let mut prefixes = instructions[..index].iter().rev().take_while(|it| it.il.is_prefix());
-            prefixes.any(|it| it.il == Il::Tail).then_some(BlockEnd::Return)
+            let mut prefixes = instructions[..index]
+                .iter()
+                .rev()
+                .take_while(|it| it.il.is_prefix());
+            prefixes
+                .any(|it| it.il == Il::Tail)
+                .then_some(BlockEnd::Return)
         }
         _ => None,
     }
@@ -213,8 +264,12 @@ fn end_of(instructions: &[Instruction], index: usize) -> Option<BlockEnd> {
 fn check_nesting(clauses: &[Clause]) -> Result<(), InvalidIl> {
     let mut ranges = Vec::new();
     for clause in clauses {
-        let handling = clause.filter().map_or(clause.handler.start, |filter| filter.start)..clause.handler.end;
-        let apart = clause.protected.end <= handling.start || handling.end <= clause.protected.start;
+        let handling = clause
+            .filter()
+            .map_or(clause.handler.start, |filter| filter.start)
+            ..clause.handler.end;
+        let apart =
+            clause.protected.end <= handling.start || handling.end <= clause.protected.start;
         if !apart || clause.ranges().any(|range| range.is_empty()) {
             return Err(InvalidIl("an exception clause is malformed"));
         }

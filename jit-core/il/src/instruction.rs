@@ -1,4 +1,5 @@
-//! CIL instructions (ECMA-335, partition III), with the short and the numbered forms folded together.
+//! CIL instructions (ECMA-335, partition III), with the short and the numbered forms folded
+//! together.
 
 /// A decoded instruction. Branch targets are IL offsets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +61,8 @@ pub enum Comparison {
     LtUn,
 }
 
-/// A `u32` operand is a token, unless the instruction is a branch. Both targets have 64-bit native integers.
+/// A `u32` operand is a token, unless the instruction is a branch. Both targets have 64-bit native
+/// integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Il {
     Nop,
@@ -149,13 +151,20 @@ pub enum Il {
 
 impl Il {
     pub fn is_prefix(self) -> bool {
-        matches!(self, Il::Unaligned | Il::Volatile | Il::Tail | Il::Constrained(_) | Il::ReadOnly)
+        matches!(
+            self,
+            Il::Unaligned | Il::Volatile | Il::Tail | Il::Constrained(_) | Il::ReadOnly
+        )
     }
 
     /// The target of a branch or a `leave`.
     pub fn target(self) -> Option<u32> {
         match self {
-            Il::Br(to) | Il::BrFalse(to) | Il::BrTrue(to) | Il::BrCompare(_, to) | Il::Leave(to) => Some(to),
+            Il::Br(to)
+            | Il::BrFalse(to)
+            | Il::BrTrue(to)
+            | Il::BrCompare(_, to)
+            | Il::Leave(to) => Some(to),
             _ => None,
         }
     }

@@ -1,7 +1,8 @@
 //! CIL decoding, the flow graph, and profiles.
 //!
-//! A profile names blocks by their IL offsets, so it fits only the graph that it was taken on. That is why this crate
-//! knows nothing of roots, inlinees or tiers: everybody gets their graph from [`FlowGraph::build`].
+//! A profile names blocks by their IL offsets, so it fits only the graph that it was taken on. That
+//! is why this crate knows nothing of roots, inlinees or tiers: everybody gets their graph from
+//! [`FlowGraph::build`].
 
 mod decode;
 mod flow;

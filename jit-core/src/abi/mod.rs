@@ -1,7 +1,9 @@
-//! Where arguments and results go: System V on x64 and AAPCS64 on arm64, as CoreCLR amends them (clr-abi.md).
+//! Where arguments and results go: System V on x64 and AAPCS64 on arm64, as CoreCLR amends them
+//! (clr-abi.md).
 //!
-//! The order is `this`, the return buffer (on arm64 always in x8), the generic context, then the parameters. Every
-//! stack argument takes whole words. How a struct splits over registers is [`Runtime::pieces`].
+//! The order is `this`, the return buffer (on arm64 always in x8), the generic context, then the
+//! parameters. Every stack argument takes whole words. How a struct splits over registers is
+//! [`Runtime::pieces`].
 
 use smallvec::SmallVec;
 
@@ -13,7 +15,8 @@ use crate::target::{Arch, Reg};
 pub struct Convention {
     integer_arguments: &'static [u8],
     integer_results: [u8; 2],
-    /// Where the return buffer goes if it is not an ordinary argument. Otherwise the callee returns it.
+    /// Where the return buffer goes if it is not an ordinary argument. Otherwise the callee
+    /// returns it.
     return_buffer: Option<Reg>,
     /// The cell of a virtual stub dispatch call.
     pub dispatch_cell: Reg,
@@ -65,7 +68,11 @@ impl Convention {
     }
 
     pub fn result_register(&self, ty: Ty) -> Reg {
-        if ty.is_int() { Reg::int(self.integer_results[0]) } else { Reg::vector(0) }
+        if ty.is_int() {
+            Reg::int(self.integer_results[0])
+        } else {
+            Reg::vector(0)
+        }
     }
 
     /// Whether a method with a return buffer gives its address back.
@@ -77,17 +84,31 @@ impl Convention {
     pub fn result(&self, runtime: &Runtime, ty: &Type) -> Option<RegisterPieces> {
         match ty {
             Type::Void => Some(SmallVec::new()),
-            &Type::Scalar(ty) => {
-                Some(SmallVec::from_slice(&[(self.result_register(ty.ty()), Piece { offset: 0, ty })]))
-            }
+            &Type::Scalar(ty) => Some(SmallVec::from_slice(&[(
+                self.result_register(ty.ty()),
+                Piece { offset: 0, ty },
+            )])),
             Type::Struct(layout) => {
-                let (mut integers, mut vectors) =
-                    (self.integer_results.into_iter().map(Reg::int), (0..4).map(Reg::vector));
+                let (mut integers, mut vectors) = (
+                    self.integer_results.into_iter().map(Reg::int),
+                    (0..4).map(Reg::vector),
+                );
                 let pieces = runtime.pieces(layout);
                 let next = |&piece: &Piece| {
-                    Some((if piece.ty.ty().is_int() { integers.next() } else { vectors.next() }?, piece))
+                    Some((
+                        if piece.ty.ty().is_int() {
+                            integers.next()
+                        } else {
+                            vectors.next()
+                        }?,
+                        piece,
+                    ))
                 };
-                if pieces.is_empty() { None } else { pieces.iter().map(next).collect() }
+                if pieces.is_empty() {
+                    None
+                } else {
+                    pieces.iter().map(next).collect()
+                }
             }
         }
     }
@@ -103,12 +124,19 @@ pub struct Assigner {
 
 impl Assigner {
     pub fn new(arch: Arch) -> Assigner {
-        Assigner { arch, integers: 0, vectors: 0, stack_bytes: 0 }
+        Assigner {
+            arch,
+            integers: 0,
+            vectors: 0,
+            stack_bytes: 0,
+        }
     }
 
     fn register(&mut self, ty: Ty) -> Option<Reg> {
         if ty.is_int() {
-            let number = *Convention::of(self.arch).integer_arguments.get(usize::from(self.integers))?;
+            let number = *Convention::of(self.arch)
+                .integer_arguments
+                .get(usize::from(self.integers))?;
             self.integers += 1;
             Some(Reg::int(number))
         } else if self.vectors < VECTOR_ARGUMENTS {
@@ -126,11 +154,14 @@ impl Assigner {
     }
 
     pub fn scalar(&mut self, ty: Ty) -> ArgPlace {
-        self.register(ty).map_or_else(|| ArgPlace::Stack(self.stack(8)), ArgPlace::Reg)
+        self.register(ty)
+            .map_or_else(|| ArgPlace::Stack(self.stack(8)), ArgPlace::Reg)
     }
 
     pub fn return_buffer(&mut self) -> ArgPlace {
-        Convention::of(self.arch).return_buffer.map_or_else(|| self.scalar(Ty::I64), ArgPlace::Reg)
+        Convention::of(self.arch)
+            .return_buffer
+            .map_or_else(|| self.scalar(Ty::I64), ArgPlace::Reg)
     }
 
     pub fn aggregate(&mut self, runtime: &Runtime, layout: &Layout) -> StructPassing {
@@ -139,7 +170,11 @@ impl Assigner {
             return StructPassing::Reference(self.scalar(Ty::Byref));
         }
         let before = (self.integers, self.vectors);
-        match pieces.iter().map(|&piece| Some((self.register(piece.ty.ty())?, piece))).collect() {
+        match pieces
+            .iter()
+            .map(|&piece| Some((self.register(piece.ty.ty())?, piece)))
+            .collect()
+        {
             Some(registers) if !pieces.is_empty() => StructPassing::Registers(registers),
             _ => {
                 // System V leaves the registers to later arguments. AAPCS64 does not.

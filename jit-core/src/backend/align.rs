@@ -1,7 +1,7 @@
 //! Padding that keeps a short, hot loop within as few fetch windows as its size allows.
 //!
-//! A loop of a few instructions can take twice as long when it straddles two windows. Its offset is known only once the
-//! code is emitted, so a method that needs padding is emitted again.
+//! A loop of a few instructions can take twice as long when it straddles two windows. Its offset is
+//! known only once the code is emitted, so a method that needs padding is emitted again.
 
 use std::ops::Range;
 
@@ -25,8 +25,16 @@ pub fn hot_loops(body: &Body, layout: &Layout) -> Vec<Range<usize>> {
     let block = |position: usize| &body.blocks[layout.order[position]];
     for (position, &id) in layout.order.iter().enumerate() {
         positions[id.index()] = position;
-        let targets = block(position).successors.iter().map(|&it| positions[layout.destination(it).index()]);
-        let Some(head) = targets.filter(|&target| 0 < target && target <= position).max() else { continue };
+        let targets = block(position)
+            .successors
+            .iter()
+            .map(|&it| positions[layout.destination(it).index()]);
+        let Some(head) = targets
+            .filter(|&target| 0 < target && target <= position)
+            .max()
+        else {
+            continue;
+        };
         let is_innermost = loops.last().is_none_or(|last| last.end <= head);
         if is_innermost && block(position).weight >= MIN_ITERATIONS {
             loops.push(head..position + 1);
@@ -34,7 +42,10 @@ pub fn hot_loops(body: &Body, layout: &Layout) -> Vec<Range<usize>> {
     }
     loops.retain(|it| {
         let (before, head) = (block(it.start - 1), block(it.start));
-        let runs_padding = before.successors.iter().any(|&next| layout.destination(next) == layout.order[it.start]);
+        let runs_padding = before
+            .successors
+            .iter()
+            .any(|&next| layout.destination(next) == layout.order[it.start]);
         before.region == head.region
             && !(runs_padding && head.weight < MIN_ITERATIONS * before.weight)
             && it.clone().all(|position| !block(position).polls)
@@ -44,15 +55,16 @@ pub fn hot_loops(body: &Body, layout: &Layout) -> Vec<Range<usize>> {
 
 /// Pairs of a position and the bytes to put at the end of its block, in order.
 ///
-/// `start_of` gives the final offset of each position, and of the end, in code without padding. A branch that the
-/// padding makes longer can still push a loop out of its window.
+/// `start_of` gives the final offset of each position, and of the end, in code without padding. A
+/// branch that the padding makes longer can still push a loop out of its window.
 pub fn padding(loops: &[Range<usize>], start_of: impl Fn(usize) -> u32) -> Vec<(usize, u32)> {
     let (mut padding, mut added) = (Vec::new(), 0);
     for it in loops {
         let size = start_of(it.end) - start_of(it.start);
         let skew = (start_of(it.start) + added) % WINDOW;
         let saves_window = (skew + size).div_ceil(WINDOW) > size.div_ceil(WINDOW);
-        if saves_window && (size <= WINDOW || size <= LONGEST_LOOP && WINDOW - skew <= MOST_PADDING) {
+        if saves_window && (size <= WINDOW || size <= LONGEST_LOOP && WINDOW - skew <= MOST_PADDING)
+        {
             padding.push((it.start - 1, WINDOW - skew));
             added += WINDOW - skew;
         }

@@ -1,7 +1,8 @@
 //! Code with labels, and branch relaxation.
 //!
-//! Every reference to a label is first given its shortest form. Those that do not reach grow, until all do. Offsets
-//! taken while emitting are *raw*: they assume the short forms, and [`Placed::offset`] gives the final ones.
+//! Every reference to a label is first given its shortest form. Those that do not reach grow, until
+//! all do. Offsets taken while emitting are *raw*: they assume the short forms, and
+//! [`Placed::offset`] gives the final ones.
 
 /// An instruction that refers to a label. Distances count from its first byte.
 pub trait Fixup: Copy {
@@ -37,7 +38,12 @@ impl Placed {
 impl<F: Fixup> Buffer<F> {
     /// The first `labels` labels exist from the start.
     pub fn new(labels: usize, capacity: usize) -> Self {
-        Buffer { bytes: Vec::with_capacity(capacity), labels: vec![None; labels], fixups: Vec::new(), sealed: 0 }
+        Buffer {
+            bytes: Vec::with_capacity(capacity),
+            labels: vec![None; labels],
+            fixups: Vec::new(),
+            sealed: 0,
+        }
     }
 
     pub fn here(&self) -> u32 {
@@ -49,7 +55,8 @@ impl<F: Fixup> Buffer<F> {
         Label(self.labels.len() as u32 - 1)
     }
 
-    /// Keeps later instructions from being merged with earlier ones, because something refers to this offset.
+    /// Keeps later instructions from being merged with earlier ones, because something refers to
+    /// this offset.
     pub fn seal(&mut self) {
         self.sealed = self.bytes.len();
     }
@@ -70,7 +77,8 @@ impl<F: Fixup> Buffer<F> {
 
     pub fn refer(&mut self, fixup: F, label: Label) {
         self.fixups.push((self.here(), label, fixup));
-        self.bytes.resize(self.bytes.len() + fixup.size(false) as usize, 0);
+        self.bytes
+            .resize(self.bytes.len() + fixup.size(false) as usize, 0);
     }
 
     pub fn finish(&self) -> (Vec<u8>, Placed) {

@@ -24,7 +24,11 @@ pub fn pieces(size: u32, widest: u32) -> impl Iterator<Item = (u32, MemTy)> {
     let mut done = 0;
     std::iter::from_fn(move || {
         let left = size.checked_sub(done).filter(|&left| left > 0)?;
-        let mut width = if left.next_power_of_two() <= size { left.next_power_of_two() } else { 1 << left.ilog2() };
+        let mut width = if left.next_power_of_two() <= size {
+            left.next_power_of_two()
+        } else {
+            1 << left.ilog2()
+        };
         if size >= 16 && !left.is_power_of_two() {
             width = width.max(16);
         }
@@ -112,7 +116,8 @@ impl<'a, I: Isa> Emitter<'a, I> {
             linker,
             frame,
             demands,
-            // clr-abi.md asks it of methods with handlers. An endless chain of tail calls is a loop without a return.
+            // clr-abi.md asks it of methods with handlers. An endless chain of tail calls is a loop
+            // without a return.
             fully_interruptible: !function.clauses.is_empty()
                 || demands.tail_calls
                 || super::layout::has_loop_without_poll(body),
@@ -157,11 +162,18 @@ impl<'a, I: Isa> Emitter<'a, I> {
     }
 
     pub fn relocate(&mut self, offset: u32, kind: u16, target: RelocationTarget, delta: i32) {
-        self.relocations.push(Relocation { offset, kind, target, delta });
+        self.relocations.push(Relocation {
+            offset,
+            kind,
+            target,
+            delta,
+        });
     }
 
     pub fn next_return_label(&mut self) -> Label {
-        *self.next_return.get_or_insert_with(|| self.buffer.new_label())
+        *self
+            .next_return
+            .get_or_insert_with(|| self.buffer.new_label())
     }
 
     /// Follows a call during which the collector cannot run.
@@ -179,7 +191,8 @@ impl<'a, I: Isa> Emitter<'a, I> {
         }
     }
 
-    /// Keeps the collector from running until the next call has been made, or the method has been left.
+    /// Keeps the collector from running until the next call has been made, or the method has been
+    /// left.
     pub fn hold_collector(&mut self) {
         self.buffer.seal();
         self.held_since.get_or_insert(self.buffer.here());
@@ -211,7 +224,8 @@ impl<'a, I: Isa> Emitter<'a, I> {
         }
     }
 
-    /// Keeps what follows away from a return address, which stands for the call in the method's tables.
+    /// Keeps what follows away from a return address, which stands for the call in the method's
+    /// tables.
     fn separate_from_call(&mut self) {
         if self.last_return_address == Some(self.here()) {
             I::nops(self, I::CODE_UNIT);
@@ -222,10 +236,16 @@ impl<'a, I: Isa> Emitter<'a, I> {
     pub fn emit_program(&mut self, program: &Program<'a, I>, padding: &[(usize, u32)]) {
         let (body, order) = (program.body, &program.layout.order);
         let mut positions = vec![0; body.blocks.len()];
-        order.iter().zip(0..).for_each(|(block, position)| positions[block.index()] = position);
+        order
+            .iter()
+            .zip(0..)
+            .for_each(|(block, position)| positions[block.index()] = position);
         for (position, &block) in order.iter().enumerate() {
             let (data, start) = (&body.blocks[block], self.here());
-            let opens_fragment = self.fragments.last().is_none_or(|fragment| fragment.funclet != data.funclet);
+            let opens_fragment = self
+                .fragments
+                .last()
+                .is_none_or(|fragment| fragment.funclet != data.funclet);
             self.buffer.bind(Label(block.as_u32()));
             if opens_fragment {
                 let unwind = I::Unwind::default();
@@ -249,7 +269,10 @@ impl<'a, I: Isa> Emitter<'a, I> {
             if let Ok(index) = padding.binary_search_by_key(&position, |it| it.0) {
                 I::nops(self, padding[index].1);
             }
-            let successors = data.successors.iter().map(|&it| positions[program.layout.destination(it).index()]);
+            let successors = data
+                .successors
+                .iter()
+                .map(|&it| positions[program.layout.destination(it).index()]);
             self.trace.end_block(start..self.here(), successors);
             self.block_code.push(start..self.here());
             self.fragment().code.end = self.here();
@@ -259,11 +282,15 @@ impl<'a, I: Isa> Emitter<'a, I> {
     fn emit_block(&mut self, program: &Program<'a, I>, block: BlockId, next: Option<Label>) {
         let (body, allocation) = (program.body, program.allocation);
         let insts = body.blocks[block].inst_range();
-        let first_move = allocation.moves.partition_point(|&(at, _)| (at as usize) < insts.start);
+        let first_move = allocation
+            .moves
+            .partition_point(|&(at, _)| (at as usize) < insts.start);
         let mut moves = allocation.moves[first_move..].iter().peekable();
         for inst in insts {
             self.mark(Origin::Il(body.insts[inst].il));
-            while let Some(&(_, Move { to, from, ty })) = moves.next_if(|&&(at, _)| at as usize == inst) {
+            while let Some(&(_, Move { to, from, ty })) =
+                moves.next_if(|&&(at, _)| at as usize == inst)
+            {
                 I::emit_move(self, to, from, ty);
                 if ty.is_int() && ty != Ty::I32 {
                     self.trace.note_move(self.here(), to, from);
@@ -273,19 +300,34 @@ impl<'a, I: Isa> Emitter<'a, I> {
             self.emit_action(program, block, inst, next);
 
             let at = self.safepoints.first().copied().unwrap_or(self.here());
-            let typed = body.operands_of(inst).iter().zip(self.locations).filter_map(|(operand, &location)| {
-                let ty = body.vregs[operand.vreg].ty;
-                ty.is_gc().then_some((operand.is_use(), location, ty))
-            });
-            typed.clone().filter(|it| it.0).for_each(|(_, location, ty)| self.trace.note_use(at, location, ty));
-            typed.filter(|it| !it.0).for_each(|(_, location, ty)| self.trace.note_def(at, location, ty));
+            let typed = body
+                .operands_of(inst)
+                .iter()
+                .zip(self.locations)
+                .filter_map(|(operand, &location)| {
+                    let ty = body.vregs[operand.vreg].ty;
+                    ty.is_gc().then_some((operand.is_use(), location, ty))
+                });
+            typed
+                .clone()
+                .filter(|it| it.0)
+                .for_each(|(_, location, ty)| self.trace.note_use(at, location, ty));
+            typed
+                .filter(|it| !it.0)
+                .for_each(|(_, location, ty)| self.trace.note_def(at, location, ty));
             while !self.safepoints.is_empty() {
                 self.trace.note_safepoint(self.safepoints.remove(0));
             }
         }
     }
 
-    fn emit_action(&mut self, program: &Program<'a, I>, block: BlockId, inst: usize, next: Option<Label>) {
+    fn emit_action(
+        &mut self,
+        program: &Program<'a, I>,
+        block: BlockId,
+        inst: usize,
+        next: Option<Label>,
+    ) {
         let body = program.body;
         let successor = |index: usize| program.label(body.blocks[block].successors[index]);
         let ty = |index: usize| body.vregs[body.operands_of(inst)[index].vreg].ty;
@@ -299,7 +341,8 @@ impl<'a, I: Isa> Emitter<'a, I> {
             Action::Copy if self.locations[0] != self.locations[1] => {
                 I::emit_move(self, self.locations[1], self.locations[0], ty(1));
             }
-            // Without code of its own, the end of a reference's life would count as coming before the call's return.
+            // Without code of its own, the end of a reference's life would count as coming before
+            // the call's return.
             Action::Copy | Action::Nothing => {
                 let ends_reference = ty(0).is_gc() && body.operands_of(inst)[0].is_use();
                 if self.fully_interruptible && ends_reference {
@@ -309,9 +352,12 @@ impl<'a, I: Isa> Emitter<'a, I> {
             Action::HoldCollector => self.hold_collector(),
             Action::Guard(test, thrower) => I::branch(self, *test, program.label(*thrower)),
             Action::Jump => go_to(self, successor(0)),
-            Action::Branch(test) if Some(successor(0)) == next => I::branch(self, I::negate(*test), successor(1)),
+            Action::Branch(test) if Some(successor(0)) == next => {
+                I::branch(self, I::negate(*test), successor(1))
+            }
             Action::Branch(test) => {
-                let weight = |index: usize| body.blocks[body.blocks[block].successors[index]].weight;
+                let weight =
+                    |index: usize| body.blocks[body.blocks[block].successors[index]].weight;
                 if Some(successor(1)) != next && weight(1) > weight(0) {
                     I::branch(self, I::negate(*test), successor(1));
                     I::jump(self, successor(0));
@@ -323,7 +369,11 @@ impl<'a, I: Isa> Emitter<'a, I> {
             Action::Switch(targets) => {
                 let (&default, cases) = targets.split_last().expect("a default");
                 let table = self.data.reserve(4 * cases.len(), 4);
-                self.table_entries.extend((table..).step_by(4).zip(cases.iter().map(|&case| program.label(case))));
+                self.table_entries.extend(
+                    (table..)
+                        .step_by(4)
+                        .zip(cases.iter().map(|&case| program.label(case))),
+                );
                 I::switch(self, table, cases.len() as u32, program.label(default));
             }
             Action::Return | Action::EndFunclet => self.leave(None),
@@ -333,7 +383,10 @@ impl<'a, I: Isa> Emitter<'a, I> {
                 I::return_label(self, program.label(*resume));
                 self.leave(None);
             }
-            Action::CallFinally { handler, next: resume } => {
+            Action::CallFinally {
+                handler,
+                next: resume,
+            } => {
                 I::call_funclet(self, program.label(*handler));
                 self.safepoint();
                 go_to(self, program.label(*resume));

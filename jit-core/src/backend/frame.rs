@@ -1,4 +1,5 @@
-//! The stack frame. The target decides its outline; the order of the slots within it is decided here.
+//! The stack frame. The target decides its outline; the order of the slots within it is decided
+//! here.
 
 use std::ops::Range;
 
@@ -55,11 +56,14 @@ impl FrameRequest<'_> {
         let function = self.function;
         self.demands.slot_mentions[slot.index()] > 0
             || function.slots[slot].observed
-            || function.generic_context.is_some_and(|context| context.0 == slot)
+            || function
+                .generic_context
+                .is_some_and(|context| context.0 == slot)
             || function.reverse_pinvoke_frame == Some(slot)
     }
 
-    /// Arranges the locals at offsets from 0. With `downwards`, the base register will be above them.
+    /// Arranges the locals at offsets from 0. With `downwards`, the base register will be above
+    /// them.
     pub fn arrange(&self, downwards: bool) -> Locals {
         let slots = &self.function.slots;
         let group = |data: &SlotData| match data.zeroed || !data.roots().is_empty() {
@@ -71,7 +75,9 @@ impl FrameRequest<'_> {
             .filter(|&(slot, data)| data.home == Home::Frame && self.is_present(slot))
             .map(|(slot, data)| (group(data), slot))
             .collect();
-        let rarity = |slot: Slot| slots[slot].size.saturating_mul(64) / (self.demands.slot_mentions[slot.index()] + 1);
+        let rarity = |slot: Slot| {
+            slots[slot].size.saturating_mul(64) / (self.demands.slot_mentions[slot.index()] + 1)
+        };
         order.sort_unstable_by_key(|&(group, slot)| (group, rarity(slot), slot));
 
         // Distances from the base register first.
@@ -81,12 +87,19 @@ impl FrameRequest<'_> {
         for members in order.chunk_by(|a, b| a.0 == b.0) {
             let (start, mut half) = (end, None);
             for &(_, slot) in members {
-                let size = if slots[slot].size <= 4 { 4 } else { slots[slot].size.next_multiple_of(8) };
+                let size = if slots[slot].size <= 4 {
+                    4
+                } else {
+                    slots[slot].size.next_multiple_of(8)
+                };
                 let reused = if size == 4 { half.take() } else { None };
                 placed.push((slot, reused.unwrap_or(end), size));
                 if reused.is_none() {
                     half = if size == 4 { Some(end + 4) } else { half };
-                    end = end.checked_add(size.max(8)).filter(|&end| end < 1 << 30).expect("a frame below 1 GiB");
+                    end = end
+                        .checked_add(size.max(8))
+                        .filter(|&end| end < 1 << 30)
+                        .expect("a frame below 1 GiB");
                 }
             }
             if members[0].0 == 1 {
@@ -95,10 +108,20 @@ impl FrameRequest<'_> {
         }
         let offset = |distance: u32, size: u32| if downwards { end - distance - size } else { distance } as i32;
         let mut offsets = vec![None; slots.len()];
-        placed.into_iter().for_each(|(slot, distance, size)| offsets[slot.index()] = Some(offset(distance, size)));
-        let (zeroed_size, zeroed_start) = (zeroed.len() as i32, offset(zeroed.start, zeroed.len() as u32));
+        placed.into_iter().for_each(|(slot, distance, size)| {
+            offsets[slot.index()] = Some(offset(distance, size))
+        });
+        let (zeroed_size, zeroed_start) = (
+            zeroed.len() as i32,
+            offset(zeroed.start, zeroed.len() as u32),
+        );
         let spills = offset(0, self.spill_words * 8);
-        Locals { size: end, offsets, spills, zeroed: zeroed_start..zeroed_start + zeroed_size }
+        Locals {
+            size: end,
+            offsets,
+            spills,
+            zeroed: zeroed_start..zeroed_start + zeroed_size,
+        }
     }
 
     /// Puts the locals at `start`, and finds the slots that are outside this method's own frame.
@@ -110,8 +133,12 @@ impl FrameRequest<'_> {
             let offset = &mut locals.offsets[slot.index()];
             *offset = match data.home {
                 Home::Frame => offset.map(|offset| offset + start),
-                Home::Incoming(offset) => self.is_present(slot).then_some(frame.caller_sp + offset as i32),
-                Home::Tier0(offset) => self.is_present(slot).then_some(frame.patchpoint_origin + offset),
+                Home::Incoming(offset) => self
+                    .is_present(slot)
+                    .then_some(frame.caller_sp + offset as i32),
+                Home::Tier0(offset) => self
+                    .is_present(slot)
+                    .then_some(frame.patchpoint_origin + offset),
             };
         }
         frame
@@ -125,7 +152,8 @@ impl Frame {
     }
 
     pub fn slot(&self, slot: Slot) -> i32 {
-        self.find(slot).unwrap_or_else(|| panic!("{slot} has no place in the frame"))
+        self.find(slot)
+            .unwrap_or_else(|| panic!("{slot} has no place in the frame"))
     }
 
     pub fn spill(&self, word: u32) -> i32 {

@@ -22,7 +22,8 @@ pub trait Isa: Sized {
     /// The size of the shortest instruction.
     const CODE_UNIT: u32;
     const REGISTERS: Registers;
-    /// The registers that a jump through a table uses. They are among [`Registers::spare`], or not allocated.
+    /// The registers that a jump through a table uses. They are among [`Registers::spare`], or not
+    /// allocated.
     const SWITCH_CLOBBERS: RegSet;
 
     /// Lowers an instruction that is not a call, a check or an operation without code.
@@ -33,8 +34,14 @@ pub trait Isa: Sized {
     fn lower_test(l: &mut Lowerer<Self>, cond: Cond, x: Value, y: Value) -> Self::Test;
     fn store_argument(l: &mut Lowerer<Self>, value: Value, area: StackArea, offset: u32);
     fn copy_argument(l: &mut Lowerer<Self>, copied: StackStruct, area: StackArea);
-    /// The call or tail jump, with the operands for its target left pending. `target` is for [`Callee::Operand`].
-    fn lower_call(l: &mut Lowerer<Self>, call: &Call, target: Option<Value>, tail: bool) -> Self::Inst;
+    /// The call or tail jump, with the operands for its target left pending. `target` is for
+    /// [`Callee::Operand`].
+    fn lower_call(
+        l: &mut Lowerer<Self>,
+        call: &Call,
+        target: Option<Value>,
+        tail: bool,
+    ) -> Self::Inst;
     /// A call of a helper without arguments.
     fn lower_helper_call(l: &mut Lowerer<Self>, callee: Callee) -> Self::Inst;
 
@@ -43,8 +50,10 @@ pub trait Isa: Sized {
     fn prolog(e: &mut Emitter<Self>);
     /// Undoes the prolog, and returns unless a tail call follows.
     fn epilog(e: &mut Emitter<Self>, returns: bool);
-    /// `range` is the fragment's code before relaxation, and `place` maps such offsets to final ones.
-    fn unwind_info(unwind: &Self::Unwind, range: Range<u32>, place: &dyn Fn(u32) -> u32) -> Vec<u8>;
+    /// `range` is the fragment's code before relaxation, and `place` maps such offsets to final
+    /// ones.
+    fn unwind_info(unwind: &Self::Unwind, range: Range<u32>, place: &dyn Fn(u32) -> u32)
+    -> Vec<u8>;
     fn emit(e: &mut Emitter<Self>, inst: &Self::Inst);
     /// Never from memory to memory. Leaves the flags alone.
     fn emit_move(e: &mut Emitter<Self>, to: Loc, from: Loc, ty: Ty);

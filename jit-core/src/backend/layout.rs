@@ -14,12 +14,15 @@ pub struct Layout {
 impl Layout {
     /// Drops the blocks that only jump, and finds a place for those that were set aside.
     pub fn new(body: &Body, only_jumps: impl Fn(BlockId) -> bool) -> Layout {
-        let mut layout =
-            Layout { order: Vec::with_capacity(body.order.len()), destinations: body.blocks.keys().collect() };
+        let mut layout = Layout {
+            order: Vec::with_capacity(body.order.len()),
+            destinations: body.blocks.keys().collect(),
+        };
         for &block in body.order.iter().rev() {
             if body.blocks[block].placement != Placement::Entry && only_jumps(block) {
                 // In an endless loop of such blocks this leaves one, which jumps to itself.
-                layout.destinations[block.index()] = layout.destination(body.blocks[block].successors[0]);
+                layout.destinations[block.index()] =
+                    layout.destination(body.blocks[block].successors[0]);
             }
         }
         let (aside, mut in_order): (Vec<BlockId>, Vec<BlockId>) = (body.order.iter())
@@ -36,22 +39,38 @@ impl Layout {
         for (position, &block) in in_order.iter().enumerate() {
             let data = &body.blocks[block];
             let next = in_order.get(position + 1);
-            let is_free = data.successors.iter().all(|&successor| Some(&layout.destination(successor)) != next);
+            let is_free = data
+                .successors
+                .iter()
+                .all(|&successor| Some(&layout.destination(successor)) != next);
             let gap = gaps.entry(data.region).or_insert((is_free, position));
             *gap = (*gap).max((is_free, position));
         }
         let mut placed: Vec<(usize, BlockId)> = in_order.iter().copied().enumerate().collect();
-        placed.extend(aside.into_iter().map(|block| (gaps[&body.blocks[block].region].1, block)));
+        placed.extend(
+            aside
+                .into_iter()
+                .map(|block| (gaps[&body.blocks[block].region].1, block)),
+        );
         placed.sort_by_key(|&(position, _)| position);
-        layout.order.extend(placed.into_iter().map(|(_, block)| block));
+        layout
+            .order
+            .extend(placed.into_iter().map(|(_, block)| block));
         layout
     }
 
-    /// Puts the moves of a loop's main back edge just before its header, so that going round takes one jump, not two.
+    /// Puts the moves of a loop's main back edge just before its header, so that going round takes
+    /// one jump, not two.
     fn lift_back_edges(&self, body: &Body, order: &mut [BlockId]) {
         let mut lifted = FxHashMap::default();
-        for &block in order.iter().filter(|&&block| body.blocks[block].placement == Placement::Edge) {
-            let (edge, head) = (&body.blocks[block], self.destination(body.blocks[block].successors[0]));
+        for &block in order
+            .iter()
+            .filter(|&&block| body.blocks[block].placement == Placement::Edge)
+        {
+            let (edge, head) = (
+                &body.blocks[block],
+                self.destination(body.blocks[block].successors[0]),
+            );
             let header = &body.blocks[head];
             if header.insts.start < edge.insts.start
                 && header.region == edge.region
@@ -62,7 +81,9 @@ impl Layout {
         }
         if !lifted.is_empty() {
             order.sort_by_key(|block| {
-                lifted.get(block).map_or((body.blocks[*block].insts.start, 1), |&header| (header, 0))
+                lifted
+                    .get(block)
+                    .map_or((body.blocks[*block].insts.start, 1), |&header| (header, 0))
             });
         }
     }
@@ -78,16 +99,31 @@ impl Layout {
 /// Whether some loop can go round without a call at which the runtime could stop the thread.
 pub fn has_loop_without_poll(body: &Body) -> bool {
     let goes_back = |data: &super::lir::BlockData| {
-        data.successors.iter().any(|&next| body.blocks[next].insts.start <= data.insts.start)
+        data.successors
+            .iter()
+            .any(|&next| body.blocks[next].insts.start <= data.insts.start)
     };
     if !body.blocks.values().any(goes_back) {
         return false;
     }
-    // Removing blocks without predecessors, over and over, leaves exactly the cycles and what they reach.
-    let edges = |block: BlockId| body.blocks[block].successors.iter().filter(move |_| !body.blocks[block].polls);
+    // Removing blocks without predecessors, over and over, leaves exactly the cycles and what they
+    // reach.
+    let edges = |block: BlockId| {
+        body.blocks[block]
+            .successors
+            .iter()
+            .filter(move |_| !body.blocks[block].polls)
+    };
     let mut arriving = vec![0u32; body.blocks.len()];
-    body.blocks.keys().flat_map(edges).for_each(|next| arriving[next.index()] += 1);
-    let mut removable: Vec<BlockId> = body.blocks.keys().filter(|block| arriving[block.index()] == 0).collect();
+    body.blocks
+        .keys()
+        .flat_map(edges)
+        .for_each(|next| arriving[next.index()] += 1);
+    let mut removable: Vec<BlockId> = body
+        .blocks
+        .keys()
+        .filter(|block| arriving[block.index()] == 0)
+        .collect();
     while let Some(block) = removable.pop() {
         for &next in edges(block) {
             arriving[next.index()] -= 1;

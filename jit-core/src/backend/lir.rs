@@ -1,7 +1,8 @@
 //! The low-level IR: machine instructions over virtual registers, still in SSA form.
 //!
-//! A [`Body`] holds what the register allocator needs and is the same for every target. What each instruction does is
-//! kept beside it as an [`Action`], which names its operands by their position in the instruction's operand list.
+//! A [`Body`] holds what the register allocator needs and is the same for every target. What each
+//! instruction does is kept beside it as an [`Action`], which names its operands by their position
+//! in the instruction's operand list.
 
 use std::ops::{BitAnd, BitOr, BitOrAssign, Range, Sub};
 
@@ -38,7 +39,11 @@ impl RegSet {
 
     /// The register file that holds values of `ty`.
     pub fn file(ty: Ty) -> RegSet {
-        if ty.is_int() { RegSet::INTEGERS } else { RegSet::VECTORS }
+        if ty.is_int() {
+            RegSet::INTEGERS
+        } else {
+            RegSet::VECTORS
+        }
     }
 
     pub fn contains(self, reg: Reg) -> bool {
@@ -212,7 +217,8 @@ impl Body {
 /// What an instruction does.
 pub enum Action<I: Isa> {
     Machine(I::Inst),
-    /// `[source, destination]`: a move of the destination's type, or nothing if they share a register.
+    /// `[source, destination]`: a move of the destination's type, or nothing if they share a
+    /// register.
     Copy,
     /// Only its operands matter: incoming registers, or a value that is kept alive.
     Nothing,

@@ -1,4 +1,5 @@
-//! The text that `JitDisasm` prints. It is disassembled from the bytes, so it shows what will really run.
+//! The text that `JitDisasm` prints. It is disassembled from the bytes, so it shows what will
+//! really run.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -31,11 +32,21 @@ fn disassemble_x64(code: &MachineCode) -> Vec<Line> {
     let line = |inst: iced_x86::Instruction| {
         let mut text = String::new();
         formatter.format(&inst, &mut text);
-        let target = (inst.op0_kind() == iced_x86::OpKind::NearBranch64).then(|| inst.near_branch64() as u32);
-        let constant = (inst.op1_kind() == iced_x86::OpKind::Immediate64).then(|| inst.immediate64());
-        Line { offset: inst.ip32(), text, target, constant }
+        let target = (inst.op0_kind() == iced_x86::OpKind::NearBranch64)
+            .then(|| inst.near_branch64() as u32);
+        let constant =
+            (inst.op1_kind() == iced_x86::OpKind::Immediate64).then(|| inst.immediate64());
+        Line {
+            offset: inst.ip32(),
+            text,
+            target,
+            constant,
+        }
     };
-    iced_x86::Decoder::new(64, &code.code, iced_x86::DecoderOptions::NONE).into_iter().map(line).collect()
+    iced_x86::Decoder::new(64, &code.code, iced_x86::DecoderOptions::NONE)
+        .into_iter()
+        .map(line)
+        .collect()
 }
 
 fn disassemble_arm64(code: &MachineCode) -> Vec<Line> {
@@ -58,9 +69,20 @@ fn disassemble_arm64(code: &MachineCode) -> Vec<Line> {
             Some((target, (before, _))) => format!("{before}{target:#X}"),
             None => operands.to_owned(),
         };
-        Line { offset, text: format!("{mnemonic:<8} {operands}"), target, constant: None }
+        Line {
+            offset,
+            text: format!("{mnemonic:<8} {operands}"),
+            target,
+            constant: None,
+        }
     };
-    code.code.as_chunks().0.iter().zip((0..).step_by(4)).map(line).collect()
+    code.code
+        .as_chunks()
+        .0
+        .iter()
+        .zip((0..).step_by(4))
+        .map(line)
+        .collect()
 }
 
 /// `name` describes an address or a handle, if it can.
@@ -70,19 +92,39 @@ pub fn listing(code: &MachineCode, arch: Arch, name: &dyn Fn(u64) -> Option<Stri
         Arch::Arm64 => (disassemble_arm64(code), jit_codeinfo::Arch::Arm64),
     };
     let name = |address: u64| {
-        let helper =
-            code.helpers.iter().find(|it| matches!(it.1, Callee::Direct(at) | Callee::Cell(at) if at == address));
+        let helper = code
+            .helpers
+            .iter()
+            .find(|it| matches!(it.1, Callee::Direct(at) | Callee::Cell(at) if at == address));
         name(address).or(helper.map(|it| format!("{:?}", it.0)))
     };
-    let relocation_in = |start: u32, end: u32| code.relocations.iter().find(|it| (start..end).contains(&it.offset));
-    let ends = || lines.iter().skip(1).map(|line| line.offset).chain([code.code.len() as u32]);
+    let relocation_in = |start: u32, end: u32| {
+        code.relocations
+            .iter()
+            .find(|it| (start..end).contains(&it.offset))
+    };
+    let ends = || {
+        lines
+            .iter()
+            .skip(1)
+            .map(|line| line.offset)
+            .chain([code.code.len() as u32])
+    };
     let targets: BTreeSet<u32> = (lines.iter().zip(ends()))
-        .filter_map(|(line, end)| line.target.filter(|_| relocation_in(line.offset, end).is_none()))
+        .filter_map(|(line, end)| {
+            line.target
+                .filter(|_| relocation_in(line.offset, end).is_none())
+        })
         .collect();
     let mut out = String::new();
     let mut origins = code.il_map.iter().peekable();
     for (line, end) in lines.iter().zip(ends()) {
-        match code.fragments.iter().find(|fragment| fragment.start == line.offset).map(|fragment| fragment.kind) {
+        match code
+            .fragments
+            .iter()
+            .find(|fragment| fragment.start == line.offset)
+            .map(|fragment| fragment.kind)
+        {
             Some(FragmentKind::Handler) => out.push_str("\n; handler\n"),
             Some(FragmentKind::Filter) => out.push_str("\n; filter\n"),
             _ if targets.contains(&line.offset) => out.push('\n'),
@@ -90,7 +132,9 @@ pub fn listing(code: &MachineCode, arch: Arch, name: &dyn Fn(u64) -> Option<Stri
         }
         let mut notes = Vec::new();
         match relocation_in(line.offset, end).map(|relocation| relocation.target) {
-            Some(RelocationTarget::Address(address)) => notes.push(name(address).unwrap_or(format!("{address:#x}"))),
+            Some(RelocationTarget::Address(address)) => {
+                notes.push(name(address).unwrap_or(format!("{address:#x}")))
+            }
             Some(RelocationTarget::Data(offset)) => notes.push(format!("data+{offset:#x}")),
             None => notes.extend(line.constant.and_then(name)),
         }
@@ -101,18 +145,33 @@ pub fn listing(code: &MachineCode, arch: Arch, name: &dyn Fn(u64) -> Option<Stri
                 notes.push(format!("IL_{il:04x}"));
             }
         }
-        let notes = if notes.is_empty() { String::new() } else { format!("; {}", notes.join(", ")) };
-        _ = writeln!(out, "{}", format!("{:04X}  {:<44}{notes}", line.offset, line.text).trim_end());
+        let notes = if notes.is_empty() {
+            String::new()
+        } else {
+            format!("; {}", notes.join(", "))
+        };
+        _ = writeln!(
+            out,
+            "{}",
+            format!("{:04X}  {:<44}{notes}", line.offset, line.text).trim_end()
+        );
     }
     for (index, row) in code.data.chunks(16).enumerate() {
         _ = writeln!(out, "; data+{:#x}: {row:02x?}", 16 * index);
     }
     for clause in &code.clauses {
-        let (protected, handler) = (clause.try_start..clause.try_end, clause.handler_start..clause.handler_end);
+        let (protected, handler) = (
+            clause.try_start..clause.try_end,
+            clause.handler_start..clause.handler_end,
+        );
         _ = writeln!(out, "; try {protected:04X?}, handler {handler:04X?}");
     }
-    if let Ok(info) = jit_codeinfo::gc::decode(&code.gc_info, table_arch, jit_codeinfo::gc::Format::V4) {
-        info.lines(table_arch).iter().for_each(|line| _ = writeln!(out, "; gc: {line}"));
+    if let Ok(info) =
+        jit_codeinfo::gc::decode(&code.gc_info, table_arch, jit_codeinfo::gc::Format::V4)
+    {
+        info.lines(table_arch)
+            .iter()
+            .for_each(|line| _ = writeln!(out, "; gc: {line}"));
     }
     out
 }

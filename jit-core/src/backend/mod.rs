@@ -4,7 +4,8 @@
 //! IR ─► lower ─► allocate registers ─► lay out frame and blocks ─► emit ─► relax branches ─► tables
 //! ```
 //!
-//! A target supplies instruction selection, the frame's outline and the encodings, through [`isa::Isa`].
+//! A target supplies instruction selection, the frame's outline and the encodings, through
+//! [`isa::Isa`].
 
 mod align;
 mod alloc;
@@ -32,17 +33,42 @@ use crate::ir::{Barrier, Callee, Function, Slot, Throw};
 use crate::target::{Arch, Target};
 
 /// Compiles with the register allocator that suits the tier.
-pub fn compile(function: &Function, target: Target, optimize: bool, linker: &dyn Linker) -> MachineCode {
-    compile_with(if optimize { Allocator::Global } else { Allocator::Local }, function, target, linker)
+pub fn compile(
+    function: &Function,
+    target: Target,
+    optimize: bool,
+    linker: &dyn Linker,
+) -> MachineCode {
+    compile_with(
+        if optimize {
+            Allocator::Global
+        } else {
+            Allocator::Local
+        },
+        function,
+        target,
+        linker,
+    )
 }
 
-pub fn compile_with(allocator: Allocator, function: &Function, target: Target, linker: &dyn Linker) -> MachineCode {
-    let linker = Remembering { linker, helpers: RefCell::default() };
+pub fn compile_with(
+    allocator: Allocator,
+    function: &Function,
+    target: Target,
+    linker: &dyn Linker,
+) -> MachineCode {
+    let linker = Remembering {
+        linker,
+        helpers: RefCell::default(),
+    };
     let code = match target.arch {
         Arch::X64 => compile_for::<x64::X64>(allocator, function, target, &linker),
         Arch::Arm64 => compile_for::<arm64::Arm64>(allocator, function, target, &linker),
     };
-    MachineCode { helpers: linker.helpers.into_inner(), ..code }
+    MachineCode {
+        helpers: linker.helpers.into_inner(),
+        ..code
+    }
 }
 
 /// Asks for each helper once.
@@ -53,7 +79,12 @@ struct Remembering<'a> {
 
 impl Linker for Remembering<'_> {
     fn helper(&self, helper: BackendHelper) -> Callee {
-        let known = self.helpers.borrow().iter().find(|it| it.0 == helper).map(|it| it.1);
+        let known = self
+            .helpers
+            .borrow()
+            .iter()
+            .find(|it| it.0 == helper)
+            .map(|it| it.1);
         known.unwrap_or_else(|| {
             let callee = self.linker.helper(helper);
             self.helpers.borrow_mut().push((helper, callee));
@@ -66,13 +97,33 @@ impl Linker for Remembering<'_> {
     }
 }
 
-fn compile_for<I: Isa>(allocator: Allocator, function: &Function, target: Target, linker: &dyn Linker) -> MachineCode {
+fn compile_for<I: Isa>(
+    allocator: Allocator,
+    function: &Function,
+    target: Target,
+    linker: &dyn Linker,
+) -> MachineCode {
     let optimize = allocator != Allocator::Local;
-    let lir::Lowered { body, actions, data, demands } =
-        lower::lower::<I>(function, target, optimize, allocator == Allocator::Ion, linker);
+    let lir::Lowered {
+        body,
+        actions,
+        data,
+        demands,
+    } = lower::lower::<I>(
+        function,
+        target,
+        optimize,
+        allocator == Allocator::Ion,
+        linker,
+    );
     let allocation = alloc::allocate(allocator, function, &body, &I::REGISTERS);
 
-    let needed = allocation.used_registers() | if demands.transitions { RegSet::INTEGERS } else { RegSet::EMPTY };
+    let needed = allocation.used_registers()
+        | if demands.transitions {
+            RegSet::INTEGERS
+        } else {
+            RegSet::EMPTY
+        };
     let in_memory = |location: Loc| u32::from(matches!(location, Loc::Spill(_)));
     let frame = I::frame(&frame::FrameRequest {
         function,
@@ -80,31 +131,59 @@ fn compile_for<I: Isa>(allocator: Allocator, function: &Function, target: Target
         optimize,
         saved: needed & I::REGISTERS.preserved,
         spill_words: allocation.spill_words,
-        spill_mentions: allocation.moves.iter().map(|(_, step)| in_memory(step.to) + in_memory(step.from)).sum(),
+        spill_mentions: allocation
+            .moves
+            .iter()
+            .map(|(_, step)| in_memory(step.to) + in_memory(step.from))
+            .sum(),
     });
     let layout = layout::Layout::new(&body, |block| {
         let insts = &body.blocks[block].insts;
         insts.len() == 1
             && matches!(actions[insts.start as usize], Action::Jump)
-            && allocation.moves.binary_search_by_key(&insts.start, |&(at, _)| at).is_err()
+            && allocation
+                .moves
+                .binary_search_by_key(&insts.start, |&(at, _)| at)
+                .is_err()
     });
-    let program = emit::Program { body: &body, actions: &actions, allocation: &allocation, layout: &layout };
+    let program = emit::Program {
+        body: &body,
+        actions: &actions,
+        allocation: &allocation,
+        layout: &layout,
+    };
     let emit = |data: lir::Data, padding: &[(usize, u32)]| {
         let mut emitter = emit::Emitter::new(function, target, linker, &frame, &demands, &body);
         emitter.data = data;
         emitter.emit_program(&program, padding);
         emitter
     };
-    let loops = if optimize { align::hot_loops(&body, &layout) } else { Vec::new() };
+    let loops = if optimize {
+        align::hot_loops(&body, &layout)
+    } else {
+        Vec::new()
+    };
     if loops.is_empty() {
         return tables::finish(emit(data, &[]), &program);
     }
     let unpadded = emit(data.clone(), &[]);
     let (_, placed) = unpadded.buffer.finish();
-    let raw_start = |position: usize| unpadded.block_code.get(position).map_or(unpadded.here(), |code| code.start);
+    let raw_start = |position: usize| {
+        unpadded
+            .block_code
+            .get(position)
+            .map_or(unpadded.here(), |code| code.start)
+    };
     let padding = align::padding(&loops, |position| placed.offset(raw_start(position)));
-    let emitter = if padding.is_empty() { unpadded } else { emit(data, &padding) };
-    MachineCode { code_alignment: align::WINDOW, ..tables::finish(emitter, &program) }
+    let emitter = if padding.is_empty() {
+        unpadded
+    } else {
+        emit(data, &padding)
+    };
+    MachineCode {
+        code_alignment: align::WINDOW,
+        ..tables::finish(emitter, &program)
+    }
 }
 
 /// The helpers that the back end calls of its own accord.
@@ -120,7 +199,8 @@ pub enum BackendHelper {
 pub trait Linker {
     /// A `Callee::Direct` or a `Callee::Cell`.
     fn helper(&self, helper: BackendHelper) -> Callee;
-    /// Whether the address may be reached by a 32-bit displacement from the code, with a relocation.
+    /// Whether the address may be reached by a 32-bit displacement from the code, with a
+    /// relocation.
     fn is_near(&self, address: u64) -> bool;
 }
 

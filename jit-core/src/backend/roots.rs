@@ -1,8 +1,9 @@
 //! GC roots, by backward liveness over registers and spill slots.
 //!
-//! The allocator may keep a value in several places, and each of them that is read later must be reported. So the
-//! analysis ignores values: a use of a reference makes its location live, a definition ends that, and a move hands
-//! liveness from its destination to its source. The emitter records these events as it goes.
+//! The allocator may keep a value in several places, and each of them that is read later must be
+//! reported. So the analysis ignores values: a use of a reference makes its location live, a
+//! definition ends that, and a move hands liveness from its destination to its source. The emitter
+//! records these events as it goes.
 
 use std::ops::Range;
 
@@ -13,7 +14,8 @@ use super::buffer::Placed;
 use super::frame::Frame;
 use crate::ir::{Function, Ty};
 
-/// A location as a reference, and with the low bit set as a byref. The 32 integer registers come first.
+/// A location as a reference, and with the low bit set as a byref. The 32 integer registers come
+/// first.
 #[derive(Clone, Copy, Debug)]
 struct Root(u32);
 
@@ -58,29 +60,41 @@ pub struct Trace {
 
 impl Trace {
     pub fn note_use(&mut self, at: u32, location: Loc, ty: Ty) {
-        self.events.push((at, Event::Use(Root::new(location, ty == Ty::Byref))));
+        self.events
+            .push((at, Event::Use(Root::new(location, ty == Ty::Byref))));
     }
 
     pub fn note_def(&mut self, at: u32, location: Loc, ty: Ty) {
-        self.events.push((at, Event::Def(Root::new(location, ty == Ty::Byref))));
+        self.events
+            .push((at, Event::Def(Root::new(location, ty == Ty::Byref))));
     }
 
     pub fn note_move(&mut self, at: u32, to: Loc, from: Loc) {
-        self.events.push((at, Event::Move { to: Root::new(to, false), from: Root::new(from, false) }));
+        self.events.push((
+            at,
+            Event::Move {
+                to: Root::new(to, false),
+                from: Root::new(from, false),
+            },
+        ));
     }
 
     pub fn note_safepoint(&mut self, at: u32) {
         self.events.push((at, Event::Safepoint));
     }
 
-    /// With `after_first`, the thread may still stop before the first instruction, which a call may return to.
+    /// With `after_first`, the thread may still stop before the first instruction, which a call may
+    /// return to.
     pub fn note_hole(&mut self, code: Range<u32>, after_first: bool) {
         self.holes.push((code, after_first));
     }
 
     /// Closes the block that the events since the last one belong to.
     pub fn end_block(&mut self, code: Range<u32>, successors: impl Iterator<Item = u32>) {
-        let (events, first) = (self.blocks.last().map_or(0, |last| last.events.end), self.successors.len());
+        let (events, first) = (
+            self.blocks.last().map_or(0, |last| last.events.end),
+            self.successors.len(),
+        );
         self.successors.extend(successors);
         self.blocks.push(BlockEvents {
             code,
@@ -99,15 +113,21 @@ struct Liveness<'a> {
 
 fn members(set: &[u64]) -> impl Iterator<Item = Root> + '_ {
     set.iter().enumerate().flat_map(|(index, &word)| {
-        std::iter::successors((word != 0).then_some(word), |word| Some(word & (word - 1)).filter(|&rest| rest != 0))
-            .map(move |word| Root(64 * index as u32 + word.trailing_zeros()))
+        std::iter::successors((word != 0).then_some(word), |word| {
+            Some(word & (word - 1)).filter(|&rest| rest != 0)
+        })
+        .map(move |word| Root(64 * index as u32 + word.trailing_zeros()))
     })
 }
 
 impl<'a> Liveness<'a> {
     fn solve(trace: &'a Trace, spill_words: u32) -> Self {
         let words = 1 + (2 * spill_words as usize).div_ceil(64);
-        let mut liveness = Liveness { trace, live_in: vec![0; words * trace.blocks.len()], live: vec![0; words] };
+        let mut liveness = Liveness {
+            trace,
+            live_in: vec![0; words * trace.blocks.len()],
+            live: vec![0; words],
+        };
         let mut is_loop_head = vec![false; trace.blocks.len()];
         for (position, block) in trace.blocks.iter().enumerate() {
             for &next in &trace.successors[block.successors.clone()] {
@@ -118,7 +138,10 @@ impl<'a> Liveness<'a> {
         while std::mem::take(&mut changed) {
             for (position, block) in trace.blocks.iter().enumerate().rev() {
                 liveness.start_at_end(block);
-                trace.events[block.events.clone()].iter().rev().for_each(|&(_, event)| liveness.undo(event, |_, _| {}));
+                trace.events[block.events.clone()]
+                    .iter()
+                    .rev()
+                    .for_each(|&(_, event)| liveness.undo(event, |_, _| {}));
                 let known = &mut liveness.live_in[position * words..][..words];
                 changed |= is_loop_head[position] && *known != liveness.live;
                 known.copy_from_slice(&liveness.live);
@@ -131,7 +154,10 @@ impl<'a> Liveness<'a> {
         self.live.fill(0);
         for &next in &self.trace.successors[block.successors.clone()] {
             let live_in = &self.live_in[next as usize * self.live.len()..];
-            self.live.iter_mut().zip(live_in).for_each(|(word, other)| *word |= other);
+            self.live
+                .iter_mut()
+                .zip(live_in)
+                .for_each(|(word, other)| *word |= other);
         }
     }
 
@@ -172,7 +198,14 @@ pub struct Reporter<'a> {
 
 impl Reporter<'_> {
     fn stack(&self, offset: i32) -> Location {
-        Location::Stack { offset, base: if self.frame.has_pointer { StackBase::Frame } else { StackBase::Sp } }
+        Location::Stack {
+            offset,
+            base: if self.frame.has_pointer {
+                StackBase::Frame
+            } else {
+                StackBase::Sp
+            },
+        }
     }
 
     /// The root's index among the tracked slots, to which it is added if it is new.
@@ -182,19 +215,30 @@ impl Reporter<'_> {
                 register @ ..32 => Location::Register(register as u8),
                 word => self.stack(self.frame.spill(word - 32)),
             };
-            tracked.push(gc::Slot { location, interior: root.0 % 2 == 1, pinned: false });
+            tracked.push(gc::Slot {
+                location,
+                interior: root.0 % 2 == 1,
+                pinned: false,
+            });
             tracked.len() as u32 - 1
         })
     }
 
     pub fn report_slots(&self, function: &Function, info: &mut GcInfo) {
-        for (slot, data) in function.slots.iter().filter(|(_, data)| data.roots.is_some()) {
-            let Some(start) = self.frame.find(slot) else { continue };
-            info.untracked.extend(data.roots().iter().map(|&(offset, ty)| gc::Slot {
-                location: self.stack(start + offset as i32),
-                interior: ty == Ty::Byref,
-                pinned: data.pinned,
-            }));
+        for (slot, data) in function
+            .slots
+            .iter()
+            .filter(|(_, data)| data.roots.is_some())
+        {
+            let Some(start) = self.frame.find(slot) else {
+                continue;
+            };
+            info.untracked
+                .extend(data.roots().iter().map(|&(offset, ty)| gc::Slot {
+                    location: self.stack(start + offset as i32),
+                    interior: ty == Ty::Byref,
+                    pinned: data.pinned,
+                }));
         }
         // A location that was reported twice would be relocated twice.
         info.untracked.sort_unstable();
@@ -209,7 +253,8 @@ impl Reporter<'_> {
             for &(at, event) in self.trace.events[block.events.clone()].iter().rev() {
                 if let Event::Safepoint = event {
                     let mut tracked = std::mem::take(&mut info.tracked);
-                    let live = members(&liveness.live).map(|root| self.track(root, &mut indices, &mut tracked));
+                    let live = members(&liveness.live)
+                        .map(|root| self.track(root, &mut indices, &mut tracked));
                     info.push_safepoint(self.placed.offset(at), live);
                     info.tracked = tracked;
                 }
@@ -222,14 +267,17 @@ impl Reporter<'_> {
     pub fn report_lifetimes(&self, info: &mut GcInfo) {
         let mut from = 0;
         for (hole, after_first) in &self.trace.holes {
-            let start = self.placed.offset(hole.start) + if *after_first { self.code_unit } else { 0 };
+            let start =
+                self.placed.offset(hole.start) + if *after_first { self.code_unit } else { 0 };
             let end = self.placed.offset(hole.end);
             if start < end {
-                info.interruptible.extend((from < start).then_some(from..start));
+                info.interruptible
+                    .extend((from < start).then_some(from..start));
                 from = from.max(end);
             }
         }
-        info.interruptible.extend((from < info.header.code_length).then_some(from..info.header.code_length));
+        info.interruptible
+            .extend((from < info.header.code_length).then_some(from..info.header.code_length));
 
         let mut liveness = Liveness::solve(self.trace, self.spill_words);
         let mut indices = vec![None; 64 * liveness.live.len()];
@@ -237,7 +285,10 @@ impl Reporter<'_> {
         let mut close = |root: Root, start: u32, end: u32| {
             if start < end {
                 let slot = self.track(root, &mut indices, &mut info.tracked);
-                info.lifetimes.push(Lifetime { slot, range: self.placed.offset(start)..self.placed.offset(end) });
+                info.lifetimes.push(Lifetime {
+                    slot,
+                    range: self.placed.offset(start)..self.placed.offset(end),
+                });
             }
         };
         for block in &self.trace.blocks {
@@ -249,7 +300,8 @@ impl Reporter<'_> {
                     false => close(root, at, ends[root.0 as usize]),
                 });
             }
-            members(&liveness.live).for_each(|root| close(root, block.code.start, ends[root.0 as usize]));
+            members(&liveness.live)
+                .for_each(|root| close(root, block.code.start, ends[root.0 as usize]));
         }
     }
 }

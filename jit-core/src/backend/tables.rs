@@ -15,18 +15,27 @@ pub fn finish<I: Isa>(mut e: Emitter<I>, program: &Program<I>) -> MachineCode {
         let offset = placed.offset(e.buffer.raw_offset(label));
         e.data.bytes[at as usize..][..4].copy_from_slice(&offset.to_le_bytes());
     }
-    e.relocations.iter_mut().for_each(|relocation| relocation.offset = placed.offset(relocation.offset));
-    e.il_map.iter_mut().for_each(|entry| entry.0 = placed.offset(entry.0));
+    e.relocations
+        .iter_mut()
+        .for_each(|relocation| relocation.offset = placed.offset(relocation.offset));
+    e.il_map
+        .iter_mut()
+        .for_each(|entry| entry.0 = placed.offset(entry.0));
     let fragments: Vec<Fragment> = (e.fragments.iter())
         .map(|fragment| Fragment {
-            kind: match fragment.funclet.map(|region| e.function.regions[region].kind) {
+            kind: match fragment
+                .funclet
+                .map(|region| e.function.regions[region].kind)
+            {
                 None => FragmentKind::Root,
                 Some(RegionKind::Filter) => FragmentKind::Filter,
                 Some(_) => FragmentKind::Handler,
             },
             start: placed.offset(fragment.code.start),
             end: placed.offset(fragment.code.end),
-            unwind_info: I::unwind_info(&fragment.unwind, fragment.code.clone(), &|raw| placed.offset(raw)),
+            unwind_info: I::unwind_info(&fragment.unwind, fragment.code.clone(), &|raw| {
+                placed.offset(raw)
+            }),
         })
         .collect();
     MachineCode {
@@ -44,21 +53,34 @@ pub fn finish<I: Isa>(mut e: Emitter<I>, program: &Program<I>) -> MachineCode {
     }
 }
 
-fn clauses<I: Isa>(e: &Emitter<I>, program: &Program<I>, placed: &Placed, fragments: &[Fragment]) -> Vec<ClauseRanges> {
+fn clauses<I: Isa>(
+    e: &Emitter<I>,
+    program: &Program<I>,
+    placed: &Placed,
+    fragments: &[Fragment],
+) -> Vec<ClauseRanges> {
     let function = e.function;
     let mut extents = cranelift_entity::SecondaryMap::new();
     for (&block, code) in program.layout.order.iter().zip(&e.block_code) {
         let regions = function.enclosing(program.body.blocks[block].region);
-        for region in regions.take_while(|&region| function.regions[region].kind == RegionKind::Try) {
+        for region in regions.take_while(|&region| function.regions[region].kind == RegionKind::Try)
+        {
             let extent: &mut Option<(u32, u32)> = &mut extents[region];
             extent.get_or_insert((code.start, 0)).1 = code.end;
         }
     }
     let mut fragment_of = cranelift_entity::SecondaryMap::new();
-    for (index, funclet) in e.fragments.iter().enumerate().filter_map(|(index, it)| Some((index, it.funclet?))) {
+    for (index, funclet) in e
+        .fragments
+        .iter()
+        .enumerate()
+        .filter_map(|(index, it)| Some((index, it.funclet?)))
+    {
         fragment_of[funclet] = index;
     }
-    let funclet = |entry: Block| &fragments[fragment_of[function.funclet_of(entry).expect("a funclet's entry")]];
+    let funclet = |entry: Block| {
+        &fragments[fragment_of[function.funclet_of(entry).expect("a funclet's entry")]]
+    };
     (function.clauses.iter())
         .map(|clause| {
             let (try_start, try_end) = extents[clause.protected].unwrap_or_default();
@@ -67,22 +89,33 @@ fn clauses<I: Isa>(e: &Emitter<I>, program: &Program<I>, placed: &Placed, fragme
                 try_end: placed.offset(try_end),
                 handler_start: funclet(clause.handler).start,
                 handler_end: funclet(clause.handler).end,
-                filter_start: if let HandlerKind::Filter(filter) = clause.kind { funclet(filter).start } else { 0 },
+                filter_start: if let HandlerKind::Filter(filter) = clause.kind {
+                    funclet(filter).start
+                } else {
+                    0
+                },
             }
         })
         .collect()
 }
 
-fn gc_info<I: Isa>(e: &Emitter<I>, program: &Program<I>, placed: &Placed, code_length: u32) -> Vec<u8> {
+fn gc_info<I: Isa>(
+    e: &Emitter<I>,
+    program: &Program<I>,
+    placed: &Placed,
+    code_length: u32,
+) -> Vec<u8> {
     let (function, frame) = (e.function, e.frame);
-    let generics_context = function.generic_context.map(|(slot, kind, _)| GenericsContext {
-        kind: match kind {
-            ContextKind::This => gc::ContextKind::This,
-            ContextKind::MethodDesc => gc::ContextKind::MethodDesc,
-            ContextKind::MethodTable => gc::ContextKind::MethodTable,
-        },
-        offset: frame.slot(slot),
-    });
+    let generics_context = function
+        .generic_context
+        .map(|(slot, kind, _)| GenericsContext {
+            kind: match kind {
+                ContextKind::This => gc::ContextKind::This,
+                ContextKind::MethodDesc => gc::ContextKind::MethodDesc,
+                ContextKind::MethodTable => gc::ContextKind::MethodTable,
+            },
+            offset: frame.slot(slot),
+        });
     let header = Header {
         code_length,
         prolog_size: placed.offset(e.fragments[0].prolog_end).max(I::CODE_UNIT),
@@ -95,9 +128,18 @@ fn gc_info<I: Isa>(e: &Emitter<I>, program: &Program<I>, placed: &Placed, code_l
         },
         ..Header::default()
     };
-    let mut info = GcInfo { header, ..GcInfo::default() };
+    let mut info = GcInfo {
+        header,
+        ..GcInfo::default()
+    };
     let spill_words = program.allocation.spill_words;
-    let reporter = Reporter { trace: &e.trace, frame, placed, spill_words, code_unit: I::CODE_UNIT };
+    let reporter = Reporter {
+        trace: &e.trace,
+        frame,
+        placed,
+        spill_words,
+        code_unit: I::CODE_UNIT,
+    };
     reporter.report_slots(function, &mut info);
     if e.fully_interruptible {
         reporter.report_lifetimes(&mut info);
@@ -110,6 +152,12 @@ fn gc_info<I: Isa>(e: &Emitter<I>, program: &Program<I>, placed: &Placed, code_l
 fn tier0_frame<I: Isa>(e: &Emitter<I>) -> Tier0Frame {
     let (total_frame_size, callee_save_registers) = e.frame.patchpoint_summary;
     let observed = e.function.slots.iter().filter(|(_, data)| data.observed);
-    let slots = observed.map(|(slot, _)| (slot, e.frame.slot(slot) - e.frame.patchpoint_origin)).collect();
-    Tier0Frame { total_frame_size, callee_save_registers, slots }
+    let slots = observed
+        .map(|(slot, _)| (slot, e.frame.slot(slot) - e.frame.patchpoint_origin))
+        .collect();
+    Tier0Frame {
+        total_frame_size,
+        callee_save_registers,
+        slots,
+    }
 }

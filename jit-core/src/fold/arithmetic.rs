@@ -1,4 +1,5 @@
-//! Algebra. Each function gives a value that the instruction equals, or leaves the instruction in its simplest form.
+//! Algebra. Each function gives a value that the instruction equals, or leaves the instruction in
+//! its simplest form.
 
 use super::{Bounds, bounds_of, constants};
 use crate::ir::{Binary, Function, Inst, Op, Ty, Unary, Value};
@@ -8,13 +9,29 @@ fn as_unary(function: &mut Function, inst: &mut Inst, op: Unary, x: Value) -> Op
     unary(function, inst, op)
 }
 
-fn as_binary(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, y: Value) -> Option<Value> {
+fn as_binary(
+    function: &mut Function,
+    inst: &mut Inst,
+    op: Binary,
+    x: Value,
+    y: Value,
+) -> Option<Value> {
     (inst.op, inst.args) = (Op::Binary(op), [x, y][..].into());
     binary(function, inst, op)
 }
 
-fn with_constant(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, constant: i64) -> Option<Value> {
-    let ty = if op.is_shift() || inst.ty == Ty::I32 { Ty::I32 } else { Ty::I64 };
+fn with_constant(
+    function: &mut Function,
+    inst: &mut Inst,
+    op: Binary,
+    x: Value,
+    constant: i64,
+) -> Option<Value> {
+    let ty = if op.is_shift() || inst.ty == Ty::I32 {
+        Ty::I32
+    } else {
+        Ty::I64
+    };
     let y = function.constant(ty, constant);
     as_binary(function, inst, op, x, y)
 }
@@ -31,17 +48,23 @@ pub fn unary(function: &mut Function, inst: &mut Inst, op: Unary) -> Option<Valu
         _ => None,
     };
     match (op, inner) {
-        (Unary::Retype, _) if from == to || to == Ty::Byref && function.op(x).is_floating() => Some(x),
+        (Unary::Retype, _) if from == to || to == Ty::Byref && function.op(x).is_floating() => {
+            Some(x)
+        }
         (Unary::Retype, _) => match function.op(x) {
             address @ Op::Address(_) => Some(function.floating(address, to)),
             _ => inner
-                .filter(|&(inner, first)| inner == Unary::Retype && from.is_gc() && function.ty(first).is_gc())
+                .filter(|&(inner, first)| {
+                    inner == Unary::Retype && from.is_gc() && function.ty(first).is_gc()
+                })
                 .and_then(|(_, first)| {
                     inst.args[0] = first;
                     (function.ty(first) == to).then_some(first)
                 }),
         },
-        (Unary::Neg | Unary::Not | Unary::Bitcast | Unary::ByteSwap, Some((inner, first))) if inner == op => {
+        (Unary::Neg | Unary::Not | Unary::Bitcast | Unary::ByteSwap, Some((inner, first)))
+            if inner == op =>
+        {
             Some(first).filter(|&first| function.ty(first) == to)
         }
         (Unary::Truncate, Some((Unary::Extend { bits: 32, .. }, first))) => {
@@ -51,7 +74,9 @@ pub fn unary(function: &mut Function, inst: &mut Inst, op: Unary) -> Option<Valu
                 as_unary(function, inst, op, first)
             }
         }
-        (Unary::Truncate, Some((extend @ Unary::Extend { .. }, first))) => as_unary(function, inst, extend, first),
+        (Unary::Truncate, Some((extend @ Unary::Extend { .. }, first))) => {
+            as_unary(function, inst, extend, first)
+        }
         (Unary::Extend { bits, .. }, Some((Unary::Extend { bits: wider, .. }, first)))
             if wider > bits || wider == bits && from == to =>
         {
@@ -66,7 +91,10 @@ pub fn unary(function: &mut Function, inst: &mut Inst, op: Unary) -> Option<Valu
                 return Some(x);
             }
             if bits == 32 && from == Ty::I32 && bounds.low >= 0 {
-                inst.op = Op::Unary(Unary::Extend { bits, signed: false });
+                inst.op = Op::Unary(Unary::Extend {
+                    bits,
+                    signed: false,
+                });
             }
             None
         }
@@ -87,45 +115,73 @@ pub fn binary(function: &mut Function, inst: &mut Inst, op: Binary) -> Option<Va
     }
     let (x, y) = (inst.args[0], inst.args[1]);
     match (function.as_const(x), function.as_const(y)) {
-        (Some(x), Some(y)) => constants::binary(op, ty, x, y).map(|bits| function.constant(ty, bits)),
+        (Some(x), Some(y)) => {
+            constants::binary(op, ty, x, y).map(|bits| function.constant(ty, bits))
+        }
         (_, Some(y)) if ty.is_float() => {
             // Dividing by a power of two is multiplying by its exact reciprocal.
             let fraction_bits = if ty == Ty::F32 { 23 } else { 52 };
-            let one = if ty == Ty::F32 { 1f32.to_bits().into() } else { 1f64.to_bits() as i64 };
-            if op == Binary::FloatDiv && y.trailing_zeros() >= fraction_bits && y > 0 && y < 2 * one {
-                (inst.op, inst.args[1]) = (Op::Binary(Binary::Mul), function.constant(ty, 2 * one - y));
+            let one = if ty == Ty::F32 {
+                1f32.to_bits().into()
+            } else {
+                1f64.to_bits() as i64
+            };
+            if op == Binary::FloatDiv && y.trailing_zeros() >= fraction_bits && y > 0 && y < 2 * one
+            {
+                (inst.op, inst.args[1]) =
+                    (Op::Binary(Binary::Mul), function.constant(ty, 2 * one - y));
             }
             None
         }
         _ if ty.is_float() => None,
         (_, Some(y)) => by_constant(function, inst, op, x, y),
-        (Some(0), _) if op == Binary::Sub && !function.ty(y).is_gc() => as_unary(function, inst, Unary::Neg, y),
+        (Some(0), _) if op == Binary::Sub && !function.ty(y).is_gc() => {
+            as_unary(function, inst, Unary::Neg, y)
+        }
         _ => of_variables(function, inst, op, x, y),
     }
 }
 
-fn by_constant(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, y: i64) -> Option<Value> {
+fn by_constant(
+    function: &mut Function,
+    inst: &mut Inst,
+    op: Binary,
+    x: Value,
+    y: i64,
+) -> Option<Value> {
     use Binary::*;
     let ty = inst.ty;
     let width = 8 * i64::from(ty.size());
-    let magnitude = if ty == Ty::I32 { u64::from(y as u32) } else { y as u64 };
-    let log = magnitude.is_power_of_two().then(|| i64::from(magnitude.trailing_zeros()));
+    let magnitude = if ty == Ty::I32 {
+        u64::from(y as u32)
+    } else {
+        y as u64
+    };
+    let log = magnitude
+        .is_power_of_two()
+        .then(|| i64::from(magnitude.trailing_zeros()));
     let inner = match function.op(x) {
-        Op::Binary(inner) if function.ty(x) == ty => {
-            function.as_const(function.arg(x, 1)).map(|it| (inner, function.arg(x, 0), it))
-        }
+        Op::Binary(inner) if function.ty(x) == ty => function
+            .as_const(function.arg(x, 1))
+            .map(|it| (inner, function.arg(x, 0), it)),
         _ => None,
     };
     match (op, y, inner) {
-        (Add | Sub | Or | Xor | CheckedAdd | CheckedSub | CheckedUAdd | CheckedUSub, 0, _) => Some(x),
+        (Add | Sub | Or | Xor | CheckedAdd | CheckedSub | CheckedUAdd | CheckedUSub, 0, _) => {
+            Some(x)
+        }
         (Mul | Div | UDiv | CheckedMul | CheckedUMul, 1, _) | (And, -1, _) => Some(x),
-        (Mul | And | CheckedMul | CheckedUMul, 0, _) | (Rem | URem, 1, _) => Some(function.constant(ty, 0)),
+        (Mul | And | CheckedMul | CheckedUMul, 0, _) | (Rem | URem, 1, _) => {
+            Some(function.constant(ty, 0))
+        }
         (Or, -1, _) => Some(function.constant(ty, -1)),
         (Xor, -1, _) => as_unary(function, inst, Unary::Not, x),
         (Mul, -1, _) => as_unary(function, inst, Unary::Neg, x),
         (Sub, ..) => with_constant(function, inst, Add, x, y.wrapping_neg()),
         _ if op.is_shift() && y == 0 => Some(x),
-        _ if op.is_shift() && !(0..width).contains(&y) => with_constant(function, inst, op, x, y & (width - 1)),
+        _ if op.is_shift() && !(0..width).contains(&y) => {
+            with_constant(function, inst, op, x, y & (width - 1))
+        }
         (Add | Mul | And | Or | Xor, _, Some((inner, first, z))) if inner == op => {
             with_constant(function, inst, op, first, constants::binary(op, ty, y, z)?)
         }
@@ -144,16 +200,33 @@ fn by_constant(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, y
         (Mul, ..) => with_constant(function, inst, Shl, x, log?),
         (UDiv, ..) => with_constant(function, inst, UShr, x, log?),
         (URem, ..) if log.is_some() => with_constant(function, inst, And, x, y.wrapping_sub(1)),
-        (And, ..) if y > 0 && y & y.wrapping_add(1) == 0 && bounds_of(function, x).within(0, y) => Some(x),
+        (And, ..) if y > 0 && y & y.wrapping_add(1) == 0 && bounds_of(function, x).within(0, y) => {
+            Some(x)
+        }
         (And, 0xff | 0xffff | 0xffff_ffff, _) if !ty.is_gc() && !function.ty(x).is_gc() => {
-            as_unary(function, inst, Unary::Extend { bits: y.count_ones() as u8, signed: false }, x)
+            as_unary(
+                function,
+                inst,
+                Unary::Extend {
+                    bits: y.count_ones() as u8,
+                    signed: false,
+                },
+                x,
+            )
         }
         (UShr, ..) if bounds_of(function, x).within(0, (1u64 << y).wrapping_sub(1) as i64) => {
             Some(function.constant(ty, 0))
         }
         (Xor, 1, _) => match function.insts[x] {
-            Inst { op: Op::Compare(cond), ref args, .. } => {
-                (inst.op, inst.args) = (Op::Compare(cond.negate(function.ty(args[0]).is_float())), args.clone());
+            Inst {
+                op: Op::Compare(cond),
+                ref args,
+                ..
+            } => {
+                (inst.op, inst.args) = (
+                    Op::Compare(cond.negate(function.ty(args[0]).is_float())),
+                    args.clone(),
+                );
                 None
             }
             _ => None,
@@ -162,26 +235,44 @@ fn by_constant(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, y
     }
 }
 
-fn of_variables(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, y: Value) -> Option<Value> {
+fn of_variables(
+    function: &mut Function,
+    inst: &mut Inst,
+    op: Binary,
+    x: Value,
+    y: Value,
+) -> Option<Value> {
     use Binary::*;
     let ty = inst.ty;
     let width = 8 * i64::from(ty.size());
     let defined_as = |function: &Function, value: Value, op: Binary| {
-        (function.op(value) == Op::Binary(op)).then(|| (function.arg(value, 0), function.arg(value, 1)))
+        (function.op(value) == Op::Binary(op))
+            .then(|| (function.arg(value, 0), function.arg(value, 1)))
     };
     match op {
         And | Or if x == y => Some(x),
         Sub | Xor if x == y => Some(function.constant(ty, 0)),
-        Sub if !function.ty(x).is_gc() => {
-            defined_as(function, x, Add).and_then(|(a, b)| if a == y { Some(b) } else { (b == y).then_some(a) })
-        }
+        Sub if !function.ty(x).is_gc() => defined_as(function, x, Add).and_then(|(a, b)| {
+            if a == y {
+                Some(b)
+            } else {
+                (b == y).then_some(a)
+            }
+        }),
         Div | Rem if bounds_of(function, x).low >= 0 && bounds_of(function, y).low >= 0 => {
             as_binary(function, inst, if op == Div { UDiv } else { URem }, x, y)
         }
         CheckedAdd | CheckedSub | CheckedMul if !ty.is_gc() => {
             let (a, b) = (bounds_of(function, x), bounds_of(function, y));
-            let corners = [(a.low, b.low), (a.low, b.high), (a.high, b.low), (a.high, b.high)];
-            let safe = corners.iter().all(|&(a, b)| constants::binary(op, ty, a, b).is_some());
+            let corners = [
+                (a.low, b.low),
+                (a.low, b.high),
+                (a.high, b.low),
+                (a.high, b.high),
+            ];
+            let safe = corners
+                .iter()
+                .all(|&(a, b)| constants::binary(op, ty, a, b).is_some());
             let unchecked = if op == CheckedAdd {
                 Add
             } else if op == CheckedSub {
@@ -189,7 +280,11 @@ fn of_variables(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, 
             } else {
                 Mul
             };
-            if safe { as_binary(function, inst, unchecked, x, y) } else { None }
+            if safe {
+                as_binary(function, inst, unchecked, x, y)
+            } else {
+                None
+            }
         }
         _ if op.is_shift() => {
             let (count, mask) = defined_as(function, y, And)?;
@@ -202,14 +297,20 @@ fn of_variables(function: &mut Function, inst: &mut Inst, op: Binary, x: Value, 
         Or => {
             let shifts = |a, b| defined_as(function, a, Shl).zip(defined_as(function, b, UShr));
             let ((rotated, left), (other, right)) = shifts(x, y).or_else(|| shifts(y, x))?;
-            let complements = |a: Value, b: Value| match (function.as_const(a), function.as_const(b)) {
-                (Some(a), Some(b)) => a + b == width,
-                _ => defined_as(function, b, Sub)
-                    .is_some_and(|(total, count)| count == a && function.as_const(total) == Some(width)),
-            };
+            let complements =
+                |a: Value, b: Value| match (function.as_const(a), function.as_const(b)) {
+                    (Some(a), Some(b)) => a + b == width,
+                    _ => defined_as(function, b, Sub).is_some_and(|(total, count)| {
+                        count == a && function.as_const(total) == Some(width)
+                    }),
+                };
             match rotated == other {
-                true if complements(left, right) => as_binary(function, inst, RotateLeft, rotated, left),
-                true if complements(right, left) => as_binary(function, inst, RotateRight, rotated, right),
+                true if complements(left, right) => {
+                    as_binary(function, inst, RotateLeft, rotated, left)
+                }
+                true if complements(right, left) => {
+                    as_binary(function, inst, RotateRight, rotated, right)
+                }
                 _ => None,
             }
         }

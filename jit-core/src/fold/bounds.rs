@@ -25,7 +25,11 @@ impl Bounds {
 
     /// What an extension from so many bits gives.
     pub fn of_bits(bits: u8, signed: bool) -> Bounds {
-        if signed { Bounds::new(-1 << (bits - 1), !(-1 << (bits - 1))) } else { Bounds::new(0, !(-1 << bits)) }
+        if signed {
+            Bounds::new(-1 << (bits - 1), !(-1 << (bits - 1)))
+        } else {
+            Bounds::new(0, !(-1 << bits))
+        }
     }
 
     fn of_memory(ty: MemTy) -> Bounds {
@@ -50,7 +54,13 @@ impl Bounds {
 
     /// Whether `self cond other` holds, if that is the same for all their values.
     pub fn decide(self, cond: Cond, other: Bounds) -> Option<bool> {
-        let less = |a: Bounds, b: Bounds| if a.high < b.low { Some(true) } else { (a.low >= b.high).then_some(false) };
+        let less = |a: Bounds, b: Bounds| {
+            if a.high < b.low {
+                Some(true)
+            } else {
+                (a.low >= b.high).then_some(false)
+            }
+        };
         match cond {
             Cond::Eq if self.high < other.low || other.high < self.low => Some(false),
             Cond::Eq => (self.low == self.high && self == other).then_some(true),
@@ -58,7 +68,9 @@ impl Bounds {
             Cond::ULt if other == Bounds::new(0, 0) => Some(false),
             Cond::ULt if self.low >= 0 && other.high < 0 => Some(true),
             Cond::ULt if self.high < 0 && other.low >= 0 => Some(false),
-            Cond::ULt if self.low >= 0 && other.low >= 0 || self.high < 0 && other.high < 0 => less(self, other),
+            Cond::ULt if self.low >= 0 && other.low >= 0 || self.high < 0 && other.high < 0 => {
+                less(self, other)
+            }
             Cond::ULt => None,
             Cond::Gt | Cond::UGt => other.decide(cond.swap(), self),
             _ => self.decide(cond.negate(false), other).map(|holds| !holds),
@@ -66,12 +78,20 @@ impl Bounds {
     }
 
     /// The bounds of an instruction's result, given a way to find those of its operands.
-    pub fn of_inst(function: &Function, value: Value, of: &mut dyn FnMut(Value) -> Bounds) -> Bounds {
+    pub fn of_inst(
+        function: &Function,
+        value: Value,
+        of: &mut dyn FnMut(Value) -> Bounds,
+    ) -> Bounds {
         let inst = &function.insts[value];
         let all = Bounds::all(inst.ty);
         let exact = |low: i128, high: i128| {
             let fits = i128::from(all.low) <= low && high <= i128::from(all.high);
-            if fits { Bounds::new(low as i64, high as i64) } else { all }
+            if fits {
+                Bounds::new(low as i64, high as i64)
+            } else {
+                all
+            }
         };
         match inst.op {
             Op::Const(bits) => Bounds::new(bits, bits),
@@ -85,9 +105,15 @@ impl Bounds {
             },
             Op::Unary(Unary::Extend { bits, signed }) => {
                 let (operand, result) = (of(inst.args[0]), Bounds::of_bits(bits, signed));
-                if operand.inside(result) { operand } else { result }
+                if operand.inside(result) {
+                    operand
+                } else {
+                    result
+                }
             }
-            Op::Unary(Unary::Truncate) => Some(of(inst.args[0])).filter(|it| it.inside(all)).unwrap_or(all),
+            Op::Unary(Unary::Truncate) => Some(of(inst.args[0]))
+                .filter(|it| it.inside(all))
+                .unwrap_or(all),
             Op::Unary(Unary::PopCount | Unary::LeadingZeros | Unary::TrailingZeros) => {
                 Bounds::new(0, 8 * i64::from(inst.ty.size()))
             }
@@ -99,7 +125,9 @@ impl Bounds {
                 match (op, count) {
                     (Binary::Add | Binary::CheckedAdd, _) => exact(x_low + y_low, x_high + y_high),
                     (Binary::Sub | Binary::CheckedSub, _) => exact(x_low - y_high, x_high - y_low),
-                    (Binary::Mul | Binary::CheckedMul, _) if natural => exact(x_low * y_low, x_high * y_high),
+                    (Binary::Mul | Binary::CheckedMul, _) if natural => {
+                        exact(x_low * y_low, x_high * y_high)
+                    }
                     (Binary::And, _) if natural => Bounds::new(0, x.high.min(y.high)),
                     (Binary::And, _) if x.low >= 0 || y.low >= 0 => {
                         Bounds::new(0, if x.low >= 0 { x.high } else { y.high })
@@ -109,11 +137,17 @@ impl Bounds {
                     }
                     (Binary::Shl, Some(count)) => exact(x_low << count, x_high << count),
                     (Binary::Shr, Some(count)) => Bounds::new(x.low >> count, x.high >> count),
-                    (Binary::UShr, Some(count)) if x.low >= 0 => Bounds::new(x.low >> count, x.high >> count),
+                    (Binary::UShr, Some(count)) if x.low >= 0 => {
+                        Bounds::new(x.low >> count, x.high >> count)
+                    }
                     (Binary::UShr, Some(count @ 1..)) => Bounds::new(0, all.high >> (count - 1)),
-                    (Binary::Div | Binary::UDiv, _) if natural => Bounds::new(0, x.high / y.low.max(1)),
+                    (Binary::Div | Binary::UDiv, _) if natural => {
+                        Bounds::new(0, x.high / y.low.max(1))
+                    }
                     (Binary::URem, _) if y.low >= 0 => Bounds::new(0, (y.high - 1).max(0)),
-                    (Binary::Rem, _) if y.low > 0 => Bounds::new(if x.low >= 0 { 0 } else { 1 - y.high }, y.high - 1),
+                    (Binary::Rem, _) if y.low > 0 => {
+                        Bounds::new(if x.low >= 0 { 0 } else { 1 - y.high }, y.high - 1)
+                    }
                     _ => all,
                 }
             }
@@ -124,7 +158,9 @@ impl Bounds {
 
 /// Whether the load is of an array's or a string's length.
 pub fn is_length(access: Access) -> bool {
-    access.invariant && (access.area, access.ty, access.place.offset) == (Area::Field, MemTy::I32, LENGTH_OFFSET as i32)
+    access.invariant
+        && (access.area, access.ty, access.place.offset)
+            == (Area::Field, MemTy::I32, LENGTH_OFFSET as i32)
 }
 
 /// Looks a few definitions deep.

@@ -24,7 +24,9 @@ pub fn decide(function: &mut Function, mut cond: Cond, mut x: Value, mut y: Valu
         _ if x == y => return Decision::Known(constants::holds(cond, ty, 0, 0)),
         _ => {}
     }
-    let Some(constant) = function.as_const(y) else { return Decision::Test(cond, x, y) };
+    let Some(constant) = function.as_const(y) else {
+        return Decision::Test(cond, x, y);
+    };
     cond = match (cond, constant) {
         (Cond::UGt, 0) => Cond::Ne,
         (Cond::ULe, 0) => Cond::Eq,
@@ -37,18 +39,35 @@ pub fn decide(function: &mut Function, mut cond: Cond, mut x: Value, mut y: Valu
     if ty.is_gc() {
         return Decision::Test(cond, x, y);
     }
-    if let Some(holds) = bounds_of(function, x).decide(cond, super::Bounds::new(constant, constant)) {
+    if let Some(holds) = bounds_of(function, x).decide(cond, super::Bounds::new(constant, constant))
+    {
         return Decision::Known(holds);
     }
     let inner = &function.insts[x];
     match (inner.op, &inner.args[..]) {
         (Op::Compare(inner), &[a, b]) if equality => {
             let same = (cond == Cond::Eq) == (constant == 1);
-            Decision::Test(if same { inner } else { inner.negate(function.ty(a).is_float()) }, a, b)
+            Decision::Test(
+                if same {
+                    inner
+                } else {
+                    inner.negate(function.ty(a).is_float())
+                },
+                a,
+                b,
+            )
         }
-        (Op::Binary(Binary::Sub | Binary::Xor), &[a, b]) if equality && constant == 0 => decide(function, cond, a, b),
-        (Op::Unary(Unary::Extend { bits: 32, signed }), &[narrow]) if function.ty(narrow) == Ty::I32 => {
-            let fits = if signed { i32::try_from(constant).is_ok() } else { u32::try_from(constant).is_ok() };
+        (Op::Binary(Binary::Sub | Binary::Xor), &[a, b]) if equality && constant == 0 => {
+            decide(function, cond, a, b)
+        }
+        (Op::Unary(Unary::Extend { bits: 32, signed }), &[narrow])
+            if function.ty(narrow) == Ty::I32 =>
+        {
+            let fits = if signed {
+                i32::try_from(constant).is_ok()
+            } else {
+                u32::try_from(constant).is_ok()
+            };
             let narrow_cond = match cond {
                 _ if signed => cond,
                 Cond::Lt => Cond::ULt,

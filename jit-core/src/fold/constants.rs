@@ -1,18 +1,33 @@
-//! Operations on constants, exactly as the machine would do them. Nothing that would throw is evaluated.
+//! Operations on constants, exactly as the machine would do them. Nothing that would throw is
+//! evaluated.
 
 use crate::ir::{Binary, Cond, Ty, Unary};
 
 fn unsigned(ty: Ty, bits: i64) -> u64 {
-    if ty == Ty::I32 { u64::from(bits as u32) } else { bits as u64 }
+    if ty == Ty::I32 {
+        u64::from(bits as u32)
+    } else {
+        bits as u64
+    }
 }
 
 fn float(ty: Ty, bits: i64) -> f64 {
-    if ty == Ty::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits as u64) }
+    if ty == Ty::F32 {
+        f32::from_bits(bits as u32).into()
+    } else {
+        f64::from_bits(bits as u64)
+    }
 }
 
 /// The payload of a NaN is left to the machine.
 fn float_bits(ty: Ty, value: f64) -> Option<i64> {
-    (!value.is_nan()).then(|| if ty == Ty::F32 { (value as f32).to_bits().into() } else { value.to_bits() as i64 })
+    (!value.is_nan()).then(|| {
+        if ty == Ty::F32 {
+            (value as f32).to_bits().into()
+        } else {
+            value.to_bits() as i64
+        }
+    })
 }
 
 pub fn unary(op: Unary, from: Ty, to: Ty, x: i64) -> Option<i64> {
@@ -23,11 +38,22 @@ pub fn unary(op: Unary, from: Ty, to: Ty, x: i64) -> Option<i64> {
         Unary::Neg => x.wrapping_neg(),
         Unary::Not => !x,
         Unary::Extend { bits, signed: true } => x << (64 - bits) >> (64 - bits),
-        Unary::Extend { bits, signed: false } => x & ((1 << bits) - 1),
+        Unary::Extend {
+            bits,
+            signed: false,
+        } => x & ((1 << bits) - 1),
         Unary::Truncate | Unary::Retype | Unary::Bitcast => x,
         Unary::IntToFloat { signed } => {
-            let exact = if signed { i128::from(x) } else { unsigned(from, x).into() };
-            if to == Ty::F32 { (exact as f32).to_bits().into() } else { (exact as f64).to_bits() as i64 }
+            let exact = if signed {
+                i128::from(x)
+            } else {
+                unsigned(from, x).into()
+            };
+            if to == Ty::F32 {
+                (exact as f32).to_bits().into()
+            } else {
+                (exact as f64).to_bits() as i64
+            }
         }
         Unary::FloatToInt { signed } => match (to, signed) {
             (Ty::I32, true) => (float(from, x) as i32).into(),
@@ -50,7 +76,8 @@ pub fn unary(op: Unary, from: Ty, to: Ty, x: i64) -> Option<i64> {
 
 pub fn binary(op: Binary, ty: Ty, x: i64, y: i64) -> Option<i64> {
     if ty.is_float() {
-        // A double holds these results of floats closely enough that rounding twice gives what rounding once does.
+        // A double holds these results of floats closely enough that rounding twice gives what
+        // rounding once does.
         let (x, y) = (float(ty, x), float(ty, y));
         return match op {
             Binary::Add => float_bits(ty, x + y),
@@ -96,10 +123,17 @@ pub fn binary(op: Binary, ty: Ty, x: i64, y: i64) -> Option<i64> {
 pub fn holds(cond: Cond, ty: Ty, x: i64, y: i64) -> bool {
     let order = match cond {
         _ if ty.is_float() => float(ty, x).partial_cmp(&float(ty, y)),
-        Cond::ULt | Cond::ULe | Cond::UGt | Cond::UGe => Some(unsigned(ty, x).cmp(&unsigned(ty, y))),
+        Cond::ULt | Cond::ULe | Cond::UGt | Cond::UGe => {
+            Some(unsigned(ty, x).cmp(&unsigned(ty, y)))
+        }
         _ => Some(x.cmp(&y)),
     };
-    let Some(order) = order else { return matches!(cond, Cond::Ne | Cond::ULt | Cond::ULe | Cond::UGt | Cond::UGe) };
+    let Some(order) = order else {
+        return matches!(
+            cond,
+            Cond::Ne | Cond::ULt | Cond::ULe | Cond::UGt | Cond::UGe
+        );
+    };
     match cond {
         Cond::Eq => order.is_eq(),
         Cond::Ne => order.is_ne(),

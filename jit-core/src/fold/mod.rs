@@ -1,7 +1,8 @@
 //! Local simplification: what can be said of one instruction from its operands' definitions alone.
 //!
-//! The importer folds each instruction as it makes it, and value numbering folds it again. A rule may rewrite the
-//! instruction in place or name an existing value, but never adds an instruction, and never drops an exception.
+//! The importer folds each instruction as it makes it, and value numbering folds it again. A rule
+//! may rewrite the instruction in place or name an existing value, but never adds an instruction,
+//! and never drops an exception.
 
 mod arithmetic;
 mod bounds;
@@ -12,7 +13,9 @@ pub use bounds::{Bounds, bounds_of, is_length};
 pub use conditions::{Decision, decide, is_non_null};
 
 use crate::build::NULL_PAGE;
-use crate::ir::{Access, Area, Barrier, Base, Binary, Cond, Function, Inst, Op, Place, Ty, Unary, Value};
+use crate::ir::{
+    Access, Area, Barrier, Base, Binary, Cond, Function, Inst, Op, Place, Ty, Unary, Value,
+};
 
 pub enum Folded {
     /// Perhaps rewritten.
@@ -54,7 +57,11 @@ pub fn fold(function: &mut Function, inst: &mut Inst) -> Folded {
         Some(value) => {
             (inst.op, inst.args) = (Op::Unary(Unary::Retype), [value][..].into());
             // A pointer that the collector need not see can stand for one that it does.
-            if inst.ty == Ty::Byref && function.op(value).is_floating() { Folded::To(value) } else { Folded::Kept }
+            if inst.ty == Ty::Byref && function.op(value).is_floating() {
+                Folded::To(value)
+            } else {
+                Folded::Kept
+            }
         }
         None => Folded::Kept,
     }
@@ -81,14 +88,23 @@ fn fold_addresses(function: &Function, inst: &mut Inst) {
             }
             if let Op::Unary(Unary::Extend { bits, .. }) = function.op(inst.args[0]) {
                 let wide = function.arg(inst.args[0], 0);
-                if u32::from(bits) >= 8 * access.ty.size() && function.ty(wide) == Ty::I32 && access.ty.is_small() {
+                if u32::from(bits) >= 8 * access.ty.size()
+                    && function.ty(wide) == Ty::I32
+                    && access.ty.is_small()
+                {
                     inst.args[0] = wide;
                 }
             }
         }
         Op::Copy { to, from, .. } => {
             fold_place(function, to, &mut inst.args, 0, false);
-            fold_place(function, from, &mut inst.args, usize::from(to.base == Base::Operand), false);
+            fold_place(
+                function,
+                from,
+                &mut inst.args,
+                usize::from(to.base == Base::Operand),
+                false,
+            );
         }
         Op::Zero { to, .. } => fold_place(function, to, &mut inst.args, 0, false),
         _ => {}
@@ -105,25 +121,43 @@ fn fold_access(function: &Function, access: &mut Access, args: &mut crate::ir::A
 }
 
 /// Moves what is constant of the address operand at `index` into the place.
-fn fold_place(function: &Function, place: &mut Place, args: &mut crate::ir::Args, index: usize, faults: bool) {
+fn fold_place(
+    function: &Function,
+    place: &mut Place,
+    args: &mut crate::ir::Args,
+    index: usize,
+    faults: bool,
+) {
     while place.base == Base::Operand {
         let address = &function.insts[args[index]];
         match address.op {
             Op::SlotAddress(slot, offset) => {
-                let Some(offset) = offset.checked_add(place.offset) else { return };
-                *place = Place { base: Base::Slot(slot), offset };
+                let Some(offset) = offset.checked_add(place.offset) else {
+                    return;
+                };
+                *place = Place {
+                    base: Base::Slot(slot),
+                    offset,
+                };
                 args.remove(index);
             }
-            // A pointer that the collector does not see is the same address only for as long as the object is pinned.
-            Op::Unary(Unary::Retype) if address.ty.is_gc() && function.ty(address.args[0]).is_gc() => {
+            // A pointer that the collector does not see is the same address only for as long as the
+            // object is pinned.
+            Op::Unary(Unary::Retype)
+                if address.ty.is_gc() && function.ty(address.args[0]).is_gc() =>
+            {
                 args[index] = address.args[0]
             }
-            Op::Binary(Binary::Add) if function.ty(address.args[0]).is_gc() == address.ty.is_gc() => {
-                let offset =
-                    function.as_const(address.args[1]).and_then(|it| i32::try_from(it).ok()?.checked_add(place.offset));
+            Op::Binary(Binary::Add)
+                if function.ty(address.args[0]).is_gc() == address.ty.is_gc() =>
+            {
+                let offset = function
+                    .as_const(address.args[1])
+                    .and_then(|it| i32::try_from(it).ok()?.checked_add(place.offset));
                 match offset {
                     Some(offset)
-                        if offset.unsigned_abs() < 1 << 30 && (!faults || (0..NULL_PAGE).contains(&offset)) =>
+                        if offset.unsigned_abs() < 1 << 30
+                            && (!faults || (0..NULL_PAGE).contains(&offset)) =>
                     {
                         (place.offset, args[index]) = (offset, address.args[0]);
                     }

@@ -50,7 +50,13 @@ fn binary_of(op: Arithmetic) -> (Binary, bool) {
 
 /// The width in bits and the signedness of an integer type.
 fn integer_shape(ty: Primitive) -> (u32, bool) {
-    (8 * memory_type(ty).size(), matches!(ty, Primitive::I1 | Primitive::I2 | Primitive::I4 | Primitive::I8))
+    (
+        8 * memory_type(ty).size(),
+        matches!(
+            ty,
+            Primitive::I1 | Primitive::I2 | Primitive::I4 | Primitive::I8
+        ),
+    )
 }
 
 impl Importer<'_, '_> {
@@ -59,15 +65,23 @@ impl Importer<'_, '_> {
         let (y, x) = (self.pop_value()?, self.pop_value()?);
         match (self.c.ty(x), self.c.ty(y)) {
             (a, b) if a == b => Ok((x, y)),
-            (a, b) if a.is_float() && b.is_float() => Ok((self.coerce(x, Ty::F64)?, self.coerce(y, Ty::F64)?)),
-            (a, b) if a.is_int() && b.is_int() => Ok((self.c.widen(x, signed), self.c.widen(y, signed))),
+            (a, b) if a.is_float() && b.is_float() => {
+                Ok((self.coerce(x, Ty::F64)?, self.coerce(y, Ty::F64)?))
+            }
+            (a, b) if a.is_int() && b.is_int() => {
+                Ok((self.c.widen(x, signed), self.c.widen(y, signed)))
+            }
             _ => Err(MISMATCH),
         }
     }
 
     /// An integer, or a pointer as an `I64`.
     fn integer(&mut self, value: Value) -> Result<Value> {
-        if self.c.ty(value) == Ty::I32 { Ok(value) } else { self.coerce(value, Ty::I64) }
+        if self.c.ty(value) == Ty::I32 {
+            Ok(value)
+        } else {
+            self.coerce(value, Ty::I64)
+        }
     }
 
     pub fn arithmetic(&mut self, op: Arithmetic) -> Result<Value> {
@@ -84,7 +98,11 @@ impl Importer<'_, '_> {
                 Binary::Add | Binary::Sub | Binary::Mul => Ok(self.c.binary(op, x, y)),
                 Binary::Div => Ok(self.c.binary(Binary::FloatDiv, x, y)),
                 Binary::Rem => Ok(self.c.call_helper(
-                    if ty == Ty::F32 { Helper::FLTREM } else { Helper::DBLREM },
+                    if ty == Ty::F32 {
+                        Helper::FLTREM
+                    } else {
+                        Helper::DBLREM
+                    },
                     &[x, y],
                     ty,
                     Effects::Pure,
@@ -107,8 +125,16 @@ impl Importer<'_, '_> {
 
     pub fn negate(&mut self, bitwise: bool) -> Result<Value> {
         let x = self.pop_value()?;
-        let x = if self.c.ty(x).is_float() && !bitwise { x } else { self.integer(x)? };
-        Ok(self.c.unary(if bitwise { Unary::Not } else { Unary::Neg }, self.c.ty(x), x))
+        let x = if self.c.ty(x).is_float() && !bitwise {
+            x
+        } else {
+            self.integer(x)?
+        };
+        Ok(self.c.unary(
+            if bitwise { Unary::Not } else { Unary::Neg },
+            self.c.ty(x),
+            x,
+        ))
     }
 
     pub fn convert(&mut self, to: Primitive) -> Result<Value> {
@@ -122,14 +148,24 @@ impl Importer<'_, '_> {
         let ty = stored.ty();
         let whole = match (self.c.ty(x).is_float(), ty.is_float()) {
             (true, true) => self.coerce(x, ty)?,
-            (true, false) => self.c.unary(Unary::FloatToInt { signed: signed || bits < 32 }, ty, x),
+            (true, false) => self.c.unary(
+                Unary::FloatToInt {
+                    signed: signed || bits < 32,
+                },
+                ty,
+                x,
+            ),
             (false, true) => {
                 let x = self.integer(x)?;
                 self.c.unary(Unary::IntToFloat { signed: true }, ty, x)
             }
             (false, false) => {
                 let x = self.integer(x)?;
-                if bits == 64 { self.c.widen(x, signed) } else { self.c.narrow(x) }
+                if bits == 64 {
+                    self.c.widen(x, signed)
+                } else {
+                    self.c.narrow(x)
+                }
             }
         };
         Ok(self.c.normalize(whole, stored))
@@ -141,22 +177,44 @@ impl Importer<'_, '_> {
             return self.coerce(x, Ty::F64);
         }
         // IL has no other way to ask for a single rounding to float.
-        let narrowed = self.upcoming().first().is_some_and(|next| next.il == Il::Conv(Primitive::R4));
+        let narrowed = self
+            .upcoming()
+            .first()
+            .is_some_and(|next| next.il == Il::Conv(Primitive::R4));
         let x = self.integer(x)?;
-        Ok(self.c.unary(Unary::IntToFloat { signed: false }, if narrowed { Ty::F32 } else { Ty::F64 }, x))
+        Ok(self.c.unary(
+            Unary::IntToFloat { signed: false },
+            if narrowed { Ty::F32 } else { Ty::F64 },
+            x,
+        ))
     }
 
     pub fn convert_checked(&mut self, to: Primitive, from_signed: bool) -> Result<Value> {
         let x = self.pop_value()?;
         let (bits, signed) = integer_shape(to);
-        let (low, high): (i128, i128) =
-            if signed { (-1 << (bits - 1), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) };
+        let (low, high): (i128, i128) = if signed {
+            (-1 << (bits - 1), (1 << (bits - 1)) - 1)
+        } else {
+            (0, (1 << bits) - 1)
+        };
         if self.c.ty(x).is_float() {
             let x = self.coerce(x, Ty::F64)?;
-            let [below, above] =
-                [low - 1, high + 1].map(|limit| self.c.function.constant(Ty::F64, (limit as f64).to_bits() as i64));
+            let [below, above] = [low - 1, high + 1].map(|limit| {
+                self.c
+                    .function
+                    .constant(Ty::F64, (limit as f64).to_bits() as i64)
+            });
             // One less than the least 64-bit integer rounds to that integer.
-            self.c.throw_if(if to == Primitive::I8 { Cond::ULt } else { Cond::ULe }, x, below, Throw::Overflow);
+            self.c.throw_if(
+                if to == Primitive::I8 {
+                    Cond::ULt
+                } else {
+                    Cond::ULe
+                },
+                x,
+                below,
+                Throw::Overflow,
+            );
             self.c.throw_if(Cond::Ge, x, above, Throw::Overflow);
             return self.converted(x, to);
         }
@@ -165,22 +223,40 @@ impl Importer<'_, '_> {
         let width = 8 * ty.size();
         let greatest: i128 = (1 << (width - u32::from(from_signed))) - 1;
         if from_signed && signed && bits < width {
-            let kept = self.c.unary(Unary::Extend { bits: bits as u8, signed }, ty, x);
+            let kept = self.c.unary(
+                Unary::Extend {
+                    bits: bits as u8,
+                    signed,
+                },
+                ty,
+                x,
+            );
             self.c.throw_if(Cond::Ne, kept, x, Throw::Overflow);
         } else if high < greatest || from_signed && !signed {
             let limit = self.c.function.constant(ty, high.min(greatest) as i64);
             self.c.throw_if(Cond::UGt, x, limit, Throw::Overflow);
         }
-        if bits == 64 { Ok(self.c.widen(x, from_signed)) } else { self.converted(x, to) }
+        if bits == 64 {
+            Ok(self.c.widen(x, from_signed))
+        } else {
+            self.converted(x, to)
+        }
     }
 
     pub fn check_finite(&mut self) -> Result<Value> {
         let x = self.pop_value()?;
-        let ty = Some(self.c.ty(x)).filter(|ty| ty.is_float()).ok_or(MISMATCH)?;
+        let ty = Some(self.c.ty(x))
+            .filter(|ty| ty.is_float())
+            .ok_or(MISMATCH)?;
         let magnitude = self.c.unary(Unary::Abs, ty, x);
-        let infinity = if ty == Ty::F32 { f32::INFINITY.to_bits().into() } else { f64::INFINITY.to_bits() as i64 };
+        let infinity = if ty == Ty::F32 {
+            f32::INFINITY.to_bits().into()
+        } else {
+            f64::INFINITY.to_bits() as i64
+        };
         let infinity = self.c.function.constant(ty, infinity);
-        self.c.throw_if(Cond::UGe, magnitude, infinity, Throw::Overflow);
+        self.c
+            .throw_if(Cond::UGe, magnitude, infinity, Throw::Overflow);
         Ok(x)
     }
 }

@@ -14,7 +14,8 @@ use crate::ir::{Cond, Edge, Exit, Op, Terminator, Ty, Value};
 pub struct Walk {
     states: Vec<State>,
     irreducible: bool,
-    /// Some block got its first arrival after its turn, as happens in an irreducible loop with a folded branch.
+    /// Some block got its first arrival after its turn, as happens in an irreducible loop with a
+    /// folded branch.
     missed: bool,
 }
 
@@ -43,18 +44,37 @@ impl Importer<'_, '_> {
         }
     }
 
-    /// A reverse postorder in which a handler comes after the start of its `try`, and so before where it leaves to.
+    /// A reverse postorder in which a handler comes after the start of its `try`, and so before
+    /// where it leaves to.
     fn plan_walk(&mut self, entry: usize) -> Vec<usize> {
         let graph = &self.body.graph;
-        self.walk.states.resize_with(graph.blocks.len(), State::default);
+        self.walk
+            .states
+            .resize_with(graph.blocks.len(), State::default);
         if graph.blocks.len() == 1 && graph.blocks[0].successors.is_empty() {
             return vec![0];
         }
-        let mut successors: Vec<SmallVec<[(usize, f64); 2]>> =
-            graph.blocks.iter().map(|block| block.successors.iter().map(|&target| (target, 0.0)).collect()).collect();
+        let mut successors: Vec<SmallVec<[(usize, f64); 2]>> = graph
+            .blocks
+            .iter()
+            .map(|block| {
+                block
+                    .successors
+                    .iter()
+                    .map(|&target| (target, 0.0))
+                    .collect()
+            })
+            .collect();
         for (handler, clause) in graph.handler_entries() {
-            let entered_within = clause.protected.contains(&graph.blocks[entry].offsets.start).then_some(entry);
-            for source in graph.block_at(clause.protected.start).into_iter().chain(entered_within) {
+            let entered_within = clause
+                .protected
+                .contains(&graph.blocks[entry].offsets.start)
+                .then_some(entry);
+            for source in graph
+                .block_at(clause.protected.start)
+                .into_iter()
+                .chain(entered_within)
+            {
                 successors[source].insert(0, (handler, 0.0));
             }
         }
@@ -70,7 +90,10 @@ impl Importer<'_, '_> {
 
     fn import_block(&mut self, block: usize) -> Result<()> {
         let state = &mut self.walk.states[block];
-        let (arrivals, late) = (std::mem::take(&mut state.arrivals), std::mem::replace(&mut state.passed, true));
+        let (arrivals, late) = (
+            std::mem::take(&mut state.arrivals),
+            std::mem::replace(&mut state.passed, true),
+        );
         if arrivals.is_empty() {
             return Ok(());
         }
@@ -84,7 +107,8 @@ impl Importer<'_, '_> {
             // A handler's way into the loop bypasses everything before the loop.
             let dominated = !self.walk.irreducible && body.graph.clauses.is_empty();
             self.known.retain(|variable| {
-                dominated && body.usage[variable].stores == u32::from(variable >= body.argument_count)
+                dominated
+                    && body.usage[variable].stores == u32::from(variable >= body.argument_count)
             });
             if let (Some(estimate), Some(header)) = (body.estimate(), self.c.block) {
                 self.c.function.blocks[header].weight *= estimate.cyclic[block] as f32;
@@ -112,7 +136,8 @@ impl Importer<'_, '_> {
 
     pub fn jump_to(&mut self, target: usize) -> Result<()> {
         let stack = std::mem::take(&mut self.stack);
-        self.depart(stack).map_or(Ok(()), |arrival| self.arrive(arrival, target))
+        self.depart(stack)
+            .map_or(Ok(()), |arrival| self.arrive(arrival, target))
     }
 
     pub fn arrive(&mut self, arrival: Arrival, target: usize) -> Result<()> {
@@ -144,7 +169,9 @@ impl Importer<'_, '_> {
             Ty::I32 => index,
             _ => {
                 let (index, past) = (self.coerce(index, Ty::I64)?, self.c.long(cases as i64));
-                let clamped = self.c.emit(Op::Select(Cond::ULt), Ty::I64, &[index, past, index, past]);
+                let clamped =
+                    self.c
+                        .emit(Op::Select(Cond::ULt), Ty::I64, &[index, past, index, past]);
                 self.c.narrow(clamped)
             }
         };
@@ -157,7 +184,9 @@ impl Importer<'_, '_> {
 
     /// Ends the block with an edge to each of its IL successors.
     fn fork(&mut self, mut end: Terminator) -> Result<()> {
-        let Some(from) = self.c.block else { return Ok(()) };
+        let Some(from) = self.c.block else {
+            return Ok(());
+        };
         let body = self.body;
         let targets = &body.graph.blocks[self.block].successors;
         let likelihood = |index: usize| match body.estimate() {
@@ -165,12 +194,25 @@ impl Importer<'_, '_> {
             None => 1.0 / targets.len() as f32,
         };
         let likelihoods: SmallVec<[f32; 2]> = (0..targets.len()).map(likelihood).collect();
-        end.edges = likelihoods.iter().map(|&likelihood| Edge::new(from, likelihood)).collect();
-        let (weight, region, stack) = (self.c.weight(), self.c.region(), std::mem::take(&mut self.stack));
+        end.edges = likelihoods
+            .iter()
+            .map(|&likelihood| Edge::new(from, likelihood))
+            .collect();
+        let (weight, region, stack) = (
+            self.c.weight(),
+            self.c.region(),
+            std::mem::take(&mut self.stack),
+        );
         self.c.terminate(end);
         for (index, (&target, likelihood)) in targets.iter().zip(likelihoods).enumerate() {
             let (weight, stack, known) = (weight * likelihood, stack.clone(), self.known.clone());
-            let mut arrival = Arrival { from, edge: Some(index), weight, stack, known };
+            let mut arrival = Arrival {
+                from,
+                edge: Some(index),
+                weight,
+                stack,
+                known,
+            };
             if self.counts_edge(target) {
                 (arrival.from, arrival.edge) = (self.c.function.add_block(region, weight), None);
                 self.c.function.blocks[from].end.edges[index].target = arrival.from;

@@ -1,4 +1,5 @@
-//! A method's IL and what can be known of it before importing: the same for a root and for an inlinee.
+//! A method's IL and what can be known of it before importing: the same for a root and for an
+//! inlinee.
 
 use std::cell::OnceCell;
 
@@ -45,19 +46,35 @@ pub struct Estimate {
 
 impl Body {
     pub fn read(c: &Compilation, info: MethodInfo, is_root: bool) -> Result<Body> {
-        let clauses = (0..info.eh_count).map(|index| c.runtime.eh_clause(info.ftn, index).into()).collect();
+        let clauses = (0..info.eh_count)
+            .map(|index| c.runtime.eh_clause(info.ftn, index).into())
+            .collect();
         let kept = c.flags.has(jit_flag::DEBUG_CODE) || is_root && !c.options.uniform_flow_graph;
-        let graph =
-            FlowGraph::build(c.runtime.il(&info), clauses, if kept { NextBranch::Kept } else { NextBranch::Folded })?;
-        let argument_count = usize::from(info.args.num_args) + usize::from(info.args.has_implicit_this());
+        let graph = FlowGraph::build(
+            c.runtime.il(&info),
+            clauses,
+            if kept {
+                NextBranch::Kept
+            } else {
+                NextBranch::Folded
+            },
+        )?;
+        let argument_count =
+            usize::from(info.args.num_args) + usize::from(info.args.has_implicit_this());
         let mut usage = vec![Usage::default(); argument_count + usize::from(info.locals.num_args)];
         for instruction in &graph.instructions {
             let (variables, index) = match instruction.il {
-                Il::LdArg(index) | Il::LdArgA(index) | Il::StArg(index) => (&mut usage[..argument_count], index),
-                Il::LdLoc(index) | Il::LdLocA(index) | Il::StLoc(index) => (&mut usage[argument_count..], index),
+                Il::LdArg(index) | Il::LdArgA(index) | Il::StArg(index) => {
+                    (&mut usage[..argument_count], index)
+                }
+                Il::LdLoc(index) | Il::LdLocA(index) | Il::StLoc(index) => {
+                    (&mut usage[argument_count..], index)
+                }
                 _ => continue,
             };
-            let usage = variables.get_mut(usize::from(index)).ok_or(Stop::Invalid("no such variable"))?;
+            let usage = variables
+                .get_mut(usize::from(index))
+                .ok_or(Stop::Invalid("no such variable"))?;
             usage.address_taken |= matches!(instruction.il, Il::LdArgA(_) | Il::LdLocA(_));
             usage.stores += u32::from(matches!(instruction.il, Il::StArg(_) | Il::StLoc(_)));
         }
@@ -75,11 +92,15 @@ impl Body {
     }
 
     pub fn contains(&self, wanted: impl Fn(Il) -> bool) -> bool {
-        self.graph.instructions.iter().any(|instruction| wanted(instruction.il))
+        self.graph
+            .instructions
+            .iter()
+            .any(|instruction| wanted(instruction.il))
     }
 
     pub fn locals(&self, c: &Compilation) -> &Signature {
-        self.locals.get_or_init(|| c.runtime.signature(&self.info.locals))
+        self.locals
+            .get_or_init(|| c.runtime.signature(&self.info.locals))
     }
 
     /// Set for a body that is being optimised.
@@ -90,10 +111,16 @@ impl Body {
     /// Reads the profile, if there is one, and accounts for it.
     pub fn make_estimate(&self, c: &mut Compilation, entry: usize) -> &Estimate {
         self.estimate.get_or_init(|| {
-            let mut settings =
-                SynthesisSettings { entry, retain_entry_weight: c.options.retain_entry_weight, blend: 0.0 };
-            let negatives =
-                if c.options.repair_negative_counts { NegativeCounts::Repair } else { NegativeCounts::Zero };
+            let mut settings = SynthesisSettings {
+                entry,
+                retain_entry_weight: c.options.retain_entry_weight,
+                blend: 0.0,
+            };
+            let negatives = if c.options.repair_negative_counts {
+                NegativeCounts::Repair
+            } else {
+                NegativeCounts::Zero
+            };
             let wanted = c.options.use_profiles && c.flags.has(jit_flag::BBOPT);
             let (mut counts, mut items) = (None, Vec::new());
             if let Some(offered) = wanted.then(|| c.runtime.profile(self.info.ftn)).flatten() {
@@ -115,8 +142,18 @@ impl Body {
                 c.metrics.add(c"PgoInconsistent", 1);
             }
             let mut in_loop = vec![false; self.graph.blocks.len()];
-            profile.shape.loops.iter().flat_map(|it| &it.nodes).for_each(|&block| in_loop[block] = true);
-            Estimate { in_loop, cyclic: profile.shape.cyclic_probabilities(&profile.successors), profile, items }
+            profile
+                .shape
+                .loops
+                .iter()
+                .flat_map(|it| &it.nodes)
+                .for_each(|&block| in_loop[block] = true);
+            Estimate {
+                in_loop,
+                cyclic: profile.shape.cyclic_probabilities(&profile.successors),
+                profile,
+                items,
+            }
         })
     }
 }

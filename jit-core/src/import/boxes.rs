@@ -14,7 +14,9 @@ use crate::runtime::Type;
 pub const PAYLOAD_OFFSET: u32 = 8;
 
 pub fn payload(object: Value) -> Location {
-    Location::known(object).plus(PAYLOAD_OFFSET).within(Area::Field)
+    Location::known(object)
+        .plus(PAYLOAD_OFFSET)
+        .within(Area::Field)
 }
 
 impl Importer<'_, '_> {
@@ -31,14 +33,16 @@ impl Importer<'_, '_> {
         }
     }
 
-    /// Handles a box that is only tested or unboxed again, together with what does that. Generic code does this with
-    /// types that cannot be boxed at all.
+    /// Handles a box that is only tested or unboxed again, together with what does that. Generic
+    /// code does this with types that cannot be boxed at all.
     fn without_box(&mut self, token: &ResolvedToken, value: &Operand) -> Result<Option<Operand>> {
         let runtime = self.c.runtime;
         let is_same = |this: &Self, other: u32| {
             other == token.token
-                || runtime.compare_types_for_equality(token.class, this.resolve(other, TokenKind::CLASS).class)
-                    == TypeCompare::MUST
+                || runtime.compare_types_for_equality(
+                    token.class,
+                    this.resolve(other, TokenKind::CLASS).class,
+                ) == TypeCompare::MUST
         };
         let mut next = self.upcoming().iter().map(|instruction| instruction.il);
         let (mut consumed, mut passes, mut following) = (0, true, next.next());
@@ -58,12 +62,17 @@ impl Importer<'_, '_> {
                 self.assignable(value.clone(), &runtime.type_of_class(token.class))?
             }
             (Some(Il::BrTrue(_) | Il::BrFalse(_)), _)
-            | (Some(Il::LdNull), Some(Il::Compare(Comparison::GtUn | Comparison::Eq))) => match value {
-                Operand::Struct(nullable) if passes && runtime.get_box_helper(token.class) == Helper::BOX_NULLABLE => {
-                    self.c.load(nullable.at, MemTy::U8).into()
+            | (Some(Il::LdNull), Some(Il::Compare(Comparison::GtUn | Comparison::Eq))) => {
+                match value {
+                    Operand::Struct(nullable)
+                        if passes
+                            && runtime.get_box_helper(token.class) == Helper::BOX_NULLABLE =>
+                    {
+                        self.c.load(nullable.at, MemTy::U8).into()
+                    }
+                    _ => self.c.int(passes.into()).into(),
                 }
-                _ => self.c.int(passes.into()).into(),
-            },
+            }
             _ => return Ok(None),
         };
         self.next += consumed;
@@ -75,10 +84,18 @@ impl Importer<'_, '_> {
         if runtime.get_class_attribs(token.class) & class_flag::BYREF_LIKE != 0 {
             return Err(Stop::Invalid("a byref-like value is boxed"));
         }
-        let (ty, helper) = (runtime.type_of_class(token.class), runtime.get_box_helper(token.class));
+        let (ty, helper) = (
+            runtime.type_of_class(token.class),
+            runtime.get_box_helper(token.class),
+        );
         let class = self.handle_of(token, false)?;
         let object = if helper == Helper::BOX {
-            let object = self.c.call_helper(runtime.new_helper(token.class).0, &[class], Ty::Ref, Effects::Allocates);
+            let object = self.c.call_helper(
+                runtime.new_helper(token.class).0,
+                &[class],
+                Ty::Ref,
+                Effects::Allocates,
+            );
             self.store(payload(object), &ty, value)?;
             object
         } else {
@@ -86,7 +103,13 @@ impl Importer<'_, '_> {
             let args = [class, self.c.address_of(location)];
             self.c.call_helper(helper, &args, Ty::Ref, Effects::Any)
         };
-        Ok(Operand::Scalar(object, Fact::Object { class: runtime.get_type_for_box(token.class), exact: true }))
+        Ok(Operand::Scalar(
+            object,
+            Fact::Object {
+                class: runtime.get_type_for_box(token.class),
+                exact: true,
+            },
+        ))
     }
 
     /// Where the value of the box on the stack is. That of a `Nullable<T>` is a copy.
@@ -94,22 +117,43 @@ impl Importer<'_, '_> {
         self.check_class_access(token)?;
         let runtime = self.c.runtime;
         let operand = self.pop()?;
-        let (object, helper) = (self.coerce(operand.value()?, Ty::Ref)?, runtime.get_unbox_helper(token.class));
+        let (object, helper) = (
+            self.coerce(operand.value()?, Ty::Ref)?,
+            runtime.get_unbox_helper(token.class),
+        );
         let class = self.handle_of(token, false)?;
         if helper == Helper::UNBOX_NULLABLE {
-            let Type::Struct(layout) = ty else { return Err(MISMATCH) };
+            let Type::Struct(layout) = ty else {
+                return Err(MISMATCH);
+            };
             let copy = self.temporary(layout).at;
-            self.c.call_helper(helper, &[copy.address, class, object], Ty::Void, Effects::Any);
+            self.c.call_helper(
+                helper,
+                &[copy.address, class, object],
+                Ty::Void,
+                Effects::Any,
+            );
             return Ok(copy);
         }
         if !self.c.optimize {
-            return Ok(Location::known(self.c.call_helper(helper, &[class, object], Ty::Byref, Effects::Idempotent)));
+            return Ok(Location::known(self.c.call_helper(
+                helper,
+                &[class, object],
+                Ty::Byref,
+                Effects::Idempotent,
+            )));
         }
         let known = self.class_of(operand.fact()).filter(|known| known.1);
-        if known.is_some_and(|(known, _)| runtime.compare_types_for_equality(known, token.class) == TypeCompare::MUST) {
-            return Ok(self.c.checked(Location { may_be_null: true, ..payload(object) }));
+        if known.is_some_and(|(known, _)| {
+            runtime.compare_types_for_equality(known, token.class) == TypeCompare::MUST
+        }) {
+            return Ok(self.c.checked(Location {
+                may_be_null: true,
+                ..payload(object)
+            }));
         }
-        self.c.call_helper(helper, &[class, object], Ty::Void, Effects::Idempotent);
+        self.c
+            .call_helper(helper, &[class, object], Ty::Void, Effects::Idempotent);
         self.c.offer_shortcut(Shortcut::Unbox);
         Ok(payload(object))
     }

@@ -1,8 +1,9 @@
-//! Call sites: what the runtime says a call means, and the choice between expanding, inlining and calling.
+//! Call sites: what the runtime says a call means, and the choice between expanding, inlining and
+//! calling.
 
 use jit_ee::{
-    AccessAllowed, CallInfo, CallKind, ClassHandle, ContextHandle, MethodHandle, ResolvedToken, SigInfo, ThisTransform,
-    TokenKind,
+    AccessAllowed, CallInfo, CallKind, ClassHandle, ContextHandle, MethodHandle, ResolvedToken,
+    SigInfo, ThisTransform, TokenKind,
 };
 use jit_ee::{call_conv, call_flag, class_flag, method_flag};
 
@@ -38,7 +39,8 @@ pub struct Site {
 impl Site {
     /// Makes the site call another method with the same arguments.
     pub fn retarget(&mut self, runtime: &Runtime, method: MethodHandle, context: ContextHandle) {
-        (self.method, self.context, self.flags) = (method, context, runtime.get_method_attribs(method));
+        (self.method, self.context, self.flags) =
+            (method, context, runtime.get_method_attribs(method));
         self.sig = runtime.method_sig(method, context.as_class().unwrap_or(ClassHandle::NULL));
         self.signature = runtime.signature(&self.sig);
     }
@@ -50,7 +52,9 @@ impl Site {
 
 impl Importer<'_, '_> {
     pub fn constraint(&self) -> Option<ResolvedToken> {
-        self.prefixes.constrained.map(|token| self.resolve(token, TokenKind::CONSTRAINED))
+        self.prefixes
+            .constrained
+            .map(|token| self.resolve(token, TokenKind::CONSTRAINED))
     }
 
     pub fn call_info(
@@ -59,12 +63,19 @@ impl Importer<'_, '_> {
         constraint: Option<&ResolvedToken>,
         flags: u32,
     ) -> Result<CallInfo> {
-        let info = self.c.runtime.call_info(token, constraint, self.method(), flags | call_flag::SECURITYCHECKS);
+        let info = self.c.runtime.call_info(
+            token,
+            constraint,
+            self.method(),
+            flags | call_flag::SECURITYCHECKS,
+        );
         if info.access_allowed == AccessAllowed::ILLEGAL {
             self.deny_access(&info.callsite_callout_helper)?;
         }
         if info.method_flags & method_flag::DONT_INLINE_CALLER != 0 && self.is_inlinee() {
-            return Err(Stop::NotInlinable(c"calls a method that looks at its caller"));
+            return Err(Stop::NotInlinable(
+                c"calls a method that looks at its caller",
+            ));
         }
         Ok(info)
     }
@@ -76,11 +87,18 @@ impl Importer<'_, '_> {
         } else if sig.call_conv & call_conv::ASYNCCALL != 0 {
             return Err(Stop::Declined("runtime async"));
         }
-        let first =
-            self.stack.len().checked_sub(sig.num_args.into()).ok_or(Stop::Invalid("a call has too few arguments"))?;
+        let first = self
+            .stack
+            .len()
+            .checked_sub(sig.num_args.into())
+            .ok_or(Stop::Invalid("a call has too few arguments"))?;
         let args = self.stack.split_off(first);
         let this = if has_this { Some(self.pop()?) } else { None };
-        let (method, context, signature) = (MethodHandle::NULL, ContextHandle::NULL, self.c.runtime.signature(&sig));
+        let (method, context, signature) = (
+            MethodHandle::NULL,
+            ContextHandle::NULL,
+            self.c.runtime.signature(&sig),
+        );
         Ok(Site {
             token: None,
             method,
@@ -95,7 +113,12 @@ impl Importer<'_, '_> {
         })
     }
 
-    pub fn pop_site(&mut self, token: &ResolvedToken, info: &CallInfo, has_this: bool) -> Result<Site> {
+    pub fn pop_site(
+        &mut self,
+        token: &ResolvedToken,
+        info: &CallInfo,
+        has_this: bool,
+    ) -> Result<Site> {
         let site = self.pop_arguments(info.sig, has_this)?;
         Ok(Site {
             token: Some(*token),
@@ -115,12 +138,21 @@ impl Importer<'_, '_> {
             call_flag::ALLOWINSTPARAM | if is_virtual { call_flag::CALLVIRT } else { 0 },
         )?;
         let mut site = self.pop_site(&token, &info, info.sig.has_implicit_this())?;
-        if let Some(constraint) = constraint.as_ref().filter(|_| info.this_transform != ThisTransform::NONE) {
+        if let Some(constraint) = constraint
+            .as_ref()
+            .filter(|_| info.this_transform != ThisTransform::NONE)
+        {
             let pointer = self.pointer(site.this_value()?)?;
-            let value = self.load(Location::at(pointer), &self.c.runtime.type_of_class(constraint.class))?;
+            let value = self.load(
+                Location::at(pointer),
+                &self.c.runtime.type_of_class(constraint.class),
+            )?;
             site.this = Some(match info.this_transform {
                 ThisTransform::BOX => self.boxed(constraint, value)?,
-                _ => Operand::Scalar(value.value()?, super::operand::Fact::declared(constraint.class)),
+                _ => Operand::Scalar(
+                    value.value()?,
+                    super::operand::Fact::declared(constraint.class),
+                ),
             });
         }
         let result = self.complete_call(site, &info, constraint.as_ref())?;
@@ -128,7 +160,10 @@ impl Importer<'_, '_> {
     }
 
     pub fn import_indirect_call(&mut self, token: u32) -> Result<Option<Operand>> {
-        let sig = self.c.runtime.find_sig(self.body.info.scope, token, self.context);
+        let sig = self
+            .c
+            .runtime
+            .find_sig(self.body.info.scope, token, self.context);
         let target = self.pop_as(Ty::I64)?;
         let site = self.pop_arguments(sig, sig.has_implicit_this())?;
         let result = match sig.call_conv & call_conv::MASK {
@@ -138,12 +173,19 @@ impl Importer<'_, '_> {
         self.after_call(result)
     }
 
-    /// A call with the `tail.` prefix ends its block. If it was made as an ordinary call, this returns its result.
+    /// A call with the `tail.` prefix ends its block. If it was made as an ordinary call, this
+    /// returns its result.
     fn after_call(&mut self, result: Option<Operand>) -> Result<Option<Operand>> {
         if !self.prefixes.tail || self.c.block.is_none() {
             return Ok(result);
         }
-        if self.body.graph.instructions.get(self.next).is_none_or(|next| next.il != jit_il::Il::Ret) {
+        if self
+            .body
+            .graph
+            .instructions
+            .get(self.next)
+            .is_none_or(|next| next.il != jit_il::Il::Ret)
+        {
             return Err(Stop::Invalid("a tail call is not followed by ret"));
         }
         self.stack.extend(result);
@@ -158,8 +200,10 @@ impl Importer<'_, '_> {
     ) -> Result<Option<Operand>> {
         let token = site.token.expect("the call names its method");
         if site.flags & method_flag::INTRINSIC != 0
-            && let Some(result) =
-                self.expand_intrinsic(&site, !matches!(info.kind, CallKind::CALL | CallKind::CODE_POINTER))?
+            && let Some(result) = self.expand_intrinsic(
+                &site,
+                !matches!(info.kind, CallKind::CALL | CallKind::CODE_POINTER),
+            )?
         {
             return Ok(result);
         }
@@ -212,10 +256,14 @@ impl Importer<'_, '_> {
                 Ok(self.c.address(method.0))
             }
             // Without a class, an array's `Address` checks no type.
-            None if info.class_flags & class_flag::ARRAY != 0 && self.prefixes.read_only => Ok(self.c.long(0)),
+            None if info.class_flags & class_flag::ARRAY != 0 && self.prefixes.read_only => {
+                Ok(self.c.long(0))
+            }
             None if looked_up => self.handle_of(constraint.unwrap_or(token), constraint.is_none()),
             None => Ok(self.class_handle(
-                info.context_handle.as_class().unwrap_or_else(|| runtime.get_method_class(self.c.method.ftn)),
+                info.context_handle
+                    .as_class()
+                    .unwrap_or_else(|| runtime.get_method_class(self.c.method.ftn)),
             )),
         }
     }

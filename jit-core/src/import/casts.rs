@@ -21,8 +21,12 @@ impl Importer<'_, '_> {
 
     /// Whether an object that is not null passes a cast, if that is certain.
     pub fn cast_outcome(&self, fact: Fact, to: ClassHandle) -> Option<bool> {
-        let (from, exact) =
-            self.class_of(fact).unwrap_or_else(|| (self.c.runtime.get_builtin_class(ClassId::SYSTEM_OBJECT), false));
+        let (from, exact) = self.class_of(fact).unwrap_or_else(|| {
+            (
+                self.c.runtime.get_builtin_class(ClassId::SYSTEM_OBJECT),
+                false,
+            )
+        });
         match self.c.runtime.compare_types_for_cast(from, to) {
             TypeCompare::MUST => Some(true),
             TypeCompare::MUST_NOT if exact => Some(false),
@@ -38,15 +42,28 @@ impl Importer<'_, '_> {
         if self.c.function.as_const(object) == Some(0) {
             return Ok(operand);
         }
-        match self.c.optimize.then(|| self.cast_outcome(fact, token.class)).flatten() {
+        match self
+            .c
+            .optimize
+            .then(|| self.cast_outcome(fact, token.class))
+            .flatten()
+        {
             Some(true) => return Ok(operand),
             Some(false) if !throwing => return Ok(self.c.zero(Ty::Ref).into()),
             _ => {}
         }
         let helper = runtime.casting_helper(token, throwing);
         let args = [self.handle_of(token, false)?, object];
-        let result =
-            self.c.call_helper(helper, &args, Ty::Ref, if throwing { Effects::Idempotent } else { Effects::Pure });
+        let result = self.c.call_helper(
+            helper,
+            &args,
+            Ty::Ref,
+            if throwing {
+                Effects::Idempotent
+            } else {
+                Effects::Pure
+            },
+        );
         if !self.c.optimize {
             return Ok(result.into());
         }
@@ -54,15 +71,21 @@ impl Importer<'_, '_> {
         self.c.notes[call].cast = true;
         let plain_class = matches!(
             helper,
-            Helper::ISINSTANCEOFCLASS | Helper::CHKCASTCLASS | Helper::ISINSTANCEOFARRAY | Helper::CHKCASTARRAY
+            Helper::ISINSTANCEOFCLASS
+                | Helper::CHKCASTCLASS
+                | Helper::ISINSTANCEOFARRAY
+                | Helper::CHKCASTARRAY
         );
         if plain_class && !throwing && runtime.is_exact_type(token.class) {
             self.c.offer_shortcut(Shortcut::Cast { decisive: true });
         } else if throwing && attributes & (class_flag::ABSTRACT | class_flag::INTERFACE) == 0 {
             self.c.offer_shortcut(Shortcut::Cast { decisive: false });
         }
-        let boxed =
-            if attributes & class_flag::VALUECLASS != 0 { runtime.get_type_for_box(token.class) } else { token.class };
+        let boxed = if attributes & class_flag::VALUECLASS != 0 {
+            runtime.get_type_for_box(token.class)
+        } else {
+            token.class
+        };
         Ok(Operand::Scalar(result, self.refined(fact, boxed)))
     }
 }

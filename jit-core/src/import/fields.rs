@@ -1,6 +1,9 @@
 //! Instance, static and thread-static fields.
 
-use jit_ee::{AccessAllowed, ClassHandle, FieldAccessor, FieldInfo, Helper, ObjectHandle, ResolvedToken, TokenKind};
+use jit_ee::{
+    AccessAllowed, ClassHandle, FieldAccessor, FieldInfo, Helper, ObjectHandle, ResolvedToken,
+    TokenKind,
+};
 use jit_ee::{access_flag, field_flag, init_class};
 
 use super::operand::{Fact, Hold, MISMATCH, Operand, StructValue};
@@ -22,7 +25,12 @@ const MAX_CONSTANT_STRUCT: u32 = 16;
 
 impl Importer<'_, '_> {
     /// `has_object` is true of `ldfld`, `ldflda` and `stfld`, which may also name a static field.
-    pub fn access_field(&mut self, token: u32, purpose: Use, has_object: bool) -> Result<Option<Operand>> {
+    pub fn access_field(
+        &mut self,
+        token: u32,
+        purpose: Use,
+        has_object: bool,
+    ) -> Result<Option<Operand>> {
         let token = self.resolve(token, TokenKind::FIELD);
         let flags = match purpose {
             Use::Load => access_flag::GET,
@@ -47,20 +55,35 @@ impl Importer<'_, '_> {
             }
             base = Some(self.static_location(&token, &field)?);
         }
-        let stored = if purpose == Use::Store { Some(self.pop()?) } else { None };
+        let stored = if purpose == Use::Store {
+            Some(self.pop()?)
+        } else {
+            None
+        };
         let object = if has_object { Some(self.pop()?) } else { None };
         let (location, hold) = match (base, object) {
             (Some(location), _) => (location, Hold::Memory),
-            (None, Some(Operand::Struct(value))) if purpose == Use::Load => {
-                (value.at.plus(field.offset), if value.hold == Hold::Memory { Hold::Memory } else { Hold::Variable })
+            (None, Some(Operand::Struct(value))) if purpose == Use::Load => (
+                value.at.plus(field.offset),
+                if value.hold == Hold::Memory {
+                    Hold::Memory
+                } else {
+                    Hold::Variable
+                },
+            ),
+            (None, Some(Operand::Struct(value))) => {
+                (self.owned(&value).at.plus(field.offset), Hold::Memory)
             }
-            (None, Some(Operand::Struct(value))) => (self.owned(&value).at.plus(field.offset), Hold::Memory),
-            (None, Some(Operand::Scalar(object, _))) => {
-                (self.instance_location(object, &token, &field, purpose)?, Hold::Memory)
-            }
+            (None, Some(Operand::Scalar(object, _))) => (
+                self.instance_location(object, &token, &field, purpose)?,
+                Hold::Memory,
+            ),
             (None, None) => return Err(Stop::Invalid("an instance field is used as a static one")),
         };
-        let location = Location { volatile: self.prefixes.volatile, ..location };
+        let location = Location {
+            volatile: self.prefixes.volatile,
+            ..location
+        };
         if let Some(stored) = stored {
             self.detach_from_memory();
             return self.store(location, &ty, stored).map(|()| None);
@@ -69,17 +92,33 @@ impl Importer<'_, '_> {
             let location = self.c.checked(location);
             return Ok(Some(self.c.address_of(location).into()));
         }
-        let settled = (is_static && self.c.optimize && ty.is(MemTy::Ref) && field.field_flags & field_flag::FINAL != 0)
+        let settled = (is_static
+            && self.c.optimize
+            && ty.is(MemTy::Ref)
+            && field.field_flags & field_flag::FINAL != 0)
             .then(|| self.c.runtime.static_object_class(token.field))
             .filter(|class| !class.is_null());
-        Ok(Some(match self.load(Location { invariant: settled.is_some(), ..location }, &ty)? {
-            Operand::Struct(value) if value.hold == Hold::Memory => Operand::Struct(StructValue { hold, ..value }),
-            Operand::Scalar(value, _) if ty.is(MemTy::Ref) => Operand::Scalar(
-                value,
-                settled.map_or(Fact::declared(field.struct_type), |class| Fact::Object { class, exact: true }),
-            ),
-            other => other,
-        }))
+        Ok(Some(
+            match self.load(
+                Location {
+                    invariant: settled.is_some(),
+                    ..location
+                },
+                &ty,
+            )? {
+                Operand::Struct(value) if value.hold == Hold::Memory => {
+                    Operand::Struct(StructValue { hold, ..value })
+                }
+                Operand::Scalar(value, _) if ty.is(MemTy::Ref) => Operand::Scalar(
+                    value,
+                    settled.map_or(Fact::declared(field.struct_type), |class| Fact::Object {
+                        class,
+                        exact: true,
+                    }),
+                ),
+                other => other,
+            },
+        ))
     }
 
     fn instance_location(
@@ -101,9 +140,18 @@ impl Importer<'_, '_> {
         let object = self.pointer(object)?;
         if field.field_accessor == FieldAccessor::INSTANCE_ADDR_HELPER {
             let args = [object, self.c.address(token.field.0)];
-            return Ok(Location::known(self.c.call_helper(field.helper, &args, Ty::Byref, Effects::Idempotent)));
+            return Ok(Location::known(self.c.call_helper(
+                field.helper,
+                &args,
+                Ty::Byref,
+                Effects::Idempotent,
+            )));
         }
-        let area = if self.c.ty(object) == Ty::Ref { Area::Field } else { Area::Any };
+        let area = if self.c.ty(object) == Ty::Ref {
+            Area::Field
+        } else {
+            Area::Any
+        };
         Ok(Location::at(object).plus(field.offset).within(area))
     }
 
@@ -112,7 +160,12 @@ impl Importer<'_, '_> {
             && matches!(self.c.runtime.type_of_class(class), Type::Scalar(_))
     }
 
-    fn constant_field(&mut self, token: &ResolvedToken, field: &FieldInfo, ty: &Type) -> Option<Operand> {
+    fn constant_field(
+        &mut self,
+        token: &ResolvedToken,
+        field: &FieldInfo,
+        ty: &Type,
+    ) -> Option<Operand> {
         match field.field_accessor {
             FieldAccessor::INTRINSIC_ZERO => return Some(self.c.long(0).into()),
             FieldAccessor::INTRINSIC_ISLITTLEENDIAN => return Some(self.c.int(1).into()),
@@ -121,24 +174,34 @@ impl Importer<'_, '_> {
             }
             _ => {}
         }
-        let foldable =
-            self.c.optimize && field.field_flags & field_flag::FINAL != 0 && ty.size() <= MAX_CONSTANT_STRUCT;
+        let foldable = self.c.optimize
+            && field.field_flags & field_flag::FINAL != 0
+            && ty.size() <= MAX_CONSTANT_STRUCT;
         let mut bytes = [0; MAX_CONSTANT_STRUCT as usize + 8];
         if !foldable
             || matches!(ty, Type::Struct(_)) && ty.has_roots()
-            || !self.c.runtime.static_content(token.field, &mut bytes[..ty.size() as usize])
+            || !self
+                .c
+                .runtime
+                .static_content(token.field, &mut bytes[..ty.size() as usize])
         {
             return None;
         }
         let word = |offset: u32| {
-            i64::from_le_bytes(*bytes[offset as usize..].first_chunk().expect("the buffer has a spare word"))
+            i64::from_le_bytes(
+                *bytes[offset as usize..]
+                    .first_chunk()
+                    .expect("the buffer has a spare word"),
+            )
         };
         Some(match ty {
             Type::Void => return None,
             Type::Scalar(MemTy::Ref) if word(0) != 0 => {
                 let class = self.c.runtime.get_object_type(ObjectHandle(word(0) as u64));
                 Operand::Scalar(
-                    self.c.function.floating(Op::Address(word(0) as u64), Ty::Ref),
+                    self.c
+                        .function
+                        .floating(Op::Address(word(0) as u64), Ty::Ref),
                     Fact::Object { class, exact: true },
                 )
             }
@@ -168,7 +231,10 @@ impl Importer<'_, '_> {
     /// Also initialises the class, if this access must.
     fn static_location(&mut self, token: &ResolvedToken, field: &FieldInfo) -> Result<Location> {
         if field.field_flags & field_flag::INITCLASS != 0 {
-            let needs = self.c.runtime.init_class(token.field, self.method(), self.context);
+            let needs = self
+                .c
+                .runtime
+                .init_class(token.field, self.method(), self.context);
             if needs & init_class::DONT_INLINE != 0 && self.is_inlinee() {
                 return Err(Stop::NotInlinable(c"cannot initialise a class here"));
             } else if needs & init_class::USE_HELPER != 0 {
@@ -182,7 +248,9 @@ impl Importer<'_, '_> {
             }
             FieldAccessor::STATIC_SHARED_STATIC_HELPER
             | FieldAccessor::STATIC_GENERICS_STATIC_HELPER
-            | FieldAccessor::STATIC_TLS_MANAGED => Location::known(self.static_base(token, field)?).plus(field.offset),
+            | FieldAccessor::STATIC_TLS_MANAGED => {
+                Location::known(self.static_base(token, field)?).plus(field.offset)
+            }
             FieldAccessor::STATIC_ADDR_HELPER | FieldAccessor::STATIC_TLS => {
                 let handle = self.c.address(token.field.0);
                 return Ok(Location::known(self.c.call_helper(
@@ -198,10 +266,13 @@ impl Importer<'_, '_> {
             return Ok(location.within(Area::Static));
         }
         let boxed = self.c.load(location.unchanging(), MemTy::Ref);
-        Ok(Location::known(boxed).plus(super::boxes::PAYLOAD_OFFSET).within(Area::Static))
+        Ok(Location::known(boxed)
+            .plus(super::boxes::PAYLOAD_OFFSET)
+            .within(Area::Static))
     }
 
-    /// Calls the helper that gives the start of a class's statics. What it takes depends on the helper.
+    /// Calls the helper that gives the start of a class's statics. What it takes depends on the
+    /// helper.
     fn static_base(&mut self, token: &ResolvedToken, field: &FieldInfo) -> Result<Value> {
         let (runtime, helper) = (self.c.runtime, field.helper);
         let between = |first: Helper, last: Helper| (first..=last).contains(&helper);
@@ -209,26 +280,51 @@ impl Importer<'_, '_> {
             self.handle_of(token, true)?
         } else if helper >= Helper::GETDYNAMIC_GCTHREADSTATIC_BASE_NOCTOR_OPTIMIZED {
             let is_gc = helper == Helper::GETDYNAMIC_GCTHREADSTATIC_BASE_NOCTOR_OPTIMIZED;
-            self.c.long(runtime.get_thread_local_field_info(token.field, is_gc).into())
-        } else if between(Helper::GETDYNAMIC_GCTHREADSTATIC_BASE, Helper::GETDYNAMIC_NONGCTHREADSTATIC_BASE)
-            || helper >= Helper::GETDYNAMIC_GCTHREADSTATIC_BASE_NOCTOR
+            self.c.long(
+                runtime
+                    .get_thread_local_field_info(token.field, is_gc)
+                    .into(),
+            )
+        } else if between(
+            Helper::GETDYNAMIC_GCTHREADSTATIC_BASE,
+            Helper::GETDYNAMIC_NONGCTHREADSTATIC_BASE,
+        ) || helper >= Helper::GETDYNAMIC_GCTHREADSTATIC_BASE_NOCTOR
         {
-            self.c.address(runtime.get_class_thread_static_dynamic_info(token.class).0)
-        } else if between(Helper::GETDYNAMIC_GCSTATIC_BASE, Helper::GETPINNED_NONGCSTATIC_BASE)
-            || between(Helper::GETDYNAMIC_GCSTATIC_BASE_NOCTOR, Helper::GETPINNED_NONGCSTATIC_BASE_NOCTOR)
-        {
-            self.c.address(runtime.get_class_static_dynamic_info(token.class).0)
+            self.c
+                .address(runtime.get_class_thread_static_dynamic_info(token.class).0)
+        } else if between(
+            Helper::GETDYNAMIC_GCSTATIC_BASE,
+            Helper::GETPINNED_NONGCSTATIC_BASE,
+        ) || between(
+            Helper::GETDYNAMIC_GCSTATIC_BASE_NOCTOR,
+            Helper::GETPINNED_NONGCSTATIC_BASE_NOCTOR,
+        ) {
+            self.c
+                .address(runtime.get_class_static_dynamic_info(token.class).0)
         } else {
             self.class_handle(token.class)
         };
         let initializes = helper <= Helper::GETPINNED_NONGCSTATIC_BASE
-            || between(Helper::GET_GCTHREADSTATIC_BASE, Helper::GETDYNAMIC_NONGCTHREADSTATIC_BASE);
+            || between(
+                Helper::GET_GCTHREADSTATIC_BASE,
+                Helper::GETDYNAMIC_NONGCTHREADSTATIC_BASE,
+            );
         if initializes {
             self.detach_from_memory();
         }
-        let effects = if initializes { Effects::Idempotent } else { Effects::Pure };
-        if self.c.optimize && between(Helper::GETPINNED_GCSTATIC_BASE, Helper::GETPINNED_NONGCSTATIC_BASE) {
-            let address = runtime.static_base_address(token.class, helper == Helper::GETPINNED_GCSTATIC_BASE);
+        let effects = if initializes {
+            Effects::Idempotent
+        } else {
+            Effects::Pure
+        };
+        if self.c.optimize
+            && between(
+                Helper::GETPINNED_GCSTATIC_BASE,
+                Helper::GETPINNED_NONGCSTATIC_BASE,
+            )
+        {
+            let address =
+                runtime.static_base_address(token.class, helper == Helper::GETPINNED_GCSTATIC_BASE);
             if let Some((address, flag)) = address.zip(runtime.initialized_flag(token.class)) {
                 self.c.call_helper(helper, &[argument], Ty::Void, effects);
                 self.c.offer_shortcut(Shortcut::Initialized(flag));

@@ -1,6 +1,10 @@
-//! The root method's frame: receiving its arguments, what the runtime wants done around its body, and returning.
+//! The root method's frame: receiving its arguments, what the runtime wants done around its body,
+//! and returning.
 
-use jit_ee::{ClassHandle, ContextHandle, FieldHandle, Helper, MethodHandle, RuntimeLookupKind, UnmanagedCallConv};
+use jit_ee::{
+    ClassHandle, ContextHandle, FieldHandle, Helper, MethodHandle, RuntimeLookupKind,
+    UnmanagedCallConv,
+};
 use jit_ee::{call_conv, init_class, jit_flag, method_flag, method_option};
 
 use super::operand::{Hold, Operand, StructValue};
@@ -17,7 +21,8 @@ use crate::target::Reg;
 #[derive(Default)]
 pub struct Frame {
     pub return_buffer: Option<Slot>,
-    /// `this` or the hidden argument as it arrived, if it is the generic context; with its register.
+    /// `this` or the hidden argument as it arrived, if it is the generic context; with its
+    /// register.
     pub context: Option<(Slot, ContextKind, Option<Reg>)>,
     pub context_used: bool,
     pub stub_secret: Option<Slot>,
@@ -27,7 +32,8 @@ pub struct Frame {
     pub patchpoint_counter: Option<Slot>,
     /// The `InlinedCallFrame`, and the thread.
     pub pinvoke: Option<(Slot, Slot)>,
-    /// The method has asked for the return address of its next call, which therefore must not be inlined.
+    /// The method has asked for the return address of its next call, which therefore must not be
+    /// inlined.
     pub needs_real_calls: bool,
 }
 
@@ -42,12 +48,22 @@ enum Arriving {
 impl Importer<'_, '_> {
     pub fn import_root(mut self) -> Result<Option<Tier0Variables>> {
         self.check_supported()?;
-        let synchronized = self.c.runtime.get_method_attribs(self.method()) & method_flag::SYNCH != 0;
+        let synchronized =
+            self.c.runtime.get_method_attribs(self.method()) & method_flag::SYNCH != 0;
         self.choose_tier(synchronized);
         let (graph, growth) = (&self.body.graph, if self.c.optimize { 4 } else { 1 });
-        self.c.function.insts.reserve(growth * (graph.instructions.len() + 12));
-        self.c.function.blocks.reserve(growth * (graph.blocks.len() + 1));
-        self.c.function.slots.reserve(growth * (self.body.usage.len() + 4));
+        self.c
+            .function
+            .insts
+            .reserve(growth * (graph.instructions.len() + 12));
+        self.c
+            .function
+            .blocks
+            .reserve(growth * (graph.blocks.len() + 1));
+        self.c
+            .function
+            .slots
+            .reserve(growth * (self.body.usage.len() + 4));
         self.c.block = Some(self.c.function.add_block(None, 1.0));
         let entry = if self.c.flags.has(jit_flag::OSR) {
             self.adopt_tier0_frame(synchronized)?
@@ -66,12 +82,20 @@ impl Importer<'_, '_> {
             let profile = &self.body.make_estimate(self.c, entry).profile;
             self.shared.root_calls = profile.measured.then_some(profile.calls);
             if profile.measured {
-                self.c.metrics.add(c"PgoCalledCount", profile.calls.round() as i64);
-                self.c.metrics.add(c"PgoEntryCount", profile.counts[entry].round() as i64);
+                self.c
+                    .metrics
+                    .add(c"PgoCalledCount", profile.calls.round() as i64);
+                self.c
+                    .metrics
+                    .add(c"PgoEntryCount", profile.counts[entry].round() as i64);
             }
         }
-        let guarded =
-            synchronized.then(|| self.c.function.regions.push(RegionData { parent: None, kind: RegionKind::Try }));
+        let guarded = synchronized.then(|| {
+            self.c.function.regions.push(RegionData {
+                parent: None,
+                kind: RegionKind::Try,
+            })
+        });
         self.regions.outermost = guarded;
         self.build_regions();
         self.start_probes();
@@ -88,14 +112,20 @@ impl Importer<'_, '_> {
         let native_convention = || self.c.runtime.unmanaged_convention(self.method(), None).0;
         let options = self.c.options;
         Err(Stop::Declined(match () {
-            () if flags.has(jit_flag::ASYNC) || sig.call_conv & call_conv::ASYNCCALL != 0 => "runtime async",
+            () if flags.has(jit_flag::ASYNC) || sig.call_conv & call_conv::ASYNCCALL != 0 => {
+                "runtime async"
+            }
             () if sig.is_vararg() => "varargs",
             () if flags.has(jit_flag::PROF_ENTERLEAVE) => "profiler hooks",
-            () if flags.has(jit_flag::REVERSE_PINVOKE) && native_convention() == UnmanagedCallConv::SWIFT => {
+            () if flags.has(jit_flag::REVERSE_PINVOKE)
+                && native_convention() == UnmanagedCallConv::SWIFT =>
+            {
                 "Swift call"
             }
             () if !options.declined.is_empty()
-                && options.declined.contains_method(&self.c.runtime.display_name(self.method())) =>
+                && options
+                    .declined
+                    .contains_method(&self.c.runtime.display_name(self.method())) =>
             {
                 "JitDecline"
             }
@@ -109,7 +139,11 @@ impl Importer<'_, '_> {
         let pieces = convention.result(self.c.runtime, &self.body.signature.result);
         self.c.function.returns = match &pieces {
             Some(pieces) => pieces.iter().map(|piece| piece.0).collect(),
-            None => convention.returns_buffer().then(|| convention.result_register(Ty::I64)).into_iter().collect(),
+            None => convention
+                .returns_buffer()
+                .then(|| convention.result_register(Ty::I64))
+                .into_iter()
+                .collect(),
         };
         pieces.is_none()
     }
@@ -119,7 +153,12 @@ impl Importer<'_, '_> {
             method_option::GENERICS_CTXT_FROM_THIS => Some(ContextKind::This),
             method_option::GENERICS_CTXT_FROM_METHODDESC => Some(ContextKind::MethodDesc),
             method_option::GENERICS_CTXT_FROM_METHODTABLE => Some(ContextKind::MethodTable),
-            _ => self.body.info.args.has_type_arg().then_some(ContextKind::MethodTable),
+            _ => self
+                .body
+                .info
+                .args
+                .has_type_arg()
+                .then_some(ContextKind::MethodTable),
         }
     }
 
@@ -132,7 +171,9 @@ impl Importer<'_, '_> {
 
     /// The hidden arguments come first, so they are in registers.
     fn hidden(&mut self, place: ArgPlace, ty: Ty) -> (Value, Reg) {
-        let ArgPlace::Reg(reg) = place else { unreachable!("a hidden argument is on the stack") };
+        let ArgPlace::Reg(reg) = place else {
+            unreachable!("a hidden argument is on the stack")
+        };
         (self.c.emit(Op::Incoming(reg), ty, &[]), reg)
     }
 
@@ -147,13 +188,30 @@ impl Importer<'_, '_> {
         let body = self.body;
         let mut assigner = Assigner::new(self.c.target.arch);
         let this_type = body.info.args.has_implicit_this().then(|| self.this_type());
-        let this = this_type
-            .as_ref()
-            .map(|(ty, _)| self.hidden(assigner.scalar(Ty::I64), if ty.is(MemTy::Ref) { Ty::Ref } else { Ty::Byref }));
-        let buffer = self.assign_result().then(|| self.hidden(assigner.return_buffer(), Ty::I64));
-        let generic = body.info.args.has_type_arg().then(|| self.hidden(assigner.scalar(Ty::I64), Ty::I64));
+        let this = this_type.as_ref().map(|(ty, _)| {
+            self.hidden(
+                assigner.scalar(Ty::I64),
+                if ty.is(MemTy::Ref) {
+                    Ty::Ref
+                } else {
+                    Ty::Byref
+                },
+            )
+        });
+        let buffer = self
+            .assign_result()
+            .then(|| self.hidden(assigner.return_buffer(), Ty::I64));
+        let generic = body
+            .info
+            .args
+            .has_type_arg()
+            .then(|| self.hidden(assigner.scalar(Ty::I64), Ty::I64));
         let secret_place = ArgPlace::Reg(Convention::of(self.c.target.arch).stub_secret);
-        let secret = self.c.flags.has(jit_flag::PUBLISH_SECRET_PARAM).then(|| self.hidden(secret_place, Ty::I64));
+        let secret = self
+            .c
+            .flags
+            .has(jit_flag::PUBLISH_SECRET_PARAM)
+            .then(|| self.hidden(secret_place, Ty::I64));
         let mut arriving = Vec::with_capacity(body.signature.params.len());
         for param in &body.signature.params {
             arriving.push(match &param.ty {
@@ -163,11 +221,15 @@ impl Importer<'_, '_> {
                     StructPassing::Registers(pieces) => Arriving::Pieces(
                         pieces
                             .iter()
-                            .map(|&(reg, piece)| (self.c.emit(Op::Incoming(reg), piece.ty.ty(), &[]), piece))
+                            .map(|&(reg, piece)| {
+                                (self.c.emit(Op::Incoming(reg), piece.ty.ty(), &[]), piece)
+                            })
                             .collect(),
                     ),
                     StructPassing::Stack(offset) => Arriving::Stack(offset),
-                    StructPassing::Reference(place) => Arriving::Reference(Box::new(self.arriving(place, Ty::Byref))),
+                    StructPassing::Reference(place) => {
+                        Arriving::Reference(Box::new(self.arriving(place, Ty::Byref)))
+                    }
                 },
             });
         }
@@ -190,14 +252,24 @@ impl Importer<'_, '_> {
                 (Arriving::Stack(offset), ty) => {
                     let slot = self.add_slot_for(ty)?;
                     self.c.function.slots[slot].home = Home::Incoming(offset);
-                    self.variables.push(Variable { ty: ty.clone(), class, storage: Storage::Slot(slot) });
+                    self.variables.push(Variable {
+                        ty: ty.clone(),
+                        class,
+                        storage: Storage::Slot(slot),
+                    });
                     continue;
                 }
                 (Arriving::Scalar(value), _) => value.into(),
-                (Arriving::Pieces(pieces), Type::Struct(layout)) => Operand::Struct(self.assemble(layout, &pieces)),
+                (Arriving::Pieces(pieces), Type::Struct(layout)) => {
+                    Operand::Struct(self.assemble(layout, &pieces))
+                }
                 (Arriving::Reference(pointer), Type::Struct(layout)) => {
                     let at = Location::known(self.received_pointer(*pointer));
-                    Operand::Struct(StructValue { at, layout: layout.clone(), hold: Hold::Memory })
+                    Operand::Struct(StructValue {
+                        at,
+                        layout: layout.clone(),
+                        hold: Hold::Memory,
+                    })
                 }
                 _ => unreachable!("only a struct comes in pieces or by reference"),
             };
@@ -220,20 +292,41 @@ impl Importer<'_, '_> {
 
     /// The root's generic context, which from now on is reported to the runtime.
     pub fn root_context(&mut self) -> Result<Value> {
-        let (slot, kind, _) = self.shared.frame.context.ok_or(Stop::Invalid("a lookup needs a generic context"))?;
+        let (slot, kind, _) = self
+            .shared
+            .frame
+            .context
+            .ok_or(Stop::Invalid("a lookup needs a generic context"))?;
         self.shared.frame.context_used = true;
-        Ok(self.c.load_slot(slot, 0, if kind == ContextKind::This { MemTy::Ref } else { MemTy::I64 }))
+        Ok(self.c.load_slot(
+            slot,
+            0,
+            if kind == ContextKind::This {
+                MemTy::Ref
+            } else {
+                MemTy::I64
+            },
+        ))
     }
 
-    /// The runtime reads the context to keep its types loaded, and to match the types that shared code catches.
+    /// The runtime reads the context to keep its types loaded, and to match the types that shared
+    /// code catches.
     fn report_context(&mut self) {
         let frame = &self.shared.frame;
         let wanted = frame.context_used
             || frame.patchpoint_counter.is_some()
             || self.body.info.options & method_option::GENERICS_CTXT_KEEP_ALIVE != 0;
         if let Some((arrived, kind, reg)) = frame.context.filter(|_| wanted) {
-            let ty = if kind == ContextKind::This { Ty::Ref } else { Ty::I64 };
-            let slot = if reg.is_some() { self.c.add_scalar_slot(ty) } else { arrived };
+            let ty = if kind == ContextKind::This {
+                Ty::Ref
+            } else {
+                Ty::I64
+            };
+            let slot = if reg.is_some() {
+                self.c.add_scalar_slot(ty)
+            } else {
+                arrived
+            };
             self.c.function.slots[slot].observed = true;
             self.c.function.generic_context = Some((slot, kind, reg));
         }
@@ -243,15 +336,30 @@ impl Importer<'_, '_> {
         if !self.c.flags.has(jit_flag::REVERSE_PINVOKE) {
             return;
         }
-        let frame = self.c.add_slot(self.c.runtime.ee_info().size_of_reverse_pinvoke_frame, None);
-        (self.c.function.reverse_pinvoke_frame, self.c.function.slots[frame].observed) = (Some(frame), true);
+        let frame = self
+            .c
+            .add_slot(self.c.runtime.ee_info().size_of_reverse_pinvoke_frame, None);
+        (
+            self.c.function.reverse_pinvoke_frame,
+            self.c.function.slots[frame].observed,
+        ) = (Some(frame), true);
         self.c.forbids_tail_calls = true;
         let address = self.c.slot_location(frame).address;
         if self.c.flags.has(jit_flag::TRACK_TRANSITIONS) {
             let args = [address, self.c.address(self.method().0), self.stub_secret()];
-            self.c.call_helper(Helper::JIT_REVERSE_PINVOKE_ENTER_TRACK_TRANSITIONS, &args, Ty::Void, Effects::Any);
+            self.c.call_helper(
+                Helper::JIT_REVERSE_PINVOKE_ENTER_TRACK_TRANSITIONS,
+                &args,
+                Ty::Void,
+                Effects::Any,
+            );
         } else {
-            self.c.call_helper(Helper::JIT_REVERSE_PINVOKE_ENTER, &[address], Ty::Void, Effects::Any);
+            self.c.call_helper(
+                Helper::JIT_REVERSE_PINVOKE_ENTER,
+                &[address],
+                Ty::Void,
+                Effects::Any,
+            );
         }
     }
 
@@ -265,7 +373,9 @@ impl Importer<'_, '_> {
     /// Runs the class constructor, if calling this method must.
     fn initialize_own_class(&mut self) -> Result<()> {
         let (runtime, method) = (self.c.runtime, self.method());
-        if runtime.init_class(FieldHandle::NULL, MethodHandle::NULL, ContextHandle::ROOT) & init_class::USE_HELPER == 0
+        if runtime.init_class(FieldHandle::NULL, MethodHandle::NULL, ContextHandle::ROOT)
+            & init_class::USE_HELPER
+            == 0
         {
             return Ok(());
         }
@@ -276,11 +386,15 @@ impl Importer<'_, '_> {
         }
         let context = self.generic_context(location.runtime_lookup_kind)?;
         let (helper, args) = match location.runtime_lookup_kind {
-            RuntimeLookupKind::THISOBJ => (Helper::INITINSTCLASS, vec![context, self.c.address(method.0)]),
+            RuntimeLookupKind::THISOBJ => (
+                Helper::INITINSTCLASS,
+                vec![context, self.c.address(method.0)],
+            ),
             RuntimeLookupKind::CLASSPARAM => (Helper::INITCLASS, vec![context]),
             _ => (Helper::INITINSTCLASS, vec![self.c.long(0), context]),
         };
-        self.c.call_helper(helper, &args, Ty::Void, Effects::Idempotent);
+        self.c
+            .call_helper(helper, &args, Ty::Void, Effects::Idempotent);
         Ok(())
     }
 
@@ -295,10 +409,20 @@ impl Importer<'_, '_> {
         if location.needs_runtime_lookup {
             handle = self.generic_context(location.runtime_lookup_kind)?;
             if location.runtime_lookup_kind == RuntimeLookupKind::METHODPARAM {
-                handle = self.c.call_helper(Helper::GETCLASSFROMMETHODPARAM, &[handle], Ty::I64, Effects::Pure);
+                handle = self.c.call_helper(
+                    Helper::GETCLASSFROMMETHODPARAM,
+                    &[handle],
+                    Ty::I64,
+                    Effects::Pure,
+                );
             }
         }
-        Ok(self.c.call_helper(Helper::GETSYNCFROMCLASSHANDLE, &[handle], Ty::Ref, Effects::Pure))
+        Ok(self.c.call_helper(
+            Helper::GETSYNCFROMCLASSHANDLE,
+            &[handle],
+            Ty::Ref,
+            Effects::Pure,
+        ))
     }
 
     fn enter_monitor(&mut self) -> Result<()> {
@@ -311,7 +435,10 @@ impl Importer<'_, '_> {
     fn call_monitor(&mut self, helper: Helper) {
         if let Some((object, taken)) = self.shared.frame.monitor {
             self.c.forbids_tail_calls = true;
-            let args = [self.c.load_slot(object, 0, MemTy::Ref), self.c.slot_location(taken).address];
+            let args = [
+                self.c.load_slot(object, 0, MemTy::Ref),
+                self.c.slot_location(taken).address,
+            ];
             self.c.call_helper(helper, &args, Ty::Void, Effects::Any);
         }
     }
@@ -320,12 +447,20 @@ impl Importer<'_, '_> {
     pub fn import_return(&mut self) -> Result<()> {
         let result = match &self.body.signature.result {
             Type::Void => None,
-            ty => Some(self.pop().and_then(|operand| self.assignable(operand, ty))?),
+            ty => Some(
+                self.pop()
+                    .and_then(|operand| self.assignable(operand, ty))?,
+            ),
         };
         if !self.stack.is_empty() || self.c.region() != self.regions.outermost {
-            return Err(Stop::Invalid("ret with values on the stack, or inside a clause"));
+            return Err(Stop::Invalid(
+                "ret with values on the stack, or inside a clause",
+            ));
         }
-        if self.is_inlinee() || self.shared.frame.monitor.is_some() || self.c.function.reverse_pinvoke_frame.is_some() {
+        if self.is_inlinee()
+            || self.shared.frame.monitor.is_some()
+            || self.c.function.reverse_pinvoke_frame.is_some()
+        {
             let arrival = self.depart(result.into_iter().collect());
             self.returns.extend(arrival);
         } else {
@@ -347,19 +482,27 @@ impl Importer<'_, '_> {
                 Helper::JIT_REVERSE_PINVOKE_EXIT
             };
             let address = self.c.slot_location(frame).address;
-            self.c.call_helper(helper, &[address], Ty::Void, Effects::Any);
+            self.c
+                .call_helper(helper, &[address], Ty::Void, Effects::Any);
         }
         if self.c.block.is_some() {
             let result = self.stack.pop();
             self.return_with(result);
         }
         if let Some(protected) = guarded {
-            let region = self.c.function.regions.push(RegionData { parent: None, kind: RegionKind::Handler });
+            let region = self.c.function.regions.push(RegionData {
+                parent: None,
+                kind: RegionKind::Handler,
+            });
             let handler = self.c.function.add_block(Some(region), 0.0);
             self.c.block = Some(handler);
             self.call_monitor(Helper::MON_EXIT);
             self.c.terminate(Terminator::new(Exit::EndFinally, &[]));
-            self.c.function.clauses.push(Clause { protected, handler, kind: HandlerKind::Fault });
+            self.c.function.clauses.push(Clause {
+                protected,
+                handler,
+                kind: HandlerKind::Fault,
+            });
         }
         Ok(())
     }
@@ -371,11 +514,19 @@ impl Importer<'_, '_> {
             (Some(Operand::Scalar(value, _)), _) => values.push(value),
             (Some(Operand::Struct(value)), Some(slot)) => {
                 let buffer = self.c.load_slot(slot, 0, MemTy::I64);
-                self.copy_struct(Location { off_heap: true, ..Location::known(buffer) }, &value);
+                self.copy_struct(
+                    Location {
+                        off_heap: true,
+                        ..Location::known(buffer)
+                    },
+                    &value,
+                );
                 values.extend(self.c.function.returns.first().map(|_| buffer));
             }
             (Some(Operand::Struct(value)), None) => {
-                let Type::Struct(layout) = &self.body.signature.result else { unreachable!("the result was checked") };
+                let Type::Struct(layout) = &self.body.signature.result else {
+                    unreachable!("the result was checked")
+                };
                 values = self.split(&value, self.c.runtime.pieces(layout).iter().copied());
             }
         }

@@ -1,7 +1,8 @@
 //! Inlining: importing a callee's body in place of a call.
 //!
-//! Anything can go wrong halfway, down to the runtime failing to load a type that only the callee names. The attempt is
-//! then undone by dropping the blocks and instructions that it added, and the call is made after all.
+//! Anything can go wrong halfway, down to the runtime failing to load a type that only the callee
+//! names. The attempt is then undone by dropping the blocks and instructions that it added, and the
+//! call is made after all.
 
 use std::ffi::CStr;
 use std::rc::Rc;
@@ -32,10 +33,20 @@ impl Importer<'_, '_> {
             && !self.shared.frame.needs_real_calls;
         let callable = site.flags & (method_flag::DONT_INLINE | method_flag::SYNCH) == 0
             && site.this.is_some() == site.sig.has_implicit_this();
-        let Some(block) = self.c.block.filter(|_| allowed && callable && !self.prefixes.tail) else { return Ok(None) };
+        let Some(block) = self
+            .c
+            .block
+            .filter(|_| allowed && callable && !self.prefixes.tail)
+        else {
+            return Ok(None);
+        };
         self.detach_from_memory();
         let runtime = self.c.runtime;
-        let marks = (self.c.function.blocks[block].insts.len(), self.c.function.layout.len(), self.shared.chain.len());
+        let marks = (
+            self.c.function.blocks[block].insts.len(),
+            self.c.function.layout.len(),
+            self.shared.chain.len(),
+        );
         runtime.begin_inlining(self.method(), site.method);
         let reason = match runtime.trapping(|| self.attempt(site)) {
             Some(Ok((result, reason))) => {
@@ -63,12 +74,18 @@ impl Importer<'_, '_> {
             let info = self.c.runtime.method_info(site.method, context);
             let forced = site.flags & method_flag::FORCEINLINE != 0;
             let info = info.filter(|info| {
-                info.eh_count == 0 && info.il_code_size > 0 && (forced || info.il_code_size <= MAX_IL_BYTES)
+                info.eh_count == 0
+                    && info.il_code_size > 0
+                    && (forced || info.il_code_size <= MAX_IL_BYTES)
             });
-            let body = info.map(|info| Body::read(self.c, info, false)).transpose()?;
+            let body = info
+                .map(|info| Body::read(self.c, info, false))
+                .transpose()?;
             self.shared.bodies.insert(key, body.map(Rc::new));
         }
-        self.shared.bodies[&key].clone().map_or(refuse(c"has no IL, too much, or exception clauses"), Ok)
+        self.shared.bodies[&key]
+            .clone()
+            .map_or(refuse(c"has no IL, too much, or exception clauses"), Ok)
     }
 
     /// Gives the result, and the reason for inlining.
@@ -77,14 +94,23 @@ impl Importer<'_, '_> {
         if self.shared.chain.len() > MAX_DEPTH || self.shared.chain.contains(&site.method) {
             return refuse(c"recursive, or too deep");
         }
-        let context = if site.context.is_null() { ContextHandle::of_method(site.method) } else { site.context };
+        let context = if site.context.is_null() {
+            ContextHandle::of_method(site.method)
+        } else {
+            site.context
+        };
         let body = self.body_of(site, context)?;
         if body.contains(|il| matches!(il, Il::LocAlloc | Il::Tail | Il::Jmp(_))) {
             return refuse(c"needs a frame of its own");
         }
         // A profiler that may replace the callee's IL forbids relying on it in any way.
         let permitted = || runtime.can_inline(self.method(), site.method) >= InlineResult::PASS;
-        if body.graph.blocks.iter().all(|block| block.end != BlockEnd::Return) {
+        if body
+            .graph
+            .blocks
+            .iter()
+            .all(|block| block.end != BlockEnd::Return)
+        {
             site.never_returns = permitted();
             return refuse(c"does not return");
         }
@@ -94,17 +120,20 @@ impl Importer<'_, '_> {
             return refuse(c"the runtime refuses");
         }
         if initialization & init_class::USE_HELPER != 0 {
-            let class = context
-                .as_class()
-                .unwrap_or_else(|| runtime.get_method_class(context.as_method().unwrap_or(site.method)));
+            let class = context.as_class().unwrap_or_else(|| {
+                runtime.get_method_class(context.as_method().unwrap_or(site.method))
+            });
             self.initialize_class(class);
         }
 
         self.shared.chain.push(site.method);
         body.make_estimate(self.c, 0);
         let called_in_loop = self.is_in_loop();
-        let result =
-            Importer { called_in_loop, ..Importer::new(self.c, self.shared, &body, context) }.import_inlinee(site)?;
+        let result = Importer {
+            called_in_loop,
+            ..Importer::new(self.c, self.shared, &body, context)
+        }
+        .import_inlinee(site)?;
         self.shared.chain.pop();
         Ok((result, reason))
     }
@@ -112,8 +141,12 @@ impl Importer<'_, '_> {
     fn import_inlinee(mut self, site: &Site) -> Result<Option<Operand>> {
         let body = self.body;
         self.regions.outermost = self.c.region();
-        self.inlinee_context = [site.this.as_ref().map(Operand::value).transpose()?, site.generic];
-        // If the attempt is undone, the call still needs its arguments, but nothing that was stored to them remains.
+        self.inlinee_context = [
+            site.this.as_ref().map(Operand::value).transpose()?,
+            site.generic,
+        ];
+        // If the attempt is undone, the call still needs its arguments, but nothing that was stored
+        // to them remains.
         if let Some(this) = &site.this {
             let (ty, class) = self.this_type();
             self.bind_argument(ty, class, this.clone(), true)?;
@@ -134,9 +167,9 @@ impl Importer<'_, '_> {
             self.unpin_locals();
         }
         Ok(match self.stack.pop() {
-            Some(Operand::Scalar(value, fact)) if body.signature.result.is(MemTy::Ref) => {
-                Some(Operand::Scalar(value, self.refined(fact, site.sig.ret_type_class)))
-            }
+            Some(Operand::Scalar(value, fact)) if body.signature.result.is(MemTy::Ref) => Some(
+                Operand::Scalar(value, self.refined(fact, site.sig.ret_type_class)),
+            ),
             // After a callee that turned out never to return, the caller still pushes something.
             None if self.c.block.is_none() => self.placeholder(&body.signature.result),
             result => result,

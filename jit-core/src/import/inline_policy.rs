@@ -1,8 +1,10 @@
-//! Whether a callee is worth inlining: a scan of its IL estimates what would be left of it at this site.
+//! Whether a callee is worth inlining: a scan of its IL estimates what would be left of it at this
+//! site.
 //!
-//! The scan follows constants through the top of the stack, so that it can decide branches and skip the arms that they
-//! kill. With `JitInlineResolveTokens` it also resolves the calls that might give a constant: `IsSupported`,
-//! `typeof(T) == typeof(X)`, the `Length` of a literal and the like. It keeps nothing from one compile to the next.
+//! The scan follows constants through the top of the stack, so that it can decide branches and skip
+//! the arms that they kill. With `JitInlineResolveTokens` it also resolves the calls that might
+//! give a constant: `IsSupported`, `typeof(T) == typeof(X)`, the `Length` of a literal and the
+//! like. It keeps nothing from one compile to the next.
 
 use std::ffi::CStr;
 
@@ -23,12 +25,14 @@ pub const MAX_IL_BYTES: u32 = 1024;
 const ALWAYS_IL_BYTES: u32 = 16;
 /// The most live IL that is inlined without a profile that shows the site to be hot.
 const MAX_LIVE_IL_BYTES: u32 = 128;
-/// Once the function has this many instructions, only callees that ask for it or are tiny are inlined; then none.
+/// Once the function has this many instructions, only callees that ask for it or are tiny are
+/// inlined; then none.
 const SOFT_BUDGET: usize = 6_000;
 const HARD_BUDGET: usize = 60_000;
 /// A site must have run this often for its profile to count as evidence.
 const MIN_HOT_COUNT: f64 = 12.0;
-/// Measured runs per call below which a site is treated like one that never ran: races alone give as many.
+/// Measured runs per call below which a site is treated like one that never ran: races alone give
+/// as many.
 const RARE_WEIGHT: f64 = 0.01;
 
 /// What the scan knows of a stack entry.
@@ -64,8 +68,19 @@ fn size_of(il: Il) -> u32 {
         | Il::Nop
         | Il::Ret
         | Il::SizeOf(_) => 0,
-        Il::LdNull | Il::LdcI4(_) | Il::StLoc(_) | Il::StArg(_) | Il::Conv(_) | Il::Br(_) | Il::LdFldA(_) => 1,
-        Il::BrFalse(_) | Il::BrTrue(_) | Il::BrCompare(..) | Il::Compare(_) | Il::StFld(_) | Il::InitObj(_) => 5,
+        Il::LdNull
+        | Il::LdcI4(_)
+        | Il::StLoc(_)
+        | Il::StArg(_)
+        | Il::Conv(_)
+        | Il::Br(_)
+        | Il::LdFldA(_) => 1,
+        Il::BrFalse(_)
+        | Il::BrTrue(_)
+        | Il::BrCompare(..)
+        | Il::Compare(_)
+        | Il::StFld(_)
+        | Il::InitObj(_) => 5,
         Il::Call(_)
         | Il::CallVirt(_)
         | Il::CallI(_)
@@ -75,7 +90,12 @@ fn size_of(il: Il) -> u32 {
         | Il::StSFld(_)
         | Il::LdToken(_) => 9,
         Il::LdElem(_) | Il::LdElemAny(_) | Il::LdElemA(_) | Il::StElem(_) | Il::StElemAny(_) => 12,
-        Il::NewObj(_) | Il::NewArr(_) | Il::CastClass(_) | Il::IsInst(_) | Il::Unbox(_) | Il::UnboxAny(_) => 18,
+        Il::NewObj(_)
+        | Il::NewArr(_)
+        | Il::CastClass(_)
+        | Il::IsInst(_)
+        | Il::Unbox(_)
+        | Il::UnboxAny(_) => 18,
         Il::Switch(cases) => 20 + 4 * cases,
         _ if il.is_prefix() => 0,
         _ => 3,
@@ -85,9 +105,11 @@ fn size_of(il: Il) -> u32 {
 fn compare(comparison: Comparison, x: Seen, y: Seen) -> Option<bool> {
     let (x, y) = match (x, y, comparison) {
         (Seen::Int(x), Seen::Int(y), _) => (x, y),
-        (Seen::NonNull | Seen::Literal(..), Seen::Int(0), Comparison::Eq | Comparison::NeUn | Comparison::GtUn) => {
-            (1, 0)
-        }
+        (
+            Seen::NonNull | Seen::Literal(..),
+            Seen::Int(0),
+            Comparison::Eq | Comparison::NeUn | Comparison::GtUn,
+        ) => (1, 0),
         _ => return None,
     };
     Some(match comparison {
@@ -134,18 +156,26 @@ impl Scan<'_, '_, '_> {
             let block = &graph.blocks[index];
             let instructions = graph.instructions_of(index);
             let (mut window, mut taken) = (Window::default(), None);
-            // What the instructions since the window was last empty cost, in IL bytes and size: nothing, if they fold.
+            // What the instructions since the window was last empty cost, in IL bytes and size:
+            // nothing, if they fold.
             let mut doubtful = (0, 0);
             for (position, instruction) in instructions.iter().enumerate() {
-                let length =
-                    instructions.get(position + 1).map_or(block.offsets.end, |next| next.offset) - instruction.offset;
+                let length = instructions
+                    .get(position + 1)
+                    .map_or(block.offsets.end, |next| next.offset)
+                    - instruction.offset;
                 let folds = self.step(&mut window, &instructions[position..], &mut taken);
-                doubtful = (doubtful.0 + length, doubtful.1 + if folds { 0 } else { size_of(instruction.il) });
-                estimate.calls += u32::from(!folds && matches!(instruction.il, Il::Call(_) | Il::CallVirt(_)));
+                doubtful = (
+                    doubtful.0 + length,
+                    doubtful.1 + if folds { 0 } else { size_of(instruction.il) },
+                );
+                estimate.calls +=
+                    u32::from(!folds && matches!(instruction.il, Il::Call(_) | Il::CallVirt(_)));
                 if window.0.is_empty() && taken.is_none()
                     || block.end != BlockEnd::Branch && position + 1 == instructions.len()
                 {
-                    (estimate.il_bytes, estimate.size) = (estimate.il_bytes + doubtful.0, estimate.size + doubtful.1);
+                    (estimate.il_bytes, estimate.size) =
+                        (estimate.il_bytes + doubtful.0, estimate.size + doubtful.1);
                     doubtful = (0, 0);
                 }
             }
@@ -202,43 +232,68 @@ impl Scan<'_, '_, '_> {
             Some(seen) => window.0.push(seen),
             None => window.0.clear(),
         }
-        taken.is_some() || matches!(code[0].il, Il::Call(_) | Il::CallVirt(_) | Il::Compare(_)) && result.is_some()
+        taken.is_some()
+            || matches!(code[0].il, Il::Call(_) | Il::CallVirt(_) | Il::Compare(_))
+                && result.is_some()
     }
 
     fn class(&self, seen: Seen) -> Option<ClassHandle> {
         let c = &self.caller.c;
         match seen {
             Seen::Type(class) => Some(class),
-            Seen::TypeToken(token) if c.options.inline_resolve_tokens => {
-                Some(c.runtime.resolve(self.body.info.scope, self.context, token, TokenKind::LDTOKEN).class)
-            }
+            Seen::TypeToken(token) if c.options.inline_resolve_tokens => Some(
+                c.runtime
+                    .resolve(
+                        self.body.info.scope,
+                        self.context,
+                        token,
+                        TokenKind::LDTOKEN,
+                    )
+                    .class,
+            ),
             _ => None,
         }
     }
 
-    /// A token is resolved only where a constant is conceivable: on a known operand, or just before a test.
+    /// A token is resolved only where a constant is conceivable: on a known operand, or just before
+    /// a test.
     fn call(&self, window: &mut Window, token: u32, rest: &[Instruction]) -> Option<Seen> {
         let (caller, runtime) = (self.caller, self.caller.c.runtime);
-        let on_known = matches!(window.0.last(), Some(Seen::TypeToken(_) | Seen::Type(_) | Seen::Literal(..)));
+        let on_known = matches!(
+            window.0.last(),
+            Some(Seen::TypeToken(_) | Seen::Type(_) | Seen::Literal(..))
+        );
         let tested = window.0.is_empty()
-            && rest.iter().take(2).any(|next| matches!(next.il, Il::BrTrue(_) | Il::BrFalse(_) | Il::BrCompare(..)));
+            && rest
+                .iter()
+                .take(2)
+                .any(|next| matches!(next.il, Il::BrTrue(_) | Il::BrFalse(_) | Il::BrCompare(..)));
         if !caller.c.options.inline_resolve_tokens || !on_known && !tested {
             return None;
         }
         let callee = runtime.resolve(self.body.info.scope, self.context, token, TokenKind::METHOD);
-        let name = runtime.is_intrinsic(callee.method).then(|| runtime.method_name(callee.method))?;
+        let name = runtime
+            .is_intrinsic(callee.method)
+            .then(|| runtime.method_name(callee.method))?;
         let constant = match (name.class, name.method) {
             ("Type", "GetTypeFromHandle") => return Some(window.pop()),
             ("Type", "op_Equality" | "op_Inequality") => {
-                let same = caller.same_type(self.class(window.pop())?, self.class(window.pop())?)?;
+                let same =
+                    caller.same_type(self.class(window.pop())?, self.class(window.pop())?)?;
                 i32::from(same == (name.method == "op_Equality"))
             }
-            ("Type", property) => caller.type_property(property, self.class(window.pop())?)?.into(),
+            ("Type", property) => caller
+                .type_property(property, self.class(window.pop())?)?
+                .into(),
             ("String", "get_Length") => match window.pop() {
                 Seen::Literal(module, token) => runtime.literal_length(module, token)? as i32,
                 _ => return None,
             },
-            _ => caller.constant_intrinsic(&name, &runtime.method_sig(callee.method, callee.class), callee.class)?,
+            _ => caller.constant_intrinsic(
+                &name,
+                &runtime.method_sig(callee.method, callee.class),
+                callee.class,
+            )?,
         };
         Some(Seen::Int(constant.into()))
     }
@@ -246,18 +301,24 @@ impl Scan<'_, '_, '_> {
 
 impl Importer<'_, '_> {
     pub fn is_in_loop(&self) -> bool {
-        self.called_in_loop || self.body.estimate().is_some_and(|estimate| estimate.in_loop[self.block])
+        self.called_in_loop
+            || self
+                .body
+                .estimate()
+                .is_some_and(|estimate| estimate.in_loop[self.block])
     }
 
     fn seen(&self, operand: &Operand) -> Seen {
         match *operand {
             Operand::Scalar(_, Fact::Literal { module, token }) => Seen::Literal(module, token),
             Operand::Scalar(_, Fact::Type { class, .. }) if !class.is_null() => Seen::Type(class),
-            Operand::Scalar(value, _) if self.c.ty(value).is_int() => match self.c.function.op(value) {
-                Op::Const(bits) => Seen::Int(bits),
-                _ if crate::fold::is_non_null(&self.c.function, value) => Seen::NonNull,
-                _ => Seen::Unknown,
-            },
+            Operand::Scalar(value, _) if self.c.ty(value).is_int() => {
+                match self.c.function.op(value) {
+                    Op::Const(bits) => Seen::Int(bits),
+                    _ if crate::fold::is_non_null(&self.c.function, value) => Seen::NonNull,
+                    _ => Seen::Unknown,
+                }
+            }
             _ => Seen::Unknown,
         }
     }
@@ -277,30 +338,57 @@ impl Importer<'_, '_> {
         }
         let operands = || site.this.iter().chain(&site.args);
         let unchanging = |(operand, usage): (&Operand, &super::body::Usage)| {
-            if usage.stores == 0 && !usage.address_taken { self.seen(operand) } else { Seen::Unknown }
+            if usage.stores == 0 && !usage.address_taken {
+                self.seen(operand)
+            } else {
+                Seen::Unknown
+            }
         };
         let arguments: SmallVec<_> = operands().zip(&body.usage).map(unchanging).collect();
         if arguments.len() != body.argument_count {
             return refuse(c"the arguments do not fit");
         }
-        let estimate = Scan { caller: self, body, context, arguments }.run();
+        let estimate = Scan {
+            caller: self,
+            body,
+            context,
+            arguments,
+        }
+        .run();
         if estimate.il_bytes <= ALWAYS_IL_BYTES {
             return Ok(c"tiny once folded");
         }
 
         let weight = f64::from(self.c.weight());
-        let hot = self.shared.root_calls.is_some_and(|calls| calls * weight >= MIN_HOT_COUNT);
-        if estimate.il_bytes > if hot { MAX_IL_BYTES / 2 } else { MAX_LIVE_IL_BYTES } {
+        let hot = self
+            .shared
+            .root_calls
+            .is_some_and(|calls| calls * weight >= MIN_HOT_COUNT);
+        if estimate.il_bytes
+            > if hot {
+                MAX_IL_BYTES / 2
+            } else {
+                MAX_LIVE_IL_BYTES
+            }
+        {
             return refuse(c"too much IL");
         }
-        // A struct that is passed, returned or pointed to can live in registers only if the callee is inlined.
+        // A struct that is passed, returned or pointed to can live in registers only if the callee
+        // is inlined.
         let frees_struct = matches!(site.signature.result, crate::runtime::Type::Struct(_))
             || operands().any(|operand| {
-                operand.value().map_or(true, |value| matches!(self.c.function.op(value), Op::SlotAddress(..)))
+                operand.value().map_or(true, |value| {
+                    matches!(self.c.function.op(value), Op::SlotAddress(..))
+                })
             });
-        let mut benefit = 2.2 + f64::from(estimate.folded_branches.min(3)) + if frees_struct { 4.0 } else { 0.0 };
+        let mut benefit =
+            2.2 + f64::from(estimate.folded_branches.min(3)) + if frees_struct { 4.0 } else { 0.0 };
         benefit += if estimate.calls == 0 { 1.0 } else { 0.0 }
-            + if site.flags & method_flag::CONSTRUCTOR != 0 { 1.0 } else { 0.0 };
+            + if site.flags & method_flag::CONSTRUCTOR != 0 {
+                1.0
+            } else {
+                0.0
+            };
         benefit *= match weight {
             0.0 => 0.4,
             _ if hot => 1.0 + 3.0 * weight.min(1.5),
@@ -314,6 +402,10 @@ impl Importer<'_, '_> {
             benefit *= 0.7;
         }
         let call_size = 7.0 + 3.0 * body.argument_count as f64;
-        if f64::from(estimate.size) <= call_size * benefit { Ok(c"profitable") } else { refuse(c"unprofitable") }
+        if f64::from(estimate.size) <= call_size * benefit {
+            Ok(c"profitable")
+        } else {
+            refuse(c"unprofitable")
+        }
     }
 }

@@ -46,7 +46,9 @@ impl Importer<'_, '_> {
     }
 
     fn type_of_token(&self, token: u32) -> Type {
-        self.c.runtime.type_of_class(self.resolve(token, TokenKind::CLASS).class)
+        self.c
+            .runtime
+            .type_of_class(self.resolve(token, TokenKind::CLASS).class)
     }
 
     /// Gives what the instruction pushes.
@@ -56,8 +58,16 @@ impl Importer<'_, '_> {
         Ok(Some(match il {
             Il::LdArg(index) => self.read_variable(index.into()),
             Il::LdLoc(index) => self.read_variable(local(index)),
-            Il::LdArgA(index) => self.c.slot_location(self.slot_of_variable(index.into())).address.into(),
-            Il::LdLocA(index) => self.c.slot_location(self.slot_of_variable(local(index))).address.into(),
+            Il::LdArgA(index) => self
+                .c
+                .slot_location(self.slot_of_variable(index.into()))
+                .address
+                .into(),
+            Il::LdLocA(index) => self
+                .c
+                .slot_location(self.slot_of_variable(local(index)))
+                .address
+                .into(),
             Il::LdNull => self.c.zero(Ty::Ref).into(),
             Il::LdcI4(value) => self.c.int(value).into(),
             Il::LdcI8(value) => self.c.long(value).into(),
@@ -123,12 +133,18 @@ impl Importer<'_, '_> {
     fn statement(&mut self, il: Il) -> Result<()> {
         match il {
             Il::Nop | Il::Br(_) => {}
-            Il::Break => _ = self.c.call_helper(Helper::USER_BREAKPOINT, &[], Ty::Void, Effects::Any),
-            Il::Pop => _ = self.pop()?,
-            Il::StArg(index) => self.pop().and_then(|value| self.assign(index.into(), value))?,
-            Il::StLoc(index) => {
-                self.pop().and_then(|value| self.assign(self.body.argument_count + usize::from(index), value))?
+            Il::Break => {
+                _ = self
+                    .c
+                    .call_helper(Helper::USER_BREAKPOINT, &[], Ty::Void, Effects::Any)
             }
+            Il::Pop => _ = self.pop()?,
+            Il::StArg(index) => self
+                .pop()
+                .and_then(|value| self.assign(index.into(), value))?,
+            Il::StLoc(index) => self.pop().and_then(|value| {
+                self.assign(self.body.argument_count + usize::from(index), value)
+            })?,
             Il::StInd(ty) => self.store_indirect(&Type::Scalar(memory_type(ty)))?,
             Il::StObj(token) => self.store_indirect(&self.type_of_token(token))?,
             Il::CpObj(token) => {
@@ -148,12 +164,22 @@ impl Importer<'_, '_> {
             Il::BrFalse(_) | Il::BrTrue(_) => {
                 let value = self.pop_value()?;
                 let zero = self.c.zero(self.c.ty(value));
-                self.branch(if matches!(il, Il::BrTrue(_)) { Cond::Ne } else { Cond::Eq }, value, zero)?;
+                self.branch(
+                    if matches!(il, Il::BrTrue(_)) {
+                        Cond::Ne
+                    } else {
+                        Cond::Eq
+                    },
+                    value,
+                    zero,
+                )?;
             }
             Il::BrCompare(comparison, _) => {
                 let cond = cond_of(comparison);
-                let (x, y) =
-                    self.pop_comparable(matches!(cond, Cond::Eq | Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge))?;
+                let (x, y) = self.pop_comparable(matches!(
+                    cond,
+                    Cond::Eq | Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge
+                ))?;
                 self.branch(cond, x, y)?;
             }
             Il::Switch(_) => self.pop_value().and_then(|index| self.switch(index))?,
@@ -181,8 +207,17 @@ impl Importer<'_, '_> {
         let (value, pointer) = (self.pop()?, self.pop_pointer()?);
         self.detach_from_memory();
         // `stind.i` and `stind.ref` are also how IL stores a byref.
-        let is_byref = matches!(ty, Type::Scalar(MemTy::Ref | MemTy::I64)) && self.c.ty(value.value()?) == Ty::Byref;
-        self.store(self.through(pointer), if is_byref { &Type::Scalar(MemTy::Byref) } else { ty }, value)
+        let is_byref = matches!(ty, Type::Scalar(MemTy::Ref | MemTy::I64))
+            && self.c.ty(value.value()?) == Ty::Byref;
+        self.store(
+            self.through(pointer),
+            if is_byref {
+                &Type::Scalar(MemTy::Byref)
+            } else {
+                ty
+            },
+            value,
+        )
     }
 
     fn allocate_on_stack(&mut self) -> Result<Operand> {
@@ -191,16 +226,31 @@ impl Importer<'_, '_> {
         let size = self.pop_value()?;
         let size = self.c.widen(size, false);
         let size = self.coerce(size, Ty::I64)?;
-        if !self.stack.is_empty() || self.c.block.is_some_and(|block| self.c.function.funclet_of(block).is_some()) {
-            return Err(Stop::Invalid("localloc with values on the stack, or in a handler"));
+        if !self.stack.is_empty()
+            || self
+                .c
+                .block
+                .is_some_and(|block| self.c.function.funclet_of(block).is_some())
+        {
+            return Err(Stop::Invalid(
+                "localloc with values on the stack, or in a handler",
+            ));
         }
         let zero = self.body.info.options & method_option::INIT_LOCALS != 0;
         self.c.forbids_tail_calls = true;
-        if let Some(size @ 1..=MAX_SLOT) = self.c.function.as_const(size).filter(|_| self.body.loop_heads.is_empty()) {
+        if let Some(size @ 1..=MAX_SLOT) = self
+            .c
+            .function
+            .as_const(size)
+            .filter(|_| self.body.loop_heads.is_empty())
+        {
             let slot = self.c.add_slot(size.max(8) as u32, None);
             self.c.function.slots[slot].zeroed = zero;
             return Ok(self.c.slot_location(slot).address.into());
         }
-        Ok(self.c.emit(Op::StackAlloc { zero }, Ty::I64, &[size]).into())
+        Ok(self
+            .c
+            .emit(Op::StackAlloc { zero }, Ty::I64, &[size])
+            .into())
     }
 }

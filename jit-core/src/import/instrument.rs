@@ -1,7 +1,8 @@
 //! Counters and histograms, in a root method that the runtime asked to have instrumented.
 //!
-//! The runtime gives addresses only for a complete schema, so the code is made with placeholders. Increments are not
-//! atomic: the races that this allows are cheaper to repair when the profile is read.
+//! The runtime gives addresses only for a complete schema, so the code is made with placeholders.
+//! Increments are not atomic: the races that this allows are cheaper to repair when the profile is
+//! read.
 
 use jit_ee::{Helper, PgoKind, PgoSchema, histogram_flag, jit_flag};
 use jit_il::profile::place_probes;
@@ -32,10 +33,23 @@ pub enum Sampled {
 }
 
 impl Importer<'_, '_> {
-    fn add_item(&mut self, probes: &mut Probes, kind: PgoKind, il_offset: u32, count: i32, other: u32) -> Value {
+    fn add_item(
+        &mut self,
+        probes: &mut Probes,
+        kind: PgoKind,
+        il_offset: u32,
+        count: i32,
+        other: u32,
+    ) -> Value {
         let placeholder = self.c.function.create(Op::Address(0), Ty::I64, &[], NO_IL);
         probes.schema.push((
-            PgoSchema { offset: 0, kind, il_offset: il_offset as i32, count, other: other as i32 },
+            PgoSchema {
+                offset: 0,
+                kind,
+                il_offset: il_offset as i32,
+                count,
+                other: other as i32,
+            },
             placeholder,
         ));
         placeholder
@@ -48,13 +62,22 @@ impl Importer<'_, '_> {
         let (graph, mut probes) = (&self.body.graph, Probes::default());
         let start = |block: usize| graph.blocks[block].offsets.start;
         for probe in place_probes(graph) {
-            let counter =
-                self.add_item(&mut probes, PgoKind::EDGE_INT_COUNT, start(probe.source), 1, start(probe.target));
-            probes.edges.insert((probe.source, Some(probe.target).filter(|_| !probe.closing)), counter);
+            let counter = self.add_item(
+                &mut probes,
+                PgoKind::EDGE_INT_COUNT,
+                start(probe.source),
+                1,
+                start(probe.target),
+            );
+            probes.edges.insert(
+                (probe.source, Some(probe.target).filter(|_| !probe.closing)),
+                counter,
+            );
         }
         if self.c.options.count_every_block {
             for block in 0..graph.blocks.len() {
-                let counter = self.add_item(&mut probes, PgoKind::BLOCK_INT_COUNT, start(block), 1, 0);
+                let counter =
+                    self.add_item(&mut probes, PgoKind::BLOCK_INT_COUNT, start(block), 1, 0);
                 probes.blocks.push(counter);
             }
         }
@@ -62,7 +85,11 @@ impl Importer<'_, '_> {
     }
 
     fn counter_to(&self, target: Option<usize>) -> Option<Value> {
-        self.probes.as_ref()?.edges.get(&(self.block, target)).copied()
+        self.probes
+            .as_ref()?
+            .edges
+            .get(&(self.block, target))
+            .copied()
     }
 
     fn increment(&mut self, counter: Option<Value>) {
@@ -76,7 +103,11 @@ impl Importer<'_, '_> {
 
     pub fn count_block(&mut self) {
         self.increment(self.counter_to(None));
-        self.increment(self.probes.as_ref().and_then(|probes| probes.blocks.get(self.block).copied()));
+        self.increment(
+            self.probes
+                .as_ref()
+                .and_then(|probes| probes.blocks.get(self.block).copied()),
+        );
     }
 
     pub fn counts_edge(&self, target: usize) -> bool {
@@ -89,26 +120,46 @@ impl Importer<'_, '_> {
 
     /// Samples the receiver of the current call.
     pub fn sample(&mut self, object: Value, what: Sampled) {
-        let Some(mut probes) = self.probes.take() else { return };
+        let Some(mut probes) = self.probes.take() else {
+            return;
+        };
         let (helper, kind, flags) = match what {
-            Sampled::Class => (Helper::CLASSPROFILE32, PgoKind::HANDLE_HISTOGRAM_TYPES, histogram_flag::CLASS),
+            Sampled::Class => (
+                Helper::CLASSPROFILE32,
+                PgoKind::HANDLE_HISTOGRAM_TYPES,
+                histogram_flag::CLASS,
+            ),
             Sampled::ClassAtInterfaceCall => (
                 Helper::CLASSPROFILE32,
                 PgoKind::HANDLE_HISTOGRAM_TYPES,
                 histogram_flag::CLASS | histogram_flag::INTERFACE,
             ),
-            Sampled::DelegateTarget => {
-                (Helper::DELEGATEPROFILE32, PgoKind::HANDLE_HISTOGRAM_METHODS, histogram_flag::DELEGATE)
-            }
+            Sampled::DelegateTarget => (
+                Helper::DELEGATEPROFILE32,
+                PgoKind::HANDLE_HISTOGRAM_METHODS,
+                histogram_flag::DELEGATE,
+            ),
         };
-        let histogram = self.add_item(&mut probes, PgoKind::HANDLE_HISTOGRAM_INT_COUNT, self.offset(), 1, flags);
+        let histogram = self.add_item(
+            &mut probes,
+            PgoKind::HANDLE_HISTOGRAM_INT_COUNT,
+            self.offset(),
+            1,
+            flags,
+        );
         self.add_item(&mut probes, kind, self.offset(), HISTOGRAM_ENTRIES, flags);
         self.probes = Some(probes);
-        self.c.call_helper(helper, &[object, histogram], Ty::Void, Effects::Any);
+        self.c
+            .call_helper(helper, &[object, histogram], Ty::Void, Effects::Any);
     }
 
     pub fn finish_probes(&mut self) -> Result<()> {
-        let Some(Probes { schema: mut items, .. }) = self.probes.take().filter(|probes| !probes.schema.is_empty())
+        let Some(Probes {
+            schema: mut items, ..
+        }) = self
+            .probes
+            .take()
+            .filter(|probes| !probes.schema.is_empty())
         else {
             return Ok(());
         };
@@ -120,7 +171,8 @@ impl Importer<'_, '_> {
             return Err(Stop::Restart);
         };
         for (item, (_, placeholder)) in schema.iter().zip(items) {
-            self.c.function.insts[placeholder].op = Op::Address(base.wrapping_add(item.offset as u64));
+            self.c.function.insts[placeholder].op =
+                Op::Address(base.wrapping_add(item.offset as u64));
         }
         Ok(())
     }

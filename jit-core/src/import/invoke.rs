@@ -13,7 +13,8 @@ use crate::ir::*;
 use crate::runtime::{Layout, Piece, Type, callee_of};
 use crate::target::Reg;
 
-/// A struct of up to this size goes to the stack arguments word by word, if it is not in a slot already.
+/// A struct of up to this size goes to the stack arguments word by word, if it is not in a slot
+/// already.
 const MAX_WORDWISE: u32 = 32;
 
 /// How the callee is reached.
@@ -70,29 +71,59 @@ impl Importer<'_, '_> {
     }
 
     /// The values of a struct's pieces.
-    pub fn split(&mut self, value: &StructValue, pieces: impl Iterator<Item = Piece> + Clone) -> Args {
+    pub fn split(
+        &mut self,
+        value: &StructValue,
+        pieces: impl Iterator<Item = Piece> + Clone,
+    ) -> Args {
         // Only a slot of its own has room for reading past the struct's end.
-        let overreaches = pieces.clone().any(|piece| piece.offset + piece.ty.size() > value.layout.size);
-        let at = if overreaches { self.owned(value).at } else { value.at };
-        pieces.map(|piece| self.c.load(at.plus(piece.offset), piece.ty)).collect()
+        let overreaches = pieces
+            .clone()
+            .any(|piece| piece.offset + piece.ty.size() > value.layout.size);
+        let at = if overreaches {
+            self.owned(value).at
+        } else {
+            value.at
+        };
+        pieces
+            .map(|piece| self.c.load(at.plus(piece.offset), piece.ty))
+            .collect()
     }
 
     pub fn prepare(&mut self, site: &Site, style: Style) -> Result<Prepared> {
         self.detach_from_memory();
         let (runtime, arch) = (self.c.runtime, self.c.target.arch);
         let mut assigner = Assigner::new(arch);
-        let call = Call { symbol: site.method.0, ..self.c.plain_call(Callee::Operand, &[], Ty::Void, Effects::Any) };
-        let mut prepared = Prepared { call, operands: Args::new(), buffer: None, refers_to_frame: false };
+        let call = Call {
+            symbol: site.method.0,
+            ..self
+                .c
+                .plain_call(Callee::Operand, &[], Ty::Void, Effects::Any)
+        };
+        let mut prepared = Prepared {
+            call,
+            operands: Args::new(),
+            buffer: None,
+            refers_to_frame: false,
+        };
         let result = Convention::of(arch).result(runtime, &site.signature.result);
         prepared.call.results = result.iter().flatten().map(|piece| piece.0).collect();
 
-        let mut this = site.this.as_ref().map(|this| self.pointer(this.value()?)).transpose()?;
+        let mut this = site
+            .this
+            .as_ref()
+            .map(|this| self.pointer(this.value()?))
+            .transpose()?;
         if let Some(this) = this.take_if(|_| style != Style::Native) {
             prepared.pass(assigner.scalar(Ty::I64), this);
         }
         if let (None, Type::Struct(layout)) = (&result, &site.signature.result) {
             let address = if style == Style::Tail {
-                self.c.load_slot(self.shared.frame.return_buffer.ok_or(MISMATCH)?, 0, MemTy::I64)
+                self.c.load_slot(
+                    self.shared.frame.return_buffer.ok_or(MISMATCH)?,
+                    0,
+                    MemTy::I64,
+                )
             } else {
                 let buffer = prepared.buffer.insert(self.temporary(layout)).at;
                 prepared.call.return_slot = self.c.slot_of(buffer).map(|(slot, _)| slot);
@@ -107,11 +138,22 @@ impl Importer<'_, '_> {
             match (&param.ty, operand) {
                 (&Type::Scalar(ty), &Operand::Scalar(value, _)) => {
                     let value = self.coerce(value, ty.ty())?;
-                    let value = if style == Style::Native { self.c.normalize(value, ty) } else { value };
+                    let value = if style == Style::Native {
+                        self.c.normalize(value, ty)
+                    } else {
+                        value
+                    };
                     prepared.pass(assigner.scalar(ty.ty()), value);
                 }
-                (Type::Struct(layout), Operand::Struct(value)) if layout.size == value.layout.size => {
-                    self.pass_struct(&mut prepared, assigner.aggregate(runtime, layout), value, style);
+                (Type::Struct(layout), Operand::Struct(value))
+                    if layout.size == value.layout.size =>
+                {
+                    self.pass_struct(
+                        &mut prepared,
+                        assigner.aggregate(runtime, layout),
+                        value,
+                        style,
+                    );
                 }
                 _ => return Err(MISMATCH),
             }
@@ -120,19 +162,32 @@ impl Importer<'_, '_> {
         Ok(prepared)
     }
 
-    fn pass_struct(&mut self, prepared: &mut Prepared, passing: StructPassing, value: &StructValue, style: Style) {
+    fn pass_struct(
+        &mut self,
+        prepared: &mut Prepared,
+        passing: StructPassing,
+        value: &StructValue,
+        style: Style,
+    ) {
         let size = value.layout.size;
         match passing {
             StructPassing::Registers(pieces) => {
-                for (&(register, _), part) in pieces.iter().zip(self.split(value, pieces.iter().map(|piece| piece.1))) {
+                for (&(register, _), part) in pieces
+                    .iter()
+                    .zip(self.split(value, pieces.iter().map(|piece| piece.1)))
+                {
                     prepared.pass_in(register, part);
                 }
             }
             StructPassing::Stack(start)
                 if style == Style::Tail
-                    || self.c.optimize && size <= MAX_WORDWISE && self.c.slot_of(value.at).is_none() =>
+                    || self.c.optimize
+                        && size <= MAX_WORDWISE
+                        && self.c.slot_of(value.at).is_none() =>
             {
-                let words = (0..size).step_by(8).map(|offset| value.layout.integer_piece(offset));
+                let words = (0..size)
+                    .step_by(8)
+                    .map(|offset| value.layout.integer_piece(offset));
                 for (offset, word) in (start..).step_by(8).zip(self.split(value, words)) {
                     prepared.pass(ArgPlace::Stack(offset), word);
                 }
@@ -148,7 +203,12 @@ impl Importer<'_, '_> {
                     self.c.function.slots[slot].size = size;
                     (slot, 0)
                 });
-                prepared.call.stack_structs.push(StackStruct { slot, slot_offset: offset as u32, size, stack_offset });
+                prepared.call.stack_structs.push(StackStruct {
+                    slot,
+                    slot_offset: offset as u32,
+                    size,
+                    stack_offset,
+                });
             }
             StructPassing::Reference(place) => {
                 prepared.refers_to_frame = true;
@@ -159,13 +219,21 @@ impl Importer<'_, '_> {
 
     pub fn aim(&mut self, prepared: &mut Prepared, site: &Site, dispatch: Dispatch) -> Result<()> {
         match dispatch {
-            Dispatch::Direct => prepared.call.callee = callee_of(self.c.runtime.entry_point(site.method)),
-            Dispatch::Pointer(target) | Dispatch::Resolved(target) => prepared.operands.push(target),
+            Dispatch::Direct => {
+                prepared.call.callee = callee_of(self.c.runtime.entry_point(site.method))
+            }
+            Dispatch::Pointer(target) | Dispatch::Resolved(target) => {
+                prepared.operands.push(target)
+            }
             Dispatch::Vtable => {
                 let (chunk, slot) = self.c.runtime.vtable_offsets(site.method);
                 let table = self.c.method_table(site.this_value()?);
-                let chunk = self.c.load(Location::known(table).plus(chunk).unchanging(), MemTy::I64);
-                prepared.operands.push(self.c.load(Location::known(chunk).plus(slot), MemTy::I64));
+                let chunk = self
+                    .c
+                    .load(Location::known(table).plus(chunk).unchanging(), MemTy::I64);
+                prepared
+                    .operands
+                    .push(self.c.load(Location::known(chunk).plus(slot), MemTy::I64));
             }
             Dispatch::Stub(cell) => {
                 let register = Convention::of(self.c.target.arch).dispatch_cell;
@@ -182,11 +250,17 @@ impl Importer<'_, '_> {
         }
         let mut prepared = self.prepare(&site, Style::Managed)?;
         self.aim(&mut prepared, &site, dispatch)?;
-        let may_be_tail_call =
-            self.c.optimize && !prepared.refers_to_frame && !site.never_returns && !site.method.is_null();
+        let may_be_tail_call = self.c.optimize
+            && !prepared.refers_to_frame
+            && !site.never_returns
+            && !site.method.is_null();
         let (call, result) = self.perform(prepared, &site, Style::Managed);
         if may_be_tail_call {
-            let exact = if matches!(dispatch, Dispatch::Direct) { site.method } else { MethodHandle::NULL };
+            let exact = if matches!(dispatch, Dispatch::Direct) {
+                site.method
+            } else {
+                MethodHandle::NULL
+            };
             self.c.notes[call].tail_candidate = Some((site.method, exact));
         }
         if site.never_returns {
@@ -195,22 +269,37 @@ impl Importer<'_, '_> {
         Ok(result)
     }
 
-    pub fn perform(&mut self, prepared: Prepared, site: &Site, style: Style) -> (CallId, Option<Operand>) {
+    pub fn perform(
+        &mut self,
+        prepared: Prepared,
+        site: &Site,
+        style: Style,
+    ) -> (CallId, Option<Operand>) {
         let id = self.c.function.calls.push(prepared.call);
         let call = self.c.emit(Op::Call(id), Ty::Void, &prepared.operands);
         let result = match &site.signature.result {
             Type::Void => None,
             &Type::Scalar(ty) => {
                 // Managed code extends a small result, and native code need not.
-                self.c.function.small_results[id] = Some(ty).filter(|ty| ty.is_small() && style != Style::Native);
+                self.c.function.small_results[id] =
+                    Some(ty).filter(|ty| ty.is_small() && style != Style::Native);
                 let value = self.c.emit(Op::Result(0), ty.ty(), &[call]);
-                let fact = if ty == MemTy::Ref { Fact::declared(site.sig.ret_type_class) } else { Fact::None };
+                let fact = if ty == MemTy::Ref {
+                    Fact::declared(site.sig.ret_type_class)
+                } else {
+                    Fact::None
+                };
                 Some(Operand::Scalar(self.c.normalize(value, ty), fact))
             }
             Type::Struct(layout) => Some(Operand::Struct(prepared.buffer.unwrap_or_else(|| {
                 let pieces = (0..).zip(self.c.runtime.pieces(layout));
                 let pieces: Vec<_> = pieces
-                    .map(|(index, &piece)| (self.c.emit(Op::Result(index), piece.ty.ty(), &[call]), piece))
+                    .map(|(index, &piece)| {
+                        (
+                            self.c.emit(Op::Result(index), piece.ty.ty(), &[call]),
+                            piece,
+                        )
+                    })
                     .collect();
                 self.assemble(layout, &pieces)
             }))),

@@ -1,7 +1,8 @@
 //! Where paths meet: the IL stacks of all arrivals become one.
 //!
-//! An edge is only recorded until its target is imported. By then all forward edges are known, so an entry that is the
-//! same on all of them needs no block parameter, and a lone jump needs no new block.
+//! An edge is only recorded until its target is imported. By then all forward edges are known, so
+//! an entry that is the same on all of them needs no block parameter, and a lone jump needs no new
+//! block.
 
 use std::rc::Rc;
 
@@ -14,7 +15,8 @@ use crate::runtime::Layout;
 
 pub struct Arrival {
     pub from: Block,
-    /// The index of the edge that is waiting for its target; none if the block has not been ended yet.
+    /// The index of the edge that is waiting for its target; none if the block has not been ended
+    /// yet.
     pub edge: Option<usize>,
     pub weight: f32,
     pub stack: Vec<Operand>,
@@ -41,14 +43,20 @@ fn wider(a: Ty, b: Ty) -> Result<Ty> {
         _ if a == b => Ok(a),
         _ if a.is_float() && b.is_float() => Ok(Ty::F64),
         _ if !a.is_int() || !b.is_int() => Err(MISMATCH),
-        _ => Ok(if a.is_gc() || b.is_gc() { Ty::Byref } else { Ty::I64 }),
+        _ => Ok(if a.is_gc() || b.is_gc() {
+            Ty::Byref
+        } else {
+            Ty::I64
+        }),
     }
 }
 
 fn is_same(a: &Operand, b: &Operand) -> bool {
     match (a, b) {
         (Operand::Scalar(a, _), Operand::Scalar(b, _)) => a == b,
-        (Operand::Struct(a), Operand::Struct(b)) => (a.at, a.hold, a.layout.class) == (b.at, b.hold, b.layout.class),
+        (Operand::Struct(a), Operand::Struct(b)) => {
+            (a.at, a.hold, a.layout.class) == (b.at, b.hold, b.layout.class)
+        }
         _ => false,
     }
 }
@@ -59,17 +67,26 @@ impl Importer<'_, '_> {
     /// Leaves the current block, if it is reachable, with `stack`.
     pub fn depart(&mut self, stack: Vec<Operand>) -> Option<Arrival> {
         let weight = self.c.weight();
-        Some(Arrival { from: self.c.block.take()?, edge: None, weight, stack, known: self.known.clone() })
+        Some(Arrival {
+            from: self.c.block.take()?,
+            edge: None,
+            weight,
+            stack,
+            known: self.known.clone(),
+        })
     }
 
-    /// Goes on where the arrivals meet, and gives the stack there. If more will come, `open` names the IL block.
+    /// Goes on where the arrivals meet, and gives the stack there. If more will come, `open` names
+    /// the IL block.
     pub fn meet(
         &mut self,
         mut arrivals: Vec<Arrival>,
         region: Option<Region>,
         open: Option<usize>,
     ) -> Result<(Vec<Operand>, Option<Meeting>)> {
-        let Some((first, others)) = arrivals.split_first() else { return Ok((Vec::new(), None)) };
+        let Some((first, others)) = arrivals.split_first() else {
+            return Ok((Vec::new(), None));
+        };
         if others.is_empty()
             && open.is_none()
             && first.edge.is_none()
@@ -79,39 +96,68 @@ impl Importer<'_, '_> {
             (self.c.block, self.known) = (Some(only.from), only.known);
             return Ok((only.stack, None));
         }
-        if others.iter().any(|other| other.stack.len() != first.stack.len()) {
+        if others
+            .iter()
+            .any(|other| other.stack.len() != first.stack.len())
+        {
             return Err(UNEVEN);
         }
-        let block = self.c.function.add_block(region, arrivals.iter().map(|arrival| arrival.weight).sum());
+        let block = self
+            .c
+            .function
+            .add_block(region, arrivals.iter().map(|arrival| arrival.weight).sum());
         let (mut stack, mut carriers) = (Vec::new(), Vec::new());
         for (depth, operand) in first.stack.iter().enumerate() {
             let rest = || others.iter().map(|other| &other.stack[depth]);
             let agreed = open.is_none() && rest().all(|other| is_same(operand, other));
             let fact = match operand.fact() {
                 fact if agreed && rest().all(|other| other.fact() == fact) => fact,
-                fact @ Fact::Object { .. } if open.is_none() && rest().all(|other| other.fact() == fact) => fact,
+                fact @ Fact::Object { .. }
+                    if open.is_none() && rest().all(|other| other.fact() == fact) =>
+                {
+                    fact
+                }
                 _ => Fact::None,
             };
             let (carrier, merged) = match operand {
-                &Operand::Scalar(value, _) if agreed => (Carrier::Same, Operand::Scalar(value, fact)),
+                &Operand::Scalar(value, _) if agreed => {
+                    (Carrier::Same, Operand::Scalar(value, fact))
+                }
                 Operand::Struct(_) if agreed => (Carrier::Same, operand.clone()),
                 &Operand::Scalar(value, _) => {
-                    let assumed = open.and_then(|block| self.shared.widened.get(&(self.method(), block, depth)));
-                    let first = wider(self.c.ty(value), assumed.copied().unwrap_or(self.c.ty(value)));
-                    let ty = rest().fold(first, |ty, other| wider(ty?, self.c.ty(other.value()?)))?;
-                    (Carrier::Param(ty), Operand::Scalar(self.c.function.add_param(block, ty), fact))
+                    let assumed = open
+                        .and_then(|block| self.shared.widened.get(&(self.method(), block, depth)));
+                    let first = wider(
+                        self.c.ty(value),
+                        assumed.copied().unwrap_or(self.c.ty(value)),
+                    );
+                    let ty =
+                        rest().fold(first, |ty, other| wider(ty?, self.c.ty(other.value()?)))?;
+                    (
+                        Carrier::Param(ty),
+                        Operand::Scalar(self.c.function.add_param(block, ty), fact),
+                    )
                 }
                 Operand::Struct(value) => {
                     let home = self.temporary(&value.layout);
-                    let hold = if open.is_some() { Hold::Variable } else { Hold::Owned };
-                    (Carrier::Slot(home.at, home.layout.clone()), Operand::Struct(StructValue { hold, ..home }))
+                    let hold = if open.is_some() {
+                        Hold::Variable
+                    } else {
+                        Hold::Owned
+                    };
+                    (
+                        Carrier::Slot(home.at, home.layout.clone()),
+                        Operand::Struct(StructValue { hold, ..home }),
+                    )
                 }
             };
             carriers.push(carrier);
             stack.push(merged);
         }
         self.known = first.known.clone();
-        others.iter().for_each(|other| self.known.intersect(&other.known));
+        others
+            .iter()
+            .for_each(|other| self.known.intersect(&other.known));
         let meeting = Meeting { block, carriers };
         for arrival in arrivals {
             self.connect(arrival, &meeting, false)?;
@@ -129,7 +175,9 @@ impl Importer<'_, '_> {
             if let &Carrier::Param(assumed) = carrier {
                 let needed = wider(assumed, self.c.ty(operand.value()?))?;
                 if needed != assumed {
-                    self.shared.widened.insert((self.method(), block, depth), needed);
+                    self.shared
+                        .widened
+                        .insert((self.method(), block, depth), needed);
                     return Err(Stop::Restart);
                 }
             }
@@ -138,13 +186,20 @@ impl Importer<'_, '_> {
     }
 
     fn connect(&mut self, mut arrival: Arrival, meeting: &Meeting, backward: bool) -> Result<()> {
-        let needs_code = arrival.stack.iter().zip(&meeting.carriers).any(|pair| match pair {
-            (_, Carrier::Same) => false,
-            (&Operand::Scalar(value, _), &Carrier::Param(ty)) => self.c.ty(value) != ty,
-            _ => true,
-        });
+        let needs_code = arrival
+            .stack
+            .iter()
+            .zip(&meeting.carriers)
+            .any(|pair| match pair {
+                (_, Carrier::Same) => false,
+                (&Operand::Scalar(value, _), &Carrier::Param(ty)) => self.c.ty(value) != ty,
+                _ => true,
+            });
         if needs_code && let Some(edge) = arrival.edge.take() {
-            let between = self.c.function.add_block(self.c.function.blocks[arrival.from].region, arrival.weight);
+            let between = self
+                .c
+                .function
+                .add_block(self.c.function.blocks[arrival.from].region, arrival.weight);
             self.c.function.blocks[arrival.from].end.edges[edge].target = between;
             arrival.from = between;
         }
@@ -160,9 +215,11 @@ impl Importer<'_, '_> {
             match carrier {
                 Carrier::Same => {}
                 &Carrier::Param(ty) => args.push(self.coerce(operand.value()?, ty)?),
-                Carrier::Slot(home, layout) => {
-                    self.store(*home, &crate::runtime::Type::Struct(layout.clone()), operand)?
-                }
+                Carrier::Slot(home, layout) => self.store(
+                    *home,
+                    &crate::runtime::Type::Struct(layout.clone()),
+                    operand,
+                )?,
             }
         }
         match arrival.edge {

@@ -34,7 +34,11 @@ impl Importer<'_, '_> {
     /// A fresh slot, whose content is yet to be stored.
     pub fn temporary(&mut self, layout: &Rc<Layout>) -> StructValue {
         let slot = self.add_struct_slot(layout);
-        StructValue { at: self.c.slot_location(slot), layout: layout.clone(), hold: Hold::Owned }
+        StructValue {
+            at: self.c.slot_location(slot),
+            layout: layout.clone(),
+            hold: Hold::Owned,
+        }
     }
 
     pub fn copied(&mut self, value: &StructValue) -> StructValue {
@@ -45,7 +49,11 @@ impl Importer<'_, '_> {
 
     /// The struct in a slot that the caller may change or hand on.
     pub fn owned(&mut self, value: &StructValue) -> StructValue {
-        if value.hold == Hold::Owned { value.clone() } else { self.copied(value) }
+        if value.hold == Hold::Owned {
+            value.clone()
+        } else {
+            self.copied(value)
+        }
     }
 
     /// A place that holds the operand, for a helper that takes an address.
@@ -61,7 +69,10 @@ impl Importer<'_, '_> {
 
     /// The location that the current instruction reaches through a pointer.
     pub fn through(&self, pointer: Value) -> Location {
-        Location { volatile: self.prefixes.volatile, ..Location::at(pointer) }
+        Location {
+            volatile: self.prefixes.volatile,
+            ..Location::at(pointer)
+        }
     }
 
     pub fn load(&mut self, location: Location, ty: &Type) -> Result<Operand> {
@@ -69,8 +80,15 @@ impl Importer<'_, '_> {
             Type::Void => Err(MISMATCH),
             &Type::Scalar(ty) => Ok(self.c.load(location, ty).into()),
             Type::Struct(layout) => {
-                let at = Location { volatile: false, ..self.c.checked(location) };
-                let mut value = StructValue { at, layout: layout.clone(), hold: Hold::Memory };
+                let at = Location {
+                    volatile: false,
+                    ..self.c.checked(location)
+                };
+                let mut value = StructValue {
+                    at,
+                    layout: layout.clone(),
+                    hold: Hold::Memory,
+                };
                 if location.volatile {
                     value = self.copied(&value);
                     self.c.effect(Op::Fence(Fence::Load), &[]);
@@ -90,7 +108,13 @@ impl Importer<'_, '_> {
                 if location.volatile {
                     self.c.effect(Op::Fence(Fence::Store), &[]);
                 }
-                self.copy_struct(Location { volatile: false, ..location }, &value);
+                self.copy_struct(
+                    Location {
+                        volatile: false,
+                        ..location
+                    },
+                    &value,
+                );
             }
             _ => return Err(MISMATCH),
         }
@@ -112,22 +136,37 @@ impl Importer<'_, '_> {
         }
         let roots = layout.roots();
         // A struct with a byref in it is never in the heap.
-        if roots.is_empty() || to.off_heap || to_slot.is_some() || roots.iter().any(|root| root.1 == Ty::Byref) {
+        if roots.is_empty()
+            || to.off_heap
+            || to_slot.is_some()
+            || roots.iter().any(|root| root.1 == Ty::Byref)
+        {
             self.c.copy_bytes(to, from, layout.size, !roots.is_empty());
         } else if roots.len() <= MAX_INLINE_BARRIERS {
             let mut done = 0;
             for &(offset, _) in roots {
-                self.c.copy_bytes(to.plus(done), from.plus(done), offset - done, false);
+                self.c
+                    .copy_bytes(to.plus(done), from.plus(done), offset - done, false);
                 let reference = self.c.load(from.plus(offset), MemTy::Ref);
                 self.c.store(to.plus(offset), MemTy::Ref, reference);
                 done = offset + 8;
             }
-            self.c.copy_bytes(to.plus(done), from.plus(done), layout.size - done, false);
+            self.c
+                .copy_bytes(to.plus(done), from.plus(done), layout.size - done, false);
         } else {
             // The helper takes the source's address, which a variable is better off without.
-            let from = if self.c.optimize && self.c.slot_of(from).is_some() { self.owned(value).at } else { from };
-            let args = [self.c.address_of(to), self.c.address_of(from), self.c.long(layout.size.into())];
-            self.c.call_helper(Helper::BULK_WRITEBARRIER, &args, Ty::Void, Effects::Any);
+            let from = if self.c.optimize && self.c.slot_of(from).is_some() {
+                self.owned(value).at
+            } else {
+                from
+            };
+            let args = [
+                self.c.address_of(to),
+                self.c.address_of(from),
+                self.c.long(layout.size.into()),
+            ];
+            self.c
+                .call_helper(Helper::BULK_WRITEBARRIER, &args, Ty::Void, Effects::Any);
         }
     }
 
@@ -144,11 +183,23 @@ impl Importer<'_, '_> {
     /// `cpblk`, or with `fill` `initblk`.
     pub fn block_operation(&mut self, fill: bool) -> Result<()> {
         let size = self.pop_value()?;
-        let source = if fill { self.pop_as(Ty::I32)? } else { self.pop_pointer()? };
+        let source = if fill {
+            self.pop_as(Ty::I32)?
+        } else {
+            self.pop_pointer()?
+        };
         let to = self.pop_pointer()?;
-        let size = if self.c.ty(size).is_int() { self.c.widen(size, false) } else { return Err(MISMATCH) };
+        let size = if self.c.ty(size).is_int() {
+            self.c.widen(size, false)
+        } else {
+            return Err(MISMATCH);
+        };
         self.detach_from_memory();
-        let small = self.c.function.as_const(size).filter(|size| (1..=Op::MAX_BLOCK.into()).contains(size));
+        let small = self
+            .c
+            .function
+            .as_const(size)
+            .filter(|size| (1..=Op::MAX_BLOCK.into()).contains(size));
         let zeroes = fill && self.c.function.as_const(source) == Some(0);
         if self.prefixes.volatile {
             self.c.effect(Op::Fence(Fence::Full), &[]);
@@ -163,7 +214,11 @@ impl Importer<'_, '_> {
                     self.c.copy_bytes(to, from, size as u32, false);
                 }
             }
-            _ if zeroes => _ = self.c.call_helper(Helper::MEMZERO, &[to, size], Ty::Void, Effects::Any),
+            _ if zeroes => {
+                _ = self
+                    .c
+                    .call_helper(Helper::MEMZERO, &[to, size], Ty::Void, Effects::Any)
+            }
             _ => {
                 _ = self.c.call_helper(
                     if fill { Helper::MEMSET } else { Helper::MEMCPY },

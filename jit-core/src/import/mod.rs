@@ -1,9 +1,10 @@
 //! From IL to IR, inlining on the way.
 //!
-//! One [`Importer`] translates one method body, root or inlinee, block by block in reverse postorder. The IL stack is
-//! simulated: scalars on it are SSA values, and structs are the places that hold them, copied only when something might
-//! overwrite them first. Variables live in slots, but an optimising import also remembers what they hold. So constants,
-//! classes and addresses reach an inlinee's instructions, its branches fold, and its dead arms are never imported.
+//! One [`Importer`] translates one method body, root or inlinee, block by block in reverse
+//! postorder. The IL stack is simulated: scalars on it are SSA values, and structs are the places
+//! that hold them, copied only when something might overwrite them first. Variables live in slots,
+//! but an optimising import also remembers what they hold. So constants, classes and addresses
+//! reach an inlinee's instructions, its branches fold, and its dead arms are never imported.
 
 mod arithmetic;
 mod arrays;
@@ -49,8 +50,8 @@ type Result<T> = std::result::Result<T, Stop>;
 /// What the root and all its inlinees share.
 #[derive(Default)]
 struct Shared {
-    /// The types of stack entries at loop headers, where an earlier attempt found them wider than on first arrival:
-    /// by method, block and depth.
+    /// The types of stack entries at loop headers, where an earlier attempt found them wider than
+    /// on first arrival: by method, block and depth.
     widened: FxHashMap<(MethodHandle, usize, usize), Ty>,
     /// An earlier attempt found that the runtime has no counters for this method.
     uninstrumented: bool,
@@ -89,14 +90,16 @@ struct Importer<'c, 'a> {
     next: usize,
     walk: blocks::Walk,
     regions: handlers::Regions,
-    /// The returns that go to one place: those of an inlinee, or of a root with something to do before it returns.
+    /// The returns that go to one place: those of an inlinee, or of a root with something to do
+    /// before it returns.
     returns: Vec<join::Arrival>,
     probes: Option<instrument::Probes>,
     /// For an inlinee, whether its call site is in a loop.
     called_in_loop: bool,
 }
 
-/// Builds the function. For a method with patchpoints, gives the slots that its OSR methods will need to know.
+/// Builds the function. For a method with patchpoints, gives the slots that its OSR methods will
+/// need to know.
 pub fn import(c: &mut Compilation) -> Result<Option<Tier0Variables>> {
     let body = Body::read(c, *c.method, true)?;
     let mut shared = Shared::default();
@@ -104,7 +107,8 @@ pub fn import(c: &mut Compilation) -> Result<Option<Tier0Variables>> {
         (shared.chain, shared.frame) = (vec![c.method.ftn], frame::Frame::default());
         match Importer::new(c, &mut shared, &body, ContextHandle::ROOT).import_root() {
             Err(Stop::Restart) => {
-                (c.function, c.notes, c.layouts) = (Function::default(), Default::default(), Default::default())
+                (c.function, c.notes, c.layouts) =
+                    (Function::default(), Default::default(), Default::default())
             }
             outcome => return outcome,
         }
@@ -112,7 +116,12 @@ pub fn import(c: &mut Compilation) -> Result<Option<Tier0Variables>> {
 }
 
 impl<'c, 'a> Importer<'c, 'a> {
-    fn new(c: &'c mut Compilation<'a>, shared: &'c mut Shared, body: &'c Body, context: ContextHandle) -> Self {
+    fn new(
+        c: &'c mut Compilation<'a>,
+        shared: &'c mut Shared,
+        body: &'c Body,
+        context: ContextHandle,
+    ) -> Self {
         Importer {
             called_in_loop: false,
             c,
@@ -142,7 +151,9 @@ impl<'c, 'a> Importer<'c, 'a> {
     }
 
     fn resolve(&self, token: u32, kind: TokenKind) -> ResolvedToken {
-        self.c.runtime.resolve(self.body.info.scope, self.context, token, kind)
+        self.c
+            .runtime
+            .resolve(self.body.info.scope, self.context, token, kind)
     }
 
     /// The IL offset of the current instruction.
@@ -152,6 +163,7 @@ impl<'c, 'a> Importer<'c, 'a> {
 
     /// The rest of the current block.
     fn upcoming(&self) -> &'c [jit_il::Instruction] {
-        &self.body.graph.instructions[self.next..self.body.graph.blocks[self.block].instructions.end]
+        &self.body.graph.instructions
+            [self.next..self.body.graph.blocks[self.block].instructions.end]
     }
 }

@@ -42,9 +42,10 @@ impl Operand {
     /// The operand as one of several that refer to the same struct.
     pub fn shared(&self) -> Operand {
         match self {
-            Operand::Struct(it) if it.hold == Hold::Owned => {
-                Operand::Struct(StructValue { hold: Hold::Variable, ..it.clone() })
-            }
+            Operand::Struct(it) if it.hold == Hold::Owned => Operand::Struct(StructValue {
+                hold: Hold::Variable,
+                ..it.clone()
+            }),
             _ => self.clone(),
         }
     }
@@ -69,11 +70,13 @@ pub enum Hold {
     Memory,
 }
 
-/// What is known of a scalar on this path. It is not a property of the SSA value, since a cast makes no new one.
+/// What is known of a scalar on this path. It is not a property of the SSA value, since a cast
+/// makes no new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fact {
     None,
-    /// Null, or an instance of the class; with `exact`, not of a subclass. The class may be a shared instantiation.
+    /// Null, or an instance of the class; with `exact`, not of a subclass. The class may be a
+    /// shared instantiation.
     Object {
         class: ClassHandle,
         exact: bool,
@@ -93,7 +96,14 @@ pub enum Fact {
 
 impl Fact {
     pub fn declared(class: ClassHandle) -> Fact {
-        if class.is_null() { Fact::None } else { Fact::Object { class, exact: false } }
+        if class.is_null() {
+            Fact::None
+        } else {
+            Fact::Object {
+                class,
+                exact: false,
+            }
+        }
     }
 }
 
@@ -122,19 +132,29 @@ impl Importer<'_, '_> {
 
     /// An integer or pointer, as 64 bits.
     pub fn pointer(&mut self, value: Value) -> Result<Value> {
-        if self.c.ty(value).is_int() { Ok(self.c.widen(value, true)) } else { Err(MISMATCH) }
+        if self.c.ty(value).is_int() {
+            Ok(self.c.widen(value, true))
+        } else {
+            Err(MISMATCH)
+        }
     }
 
     /// The implicit conversions of ECMA-335 III.1.6.
     pub fn coerce(&mut self, value: Value, to: Ty) -> Result<Value> {
         match self.c.ty(value) {
             from if from == to => Ok(value),
-            from if from.is_float() && to.is_float() => Ok(self.c.unary(Unary::FloatResize, to, value)),
+            from if from.is_float() && to.is_float() => {
+                Ok(self.c.unary(Unary::FloatResize, to, value))
+            }
             from if !from.is_int() || !to.is_int() => Err(MISMATCH),
             _ if to == Ty::I32 => Ok(self.c.narrow(value)),
             _ => {
                 let word = self.c.widen(value, true);
-                Ok(if self.c.ty(word) == to { word } else { self.c.unary(Unary::Retype, to, word) })
+                Ok(if self.c.ty(word) == to {
+                    word
+                } else {
+                    self.c.unary(Unary::Retype, to, word)
+                })
             }
         }
     }

@@ -1,7 +1,8 @@
 //! Calls to native code (clr-abi.md, "PInvokes").
 //!
-//! The runtime's IL stubs make them inline, and so does optimised code if nothing needs marshaling. Any other goes
-//! through such a stub. The `InlinedCallFrame` is on the thread's chain only for the call itself.
+//! The runtime's IL stubs make them inline, and so does optimised code if nothing needs marshaling.
+//! Any other goes through such a stub. The `InlinedCallFrame` is on the thread's chain only for the
+//! call itself.
 
 use jit_ee::{AccessType, Helper, MethodHandle, UnmanagedCallConv, jit_flag};
 
@@ -38,7 +39,10 @@ impl Importer<'_, '_> {
         let mut prepared = self.prepare(&site, Style::Managed)?;
         let [target_register, cookie_register] = Convention::of(self.c.target.arch).calli_helper;
         prepared.pass_in(target_register, target);
-        prepared.pass_in(cookie_register, self.c.address(self.c.runtime.calli_cookie(&site.sig).0));
+        prepared.pass_in(
+            cookie_register,
+            self.c.address(self.c.runtime.calli_cookie(&site.sig).0),
+        );
         prepared.call.callee = self.c.runtime.helper_callee(Helper::PINVOKE_CALLI);
         Ok(self.perform(prepared, &site, Style::Managed).1)
     }
@@ -51,17 +55,28 @@ impl Importer<'_, '_> {
         if convention == UnmanagedCallConv::SWIFT {
             return Err(Stop::Declined("Swift call"));
         }
-        let in_funclet = self.c.block.is_some_and(|block| self.c.function.funclet_of(block).is_some());
+        let in_funclet = self
+            .c
+            .block
+            .is_some_and(|block| self.c.function.funclet_of(block).is_some());
         let in_stub = self.c.flags.has(jit_flag::IL_STUB) && !self.is_inlinee() && !in_funclet;
         let pays = self.c.optimize
             && self.c.region().is_none()
             && self.c.weight() > 0.0
             && !self.c.flags.has(jit_flag::PROF_NO_PINVOKE_INLINE);
-        let possible = || convention != UnmanagedCallConv::MANAGED && !runtime.needs_marshaling(site.method, &site.sig);
+        let possible = || {
+            convention != UnmanagedCallConv::MANAGED
+                && !runtime.needs_marshaling(site.method, &site.sig)
+        };
         Ok(((in_stub || pays) && possible()).then_some(suppress_transition))
     }
 
-    fn perform_native(&mut self, mut prepared: Prepared, site: &Site, suppress_transition: bool) -> Option<Operand> {
+    fn perform_native(
+        &mut self,
+        mut prepared: Prepared,
+        site: &Site,
+        suppress_transition: bool,
+    ) -> Option<Operand> {
         let runtime = self.c.runtime;
         prepared.call.unmanaged = true;
         self.c.forbids_tail_calls = true;
@@ -71,17 +86,38 @@ impl Importer<'_, '_> {
         }
         let (info, offsets) = (runtime.ee_info(), &runtime.ee_info().inlined_call_frame);
         let (frame, thread) = *self.shared.frame.pinvoke.get_or_insert_with(|| {
-            let slots = (self.c.add_slot(offsets.size_with_secret_stub_arg, None), self.c.add_scalar_slot(Ty::I64));
-            (self.c.function.slots[slots.0].observed, self.c.function.slots[slots.1].observed) = (true, true);
+            let slots = (
+                self.c.add_slot(offsets.size_with_secret_stub_arg, None),
+                self.c.add_scalar_slot(Ty::I64),
+            );
+            (
+                self.c.function.slots[slots.0].observed,
+                self.c.function.slots[slots.1].observed,
+            ) = (true, true);
             slots
         });
         let (address, secret) = (self.c.slot_location(frame).address, self.stub_secret());
-        self.c.store_slot(frame, offsets.offset_of_secret_stub_arg, MemTy::I64, secret);
-        let current = self.c.call_helper(Helper::INIT_PINVOKE_FRAME, &[address], Ty::I64, Effects::Any);
+        self.c
+            .store_slot(frame, offsets.offset_of_secret_stub_arg, MemTy::I64, secret);
+        let current = self.c.call_helper(
+            Helper::INIT_PINVOKE_FRAME,
+            &[address],
+            Ty::I64,
+            Effects::Any,
+        );
         self.c.store_slot(thread, 0, MemTy::I64, current);
-        let datum = if site.method == MethodHandle::NULL { secret } else { self.c.address(site.method.0) };
-        self.c.store_slot(frame, offsets.offset_of_call_target, MemTy::I64, datum);
-        self.c.store(Location::known(current).plus(info.offset_of_thread_frame), MemTy::I64, address);
+        let datum = if site.method == MethodHandle::NULL {
+            secret
+        } else {
+            self.c.address(site.method.0)
+        };
+        self.c
+            .store_slot(frame, offsets.offset_of_call_target, MemTy::I64, datum);
+        self.c.store(
+            Location::known(current).plus(info.offset_of_thread_frame),
+            MemTy::I64,
+            address,
+        );
         prepared.call.transition = Some(Transition {
             frame,
             thread,
@@ -94,16 +130,32 @@ impl Importer<'_, '_> {
         let (_, result) = self.perform(prepared, site, Style::Native);
         let (current, next) = (
             self.c.load_slot(thread, 0, MemTy::I64),
-            self.c.load_slot(frame, offsets.offset_of_frame_link, MemTy::I64),
+            self.c
+                .load_slot(frame, offsets.offset_of_frame_link, MemTy::I64),
         );
-        self.c.store(Location::known(current).plus(info.offset_of_thread_frame), MemTy::I64, next);
+        self.c.store(
+            Location::known(current).plus(info.offset_of_thread_frame),
+            MemTy::I64,
+            next,
+        );
         result
     }
 
     /// Stops for the collector if it is waiting.
     pub fn poll_for_gc(&mut self) {
         let trap = self.c.address(self.c.runtime.trap_address().0);
-        let operands = [self.c.load(Location { volatile: true, ..Location::known(trap) }, MemTy::I32), self.c.int(0)];
-        self.c.unless(Cond::Eq, operands, |c| _ = c.call_helper(Helper::POLL_GC, &[], Ty::Void, Effects::Any));
+        let operands = [
+            self.c.load(
+                Location {
+                    volatile: true,
+                    ..Location::known(trap)
+                },
+                MemTy::I32,
+            ),
+            self.c.int(0),
+        ];
+        self.c.unless(Cond::Eq, operands, |c| {
+            _ = c.call_helper(Helper::POLL_GC, &[], Ty::Void, Effects::Any)
+        });
     }
 }

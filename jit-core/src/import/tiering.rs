@@ -1,4 +1,5 @@
-//! On-stack replacement: patchpoints in Tier-0 loops, and the optimised method that takes over such a frame.
+//! On-stack replacement: patchpoints in Tier-0 loops, and the optimised method that takes over such
+//! a frame.
 //!
 //! Both sides follow RyuJIT's conventions, since either may have been compiled by it.
 
@@ -31,7 +32,9 @@ impl Tier0Variables {
     pub fn locate(&self, frame: &Tier0Frame) -> Tier0Locals {
         let offsets: rustc_hash::FxHashMap<Slot, i32> = frame.slots.iter().copied().collect();
         let context = |this: bool| {
-            self.context.filter(|it| (it.1 == ContextKind::This) == this).map_or(ABSENT, |it| offsets[&it.0])
+            self.context
+                .filter(|it| (it.1 == ContextKind::This) == this)
+                .map_or(ABSENT, |it| offsets[&it.0])
         };
         let header = PatchpointInfo {
             callee_save_registers: frame.callee_save_registers,
@@ -43,7 +46,14 @@ impl Tier0Variables {
             security_cookie_offset: ABSENT,
             monitor_acquired_offset: ABSENT,
         };
-        Tier0Locals { header, locals: self.locals.iter().map(|&(slot, exposed)| (offsets[&slot], exposed)).collect() }
+        Tier0Locals {
+            header,
+            locals: self
+                .locals
+                .iter()
+                .map(|&(slot, exposed)| (offsets[&slot], exposed))
+                .collect(),
+        }
     }
 }
 
@@ -55,7 +65,8 @@ impl Importer<'_, '_> {
             && !self.body.loop_heads.is_empty()
     }
 
-    /// A Tier-0 loop that cannot be left through a patchpoint might run unoptimised for ever, so it is optimised now.
+    /// A Tier-0 loop that cannot be left through a patchpoint might run unoptimised for ever, so it
+    /// is optimised now.
     pub fn choose_tier(&mut self, synchronized: bool) {
         let (body, graph) = (self.body, &self.body.graph);
         let huge = body.info.il_code_size > MAX_OPTIMIZED_IL_BYTES
@@ -63,9 +74,14 @@ impl Importer<'_, '_> {
             || body.usage.len() > MAX_OPTIMIZED_VARIABLES;
         if huge && self.c.optimize {
             self.c.optimize = false;
-            self.c.runtime.set_method_attribs(self.method(), runtime_flag::SWITCHED_TO_MIN_OPT);
+            self.c
+                .runtime
+                .set_method_attribs(self.method(), runtime_flag::SWITCHED_TO_MIN_OPT);
         } else if self.is_tier0_with_loop() {
-            let loops_in_handler = body.loop_heads.iter().any(|&block| self.is_in_handler(block));
+            let loops_in_handler = body
+                .loop_heads
+                .iter()
+                .any(|&block| self.is_in_handler(block));
             let stuck = synchronized
                 || loops_in_handler
                 || self.c.flags.has(jit_flag::REVERSE_PINVOKE)
@@ -74,7 +90,9 @@ impl Importer<'_, '_> {
             if stuck && !huge {
                 self.c.optimize = true;
                 self.c.flags.flags &= !(jit_flag::BBINSTR | jit_flag::BBINSTR_IF_LOOPS);
-                self.c.runtime.set_method_attribs(self.method(), runtime_flag::SWITCHED_TO_OPTIMIZED);
+                self.c
+                    .runtime
+                    .set_method_attribs(self.method(), runtime_flag::SWITCHED_TO_OPTIMIZED);
             } else if self.c.flags.has(jit_flag::BBINSTR_IF_LOOPS) {
                 self.c.flags.flags |= jit_flag::BBINSTR;
             }
@@ -83,11 +101,10 @@ impl Importer<'_, '_> {
 
     fn is_in_handler(&self, block: usize) -> bool {
         let offset = self.body.graph.blocks[block].offsets.start;
-        self.body
-            .graph
-            .clauses
-            .iter()
-            .any(|clause| clause.handler.contains(&offset) || clause.filter().is_some_and(|it| it.contains(&offset)))
+        self.body.graph.clauses.iter().any(|clause| {
+            clause.handler.contains(&offset)
+                || clause.filter().is_some_and(|it| it.contains(&offset))
+        })
     }
 
     pub fn start_patchpoints(&mut self) {
@@ -98,7 +115,9 @@ impl Importer<'_, '_> {
     }
 
     pub fn place_patchpoint(&mut self) {
-        let Some(counter) = self.shared.frame.patchpoint_counter else { return };
+        let Some(counter) = self.shared.frame.patchpoint_counter else {
+            return;
+        };
         if !self.stack.is_empty() || self.body.loop_heads.binary_search(&self.block).is_err() {
             return;
         }
@@ -117,29 +136,50 @@ impl Importer<'_, '_> {
     pub fn tier0_variables(&mut self) -> Option<Tier0Variables> {
         self.shared.frame.patchpoint_counter?;
         let mut locals: Vec<(Slot, bool)> = (0..self.variables.len())
-            .map(|index| (self.slot_of_variable(index), self.body.usage[index].address_taken))
+            .map(|index| {
+                (
+                    self.slot_of_variable(index),
+                    self.body.usage[index].address_taken,
+                )
+            })
             .collect();
         let frame = &self.shared.frame;
-        let hidden =
-            frame.return_buffer.into_iter().chain(frame.context.filter(|it| it.1 != ContextKind::This).map(|it| it.0));
+        let hidden = frame.return_buffer.into_iter().chain(
+            frame
+                .context
+                .filter(|it| it.1 != ContextKind::This)
+                .map(|it| it.0),
+        );
         let after_this = usize::from(self.body.info.args.has_implicit_this());
         locals.splice(after_this..after_this, hidden.map(|slot| (slot, false)));
         for &(slot, _) in &locals {
             self.c.function.slots[slot].observed = true;
         }
-        Some(Tier0Variables { locals, context: self.c.function.generic_context.map(|(slot, kind, _)| (slot, kind)) })
+        Some(Tier0Variables {
+            locals,
+            context: self
+                .c
+                .function
+                .generic_context
+                .map(|(slot, kind, _)| (slot, kind)),
+        })
     }
 
     /// Makes the variables those of the Tier-0 frame, and gives the IL block at which to go on.
     pub fn adopt_tier0_frame(&mut self, synchronized: bool) -> Result<usize> {
         let body = self.body;
         let (offset, Tier0Locals { header, locals }) = self.c.runtime.osr_entry();
-        let entry = body.graph.block_at(offset).ok_or(Stop::Declined("OSR entry inside a block"))?;
+        let entry = body
+            .graph
+            .block_at(offset)
+            .ok_or(Stop::Declined("OSR entry inside a block"))?;
         self.c.function.tier0_frame_size = Some(header.total_frame_size as u32);
         self.c.forbids_tail_calls = true;
         let mut homes = locals.into_iter();
         let mut adopt = |this: &mut Self, ty: &Type, pinned: bool| -> Result<Slot> {
-            let (offset, exposed) = homes.next().ok_or(Stop::Declined("OSR frame with too few locals"))?;
+            let (offset, exposed) = homes
+                .next()
+                .ok_or(Stop::Declined("OSR frame with too few locals"))?;
             let slot = this.add_slot_for(ty)?;
             let data = &mut this.c.function.slots[slot];
             (data.home, data.pinned) = (Home::Tier0(offset), pinned && ty.has_roots());
@@ -151,7 +191,11 @@ impl Importer<'_, '_> {
         if body.info.args.has_implicit_this() {
             let (ty, class): (Type, ClassHandle) = self.this_type();
             let slot = adopt(self, &ty, false)?;
-            self.variables.push(Variable { ty, class, storage: Storage::Slot(slot) });
+            self.variables.push(Variable {
+                ty,
+                class,
+                storage: Storage::Slot(slot),
+            });
             context = Some(slot);
         }
         if self.assign_result() {
@@ -160,12 +204,20 @@ impl Importer<'_, '_> {
         if body.info.args.has_type_arg() {
             context = Some(adopt(self, &word, false)?);
         }
-        for (sig, params) in
-            [(&body.info.args, &body.signature.params), (&body.info.locals, &body.locals(self.c).params)]
-        {
+        for (sig, params) in [
+            (&body.info.args, &body.signature.params),
+            (&body.info.locals, &body.locals(self.c).params),
+        ] {
             for param in params {
-                let (slot, class) = (adopt(self, &param.ty, param.pinned)?, self.declared_class(sig, param));
-                self.variables.push(Variable { ty: param.ty.clone(), class, storage: Storage::Slot(slot) });
+                let (slot, class) = (
+                    adopt(self, &param.ty, param.pinned)?,
+                    self.declared_class(sig, param),
+                );
+                self.variables.push(Variable {
+                    ty: param.ty.clone(),
+                    class,
+                    storage: Storage::Slot(slot),
+                });
             }
         }
         if let Some((kind, variable)) = self.context_kind().zip(context) {
@@ -174,14 +226,24 @@ impl Importer<'_, '_> {
             } else {
                 (Ty::I64, header.generic_context_arg_offset)
             };
-            let is_separate = offset != ABSENT && self.c.function.slots[variable].home != Home::Tier0(offset);
-            self.shared.frame.context =
-                Some((if is_separate { self.tier0_slot(ty, offset) } else { variable }, kind, None));
+            let is_separate =
+                offset != ABSENT && self.c.function.slots[variable].home != Home::Tier0(offset);
+            self.shared.frame.context = Some((
+                if is_separate {
+                    self.tier0_slot(ty, offset)
+                } else {
+                    variable
+                },
+                kind,
+                None,
+            ));
         }
         if synchronized {
             let object = self.lock_object()?;
-            self.shared.frame.monitor =
-                Some((self.saved(object), self.tier0_slot(Ty::I32, header.monitor_acquired_offset)));
+            self.shared.frame.monitor = Some((
+                self.saved(object),
+                self.tier0_slot(Ty::I32, header.monitor_acquired_offset),
+            ));
         }
         Ok(entry)
     }

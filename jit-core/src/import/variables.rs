@@ -20,7 +20,8 @@ pub struct Variable {
 
 pub enum Storage {
     Slot(Slot),
-    /// An argument that is never assigned and whose address is never taken is what the caller passed.
+    /// An argument that is never assigned and whose address is never taken is what the caller
+    /// passed.
     Alias(Operand),
 }
 
@@ -30,7 +31,10 @@ pub struct Known(SmallVec<[(usize, Value, Fact); 4]>);
 
 impl Known {
     fn get(&self, variable: usize) -> Option<Operand> {
-        self.0.iter().find(|it| it.0 == variable).map(|&(_, value, fact)| Operand::Scalar(value, fact))
+        self.0
+            .iter()
+            .find(|it| it.0 == variable)
+            .map(|&(_, value, fact)| Operand::Scalar(value, fact))
     }
 
     fn set(&mut self, variable: usize, value: Value, fact: Fact) {
@@ -64,9 +68,10 @@ impl Importer<'_, '_> {
         match fact {
             _ if declared.is_null() => fact,
             Fact::None => Fact::declared(declared),
-            Fact::Object { class, exact: false }
-                if class != declared && self.c.runtime.is_more_specific_type(class, declared) =>
-            {
+            Fact::Object {
+                class,
+                exact: false,
+            } if class != declared && self.c.runtime.is_more_specific_type(class, declared) => {
                 Fact::declared(declared)
             }
             _ => fact,
@@ -84,7 +89,13 @@ impl Importer<'_, '_> {
     }
 
     /// Adds the next argument, with its first value. Without `may_alias` it gets a slot.
-    pub fn bind_argument(&mut self, ty: Type, class: ClassHandle, operand: Operand, may_alias: bool) -> Result<()> {
+    pub fn bind_argument(
+        &mut self,
+        ty: Type,
+        class: ClassHandle,
+        operand: Operand,
+        may_alias: bool,
+    ) -> Result<()> {
         let index = self.variables.len();
         let usage = self.body.usage[index];
         let unchanging = may_alias && !usage.address_taken && usage.stores == 0;
@@ -101,7 +112,11 @@ impl Importer<'_, '_> {
             }
             scalar => {
                 let slot = self.add_slot_for(&ty)?;
-                self.variables.push(Variable { ty, class, storage: Storage::Slot(slot) });
+                self.variables.push(Variable {
+                    ty,
+                    class,
+                    storage: Storage::Slot(slot),
+                });
                 return self.assign(index, scalar);
             }
         };
@@ -123,7 +138,11 @@ impl Importer<'_, '_> {
                 self.store_zero(location, &local.ty);
             }
             let class = self.declared_class(&body.info.locals, local);
-            self.variables.push(Variable { ty: local.ty.clone(), class, storage: Storage::Slot(slot) });
+            self.variables.push(Variable {
+                ty: local.ty.clone(),
+                class,
+                storage: Storage::Slot(slot),
+            });
         }
         Ok(())
     }
@@ -131,7 +150,11 @@ impl Importer<'_, '_> {
     /// Ends an inlinee's pins.
     pub fn unpin_locals(&mut self) {
         for index in self.body.argument_count..self.variables.len() {
-            if let Variable { ty: Type::Scalar(ty), storage: Storage::Slot(slot), .. } = self.variables[index]
+            if let Variable {
+                ty: Type::Scalar(ty),
+                storage: Storage::Slot(slot),
+                ..
+            } = self.variables[index]
                 && self.c.function.slots[slot].pinned
             {
                 let null = self.c.zero(ty.ty());
@@ -152,19 +175,31 @@ impl Importer<'_, '_> {
         match (storage, ty) {
             (Storage::Alias(operand), _) => operand.clone(),
             (&Storage::Slot(slot), Type::Struct(layout)) => {
-                let hold = if self.body.usage[index].address_taken { Hold::Memory } else { Hold::Variable };
-                Operand::Struct(StructValue { layout: layout.clone(), at: self.c.slot_location(slot), hold })
+                let hold = if self.body.usage[index].address_taken {
+                    Hold::Memory
+                } else {
+                    Hold::Variable
+                };
+                Operand::Struct(StructValue {
+                    layout: layout.clone(),
+                    at: self.c.slot_location(slot),
+                    hold,
+                })
             }
-            (&Storage::Slot(slot), &Type::Scalar(ty)) => self
-                .known
-                .get(index)
-                .unwrap_or_else(|| Operand::Scalar(self.c.load_slot(slot, 0, ty), Fact::declared(*class))),
+            (&Storage::Slot(slot), &Type::Scalar(ty)) => {
+                self.known.get(index).unwrap_or_else(|| {
+                    Operand::Scalar(self.c.load_slot(slot, 0, ty), Fact::declared(*class))
+                })
+            }
             (_, Type::Void) => unreachable!("no variable is void"),
         }
     }
 
     pub fn assign(&mut self, index: usize, operand: Operand) -> Result<()> {
-        let (slot, ty) = (self.slot_of_variable(index), self.variables[index].ty.clone());
+        let (slot, ty) = (
+            self.slot_of_variable(index),
+            self.variables[index].ty.clone(),
+        );
         let address_taken = self.body.usage[index].address_taken;
         if address_taken {
             self.detach_from_memory()
@@ -175,7 +210,11 @@ impl Importer<'_, '_> {
             (Operand::Scalar(value, fact), Type::Scalar(ty)) => {
                 self.c.store_slot(slot, 0, ty, value);
                 if self.c.optimize && !address_taken {
-                    self.known.set(index, value, self.refined(fact, self.variables[index].class));
+                    self.known.set(
+                        index,
+                        value,
+                        self.refined(fact, self.variables[index].class),
+                    );
                 }
                 Ok(())
             }

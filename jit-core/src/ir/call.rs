@@ -15,21 +15,24 @@ pub struct Call {
     pub callee: Callee,
     /// Where each of the instruction's operands goes.
     pub args: SmallVec<[ArgPlace; 6]>,
-    /// Structs that are copied from slots into the stack arguments. The copy holds references that nobody reports
-    /// until the call is made, so the collector must not run between the first stack argument and the call.
+    /// Structs that are copied from slots into the stack arguments. The copy holds references that
+    /// nobody reports until the call is made, so the collector must not run between the first
+    /// stack argument and the call.
     pub stack_structs: Vec<StackStruct>,
     /// The size of the stack arguments.
     pub stack_bytes: u32,
     /// The registers that [`super::Op::Result`] indexes.
     pub results: SmallVec<[Reg; 4]>,
     pub effects: Effects,
-    /// The slot that the callee fills through its return buffer argument, and does not keep the address of.
+    /// The slot that the callee fills through its return buffer argument, and does not keep the
+    /// address of.
     pub return_slot: Option<Slot>,
-    /// The callee is native code: the upper halves of the vector registers should be clean, and on x64 `al` holds the
-    /// number of vector arguments.
+    /// The callee is native code: the upper halves of the vector registers should be clean, and on
+    /// x64 `al` holds the number of vector arguments.
     pub unmanaged: bool,
     pub transition: Option<Transition>,
-    /// The runtime's handle of the method, or else a helper number, for listings. 0 if there is neither.
+    /// The runtime's handle of the method, or else a helper number, for listings. 0 if there is
+    /// neither.
     pub symbol: u64,
 }
 
@@ -41,15 +44,16 @@ pub enum Callee {
     Cell(u64),
     /// Code whose address is the instruction's last operand.
     Operand,
-    /// Code whose address is in the cell that this argument register points to: virtual stub dispatch.
+    /// Code whose address is in the cell that this argument register points to: virtual stub
+    /// dispatch.
     CellInRegister(Reg),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ArgPlace {
     Reg(Reg),
-    /// An offset in the stack arguments. For a tail call these are the method's own incoming ones, which are large
-    /// enough.
+    /// An offset in the stack arguments. For a tail call these are the method's own incoming ones,
+    /// which are large enough.
     Stack(u32),
 }
 
@@ -71,16 +75,18 @@ pub enum Effects {
     Allocates,
     /// The same arguments give the same result, and it may be removed if that is unused.
     Pure,
-    /// The same arguments give the same result; the first call may throw, or run a class constructor.
+    /// The same arguments give the same result; the first call may throw, or run a class
+    /// constructor.
     Idempotent,
 }
 
 /// The switch to preemptive mode around a P/Invoke (clr-abi.md, "Per-call-site PInvoke work").
 ///
-/// The frame is already initialised and linked. As one unit, the back end stores the stack pointer, the frame pointer
-/// and the return address into it, clears the thread's GC state byte, calls, sets that byte to 1, calls
-/// `CORINFO_HELP_STOP_FOR_GC` (keeping the results) if the 32-bit word at `trap` is not 0, and clears the stored
-/// return address. No reference may be in a register meanwhile, and the method saves all callee-saved integer registers.
+/// The frame is already initialised and linked. As one unit, the back end stores the stack pointer,
+/// the frame pointer and the return address into it, clears the thread's GC state byte, calls, sets
+/// that byte to 1, calls `CORINFO_HELP_STOP_FOR_GC` (keeping the results) if the 32-bit word at
+/// `trap` is not 0, and clears the stored return address. No reference may be in a register
+/// meanwhile, and the method saves all callee-saved integer registers.
 #[derive(Clone, Copy, Debug)]
 pub struct Transition {
     /// The `InlinedCallFrame`.

@@ -1,6 +1,7 @@
 //! Facts about the shape of a function's graph: order, predecessors and dominators.
 //!
-//! Dominators come from the iterative algorithm of Cooper, Harvey and Kennedy, below a root that precedes every entry.
+//! Dominators come from the iterative algorithm of Cooper, Harvey and Kennedy, below a root that
+//! precedes every entry.
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
@@ -35,7 +36,13 @@ impl Graph {
                 preds[edge.target.index()].push(block);
             }
         }
-        let mut graph = Graph { order, preds, position, idom: Vec::new(), subtree: Vec::new() };
+        let mut graph = Graph {
+            order,
+            preds,
+            position,
+            idom: Vec::new(),
+            subtree: Vec::new(),
+        };
         graph.find_dominators();
         graph.number_tree();
         graph
@@ -48,13 +55,21 @@ impl Graph {
         while changed {
             changed = false;
             for (index, &block) in self.order.iter().enumerate() {
-                let preds = self.preds[block.index()].iter().map(|pred| self.position[pred.index()]);
-                let common = preds.filter(|&pred| idom[pred as usize] != UNREACHED).reduce(|mut a, mut b| {
-                    while a != b {
-                        if a > b { a = idom[a as usize] } else { b = idom[b as usize] }
-                    }
-                    a
-                });
+                let preds = self.preds[block.index()]
+                    .iter()
+                    .map(|pred| self.position[pred.index()]);
+                let common = preds
+                    .filter(|&pred| idom[pred as usize] != UNREACHED)
+                    .reduce(|mut a, mut b| {
+                        while a != b {
+                            if a > b {
+                                a = idom[a as usize]
+                            } else {
+                                b = idom[b as usize]
+                            }
+                        }
+                        a
+                    });
                 let common = common.unwrap_or(ROOT);
                 changed |= idom[index + 1] != common;
                 idom[index + 1] = common;
@@ -80,7 +95,8 @@ impl Graph {
         }
     }
 
-    /// The reachable blocks, each directly before those that it dominates, and otherwise in reverse postorder.
+    /// The reachable blocks, each directly before those that it dominates, and otherwise in reverse
+    /// postorder.
     pub fn preorder(&self) -> Vec<Block> {
         let mut blocks = self.order.clone();
         for (&block, &(start, _)) in self.order.iter().zip(&self.subtree[1..]) {

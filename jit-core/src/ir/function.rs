@@ -4,7 +4,10 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Call, CallId, Clause, Cond, HandlerKind, MemTy, Op, Region, RegionData, RegionKind, Slot, SlotData, Ty};
+use super::{
+    Call, CallId, Clause, Cond, HandlerKind, MemTy, Op, Region, RegionData, RegionKind, Slot,
+    SlotData, Ty,
+};
 use crate::target::Reg;
 
 /// An instruction, and the value that it defines.
@@ -50,29 +53,51 @@ pub struct Terminator {
 
 impl Terminator {
     pub fn new(exit: Exit, args: &[Value]) -> Terminator {
-        Terminator { exit, args: Args::from_slice(args), edges: SmallVec::new(), il: NO_IL }
+        Terminator {
+            exit,
+            args: Args::from_slice(args),
+            edges: SmallVec::new(),
+            il: NO_IL,
+        }
     }
 
     pub fn jump(target: Block, args: &[Value]) -> Terminator {
         let mut end = Terminator::new(Exit::Jump, &[]);
-        end.edges.push(Edge { target, args: Args::from_slice(args), likelihood: 1.0 });
+        end.edges.push(Edge {
+            target,
+            args: Args::from_slice(args),
+            likelihood: 1.0,
+        });
         end
     }
 
     /// A branch whose first edge is taken with `likelihood`.
-    pub fn branch(cond: Cond, operands: [Value; 2], targets: [Block; 2], likelihood: f32) -> Terminator {
+    pub fn branch(
+        cond: Cond,
+        operands: [Value; 2],
+        targets: [Block; 2],
+        likelihood: f32,
+    ) -> Terminator {
         let mut end = Terminator::new(Exit::Branch(cond), &operands);
-        end.edges.extend([Edge::new(targets[0], likelihood), Edge::new(targets[1], 1.0 - likelihood)]);
+        end.edges.extend([
+            Edge::new(targets[0], likelihood),
+            Edge::new(targets[1], 1.0 - likelihood),
+        ]);
         end
     }
 
     /// Its own operands, then those of its edges.
     pub fn operands(&self) -> impl Iterator<Item = Value> + '_ {
-        self.args.iter().chain(self.edges.iter().flat_map(|edge| &edge.args)).copied()
+        self.args
+            .iter()
+            .chain(self.edges.iter().flat_map(|edge| &edge.args))
+            .copied()
     }
 
     pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut Value> {
-        self.args.iter_mut().chain(self.edges.iter_mut().flat_map(|edge| &mut edge.args))
+        self.args
+            .iter_mut()
+            .chain(self.edges.iter_mut().flat_map(|edge| &mut edge.args))
     }
 }
 
@@ -86,7 +111,11 @@ pub struct Edge {
 
 impl Edge {
     pub fn new(target: Block, likelihood: f32) -> Edge {
-        Edge { target, args: Args::new(), likelihood }
+        Edge {
+            target,
+            args: Args::new(),
+            likelihood,
+        }
     }
 }
 
@@ -97,7 +126,8 @@ pub enum Exit {
     Jump,
     /// `[x, y]`. The first edge if the condition holds, else the second.
     Branch(Cond),
-    /// `[index: I32]`. The edge of that index; the last edge for any index at or past it, taken as unsigned.
+    /// `[index: I32]`. The edge of that index; the last edge for any index at or past it, taken as
+    /// unsigned.
     Switch,
     /// One operand for each of the function's `returns`.
     Return,
@@ -105,10 +135,12 @@ pub enum Exit {
     TailCall(CallId),
     /// Control never gets here: the block ends in a call that does not return.
     Unreachable,
-    /// Ends a catch funclet. The runtime resumes at the given entry, which is in the enclosing funclet.
+    /// Ends a catch funclet. The runtime resumes at the given entry, which is in the enclosing
+    /// funclet.
     LeaveCatch(Block),
-    /// Calls a finally funclet, and goes on at the entry `next`, which is in this funclet. The funclet preserves no
-    /// register but the frame pointer, so the method's prolog saves those that any funclet uses.
+    /// Calls a finally funclet, and goes on at the entry `next`, which is in this funclet. The
+    /// funclet preserves no register but the frame pointer, so the method's prolog saves those
+    /// that any funclet uses.
     CallFinally { handler: Block, next: Block },
     /// Ends a finally or fault funclet.
     EndFinally,
@@ -117,7 +149,8 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// The entry at which execution goes on after this exit has passed through a funclet or the runtime.
+    /// The entry at which execution goes on after this exit has passed through a funclet or the
+    /// runtime.
     pub fn resumes_at(self) -> Option<Block> {
         match self {
             Exit::LeaveCatch(next) | Exit::CallFinally { next, .. } => Some(next),
@@ -144,18 +177,20 @@ pub struct Function {
     pub small_results: SecondaryMap<CallId, Option<MemTy>>,
     pub regions: PrimaryMap<Region, RegionData>,
     pub clauses: Vec<Clause>,
-    /// The blocks that exist, the entry first. For the back end they are all reachable, and in the order of the code:
-    /// the main body and then the funclets, each starting with its entry, a filter directly before its handler, and the
-    /// blocks that a `try` has in one funclet adjacent.
+    /// The blocks that exist, the entry first. For the back end they are all reachable, and in the
+    /// order of the code: the main body and then the funclets, each starting with its entry, a
+    /// filter directly before its handler, and the blocks that a `try` has in one funclet
+    /// adjacent.
     pub layout: Vec<Block>,
     /// Where [`Exit::Return`] puts its operands.
     pub returns: SmallVec<[Reg; 4]>,
-    /// The generic context to report in the GC info. The prolog stores the register into the slot; without a register
-    /// (in an OSR method) the slot holds it already.
+    /// The generic context to report in the GC info. The prolog stores the register into the slot;
+    /// without a register (in an OSR method) the slot holds it already.
     pub generic_context: Option<(Slot, ContextKind, Option<Reg>)>,
     /// The `ReversePInvokeFrame` to report in the GC info.
     pub reverse_pinvoke_frame: Option<Slot>,
-    /// The method has patchpoints: its frame must be one that an OSR method, RyuJIT's too, can take over.
+    /// The method has patchpoints: its frame must be one that an OSR method, RyuJIT's too, can
+    /// take over.
     pub has_patchpoints: bool,
     /// This is an OSR method, entered on a Tier-0 frame with this `totalFrameSize`.
     pub tier0_frame_size: Option<u32>,
@@ -172,7 +207,13 @@ impl Function {
     /// Adds an empty block at the end of the layout.
     pub fn add_block(&mut self, region: Option<Region>, weight: f32) -> Block {
         let end = Terminator::new(Exit::Unreachable, &[]);
-        let block = self.blocks.push(BlockData { params: Vec::new(), insts: Vec::new(), end, region, weight });
+        let block = self.blocks.push(BlockData {
+            params: Vec::new(),
+            insts: Vec::new(),
+            end,
+            region,
+            weight,
+        });
         self.layout.push(block);
         block
     }
@@ -185,7 +226,12 @@ impl Function {
 
     /// Makes an instruction that is in no block yet.
     pub fn create(&mut self, op: Op, ty: Ty, args: &[Value], il: u32) -> Value {
-        self.insts.push(Inst { op, ty, il, args: Args::from_slice(args) })
+        self.insts.push(Inst {
+            op,
+            ty,
+            il,
+            args: Args::from_slice(args),
+        })
     }
 
     pub fn append(&mut self, block: Block, op: Op, ty: Ty, args: &[Value], il: u32) -> Value {
@@ -198,7 +244,14 @@ impl Function {
     pub fn floating(&mut self, op: Op, ty: Ty) -> Value {
         debug_assert!(op.is_floating());
         let insts = &mut self.insts;
-        *self.floating.entry((op, ty)).or_insert_with(|| insts.push(Inst { op, ty, il: NO_IL, args: Args::new() }))
+        *self.floating.entry((op, ty)).or_insert_with(|| {
+            insts.push(Inst {
+                op,
+                ty,
+                il: NO_IL,
+                args: Args::new(),
+            })
+        })
     }
 
     /// A constant. An `I32` or `F32` takes the low half of `bits`.
@@ -237,10 +290,12 @@ impl Function {
 
     /// The handler or filter whose funclet holds the block; none for the main body.
     pub fn funclet_of(&self, block: Block) -> Option<Region> {
-        self.enclosing(self.blocks[block].region).find(|&region| self.regions[region].kind != RegionKind::Try)
+        self.enclosing(self.blocks[block].region)
+            .find(|&region| self.regions[region].kind != RegionKind::Try)
     }
 
-    /// The blocks at which control arrives from outside, each once, starting with the method's entry.
+    /// The blocks at which control arrives from outside, each once, starting with the method's
+    /// entry.
     pub fn entries(&self) -> Vec<Block> {
         let mut entries = vec![self.entry()];
         for clause in &self.clauses {
@@ -250,8 +305,11 @@ impl Function {
             entries.push(clause.handler);
         }
         if !self.clauses.is_empty() {
-            let mut resumes: Vec<Block> =
-                self.layout.iter().filter_map(|&block| self.blocks[block].end.exit.resumes_at()).collect();
+            let mut resumes: Vec<Block> = self
+                .layout
+                .iter()
+                .filter_map(|&block| self.blocks[block].end.exit.resumes_at())
+                .collect();
             resumes.sort_unstable();
             resumes.dedup();
             entries.extend(resumes);

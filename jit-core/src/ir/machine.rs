@@ -1,11 +1,13 @@
-//! Single instructions of the target, which the importer chooses for vector and hardware intrinsics.
+//! Single instructions of the target, which the importer chooses for vector and hardware
+//! intrinsics.
 //!
-//! The optimiser sees only that they are pure functions of their operands. A vector of 8 bytes is an `F64` on arm64.
+//! The optimiser sees only that they are pure functions of their operands. A vector of 8 bytes is
+//! an `F64` on arm64.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Machine {
-    /// arm64: the word, with its register fields 0. x64: the opcode byte, then a byte each for the map and the
-    /// mandatory prefix, then the flags below.
+    /// arm64: the word, with its register fields 0. x64: the opcode byte, then a byte each for the
+    /// map and the mandatory prefix, then the flags below.
     pub code: u32,
     pub form: Form,
     /// x64 only.
@@ -30,7 +32,11 @@ impl Machine {
     pub const COMMUTES: u32 = 1 << 30;
 
     /// The same low bits as another type of the vector registers. Any further bits are undefined.
-    pub const REINTERPRET: Machine = Machine { code: 0, form: Form::Reinterpret, imm: None };
+    pub const REINTERPRET: Machine = Machine {
+        code: 0,
+        form: Form::Reinterpret,
+        imm: None,
+    };
 }
 
 /// How the operands and the result map to the instruction's fields.

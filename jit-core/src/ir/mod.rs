@@ -1,25 +1,30 @@
 //! The one intermediate representation, shared by both tiers and both targets.
 //!
-//! A [`Function`] is a graph of blocks in SSA form, with block parameters in place of phis. Each instruction defines
-//! at most one [`Value`], which is also the instruction's name. Values are scalars or vectors. Structs, and in
-//! unoptimised code all IL locals, live in frame [`Slot`]s; promotion turns the parts of slots into values.
+//! A [`Function`] is a graph of blocks in SSA form, with block parameters in place of phis. Each
+//! instruction defines at most one [`Value`], which is also the instruction's name. Values are
+//! scalars or vectors. Structs, and in unoptimised code all IL locals, live in frame [`Slot`]s;
+//! promotion turns the parts of slots into values.
 //!
 //! The rules, which [`verify`] checks:
 //!
-//! 1. **Floating values** ([`Op::is_floating`]: constants and slot addresses) are in no block and may be used
-//!    anywhere. The back end makes them where they are used. Every other value dominates its uses.
-//! 2. **Entries.** Control arrives from outside at the entry block, at each handler and filter, and at the blocks that
-//!    [`Exit::LeaveCatch`] and [`Exit::CallFinally`] name. Entries have no predecessors and no parameters, and
-//!    dominance is taken from a root above all of them. So no value lives across an exception or into another funclet:
-//!    such data is in slots. Edges never cross from one funclet to another.
-//! 3. **Types say how the collector treats a value**, and `I64`, `Ref` and `Byref` mix freely as operands. An `I64` or
-//!    `Ref` may be passed to a `Byref` block parameter; only [`Op::Retype`] hides a pointer from the collector.
-//!    The upper half of a register that holds an `I32` is undefined.
-//! 4. **Slots are untracked roots.** The back end reports every reference in every slot that the function mentions
-//!    for the whole method, and zeroes those references in the prolog unless the caller supplied them.
+//! 1. **Floating values** ([`Op::is_floating`]: constants and slot addresses) are in no block and
+//!    may be used anywhere. The back end makes them where they are used. Every other value
+//!    dominates its uses.
+//! 2. **Entries.** Control arrives from outside at the entry block, at each handler and filter, and
+//!    at the blocks that [`Exit::LeaveCatch`] and [`Exit::CallFinally`] name. Entries have no
+//!    predecessors and no parameters, and dominance is taken from a root above all of them. So no
+//!    value lives across an exception or into another funclet: such data is in slots. Edges never
+//!    cross from one funclet to another.
+//! 3. **Types say how the collector treats a value**, and `I64`, `Ref` and `Byref` mix freely as
+//!    operands. An `I64` or `Ref` may be passed to a `Byref` block parameter; only [`Op::Retype`]
+//!    hides a pointer from the collector. The upper half of a register that holds an `I32` is
+//!    undefined.
+//! 4. **Slots are untracked roots.** The back end reports every reference in every slot that the
+//!    function mentions for the whole method, and zeroes those references in the prolog unless the
+//!    caller supplied them.
 //! 5. **Calls are already assigned to the ABI**, as are incoming arguments and returned values.
-//! 6. Instructions with effects run in order. A fault or a failed check must see all earlier stores, those to slots
-//!    included, and no later one.
+//! 6. Instructions with effects run in order. A fault or a failed check must see all earlier
+//!    stores, those to slots included, and no later one.
 
 mod call;
 mod dominators;
@@ -34,7 +39,9 @@ mod verify;
 
 pub use call::{ArgPlace, Call, CallId, Callee, Effects, StackStruct, Transition};
 pub use dominators::Graph;
-pub use function::{Args, Block, BlockData, ContextKind, Edge, Exit, Function, Inst, NO_IL, Terminator, Value};
+pub use function::{
+    Args, Block, BlockData, ContextKind, Edge, Exit, Function, Inst, NO_IL, Terminator, Value,
+};
 pub use machine::{Form, Machine};
 pub use op::{Access, Area, Atomic, Barrier, Base, Binary, Cond, Fence, Op, Place, Throw, Unary};
 pub use region::{Clause, HandlerKind, Region, RegionData, RegionKind};

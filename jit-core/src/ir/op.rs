@@ -6,8 +6,8 @@ use crate::target::Reg;
 /// What an instruction does. The result type is the instruction's `ty`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// Floating. An integer (an `I32` is sign-extended), the bits of a float, a null pointer, or for a vector type the
-    /// value of every 64-bit lane.
+    /// Floating. An integer (an `I32` is sign-extended), the bits of a float, a null pointer, or
+    /// for a vector type the value of every 64-bit lane.
     Const(i64),
     /// Floating. An address or handle from the runtime; as a `Ref`, an object that never moves. Ask
     /// [`crate::backend::Linker::is_near`] before reaching it relative to the code.
@@ -17,14 +17,17 @@ pub enum Op {
 
     /// A block parameter: in `params`, not in `insts`.
     Param,
-    /// What a register holds on arrival: an argument, or a handler's exception. These come first in an entry block.
+    /// What a register holds on arrival: an argument, or a handler's exception. These come first in
+    /// an entry block.
     Incoming(Reg),
-    /// `[call]`. The call's result of this index. These follow their call directly; unused ones may be missing.
+    /// `[call]`. The call's result of this index. These follow their call directly; unused ones may
+    /// be missing.
     Result(u8),
 
     /// `[x]`
     Unary(Unary),
-    /// `[x, y]`, of one size, except for shift counts. A pointer plus or minus an `I64` is a `Byref`.
+    /// `[x, y]`, of one size, except for shift counts. A pointer plus or minus an `I64` is a
+    /// `Byref`.
     Binary(Binary),
     /// `[x, y, z]`: `x * y + z` with one rounding. On x64 only with `avx2`.
     MulAdd,
@@ -42,22 +45,24 @@ pub enum Op {
     Load(Access),
     /// `[value, address?]`
     Store(Access, Barrier),
-    /// `[to address?, from address?]`. Never faults, and needs no barrier. The ranges are the same or apart. With `gc`
-    /// they hold references, so the collector must not run while they are in flight, and aligned words must not tear.
-    /// The back end gets sizes up to [`Op::MAX_BLOCK`].
+    /// `[to address?, from address?]`. Never faults, and needs no barrier. The ranges are the same
+    /// or apart. With `gc` they hold references, so the collector must not run while they are
+    /// in flight, and aligned words must not tear. The back end gets sizes up to
+    /// [`Op::MAX_BLOCK`].
     Copy {
         to: Place,
         from: Place,
         size: u32,
         gc: bool,
     },
-    /// `[address?]`. Never faults; aligned words must not tear. The back end gets sizes up to [`Op::MAX_BLOCK`].
+    /// `[address?]`. Never faults; aligned words must not tear. The back end gets sizes up to
+    /// [`Op::MAX_BLOCK`].
     Zero {
         to: Place,
         size: u32,
     },
-    /// `[address, value]`, or `[address, value, expected]`. A full fence that gives the old value and faults on null.
-    /// The access is an integer of any size.
+    /// `[address, value]`, or `[address, value, expected]`. A full fence that gives the old value
+    /// and faults on null. The access is an integer of any size.
     Atomic(Atomic, MemTy),
     Fence(Fence),
 
@@ -65,9 +70,11 @@ pub enum Op {
     NullCheck,
     /// `[x, y]`. Throws if the condition holds.
     ThrowIf(Cond, Throw),
-    /// One operand for each of the call's `args`, then its target if that is [`super::Callee::Operand`]. Defines nothing.
+    /// One operand for each of the call's `args`, then its target if that is
+    /// [`super::Callee::Operand`]. Defines nothing.
     Call(CallId),
-    /// `[size: I64]`. `localloc`: 16-byte aligned memory below the frame, probed page by page; null for size 0.
+    /// `[size: I64]`. `localloc`: 16-byte aligned memory below the frame, probed page by page; null
+    /// for size 0.
     StackAlloc {
         zero: bool,
     },
@@ -80,14 +87,16 @@ pub enum Op {
 }
 
 impl Op {
-    /// The largest `Copy` or `Zero` that the back end expands; larger ones become helper calls before it runs.
+    /// The largest `Copy` or `Zero` that the back end expands; larger ones become helper calls
+    /// before it runs.
     pub const MAX_BLOCK: u32 = 256;
 
     pub fn is_floating(self) -> bool {
         matches!(self, Op::Const(_) | Op::Address(_) | Op::SlotAddress(..))
     }
 
-    /// Whether the instruction may raise an exception by itself. Calls are described by their [`super::Effects`].
+    /// Whether the instruction may raise an exception by itself. Calls are described by their
+    /// [`super::Effects`].
     pub fn can_throw(self) -> bool {
         match self {
             Op::Binary(op) => op.can_throw(),
@@ -102,7 +111,12 @@ impl Op {
     pub fn has_effect(self) -> bool {
         match self {
             Op::Load(access) => access.faults || access.volatile,
-            Op::Store(..) | Op::Copy { .. } | Op::Zero { .. } | Op::Fence(_) | Op::Call(_) | Op::KeepAlive => true,
+            Op::Store(..)
+            | Op::Copy { .. }
+            | Op::Zero { .. }
+            | Op::Fence(_)
+            | Op::Call(_)
+            | Op::KeepAlive => true,
             _ => self.can_throw(),
         }
     }
@@ -145,7 +159,8 @@ pub struct Access {
     pub area: Area,
 }
 
-/// What kind of memory an address operand points to. Accesses of different kinds, other than `Any`, never overlap.
+/// What kind of memory an address operand points to. Accesses of different kinds, other than `Any`,
+/// never overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Area {
     #[default]
@@ -157,7 +172,8 @@ pub enum Area {
     Static,
 }
 
-/// How a store of a reference informs the collector. The helper does the store; a fault inside it is a null check.
+/// How a store of a reference informs the collector. The helper does the store; a fault inside it
+/// is a null check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Barrier {
     None,
@@ -179,7 +195,8 @@ pub enum Unary {
     },
     /// The low half of a 64-bit integer or pointer.
     Truncate,
-    /// The same bits, seen differently by the collector. Keeps its place among instructions with effects.
+    /// The same bits, seen differently by the collector. Keeps its place among instructions with
+    /// effects.
     Retype,
     /// The same bits in the other register file: `I32` and `F32`, `I64` and `F64`.
     Bitcast,
@@ -202,8 +219,8 @@ pub enum Unary {
     RoundToZero,
     RoundToEven,
     ByteSwap,
-    /// The three counts have their operand's type, and are defined for 0. On x64 `PopCount` needs `sse42`, and the
-    /// other two `avx2`.
+    /// The three counts have their operand's type, and are defined for 0. On x64 `PopCount` needs
+    /// `sse42`, and the other two `avx2`.
     PopCount,
     LeadingZeros,
     TrailingZeros,
@@ -247,7 +264,15 @@ impl Binary {
         use Binary::*;
         matches!(
             self,
-            Div | Rem | UDiv | URem | CheckedAdd | CheckedSub | CheckedMul | CheckedUAdd | CheckedUSub | CheckedUMul
+            Div | Rem
+                | UDiv
+                | URem
+                | CheckedAdd
+                | CheckedSub
+                | CheckedMul
+                | CheckedUAdd
+                | CheckedUSub
+                | CheckedUMul
         )
     }
 
@@ -255,16 +280,29 @@ impl Binary {
         use Binary::*;
         matches!(
             self,
-            Add | Mul | MulHigh | UMulHigh | And | Or | Xor | CheckedAdd | CheckedMul | CheckedUAdd | CheckedUMul
+            Add | Mul
+                | MulHigh
+                | UMulHigh
+                | And
+                | Or
+                | Xor
+                | CheckedAdd
+                | CheckedMul
+                | CheckedUAdd
+                | CheckedUMul
         )
     }
 
     pub fn is_shift(self) -> bool {
-        matches!(self, Binary::Shl | Binary::Shr | Binary::UShr | Binary::RotateLeft | Binary::RotateRight)
+        matches!(
+            self,
+            Binary::Shl | Binary::Shr | Binary::UShr | Binary::RotateLeft | Binary::RotateRight
+        )
     }
 }
 
-/// A comparison. As in IL, `U` means unsigned for integers and "or unordered" for floats; `Ne` also holds for NaN.
+/// A comparison. As in IL, `U` means unsigned for integers and "or unordered" for floats; `Ne` also
+/// holds for NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cond {
     Eq,

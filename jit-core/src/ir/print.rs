@@ -11,7 +11,11 @@ impl Display for Function {
             for (offset, ty) in data.roots() {
                 write!(f, ", {ty:?}@{offset}")?;
             }
-            for (set, name) in [(data.pinned, "pinned"), (data.zeroed, "zeroed"), (data.observed, "observed")] {
+            for (set, name) in [
+                (data.pinned, "pinned"),
+                (data.zeroed, "zeroed"),
+                (data.observed, "observed"),
+            ] {
                 if set {
                     write!(f, ", {name}")?;
                 }
@@ -22,12 +26,19 @@ impl Display for Function {
             writeln!(f, "{region}: {:?} in {:?}", data.kind, data.parent)?;
         }
         for clause in &self.clauses {
-            writeln!(f, "{} is handled by {}: {:?}", clause.protected, clause.handler, clause.kind)?;
+            writeln!(
+                f,
+                "{} is handled by {}: {:?}",
+                clause.protected, clause.handler, clause.kind
+            )?;
         }
         for &block in &self.layout {
             let data = &self.blocks[block];
-            let params: Vec<String> =
-                data.params.iter().map(|&param| format!("{param}: {:?}", self.ty(param))).collect();
+            let params: Vec<String> = data
+                .params
+                .iter()
+                .map(|&param| format!("{param}: {:?}", self.ty(param)))
+                .collect();
             write!(f, "{block}({}): weight {}", params.join(", "), data.weight)?;
             if let Some(region) = data.region {
                 write!(f, ", in {region}")?;
@@ -42,7 +53,13 @@ impl Display for Function {
             }
             write!(f, " {}", Operands(self, &data.end.args))?;
             for edge in &data.end.edges {
-                write!(f, " -> {}({}) {:.3}", edge.target, Operands(self, &edge.args), edge.likelihood)?;
+                write!(
+                    f,
+                    " -> {}({}) {:.3}",
+                    edge.target,
+                    Operands(self, &edge.args),
+                    edge.likelihood
+                )?;
             }
             writeln!(f)?;
         }
@@ -63,13 +80,23 @@ impl Function {
             Op::Load(access) => write!(f, "Load {access}")?,
             Op::Store(access, Barrier::None) => write!(f, "Store {access}")?,
             Op::Store(access, barrier) => write!(f, "Store {access} barrier {barrier:?}")?,
-            Op::Copy { to, from, size, gc } => write!(f, "Copy {to} {from} {size}{}", if gc { " gc" } else { "" })?,
+            Op::Copy { to, from, size, gc } => {
+                write!(f, "Copy {to} {from} {size}{}", if gc { " gc" } else { "" })?
+            }
             Op::Zero { to, size } => write!(f, "Zero {to} {size}")?,
             Op::Call(call) => {
                 let call = &self.calls[call];
-                write!(f, "Call {:x?} #{:x} {:?}", call.callee, call.symbol, call.effects)?;
+                write!(
+                    f,
+                    "Call {:x?} #{:x} {:?}",
+                    call.callee, call.symbol, call.effects
+                )?;
                 for copied in &call.stack_structs {
-                    write!(f, " {{{}+{} {}}}", copied.slot, copied.slot_offset, copied.size)?;
+                    write!(
+                        f,
+                        " {{{}+{} {}}}",
+                        copied.slot, copied.slot_offset, copied.size
+                    )?;
                 }
             }
             op => write!(f, "{op:?}")?,
@@ -109,7 +136,11 @@ impl Display for Place {
 impl Display for Access {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{:?} {}", self.ty, self.place)?;
-        for (set, name) in [(self.faults, "faults"), (self.volatile, "volatile"), (self.invariant, "invariant")] {
+        for (set, name) in [
+            (self.faults, "faults"),
+            (self.volatile, "volatile"),
+            (self.invariant, "invariant"),
+        ] {
             if set {
                 write!(f, " {name}")?;
             }

@@ -1,8 +1,8 @@
 //! Exception regions.
 //!
-//! Regions form a tree, and each block names its innermost one. A handler or filter, less the handlers nested in it, is
-//! a funclet. An exception that escapes a funclet is matched again at the frame that it ran for, so a funclet's code
-//! needs no clause for the `try` regions around it.
+//! Regions form a tree, and each block names its innermost one. A handler or filter, less the
+//! handlers nested in it, is a funclet. An exception that escapes a funclet is matched again at the
+//! frame that it ran for, so a funclet's code needs no clause for the `try` regions around it.
 
 use cranelift_entity::entity_impl;
 
@@ -25,8 +25,8 @@ pub enum RegionKind {
     Filter,
 }
 
-/// One entry of the exception table. Inner clauses come first. Clauses that share a `try` region are adjacent, and all
-/// but the first of them are reported as "same try".
+/// One entry of the exception table. Inner clauses come first. Clauses that share a `try` region
+/// are adjacent, and all but the first of them are reported as "same try".
 #[derive(Clone, Copy, Debug)]
 pub struct Clause {
     pub protected: Region,

@@ -13,8 +13,8 @@ entity_impl!(Slot, "s");
 /// The offsets at which memory holds a `Ref` or a `Byref`, in rising order.
 pub type Roots = Rc<[(u32, Ty)]>;
 
-/// A slot that nothing mentions takes no room. Slots are aligned to 8 bytes, and padded to a multiple of that, except
-/// that one of at most 4 bytes may get just 4.
+/// A slot that nothing mentions takes no room. Slots are aligned to 8 bytes, and padded to a
+/// multiple of that, except that one of at most 4 bytes may get just 4.
 #[derive(Clone, Debug)]
 pub struct SlotData {
     pub size: u32,
@@ -24,7 +24,8 @@ pub struct SlotData {
     pub pinned: bool,
     /// The prolog zeroes all of it, and not only its references.
     pub zeroed: bool,
-    /// Somebody outside the IR reads it: it exists even if nothing mentions it, and every store to it stays.
+    /// Somebody outside the IR reads it: it exists even if nothing mentions it, and every store to
+    /// it stays.
     pub observed: bool,
 }
 
@@ -40,6 +41,7 @@ pub enum Home {
     Frame,
     /// At this offset in the incoming stack arguments.
     Incoming(u32),
-    /// In an OSR method: in the Tier-0 frame, at an offset as `PatchpointInfo` gives it. Already initialised.
+    /// In an OSR method: in the Tier-0 frame, at an offset as `PatchpointInfo` gives it. Already
+    /// initialised.
     Tier0(i32),
 }

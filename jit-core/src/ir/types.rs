@@ -105,11 +105,18 @@ impl MemTy {
         }
     }
 
-    /// Accesses of one kind that cover `size` bytes, with their offsets. The last may overlap the one before.
+    /// Accesses of one kind that cover `size` bytes, with their offsets. The last may overlap the
+    /// one before.
     pub fn covering(size: u32, widest: u32) -> impl Iterator<Item = (u32, MemTy)> {
         let width = widest.min(1 << size.ilog2());
-        let ty = if width > 8 { MemTy::V128 } else { MemTy::int(width) };
-        (0..size).step_by(ty.size() as usize).map(move |offset| (offset.min(size - ty.size()), ty))
+        let ty = if width > 8 {
+            MemTy::V128
+        } else {
+            MemTy::int(width)
+        };
+        (0..size)
+            .step_by(ty.size() as usize)
+            .map(move |offset| (offset.min(size - ty.size()), ty))
     }
 
     pub fn size(self) -> u32 {

@@ -2,7 +2,9 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Base, Binary, Block, CallId, Callee, Exit, Function, Graph, Op, Place, Ty, Unary, Value};
+use super::{
+    Base, Binary, Block, CallId, Callee, Exit, Function, Graph, Op, Place, Ty, Unary, Value,
+};
 
 macro_rules! require {
     ($holds:expr, $($message:tt)*) => {
@@ -17,14 +19,20 @@ pub fn verify(function: &Function) -> Result<(), String> {
     let graph = Graph::new(function);
     let mut listed = SecondaryMap::new();
     for &block in &function.layout {
-        require!(!std::mem::replace(&mut listed[block], true), "{block} is in the layout twice");
+        require!(
+            !std::mem::replace(&mut listed[block], true),
+            "{block} is in the layout twice"
+        );
     }
     let mut definitions: SecondaryMap<Value, Option<(Block, usize)>> = SecondaryMap::new();
     for &block in &graph.order {
         require!(listed[block], "{block} is reachable but not in the layout");
         let data = &function.blocks[block];
         for (index, &value) in data.params.iter().chain(&data.insts).enumerate() {
-            require!(definitions[value].replace((block, index)).is_none(), "{value} is defined twice");
+            require!(
+                definitions[value].replace((block, index)).is_none(),
+                "{value} is defined twice"
+            );
         }
     }
     let entries = function.entries();
@@ -37,21 +45,36 @@ pub fn verify(function: &Function) -> Result<(), String> {
         let available = |operand: Value, before: usize| {
             function.op(operand).is_floating()
                 || definitions[operand].is_some_and(|(home, index)| {
-                    if home == block { index < data.params.len() + before } else { graph.dominates(home, block) }
+                    if home == block {
+                        index < data.params.len() + before
+                    } else {
+                        graph.dominates(home, block)
+                    }
                 })
         };
         for (index, &value) in data.insts.iter().enumerate() {
             for &operand in &function.insts[value].args {
-                require!(available(operand, index), "{operand} does not dominate its use by {value}");
+                require!(
+                    available(operand, index),
+                    "{operand} does not dominate its use by {value}"
+                );
             }
-            require!(is_well_typed(function, value), "{value} in {block} has wrong operands or a wrong type");
+            require!(
+                is_well_typed(function, value),
+                "{value} in {block} has wrong operands or a wrong type"
+            );
             let previous = index.checked_sub(1).map(|index| data.insts[index]);
             let placed = match function.op(value) {
                 Op::Incoming(_) => {
-                    entries.contains(&block) && previous.is_none_or(|it| matches!(function.op(it), Op::Incoming(_)))
+                    entries.contains(&block)
+                        && previous.is_none_or(|it| matches!(function.op(it), Op::Incoming(_)))
                 }
                 Op::Result(_) => previous.is_some_and(|it| {
-                    let call = if matches!(function.op(it), Op::Result(_)) { function.arg(it, 0) } else { it };
+                    let call = if matches!(function.op(it), Op::Result(_)) {
+                        function.arg(it, 0)
+                    } else {
+                        it
+                    };
                     call == function.arg(value, 0)
                 }),
                 op => op != Op::Param && !op.is_floating(),
@@ -59,7 +82,10 @@ pub fn verify(function: &Function) -> Result<(), String> {
             require!(placed, "{value} is out of place in {block}");
         }
         for operand in data.end.operands() {
-            require!(available(operand, data.insts.len()), "{operand} does not dominate the end of {block}");
+            require!(
+                available(operand, data.insts.len()),
+                "{operand} does not dominate the end of {block}"
+            );
         }
         verify_exit(function, block)?;
     }
@@ -73,7 +99,9 @@ fn verify_exit(function: &Function, block: Block) -> Result<(), String> {
         Exit::Jump => end.edges.len() == 1,
         Exit::Branch(_) => end.edges.len() == 2 && matches!(types[..], [x, y] if alike(x, y)),
         Exit::Switch => !end.edges.is_empty() && types == [Ty::I32],
-        Exit::Return => types.len() == function.returns.len() && function.funclet_of(block).is_none(),
+        Exit::Return => {
+            types.len() == function.returns.len() && function.funclet_of(block).is_none()
+        }
         Exit::TailCall(call) => call_fits(function, call, &types),
         Exit::EndFilter => types == [Ty::I32],
         _ => end.edges.is_empty(),
@@ -81,15 +109,23 @@ fn verify_exit(function: &Function, block: Block) -> Result<(), String> {
     require!(fits, "{block} has a malformed exit");
     for edge in &end.edges {
         let target = edge.target;
-        require!(function.funclet_of(target) == function.funclet_of(block), "{block} jumps to another funclet");
+        require!(
+            function.funclet_of(target) == function.funclet_of(block),
+            "{block} jumps to another funclet"
+        );
         let params = &function.blocks[target].params;
-        let passes = |(&arg, &param): (&Value, &Value)| match (function.ty(arg), function.ty(param)) {
+        let passes = |(&arg, &param): (&Value, &Value)| match (function.ty(arg), function.ty(param))
+        {
             (Ty::I64 | Ty::Ref, Ty::Byref) => true,
             (from, to) => from == to,
         };
         let matches = params.len() == edge.args.len() && edge.args.iter().zip(params).all(passes);
         require!(matches, "{block} passes wrong arguments to {target}");
-        require!((0.0..=1.001).contains(&edge.likelihood), "an edge of {block} has likelihood {}", edge.likelihood);
+        require!(
+            (0.0..=1.001).contains(&edge.likelihood),
+            "an edge of {block} has likelihood {}",
+            edge.likelihood
+        );
     }
     let weight = function.blocks[block].weight;
     require!((0.0..).contains(&weight), "{block} has weight {weight}");
@@ -118,12 +154,18 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
     let ty = inst.ty;
     let types: Vec<Ty> = inst.args.iter().map(|&arg| function.ty(arg)).collect();
     let addresses = |places: &[Place], operands: &[Ty]| {
-        places.iter().filter(|place| place.base == Base::Operand).count() == operands.len()
+        places
+            .iter()
+            .filter(|place| place.base == Base::Operand)
+            .count()
+            == operands.len()
             && operands.iter().all(|&ty| is_word(ty))
     };
     match (inst.op, &types[..]) {
         (Op::Unary(op), &[x]) => match op {
-            Unary::Extend { bits, .. } => x.is_int() && ty.is_int() && u32::from(bits) < ty.size() * 8,
+            Unary::Extend { bits, .. } => {
+                x.is_int() && ty.is_int() && u32::from(bits) < ty.size() * 8
+            }
             Unary::Truncate => is_word(x) && ty == Ty::I32,
             Unary::Bitcast => x.size() == ty.size() && x.is_int() != ty.is_int(),
             Unary::IntToFloat { .. } => x.is_int() && ty.is_float(),
@@ -132,7 +174,9 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
             _ => alike(x, ty),
         },
         (Op::Binary(op), &[x, y]) if op.is_shift() => alike(x, ty) && y == Ty::I32,
-        (Op::Binary(op), &[x, y]) => alike(x, ty) && alike(y, ty) && (op != Binary::FloatDiv || ty.is_float()),
+        (Op::Binary(op), &[x, y]) => {
+            alike(x, ty) && alike(y, ty) && (op != Binary::FloatDiv || ty.is_float())
+        }
         (Op::MulAdd, &[x, y, z]) => ty.is_float() && [x, y, z] == [ty; 3],
         (Op::Machine(_), [_, ..]) => ty != Ty::Void,
         (Op::VectorConstant(_), []) => ty.is_vector(),

@@ -1,7 +1,7 @@
 //! Removing the temporaries that whole structs pass through within one block.
 //!
-//! A temporary that is filled and then copied away is filled at its destination instead. One that is a copy, and is
-//! then only read, is replaced by its source.
+//! A temporary that is filled and then copied away is filled at its destination instead. One that
+//! is a copy, and is then only read, is replaced by its source.
 
 use std::ops::Range;
 
@@ -24,13 +24,20 @@ struct Forwarder<'f> {
 
 pub fn run(c: &mut Compilation) {
     let function = &mut c.function;
-    let ops =
-        || function.layout.iter().flat_map(|&block| &function.blocks[block].insts).map(|&value| function.op(value));
+    let ops = || {
+        function
+            .layout
+            .iter()
+            .flat_map(|&block| &function.blocks[block].insts)
+            .map(|&value| function.op(value))
+    };
     if !ops().any(|op| matches!(op, Op::Copy { .. })) {
         return;
     }
     let mut counts: SecondaryMap<Slot, usize> = SecondaryMap::new();
-    ops().flat_map(|op| mentions(function, op)).for_each(|mention| counts[mention.slot] += 1);
+    ops()
+        .flat_map(|op| mentions(function, op))
+        .for_each(|mention| counts[mention.slot] += 1);
     let mut forwarder = Forwarder {
         exposed: exposed_slots(function),
         function,
@@ -54,7 +61,12 @@ impl Forwarder<'_> {
                 Op::Copy { to, from, size, .. } => {
                     let before = &kept[kept.len().saturating_sub(REACH)..];
                     !guarded && self.fill_destination(before, value, to, from, size)
-                        || self.read_source(&insts[index + 1..insts.len().min(index + REACH)], to, from, size)
+                        || self.read_source(
+                            &insts[index + 1..insts.len().min(index + REACH)],
+                            to,
+                            from,
+                            size,
+                        )
                 }
                 _ => false,
             };
@@ -67,10 +79,20 @@ impl Forwarder<'_> {
 
     /// A copy of what has just been zeroed is a zeroing.
     fn zero_instead(&mut self, before: &[Value], copy: Value) {
-        let Op::Copy { to, from, size, .. } = self.function.op(copy) else { return };
-        let Some(source) = from.slot().filter(|&slot| !self.exposed[slot]) else { return };
-        let last_write = before.iter().rev().find(|&&value| self.touches(value, source, true));
-        if let Some(Op::Zero { to: zeroed, size: length }) = last_write.map(|&value| self.function.op(value))
+        let Op::Copy { to, from, size, .. } = self.function.op(copy) else {
+            return;
+        };
+        let Some(source) = from.slot().filter(|&slot| !self.exposed[slot]) else {
+            return;
+        };
+        let last_write = before
+            .iter()
+            .rev()
+            .find(|&&value| self.touches(value, source, true));
+        if let Some(Op::Zero {
+            to: zeroed,
+            size: length,
+        }) = last_write.map(|&value| self.function.op(value))
             && zeroed.offset <= from.offset
             && from.offset + size as i32 <= zeroed.offset + length as i32
         {
@@ -89,27 +111,46 @@ impl Forwarder<'_> {
         })
     }
 
-    /// The positions from the first to the last mention of the slot, if these are all but one of its mentions.
+    /// The positions from the first to the last mention of the slot, if these are all but one of
+    /// its mentions.
     fn span(&self, insts: &[Value], slot: Slot, size: u32) -> Option<Range<usize>> {
         let (mut span, mut count): (Option<Range<usize>>, usize) = (None, 1);
         for (index, &value) in insts.iter().enumerate() {
-            for mention in mentions(self.function, self.function.op(value)).iter().filter(|it| it.slot == slot) {
-                if mention.bytes.end > size as i32 && !matches!(self.function.op(value), Op::Call(_)) {
+            for mention in mentions(self.function, self.function.op(value))
+                .iter()
+                .filter(|it| it.slot == slot)
+            {
+                if mention.bytes.end > size as i32
+                    && !matches!(self.function.op(value), Op::Call(_))
+                {
                     return None;
                 }
-                (span, count) = (Some(span.map_or(index, |it| it.start)..index + 1), count + 1);
+                (span, count) = (
+                    Some(span.map_or(index, |it| it.start)..index + 1),
+                    count + 1,
+                );
             }
         }
         span.filter(|_| count == self.counts[slot])
     }
 
     fn touches(&self, value: Value, slot: Slot, only_writes: bool) -> bool {
-        mentions(self.function, self.function.op(value)).iter().any(|it| it.slot == slot && (it.writes || !only_writes))
+        mentions(self.function, self.function.op(value))
+            .iter()
+            .any(|it| it.slot == slot && (it.writes || !only_writes))
     }
 
-    fn fill_destination(&mut self, before: &[Value], copy: Value, to: Place, from: Place, size: u32) -> bool {
-        let Some((temporary, span)) =
-            self.temporary(from, size).and_then(|slot| Some((slot, self.span(before, slot, size)?)))
+    fn fill_destination(
+        &mut self,
+        before: &[Value],
+        copy: Value,
+        to: Place,
+        from: Place,
+        size: u32,
+    ) -> bool {
+        let Some((temporary, span)) = self
+            .temporary(from, size)
+            .and_then(|slot| Some((slot, self.span(before, slot, size)?)))
         else {
             return false;
         };
@@ -122,21 +163,32 @@ impl Forwarder<'_> {
             let buffer = self.function.arg(copy, 0);
             let (Op::Call(call), true) = (
                 self.function.op(first),
-                span.len() == 1 && fills_all && to.offset == 0 && self.return_buffer == Some(buffer),
+                span.len() == 1
+                    && fills_all
+                    && to.offset == 0
+                    && self.return_buffer == Some(buffer),
             ) else {
                 return false;
             };
             self.replace_buffer(first, temporary, buffer);
-            (self.function.calls[call].return_slot, self.notes[call].fills_return_buffer) = (None, true);
+            (
+                self.function.calls[call].return_slot,
+                self.notes[call].fills_return_buffer,
+            ) = (None, true);
             return true;
         };
         let slots = &self.function.slots;
         let alike = to.offset == 0
             && (slots[destination].size, slots[destination].roots())
                 == (slots[temporary].size, slots[temporary].roots());
-        // The first instruction may still read the old value, if it is a call that takes it by value.
+        // The first instruction may still read the old value, if it is a call that takes it by
+        // value.
         let disturbs = before[span.start..].iter().any(|&value| {
-            self.touches(value, destination, value == first && matches!(self.function.op(value), Op::Call(_)))
+            self.touches(
+                value,
+                destination,
+                value == first && matches!(self.function.op(value), Op::Call(_)),
+            )
         });
         if !fills_all || !alike || self.exposed[destination] || disturbs {
             return false;
@@ -146,8 +198,10 @@ impl Forwarder<'_> {
     }
 
     fn read_source(&mut self, after: &[Value], to: Place, from: Place, size: u32) -> bool {
-        let Some(((temporary, source), span)) =
-            self.temporary(to, size).zip(from.slot()).and_then(|pair| Some((pair, self.span(after, pair.0, size)?)))
+        let Some(((temporary, source), span)) = self
+            .temporary(to, size)
+            .zip(from.slot())
+            .and_then(|pair| Some((pair, self.span(after, pair.0, size)?)))
         else {
             return false;
         };
@@ -158,13 +212,16 @@ impl Forwarder<'_> {
             let may_alias = op.has_effect()
                 && !is_last_call
                 && !matches!(op, Op::Load(_) | Op::NullCheck | Op::ThrowIf(..))
-                && mentions(self.function, op).iter().all(|it| !it.writes || matches!(op, Op::Call(_)));
+                && mentions(self.function, op)
+                    .iter()
+                    .all(|it| !it.writes || matches!(op, Op::Call(_)));
             self.touches(value, temporary, true)
                 || self.touches(value, source, true) && !is_last_call
                 || self.exposed[source] && may_alias
         };
         let fits = from.offset >= 0
-            && from.offset as u32 + self.function.slots[temporary].size <= self.function.slots[source].size;
+            && from.offset as u32 + self.function.slots[temporary].size
+                <= self.function.slots[source].size;
         if !fits || temporary == source || (0..span.end).any(changes_source) {
             return false;
         }
@@ -174,7 +231,11 @@ impl Forwarder<'_> {
 
     fn replace_buffer(&mut self, call: Value, slot: Slot, address: Value) {
         let old = self.function.floating(Op::SlotAddress(slot, 0), Ty::I64);
-        self.function.insts[call].args.iter_mut().filter(|arg| **arg == old).for_each(|arg| *arg = address);
+        self.function.insts[call]
+            .args
+            .iter_mut()
+            .filter(|arg| **arg == old)
+            .for_each(|arg| *arg = address);
     }
 
     fn rename(&mut self, insts: &[Value], old: Slot, new: Place) {
@@ -183,7 +244,10 @@ impl Forwarder<'_> {
         self.counts[slot] = self.counts[slot] + self.counts[old] - 2;
         let moved = |place: &mut Place| {
             if place.base == Base::Slot(old) {
-                *place = Place { base: new.base, offset: place.offset + new.offset };
+                *place = Place {
+                    base: new.base,
+                    offset: place.offset + new.offset,
+                };
             }
         };
         for &value in insts {
@@ -192,8 +256,13 @@ impl Forwarder<'_> {
                 Op::Copy { to, from, .. } => [to, from].into_iter().for_each(moved),
                 Op::Zero { to, .. } => moved(to),
                 &mut Op::Call(call) => {
-                    for passed in self.function.calls[call].stack_structs.iter_mut().filter(|it| it.slot == old) {
-                        (passed.slot, passed.slot_offset) = (slot, passed.slot_offset + new.offset as u32);
+                    for passed in self.function.calls[call]
+                        .stack_structs
+                        .iter_mut()
+                        .filter(|it| it.slot == old)
+                    {
+                        (passed.slot, passed.slot_offset) =
+                            (slot, passed.slot_offset + new.offset as u32);
                     }
                     if self.function.calls[call].return_slot == Some(old) {
                         self.function.calls[call].return_slot = Some(slot);

@@ -1,5 +1,5 @@
-//! Removing what nothing depends on: unused values and parameters, stores to private slots that nothing reads, and
-//! objects that are only ever stored into.
+//! Removing what nothing depends on: unused values and parameters, stores to private slots that
+//! nothing reads, and objects that are only ever stored into.
 //!
 //! Everything is presumed dead until something with an effect needs it, so dead cycles go too.
 
@@ -18,7 +18,9 @@ pub fn run(c: &mut Compilation) {
     let function = &mut c.function;
     retain_params(function, |param| live[param.index()] == Need::Value);
     for &block in &function.layout {
-        function.blocks[block].insts.retain(|&value| live[value.index()] != Need::Nothing);
+        function.blocks[block]
+            .insts
+            .retain(|&value| live[value.index()] != Need::Nothing);
         for &value in &function.blocks[block].insts {
             let inst = &mut function.insts[value];
             if let Op::Load(access) = inst.op
@@ -41,22 +43,33 @@ enum Need {
 
 /// Whether it is a new object that nobody would miss.
 pub fn is_fresh_object(c: &Compilation, value: Value) -> bool {
-    matches!(c.function.op(value), Op::Result(_)) && is_removable_call(c, c.function.arg(value, 0), Effects::Allocates)
+    matches!(c.function.op(value), Op::Result(_))
+        && is_removable_call(c, c.function.arg(value, 0), Effects::Allocates)
 }
 
 fn is_removable_call(c: &Compilation, value: Value, effects: Effects) -> bool {
-    let Op::Call(call) = c.function.op(value) else { return false };
-    let is_valid = |length| c.function.as_const(length).is_some_and(|length| (0..1 << 16).contains(&length));
+    let Op::Call(call) = c.function.op(value) else {
+        return false;
+    };
+    let is_valid = |length| {
+        c.function
+            .as_const(length)
+            .is_some_and(|length| (0..1 << 16).contains(&length))
+    };
     c.function.calls[call].effects == effects && c.new_array_length(value).is_none_or(is_valid)
 }
 
 /// The address operand of a write that cannot fault.
 fn written_object(function: &Function, value: Value) -> Option<Value> {
     match function.op(value) {
-        Op::Store(access, _) if access.place.base == Base::Operand && !access.faults && !access.volatile => {
+        Op::Store(access, _)
+            if access.place.base == Base::Operand && !access.faults && !access.volatile =>
+        {
             Some(function.arg(value, 1))
         }
-        Op::Copy { to, .. } | Op::Zero { to, .. } if to.base == Base::Operand => Some(function.arg(value, 0)),
+        Op::Copy { to, .. } | Op::Zero { to, .. } if to.base == Base::Operand => {
+            Some(function.arg(value, 0))
+        }
         _ => None,
     }
 }
@@ -75,15 +88,26 @@ fn find_live(c: &Compilation) -> Vec<Need> {
         for (index, &param) in (0..).zip(&data.params) {
             param_homes[param] = Some((block, index));
         }
-        for &value in data.insts.iter().filter(|&&value| function.op(value).has_effect()) {
+        for &value in data
+            .insts
+            .iter()
+            .filter(|&&value| function.op(value).has_effect())
+        {
             let op = function.op(value);
             if let Op::Call(_) = op {
-                if !is_removable_call(c, value, Effects::Pure) && !is_removable_call(c, value, Effects::Allocates) {
+                if !is_removable_call(c, value, Effects::Pure)
+                    && !is_removable_call(c, value, Effects::Allocates)
+                {
                     pending.push((value, Need::Effect));
                 }
-            } else if let Some(write) = mentions(function, op).pop().filter(|it| it.writes && !exposed[it.slot]) {
+            } else if let Some(write) = mentions(function, op)
+                .pop()
+                .filter(|it| it.writes && !exposed[it.slot])
+            {
                 slot_writes[write.slot].push((value, write));
-            } else if let Some(object) = written_object(function, value).filter(|&it| is_fresh_object(c, it)) {
+            } else if let Some(object) =
+                written_object(function, value).filter(|&it| is_fresh_object(c, it))
+            {
                 object_writes.entry(object).or_default().push(value);
             } else {
                 pending.push((value, Need::Effect));
@@ -107,14 +131,23 @@ fn find_live(c: &Compilation) -> Vec<Need> {
         match inst.op {
             Op::Param => {
                 let (block, index) = param_homes[value].expect("a parameter in use has a block");
-                pending.extend(arrivals[block].iter().map(|args| (args[index as usize], Need::Value)));
+                pending.extend(
+                    arrivals[block]
+                        .iter()
+                        .map(|args| (args[index as usize], Need::Value)),
+                );
             }
-            Op::Result(_) => {
-                pending.extend(object_writes.remove(&value).into_iter().flatten().map(|write| (write, Need::Effect)))
-            }
+            Op::Result(_) => pending.extend(
+                object_writes
+                    .remove(&value)
+                    .into_iter()
+                    .flatten()
+                    .map(|write| (write, Need::Effect)),
+            ),
             op => {
                 for read in mentions(function, op).into_iter().filter(|it| !it.writes) {
-                    let needed = slot_writes[read.slot].extract_if(.., |(_, write)| overlap(&write.bytes, &read.bytes));
+                    let needed = slot_writes[read.slot]
+                        .extract_if(.., |(_, write)| overlap(&write.bytes, &read.bytes));
                     pending.extend(needed.map(|(write, _)| (write, Need::Effect)));
                 }
             }

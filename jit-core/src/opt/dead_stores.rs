@@ -1,4 +1,5 @@
-//! Removing stores to slots that are overwritten before anything can read them, or that repeat the prolog's zeroing.
+//! Removing stores to slots that are overwritten before anything can read them, or that repeat the
+//! prolog's zeroing.
 
 use cranelift_entity::SecondaryMap;
 
@@ -15,7 +16,11 @@ pub fn run(c: &mut Compilation) {
     for index in 0..function.layout.len() {
         remove_overwritten(function, function.layout[index], &exposed);
     }
-    if function.slots.values().any(|slot| slot.zeroed || slot.size > 8) {
+    if function
+        .slots
+        .values()
+        .any(|slot| slot.zeroed || slot.size > 8)
+    {
         trim_zeroing(function);
     }
 }
@@ -23,7 +28,10 @@ pub fn run(c: &mut Compilation) {
 /// Whether the written bytes are all in the ranges.
 fn is_covered(write: &Mention, ranges: &[Mention]) -> bool {
     let mut reached = write.bytes.start;
-    while let Some(next) = ranges.iter().find(|it| it.slot == write.slot && it.bytes.contains(&reached)) {
+    while let Some(next) = ranges
+        .iter()
+        .find(|it| it.slot == write.slot && it.bytes.contains(&reached))
+    {
         reached = next.bytes.end;
     }
     reached >= write.bytes.end
@@ -60,7 +68,8 @@ fn remove_overwritten(function: &mut Function, block: Block, exposed: &Secondary
                 read_later.push(read.slot);
             }
         }
-        let reads_through_pointer = matches!(op, Op::Load(_) | Op::Copy { .. }) && uses.iter().all(|it| it.writes);
+        let reads_through_pointer =
+            matches!(op, Op::Load(_) | Op::Copy { .. }) && uses.iter().all(|it| it.writes);
         if guarded && (is_call || op.can_throw()) {
             overwritten.clear();
         } else if is_call || reads_through_pointer || matches!(op, Op::Atomic(..)) {
@@ -72,8 +81,9 @@ fn remove_overwritten(function: &mut Function, block: Block, exposed: &Secondary
     function.blocks[block].insts = insts;
 }
 
-/// A slot whose first mention fills it, on every path, needs no zeroing in the prolog. And if that mention zeroes it in
-/// the entry block, the prolog may as well do it all, since it has to zero the references anyway.
+/// A slot whose first mention fills it, on every path, needs no zeroing in the prolog. And if that
+/// mention zeroes it in the entry block, the prolog may as well do it all, since it has to zero the
+/// references anyway.
 fn trim_zeroing(function: &mut Function) {
     let graph = Graph::new(function);
     // The block that fills the slot first, if no mention has been seen that it does not dominate.
@@ -86,20 +96,36 @@ fn trim_zeroing(function: &mut Function) {
             *state = state.filter(|&first| graph.dominates(first, block));
             is_first && fills
         };
-        let address_of =
-            |value: Value| if let Op::SlotAddress(slot, _) = function.op(value) { Some(slot) } else { None };
+        let address_of = |value: Value| {
+            if let Op::SlotAddress(slot, _) = function.op(value) {
+                Some(slot)
+            } else {
+                None
+            }
+        };
         for &value in &function.blocks[block].insts {
             let op = function.op(value);
             let uses = mentions(function, op);
-            let is_buffer =
-                |slot: &Slot| matches!(op, Op::Call(call) if function.calls[call].return_slot == Some(*slot));
-            for slot in function.insts[value].args.iter().filter_map(|&arg| address_of(arg)).filter(|it| !is_buffer(it))
+            let is_buffer = |slot: &Slot| matches!(op, Op::Call(call) if function.calls[call].return_slot == Some(*slot));
+            for slot in function.insts[value]
+                .args
+                .iter()
+                .filter_map(|&arg| address_of(arg))
+                .filter(|it| !is_buffer(it))
             {
                 meet(slot, false);
             }
-            for Mention { slot, bytes, writes } in uses {
+            for Mention {
+                slot,
+                bytes,
+                writes,
+            } in uses
+            {
                 let data = &function.slots[slot];
-                let fills = writes && bytes.start == 0 && bytes.end as u32 + 4 > data.size && data.home == Home::Frame;
+                let fills = writes
+                    && bytes.start == 0
+                    && bytes.end as u32 + 4 > data.size
+                    && data.home == Home::Frame;
                 if meet(slot, fills)
                     && block == function.entry()
                     && matches!(op, Op::Zero { .. })
@@ -109,7 +135,11 @@ fn trim_zeroing(function: &mut Function) {
                 }
             }
         }
-        function.blocks[block].end.operands().filter_map(address_of).for_each(|slot| _ = meet(slot, false));
+        function.blocks[block]
+            .end
+            .operands()
+            .filter_map(address_of)
+            .for_each(|slot| _ = meet(slot, false));
     }
     for (slot, data) in function.slots.iter_mut() {
         data.zeroed &= filled_in[slot].flatten().is_none();

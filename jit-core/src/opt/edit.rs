@@ -28,18 +28,26 @@ impl Replacements {
     }
 
     pub fn update<'a>(&self, operands: impl IntoIterator<Item = &'a mut Value>) {
-        operands.into_iter().for_each(|operand| *operand = self.resolve(*operand));
+        operands
+            .into_iter()
+            .for_each(|operand| *operand = self.resolve(*operand));
     }
 
     /// Updates the instruction's operands and folds it. Says whether it is still needed.
     pub fn refold(&mut self, function: &mut Function, value: Value) -> bool {
         let mut inst = std::mem::replace(
             &mut function.insts[value],
-            Inst { op: Op::Param, ty: Ty::Void, il: 0, args: Args::new() },
+            Inst {
+                op: Op::Param,
+                ty: Ty::Void,
+                il: 0,
+                args: Args::new(),
+            },
         );
         self.update(&mut inst.args);
         let outcome = fold(function, &mut inst);
-        // Folding may have looked through an operand that comes later in the layout, and so is not yet up to date.
+        // Folding may have looked through an operand that comes later in the layout, and so is not
+        // yet up to date.
         self.update(&mut inst.args);
         function.insts[value] = inst;
         if let Folded::To(same) = outcome {
@@ -55,7 +63,11 @@ impl Replacements {
                 let block = function.layout[index];
                 let mut insts = std::mem::take(&mut function.blocks[block].insts);
                 insts.retain(|&value| {
-                    function.insts[value].args.iter().all(|&arg| self.by[arg].is_none()) || self.refold(function, value)
+                    function.insts[value]
+                        .args
+                        .iter()
+                        .all(|&arg| self.by[arg].is_none())
+                        || self.refold(function, value)
                 });
                 function.blocks[block].insts = insts;
                 self.update(function.blocks[block].end.operands_mut());
@@ -65,7 +77,8 @@ impl Replacements {
 }
 
 impl Compilation<'_> {
-    /// Empties the block and makes it current, so that it can be filled again from the instructions returned.
+    /// Empties the block and makes it current, so that it can be filled again from the instructions
+    /// returned.
     pub fn reopen(&mut self, block: Block) -> Vec<Value> {
         self.block = Some(block);
         let insts = &mut self.function.blocks[block].insts;
@@ -91,21 +104,31 @@ pub fn for_each_operand(function: &Function, block: Block, mut visit: impl FnMut
         .for_each(&mut visit);
 }
 
-/// A copy of a block, whose edges go where the original's do. `copies` maps values to theirs, and gains this block's.
-pub fn clone_block(c: &mut Compilation, block: Block, copies: &mut FxHashMap<Value, Value>) -> Block {
+/// A copy of a block, whose edges go where the original's do. `copies` maps values to theirs, and
+/// gains this block's.
+pub fn clone_block(
+    c: &mut Compilation,
+    block: Block,
+    copies: &mut FxHashMap<Value, Value>,
+) -> Block {
     let mut data = c.function.blocks[block].clone();
     for value in data.params.iter_mut().chain(&mut data.insts) {
         let mut inst = c.function.insts[*value].clone();
-        inst.args.iter_mut().for_each(|arg| *arg = *copies.get(arg).unwrap_or(arg));
+        inst.args
+            .iter_mut()
+            .for_each(|arg| *arg = *copies.get(arg).unwrap_or(arg));
         if let Op::Call(call) = &mut inst.op {
             let copy = c.function.calls.push(c.function.calls[*call].clone());
-            (c.notes[copy], c.function.small_results[copy]) = (c.notes[*call], c.function.small_results[*call]);
+            (c.notes[copy], c.function.small_results[copy]) =
+                (c.notes[*call], c.function.small_results[*call]);
             *call = copy;
         }
         let copy = c.function.insts.push(inst);
         copies.insert(std::mem::replace(value, copy), copy);
     }
-    data.end.operands_mut().for_each(|operand| *operand = *copies.get(operand).unwrap_or(operand));
+    data.end
+        .operands_mut()
+        .for_each(|operand| *operand = *copies.get(operand).unwrap_or(operand));
     let copy = c.function.blocks.push(data);
     c.function.layout.push(copy);
     copy
@@ -118,7 +141,8 @@ pub fn retain_params(function: &mut Function, keep: impl Fn(Value) -> bool) {
         let mut edges = std::mem::take(&mut function.blocks[block].end.edges);
         for edge in edges.iter_mut().filter(|edge| !edge.args.is_empty()) {
             let mut params = function.blocks[edge.target].params.iter();
-            edge.args.retain(|_| params.next().is_some_and(|&param| keep(param)));
+            edge.args
+                .retain(|_| params.next().is_some_and(|&param| keep(param)));
         }
         function.blocks[block].end.edges = edges;
     }
@@ -129,5 +153,9 @@ pub fn retain_params(function: &mut Function, keep: impl Fn(Value) -> bool) {
 
 /// The length of the run of `Incoming` instructions at the block's start.
 pub fn incoming_count(function: &Function, block: Block) -> usize {
-    function.blocks[block].insts.iter().take_while(|&&value| matches!(function.op(value), Op::Incoming(_))).count()
+    function.blocks[block]
+        .insts
+        .iter()
+        .take_while(|&&value| matches!(function.op(value), Op::Incoming(_)))
+        .count()
 }

@@ -1,4 +1,5 @@
-//! Expanding what was kept whole for the optimiser: helper calls that have a shortcut, and large copies.
+//! Expanding what was kept whole for the optimiser: helper calls that have a shortcut, and large
+//! copies.
 
 use jit_ee::{Helper, RuntimeLookup};
 
@@ -12,7 +13,11 @@ const CHUNK: u32 = 128;
 pub fn run(c: &mut Compilation) {
     for index in 0..c.function.layout.len() {
         let block = c.function.layout[index];
-        if !c.function.blocks[block].insts.iter().any(|&value| needs_expanding(c, block, value)) {
+        if !c.function.blocks[block]
+            .insts
+            .iter()
+            .any(|&value| needs_expanding(c, block, value))
+        {
             continue;
         }
         let data = &mut c.function.blocks[block];
@@ -27,7 +32,8 @@ pub fn run(c: &mut Compilation) {
             match c.function.op(value) {
                 _ if !needs_expanding(c, block, value) => c.keep(value),
                 Op::Call(call) => {
-                    let result = insts.next_if(|&next| matches!(c.function.op(next), Op::Result(_)));
+                    let result =
+                        insts.next_if(|&next| matches!(c.function.op(next), Op::Result(_)));
                     let shortcut = c.notes[call].shortcut.take().expect("it needs expanding");
                     take_shortcut(c, shortcut, value, result);
                 }
@@ -41,16 +47,18 @@ pub fn run(c: &mut Compilation) {
 
 fn needs_expanding(c: &Compilation, block: Block, value: Value) -> bool {
     match c.function.op(value) {
-        // The dictionary helper is slow enough to matter even in code that was expected never to run.
-        Op::Call(call) => c.notes[call]
-            .shortcut
-            .is_some_and(|it| matches!(it, Shortcut::Dictionary(_)) || c.function.blocks[block].weight > 0.0),
+        // The dictionary helper is slow enough to matter even in code that was expected never to
+        // run.
+        Op::Call(call) => c.notes[call].shortcut.is_some_and(|it| {
+            matches!(it, Shortcut::Dictionary(_)) || c.function.blocks[block].weight > 0.0
+        }),
         Op::Copy { size, .. } | Op::Zero { size, .. } => size > Op::MAX_BLOCK,
         _ => false,
     }
 }
 
-/// The call's result becomes the parameter of the block where both ways meet, so that its users need no change.
+/// The call's result becomes the parameter of the block where both ways meet, so that its users
+/// need no change.
 fn take_shortcut(c: &mut Compilation, shortcut: Shortcut, call: Value, result: Option<Value>) {
     let args = c.function.insts[call].args.clone();
     let (done, slow) = (c.add_block(1.0), c.add_block(0.0));
@@ -58,30 +66,53 @@ fn take_shortcut(c: &mut Compilation, shortcut: Shortcut, call: Value, result: O
     match shortcut {
         Shortcut::Dictionary(lookup) => {
             let last = lookup.indirections - 1;
-            let (dictionary, offset) =
-                (c.follow_lookup(args[0], &lookup, last, false), lookup.offsets[usize::from(last)]);
+            let (dictionary, offset) = (
+                c.follow_lookup(args[0], &lookup, last, false),
+                lookup.offsets[usize::from(last)],
+            );
             if lookup.size_offset != RuntimeLookup::NO_SIZE_CHECK {
                 let sizes = [
-                    c.load(Location::known(dictionary).plus(lookup.size_offset.into()), MemTy::I64),
+                    c.load(
+                        Location::known(dictionary).plus(lookup.size_offset.into()),
+                        MemTy::I64,
+                    ),
                     c.long(offset as i64),
                 ];
                 c.branch_away(Cond::Le, sizes, slow, &[], 0.001);
             }
-            let (handle, null) = (c.load(Location::known(dictionary).plus(offset as u32), MemTy::I64), c.long(0));
+            let (handle, null) = (
+                c.load(Location::known(dictionary).plus(offset as u32), MemTy::I64),
+                c.long(0),
+            );
             c.branch_away(Cond::Eq, [handle, null], slow, &[], 0.001);
             c.jump(done, &giving(handle));
         }
         Shortcut::Initialized(flag) => {
             let flag = c.address(flag);
-            let flag = c.load(Location { volatile: true, ..Location::known(flag) }, MemTy::I32);
+            let flag = c.load(
+                Location {
+                    volatile: true,
+                    ..Location::known(flag)
+                },
+                MemTy::I32,
+            );
             let operands = [c.binary_with(Binary::And, flag, 1), c.int(0)];
             c.branch_away(Cond::Eq, operands, slow, &[], 0.001);
             c.jump(done, &[]);
         }
         Shortcut::Cast { decisive } => {
             let (class, object, null) = (args[0], args[1], c.zero(Ty::Ref));
-            c.branch_away(Cond::Eq, [object, null], done, &giving(if decisive { null } else { object }), 0.1);
-            let actual = c.load(Location::known(object).unchanging().within(Area::Field), MemTy::I64);
+            c.branch_away(
+                Cond::Eq,
+                [object, null],
+                done,
+                &giving(if decisive { null } else { object }),
+                0.1,
+            );
+            let actual = c.load(
+                Location::known(object).unchanging().within(Area::Field),
+                MemTy::I64,
+            );
             match decisive {
                 true => c.branch_away(Cond::Ne, [actual, class], done, &giving(null), 0.5),
                 false => c.branch_away(Cond::Ne, [actual, class], slow, &[], 0.04),
@@ -96,7 +127,10 @@ fn take_shortcut(c: &mut Compilation, shortcut: Shortcut, call: Value, result: O
     }
     c.block = Some(slow);
     c.keep(call);
-    let fresh: Args = result.map(|result| c.emit(Op::Result(0), c.ty(result), &[call])).into_iter().collect();
+    let fresh: Args = result
+        .map(|result| c.emit(Op::Result(0), c.ty(result), &[call]))
+        .into_iter()
+        .collect();
     c.jump(done, &fresh);
     if let Some(result) = result {
         (c.function.insts[result].op, c.function.insts[result].args) = (Op::Param, Args::new());
@@ -105,7 +139,8 @@ fn take_shortcut(c: &mut Compilation, shortcut: Shortcut, call: Value, result: O
     c.block = Some(done);
 }
 
-/// Native `memset` and `memcpy` may run while the collector does, so only plain bytes are left to them.
+/// Native `memset` and `memcpy` may run while the collector does, so only plain bytes are left to
+/// them.
 fn move_large_block(c: &mut Compilation, value: Value) {
     let Inst { op, args, .. } = c.function.insts[value].clone();
     let (places, size) = match op {
@@ -116,10 +151,14 @@ fn move_large_block(c: &mut Compilation, value: Value) {
     let mut args = args.into_iter();
     let mut pointers: Vec<Value> = Vec::new();
     for place in places {
-        let base = place
-            .slot()
-            .map_or_else(|| args.next().expect("the place has an operand"), |slot| c.slot_location(slot).address);
-        pointers.push(c.address_of(Location { offset: place.offset, ..Location::known(base) }));
+        let base = place.slot().map_or_else(
+            || args.next().expect("the place has an operand"),
+            |slot| c.slot_location(slot).address,
+        );
+        pointers.push(c.address_of(Location {
+            offset: place.offset,
+            ..Location::known(base)
+        }));
     }
     if matches!(op, Op::Copy { gc: false, .. }) {
         pointers.push(c.long(size.into()));
@@ -127,11 +166,22 @@ fn move_large_block(c: &mut Compilation, value: Value) {
         return;
     }
     let part = |c: &mut Compilation, offset: Value, size: u32| {
-        let at = Place { base: Base::Operand, offset: 0 };
-        let addresses: Args = pointers.iter().map(|&pointer| c.offset_by(pointer, offset)).collect();
+        let at = Place {
+            base: Base::Operand,
+            offset: 0,
+        };
+        let addresses: Args = pointers
+            .iter()
+            .map(|&pointer| c.offset_by(pointer, offset))
+            .collect();
         c.effect(
             if addresses.len() == 2 {
-                Op::Copy { to: at, from: at, size, gc: true }
+                Op::Copy {
+                    to: at,
+                    from: at,
+                    size,
+                    gc: true,
+                }
             } else {
                 Op::Zero { to: at, size }
             },
@@ -139,13 +189,23 @@ fn move_large_block(c: &mut Compilation, value: Value) {
         );
     };
     let rounds = size / CHUNK;
-    let (body, start, end) = (c.add_block(rounds as f32), c.long(0), c.long((rounds * CHUNK).into()));
+    let (body, start, end) = (
+        c.add_block(rounds as f32),
+        c.long(0),
+        c.long((rounds * CHUNK).into()),
+    );
     c.jump(body, &[start]);
     c.block = Some(body);
     let offset = c.function.add_param(body, Ty::I64);
     part(c, offset, CHUNK);
     let next = c.binary_with(Binary::Add, offset, CHUNK.into());
-    c.branch_away(Cond::Ne, [next, end], body, &[next], 1.0 - 1.0 / rounds as f32);
+    c.branch_away(
+        Cond::Ne,
+        [next, end],
+        body,
+        &[next],
+        1.0 - 1.0 / rounds as f32,
+    );
     if size % CHUNK != 0 {
         part(c, end, size % CHUNK);
     }

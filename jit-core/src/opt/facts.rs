@@ -1,6 +1,8 @@
-//! What is known of integers and pointers at a point, from the branches and checks that dominate it.
+//! What is known of integers and pointers at a point, from the branches and checks that dominate
+//! it.
 //!
-//! Facts are comparisons that held. They are kept on a stack, which follows the walk of the dominator tree.
+//! Facts are comparisons that held. They are kept on a stack, which follows the walk of the
+//! dominator tree.
 
 use cranelift_entity::SecondaryMap;
 
@@ -31,7 +33,11 @@ fn implies(a: Cond, b: Cond) -> bool {
     a == b
         || matches!(
             (a, b),
-            (Eq, Le | Ge | ULe | UGe) | (Lt, Le | Ne) | (Gt, Ge | Ne) | (ULt, ULe | Ne) | (UGt, UGe | Ne)
+            (Eq, Le | Ge | ULe | UGe)
+                | (Lt, Le | Ne)
+                | (Gt, Ge | Ne)
+                | (ULt, ULe | Ne)
+                | (UGt, UGe | Ne)
         )
 }
 
@@ -52,7 +58,12 @@ impl Facts {
         }
         for (subject, cond, other) in [(x, cond, y), (y, cond.swap(), x)] {
             if !function.op(subject).is_floating() {
-                self.stack.push(Fact { subject, cond, other, previous: self.latest[subject] });
+                self.stack.push(Fact {
+                    subject,
+                    cond,
+                    other,
+                    previous: self.latest[subject],
+                });
                 self.latest[subject] = self.stack.len() as u32;
             }
         }
@@ -65,9 +76,14 @@ impl Facts {
 
     pub fn is_non_null(&self, function: &Function, value: Value) -> bool {
         let derived = function.ty(value) == Ty::Byref
-            && matches!(function.op(value), Op::Binary(Binary::Add) | Op::Unary(Unary::Retype));
+            && matches!(
+                function.op(value),
+                Op::Binary(Binary::Add) | Op::Unary(Unary::Retype)
+            );
         is_non_null(function, value)
-            || self.about(value).any(|fact| fact.cond == Cond::Ne && function.as_const(fact.other) == Some(0))
+            || self
+                .about(value)
+                .any(|fact| fact.cond == Cond::Ne && function.as_const(fact.other) == Some(0))
             || derived
                 && function.ty(function.arg(value, 0)) == Ty::Ref
                 && self.is_non_null(function, function.arg(value, 0))
@@ -88,7 +104,8 @@ impl Facts {
         let mut excluded = None;
         for fact in self.about(value) {
             let other = if depth >= DEPTH - 1 {
-                crate::fold::bounds_of(function, fact.other).meet(self.constant_bounds(function, fact.other))
+                crate::fold::bounds_of(function, fact.other)
+                    .meet(self.constant_bounds(function, fact.other))
             } else {
                 inner_constant(function, fact.other)
             };
@@ -98,10 +115,13 @@ impl Facts {
                 cond => cond,
             };
             bounds = bounds.meet(limit(cond, other, all));
-            excluded = excluded.or((fact.cond == Cond::Ne && other.low == other.high).then_some(other.low));
+            excluded = excluded
+                .or((fact.cond == Cond::Ne && other.low == other.high).then_some(other.low));
         }
         match excluded {
-            Some(edge) if edge == bounds.low && edge < bounds.high => Bounds::new(edge + 1, bounds.high),
+            Some(edge) if edge == bounds.low && edge < bounds.high => {
+                Bounds::new(edge + 1, bounds.high)
+            }
             _ if bounds.low > bounds.high => Bounds::new(bounds.low, bounds.low),
             _ => bounds,
         }
@@ -110,18 +130,23 @@ impl Facts {
     /// From comparisons with constants alone.
     fn constant_bounds(&self, function: &Function, value: Value) -> Bounds {
         let all = Bounds::all(function.ty(value));
-        self.about(value)
-            .fold(all, |bounds, fact| bounds.meet(limit(fact.cond, inner_constant(function, fact.other), all)))
+        self.about(value).fold(all, |bounds, fact| {
+            bounds.meet(limit(fact.cond, inner_constant(function, fact.other), all))
+        })
     }
 
     /// The value as another plus a constant, if that addition cannot wrap.
     fn without_offset(&self, function: &Function, value: Value) -> Option<(Value, i64)> {
-        let offset =
-            (function.op(value) == Op::Binary(Binary::Add)).then(|| function.as_const(function.arg(value, 1)))??;
+        let offset = (function.op(value) == Op::Binary(Binary::Add))
+            .then(|| function.as_const(function.arg(value, 1)))??;
         let (base, all) = (function.arg(value, 0), Bounds::all(function.ty(value)));
         let bounds = self.bounds(function, base);
         (offset.unsigned_abs() < 1 << 31
-            && if offset > 0 { bounds.high <= all.high - offset } else { bounds.low >= all.low - offset })
+            && if offset > 0 {
+                bounds.high <= all.high - offset
+            } else {
+                bounds.low >= all.low - offset
+            })
         .then_some((base, offset))
     }
 
@@ -139,17 +164,25 @@ impl Facts {
                 }
                 _ => return false,
             };
-            !function.op(fact.other).is_floating() && self.is_below(function, fact.other, gap - step, y, depth - 1)
+            !function.op(fact.other).is_floating()
+                && self.is_below(function, fact.other, gap - step, y, depth - 1)
         };
-        let shrinks = |op| function.op(x) == Op::Binary(op) && self.bounds(function, function.arg(x, 1)).low >= 0;
+        let shrinks = |op| {
+            function.op(x) == Op::Binary(op) && self.bounds(function, function.arg(x, 1)).low >= 0
+        };
         self.about(x).any(through)
             || self
                 .without_offset(function, x)
-                .is_some_and(|(base, offset)| self.is_below(function, base, gap + offset, y, depth - 1))
+                .is_some_and(|(base, offset)| {
+                    self.is_below(function, base, gap + offset, y, depth - 1)
+                })
             || self
                 .without_offset(function, y)
-                .is_some_and(|(base, offset)| self.is_below(function, x, gap - offset, base, depth - 1))
-            || shrinks(Binary::URem) && self.is_below(function, function.arg(x, 1), gap - 1, y, depth - 1)
+                .is_some_and(|(base, offset)| {
+                    self.is_below(function, x, gap - offset, base, depth - 1)
+                })
+            || shrinks(Binary::URem)
+                && self.is_below(function, function.arg(x, 1), gap - 1, y, depth - 1)
     }
 
     /// Whether the comparison holds, if that is certain.
@@ -160,12 +193,16 @@ impl Facts {
         }
         let equality = matches!(cond, Cond::Eq | Cond::Ne);
         for fact in self.about(x) {
-            if fact.other == y && (implies(fact.cond, cond) || implies(fact.cond, cond.negate(false))) {
+            if fact.other == y
+                && (implies(fact.cond, cond) || implies(fact.cond, cond.negate(false)))
+            {
                 return Some(implies(fact.cond, cond));
             } else if equality
                 && fact.cond == Cond::Eq
                 && fact.other != y
-                && [fact.other, y].iter().all(|&it| matches!(function.op(it), Op::Address(_)))
+                && [fact.other, y]
+                    .iter()
+                    .all(|&it| matches!(function.op(it), Op::Address(_)))
             {
                 return Some(cond == Cond::Ne);
             }
@@ -179,10 +216,12 @@ impl Facts {
             Cond::Lt | Cond::Le => self.is_below(function, x, (cond == Cond::Lt).into(), y, DEPTH),
             Cond::Gt | Cond::Ge => self.is_below(function, y, (cond == Cond::Gt).into(), x, DEPTH),
             Cond::ULt | Cond::ULe => {
-                x_bounds.low >= 0 && self.is_below(function, x, (cond == Cond::ULt).into(), y, DEPTH)
+                x_bounds.low >= 0
+                    && self.is_below(function, x, (cond == Cond::ULt).into(), y, DEPTH)
             }
             Cond::UGt | Cond::UGe => {
-                y_bounds.low >= 0 && self.is_below(function, y, (cond == Cond::UGt).into(), x, DEPTH)
+                y_bounds.low >= 0
+                    && self.is_below(function, y, (cond == Cond::UGt).into(), x, DEPTH)
             }
             Cond::Eq | Cond::Ne => false,
         };
@@ -195,7 +234,11 @@ impl Facts {
 }
 
 fn inner_constant(function: &Function, value: Value) -> Bounds {
-    function.as_const(value).map_or(Bounds::all(function.ty(value)), |bits| Bounds::new(bits, bits))
+    function
+        .as_const(value)
+        .map_or(Bounds::all(function.ty(value)), |bits| {
+            Bounds::new(bits, bits)
+        })
 }
 
 /// The values that can stand in `cond` to something within `other`.

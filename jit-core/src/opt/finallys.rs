@@ -1,4 +1,5 @@
-//! Running a finally's code in line where a `try` is left normally, and dropping clauses that nothing can trigger.
+//! Running a finally's code in line where a `try` is left normally, and dropping clauses that
+//! nothing can trigger.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -29,13 +30,36 @@ pub fn run(c: &mut Compilation) {
             .enclosing(c.function.blocks[block].region)
             .for_each(|region| members.entry(region).or_default().push(block));
     }
-    for handler in c.function.clauses.iter().map(|clause| clause.handler).collect::<Vec<_>>() {
-        let (region, Some(mut sites)) = (c.function.blocks[handler].region, calls.remove(&handler)) else { continue };
+    for handler in c
+        .function
+        .clauses
+        .iter()
+        .map(|clause| clause.handler)
+        .collect::<Vec<_>>()
+    {
+        let (region, Some(mut sites)) = (c.function.blocks[handler].region, calls.remove(&handler))
+        else {
+            continue;
+        };
         let body = &members[&region.expect("a handler has a region")];
-        let size: usize = body.iter().map(|&block| c.function.blocks[block].insts.len() + 1).sum();
-        if size <= MAX_SIZE && body.iter().all(|&block| c.function.blocks[block].region == region) {
-            sites.sort_by(|a, b| c.function.blocks[b.0].weight.total_cmp(&c.function.blocks[a.0].weight));
-            sites.iter().take(1 + EXTRA_BUDGET / size).for_each(|&(site, next)| copy_finally(c, body, site, next));
+        let size: usize = body
+            .iter()
+            .map(|&block| c.function.blocks[block].insts.len() + 1)
+            .sum();
+        if size <= MAX_SIZE
+            && body
+                .iter()
+                .all(|&block| c.function.blocks[block].region == region)
+        {
+            sites.sort_by(|a, b| {
+                c.function.blocks[b.0]
+                    .weight
+                    .total_cmp(&c.function.blocks[a.0].weight)
+            });
+            sites
+                .iter()
+                .take(1 + EXTRA_BUDGET / size)
+                .for_each(|&(site, next)| copy_finally(c, body, site, next));
         }
     }
     drop_idle_clauses(c);
@@ -44,13 +68,18 @@ pub fn run(c: &mut Compilation) {
 /// `body` is in reverse postorder, so each value is copied before its uses.
 fn copy_finally(c: &mut Compilation, body: &[Block], site: Block, next: Block) {
     let mut values = FxHashMap::default();
-    let copies: FxHashMap<Block, Block> =
-        body.iter().map(|&block| (block, clone_block(c, block, &mut values))).collect();
+    let copies: FxHashMap<Block, Block> = body
+        .iter()
+        .map(|&block| (block, clone_block(c, block, &mut values)))
+        .collect();
     let region = c.function.blocks[site].region;
     for block in body {
         let copy = &mut c.function.blocks[copies[block]];
         copy.region = region;
-        copy.end.edges.iter_mut().for_each(|edge| edge.target = copies[&edge.target]);
+        copy.end
+            .edges
+            .iter_mut()
+            .for_each(|edge| edge.target = copies[&edge.target]);
         if copy.end.exit == Exit::EndFinally {
             copy.end = Terminator::jump(next, &[]);
         }
@@ -58,7 +87,8 @@ fn copy_finally(c: &mut Compilation, body: &[Block], site: Block, next: Block) {
     c.function.blocks[site].end = Terminator::jump(copies[&body[0]], &[]);
 }
 
-/// A `try` needs no handler if nothing in it can throw, or if the handler is an empty finally; unless that is called.
+/// A `try` needs no handler if nothing in it can throw, or if the handler is an empty finally;
+/// unless that is called.
 pub fn drop_idle_clauses(c: &mut Compilation) {
     let function = &mut c.function;
     if function.clauses.is_empty() {
@@ -68,12 +98,17 @@ pub fn drop_idle_clauses(c: &mut Compilation) {
     let mut called: SecondaryMap<Block, bool> = SecondaryMap::new();
     for &block in &function.layout {
         let data = &function.blocks[block];
-        let mut throws =
-            data.insts.iter().any(|&it| matches!(function.op(it), Op::Call(_)) || function.op(it).can_throw());
+        let mut throws = data
+            .insts
+            .iter()
+            .any(|&it| matches!(function.op(it), Op::Call(_)) || function.op(it).can_throw());
         if let Exit::CallFinally { handler, .. } = data.end.exit {
             (called[handler], throws) = (true, true);
         }
-        function.enclosing(data.region).filter(|_| throws).for_each(|region| busy[region] = true);
+        function
+            .enclosing(data.region)
+            .filter(|_| throws)
+            .for_each(|region| busy[region] = true);
     }
     let mut protected: SecondaryMap<Region, bool> = SecondaryMap::new();
     function.clauses.retain(|clause| {
@@ -88,7 +123,13 @@ pub fn drop_idle_clauses(c: &mut Compilation) {
         std::iter::successors(region, |&it| regions[it].parent)
             .find(|&it| protected[it] || regions[it].kind != RegionKind::Try)
     };
-    function.blocks.values_mut().for_each(|block| block.region = real(block.region));
-    function.regions.values_mut().for_each(|region| region.parent = real(region.parent));
+    function
+        .blocks
+        .values_mut()
+        .for_each(|block| block.region = real(block.region));
+    function
+        .regions
+        .values_mut()
+        .for_each(|region| region.parent = real(region.parent));
     prune(function);
 }

@@ -20,11 +20,17 @@ impl<'g> Induction<'g> {
         let mut homes = SecondaryMap::new();
         for &block in &graph.order {
             let data = &function.blocks[block];
-            let steps = data
-                .insts
+            let steps = data.insts.iter().filter(|&&value| {
+                matches!(
+                    function.op(value),
+                    Op::Binary(Binary::Add | Binary::CheckedAdd)
+                )
+            });
+            data.params
                 .iter()
-                .filter(|&&value| matches!(function.op(value), Op::Binary(Binary::Add | Binary::CheckedAdd)));
-            data.params.iter().chain(steps).enumerate().for_each(|(index, &value)| homes[value] = Some((block, index)));
+                .chain(steps)
+                .enumerate()
+                .for_each(|(index, &value)| homes[value] = Some((block, index)));
         }
         Induction { graph, homes }
     }
@@ -38,40 +44,75 @@ impl<'g> Induction<'g> {
     ) -> impl Iterator<Item = (Block, Value)> + 'f {
         let index = self.homes[param].map(|home| home.1);
         self.graph.preds(block).iter().flat_map(move |&pred| {
-            let edges = function.blocks[pred].end.edges.iter().filter(move |edge| edge.target == block);
+            let edges = function.blocks[pred]
+                .end
+                .edges
+                .iter()
+                .filter(move |edge| edge.target == block);
             edges.filter_map(move |edge| Some((pred, edge.args[index?])))
         })
     }
 
-    /// For a parameter of a loop's header: how it always compares to its first value, and that value.
-    pub fn relation(&self, function: &Function, header: Block, param: Value) -> Option<(Cond, Value)> {
+    /// For a parameter of a loop's header: how it always compares to its first value, and that
+    /// value.
+    pub fn relation(
+        &self,
+        function: &Function,
+        header: Block,
+        param: Value,
+    ) -> Option<(Cond, Value)> {
         if !matches!(function.ty(param), Ty::I32 | Ty::I64) {
             return None;
         }
         let is_back = |pred: Block| self.graph.dominates(header, pred);
-        let mut firsts = self.arguments(function, header, param).filter(|it| !is_back(it.0)).map(|it| it.1);
-        let first = firsts.next().filter(|&first| firsts.all(|other| other == first))?;
+        let mut firsts = self
+            .arguments(function, header, param)
+            .filter(|it| !is_back(it.0))
+            .map(|it| it.1);
+        let first = firsts
+            .next()
+            .filter(|&first| firsts.all(|other| other == first))?;
         let always = |rising| {
             self.arguments(function, header, param)
                 .filter(|it| is_back(it.0))
                 .all(|it| self.moves(function, it.1, param, rising, MAX_STEPS))
         };
-        if always(true) { Some((Cond::Ge, first)) } else { always(false).then_some((Cond::Le, first)) }
+        if always(true) {
+            Some((Cond::Ge, first))
+        } else {
+            always(false).then_some((Cond::Le, first))
+        }
     }
 
     /// Whether `value` is `param` moved only in the one direction.
-    fn moves(&self, function: &Function, value: Value, param: Value, rising: bool, steps: u32) -> bool {
-        let Some((home, _)) = self.homes[value].filter(|_| value != param && steps > 0) else { return value == param };
+    fn moves(
+        &self,
+        function: &Function,
+        value: Value,
+        param: Value,
+        rising: bool,
+        steps: u32,
+    ) -> bool {
+        let Some((home, _)) = self.homes[value].filter(|_| value != param && steps > 0) else {
+            return value == param;
+        };
         match function.op(value) {
             Op::Param => {
                 self.graph.preds(home).len() <= 3
-                    && self
-                        .arguments(function, home, value)
-                        .all(|it| self.moves(function, it.1, param, rising, steps.saturating_sub(2)))
+                    && self.arguments(function, home, value).all(|it| {
+                        self.moves(function, it.1, param, rising, steps.saturating_sub(2))
+                    })
             }
             Op::Binary(op @ (Binary::Add | Binary::CheckedAdd)) => {
-                let (base, step) = (function.arg(value, 0), bounds_of(function, function.arg(value, 1)));
-                let right_way = if rising { step.low >= 0 } else { step.high <= 0 };
+                let (base, step) = (
+                    function.arg(value, 0),
+                    bounds_of(function, function.arg(value, 1)),
+                );
+                let right_way = if rising {
+                    step.low >= 0
+                } else {
+                    step.high <= 0
+                };
                 right_way
                     && (op == Binary::CheckedAdd || self.has_room(function, home, base, step))
                     && self.moves(function, base, param, rising, steps - 1)
@@ -91,27 +132,41 @@ impl<'g> Induction<'g> {
             } else {
                 return false;
             };
-            let (other, strict) =
-                (bounds_of(function, other), i128::from(matches!(cond, Cond::Lt | Cond::Gt | Cond::ULt)));
-            let fits_above = i128::from(other.high) - strict + i128::from(step.high) <= all.high.into();
+            let (other, strict) = (
+                bounds_of(function, other),
+                i128::from(matches!(cond, Cond::Lt | Cond::Gt | Cond::ULt)),
+            );
+            let fits_above =
+                i128::from(other.high) - strict + i128::from(step.high) <= all.high.into();
             match cond {
                 Cond::Lt | Cond::Le => step.low >= 0 && fits_above,
                 Cond::ULt | Cond::ULe => other.low >= 0 && fits_above,
                 Cond::Gt | Cond::Ge => {
-                    step.high <= 0 && i128::from(other.low) + strict + i128::from(step.low) >= all.low.into()
+                    step.high <= 0
+                        && i128::from(other.low) + strict + i128::from(step.low) >= all.low.into()
                 }
                 _ => false,
             }
         };
-        std::iter::successors(Some(block), |&it| self.graph.idom(it)).take(MAX_GUARD_DISTANCE).any(|guarded| {
-            let &[pred] = self.graph.preds(guarded) else { return false };
-            let end = &function.blocks[pred].end;
-            let Exit::Branch(cond) = end.exit else { return false };
-            leaves_room(
-                if end.edges[0].target == guarded { cond } else { cond.negate(false) },
-                end.args[0],
-                end.args[1],
-            )
-        })
+        std::iter::successors(Some(block), |&it| self.graph.idom(it))
+            .take(MAX_GUARD_DISTANCE)
+            .any(|guarded| {
+                let &[pred] = self.graph.preds(guarded) else {
+                    return false;
+                };
+                let end = &function.blocks[pred].end;
+                let Exit::Branch(cond) = end.exit else {
+                    return false;
+                };
+                leaves_room(
+                    if end.edges[0].target == guarded {
+                        cond
+                    } else {
+                        cond.negate(false)
+                    },
+                    end.args[0],
+                    end.args[1],
+                )
+            })
     }
 }

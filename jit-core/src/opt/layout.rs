@@ -1,7 +1,7 @@
 //! The order of the blocks in the code.
 //!
-//! A reverse postorder that visits the likeliest successor last makes that one the next block. Cold blocks then move to
-//! the end, and the result is sorted into the shape that exception tables need.
+//! A reverse postorder that visits the likeliest successor last makes that one the next block. Cold
+//! blocks then move to the end, and the result is sorted into the shape that exception tables need.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
@@ -11,7 +11,8 @@ use super::weights::loops;
 use crate::compilation::Compilation;
 use crate::ir::{Block, Edge, Exit, Function, HandlerKind, Region, RegionKind};
 
-/// A block is moved out of line if it runs less often than this for each run of the likeliest alternative.
+/// A block is moved out of line if it runs less often than this for each run of the likeliest
+/// alternative.
 const COLD_RATIO: f32 = 0.05;
 
 pub fn run(c: &mut Compilation) {
@@ -31,7 +32,8 @@ pub fn run(c: &mut Compilation) {
 }
 
 fn likely_order(function: &Function) -> Vec<Block> {
-    // In the order of popping: least likely first, and among equals the one that IL would branch to.
+    // In the order of popping: least likely first, and among equals the one that IL would branch
+    // to.
     let successors = |block: Block| {
         let end = &function.blocks[block].end;
         let mut edges: SmallVec<[&Edge; 2]> = end.edges.iter().collect();
@@ -39,7 +41,11 @@ fn likely_order(function: &Function) -> Vec<Block> {
             edges.reverse();
             edges.sort_by(|a, b| b.likelihood.total_cmp(&a.likelihood));
         }
-        edges.iter().map(|edge| edge.target).chain(end.exit.resumes_at()).collect::<SmallVec<[Block; 2]>>()
+        edges
+            .iter()
+            .map(|edge| edge.target)
+            .chain(end.exit.resumes_at())
+            .collect::<SmallVec<[Block; 2]>>()
     };
     let mut seen = vec![false; function.blocks.len()];
     let mut order = Vec::with_capacity(function.layout.len());
@@ -68,9 +74,15 @@ fn likely_order(function: &Function) -> Vec<Block> {
 fn innermost_loops(function: &mut Function) -> SecondaryMap<Block, Option<Block>> {
     let mut headers = SecondaryMap::new();
     let entry_weight = function.blocks[function.entry()].weight;
-    if function.layout.iter().any(|&block| function.blocks[block].weight > entry_weight) {
+    if function
+        .layout
+        .iter()
+        .any(|&block| function.blocks[block].weight > entry_weight)
+    {
         for blocks in loops(function).into_iter().flatten().rev() {
-            blocks.iter().for_each(|&block| headers[block] = Some(blocks[0]));
+            blocks
+                .iter()
+                .for_each(|&block| headers[block] = Some(blocks[0]));
         }
     }
     headers
@@ -86,7 +98,12 @@ fn with_cold_blocks_last(function: &mut Function, order: Vec<Block>) -> Vec<Bloc
     let entry_weight = function.blocks[function.entry()].weight;
     for &block in &order {
         let data = &function.blocks[block];
-        let likeliest = data.end.edges.iter().map(|edge| edge.likelihood).fold(0.0, f32::max);
+        let likeliest = data
+            .end
+            .edges
+            .iter()
+            .map(|edge| edge.likelihood)
+            .fold(0.0, f32::max);
         for edge in data.end.edges.iter().filter(|_| data.weight > 0.0) {
             // The way out of a loop is unlikely, but is taken as often as the loop is entered.
             let stays_in_loop = headers[block].is_some() && headers[block] == headers[edge.target];
@@ -97,7 +114,8 @@ fn with_cold_blocks_last(function: &mut Function, order: Vec<Block>) -> Vec<Bloc
                 warm[block.index()] && (edge.likelihood >= COLD_RATIO * likeliest || is_way_out);
         }
     }
-    let (mut hot, mut cold): (Vec<Block>, Vec<Block>) = order.into_iter().partition(|block| warm[block.index()]);
+    let (mut hot, mut cold): (Vec<Block>, Vec<Block>) =
+        order.into_iter().partition(|block| warm[block.index()]);
     cold.sort_by_key(|&block| function.blocks[block].end.exit == Exit::Unreachable);
     hot.append(&mut cold);
     hot
@@ -106,20 +124,27 @@ fn with_cold_blocks_last(function: &mut Function, order: Vec<Block>) -> Vec<Bloc
 /// Puts each funclet after the main body, and each `try` together where its first block was.
 fn group_by_region(function: &Function, order: &mut [Block]) {
     let mut rank: SecondaryMap<Region, usize> = SecondaryMap::with_default(usize::MAX);
-    let funclets = function.clauses.iter().flat_map(|clause| match clause.kind {
-        HandlerKind::Filter(filter) => [Some(filter), Some(clause.handler)],
-        _ => [None, Some(clause.handler)],
-    });
+    let funclets = function
+        .clauses
+        .iter()
+        .flat_map(|clause| match clause.kind {
+            HandlerKind::Filter(filter) => [Some(filter), Some(clause.handler)],
+            _ => [None, Some(clause.handler)],
+        });
     let mut position = SecondaryMap::new();
     for (index, &block) in order.iter().enumerate() {
         position[block] = index + 1;
     }
     for (index, entry) in funclets.flatten().enumerate() {
-        rank[function.funclet_of(entry).expect("a handler is in a funclet")] = index + 1;
+        rank[function
+            .funclet_of(entry)
+            .expect("a handler is in a funclet")] = index + 1;
         position[entry] = 0;
     }
     let tries = |block: Block| {
-        function.enclosing(function.blocks[block].region).take_while(|&it| function.regions[it].kind == RegionKind::Try)
+        function
+            .enclosing(function.blocks[block].region)
+            .take_while(|&it| function.regions[it].kind == RegionKind::Try)
     };
     for &block in order.iter() {
         // A filter must end with its `endfilter` (clr-abi.md, "Filter GC semantics").
@@ -129,9 +154,15 @@ fn group_by_region(function: &Function, order: &mut [Block]) {
         tries(block).for_each(|region| rank[region] = rank[region].min(position[block]));
     }
     order.sort_by_cached_key(|&block| {
-        let mut key: SmallVec<[usize; 4]> =
-            [position[block]].into_iter().chain(tries(block).map(|region| rank[region])).collect();
-        key.push(function.funclet_of(block).map_or(0, |funclet| rank[funclet]));
+        let mut key: SmallVec<[usize; 4]> = [position[block]]
+            .into_iter()
+            .chain(tries(block).map(|region| rank[region]))
+            .collect();
+        key.push(
+            function
+                .funclet_of(block)
+                .map_or(0, |funclet| rank[funclet]),
+        );
         key.reverse();
         key
     });

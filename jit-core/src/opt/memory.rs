@@ -1,7 +1,7 @@
 //! Which accesses can disturb which.
 //!
-//! Memory is divided into 64 classes, and each access touches a set of them. The division is a hash: two accesses in
-//! one class may be unrelated, but two with no class in common never overlap.
+//! Memory is divided into 64 classes, and each access touches a set of them. The division is a
+//! hash: two accesses in one class may be unrelated, but two with no class in common never overlap.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -25,7 +25,9 @@ pub const SHARED: Classes = (1 << 43) - 1;
 
 fn words((first, count): (u32, u32), seed: usize, offset: i32, size: u32) -> Classes {
     let words = (offset >> 3..=(offset.saturating_add(size as i32 - 1)) >> 3).take(count as usize);
-    words.fold(0, |classes, word| classes | 1 << (first + (word + 5 * seed as i32).rem_euclid(count as i32) as u32))
+    words.fold(0, |classes, word| {
+        classes | 1 << (first + (word + 5 * seed as i32).rem_euclid(count as i32) as u32)
+    })
 }
 
 pub struct Aliasing {
@@ -34,14 +36,23 @@ pub struct Aliasing {
 
 impl Aliasing {
     pub fn new(c: &Compilation) -> Aliasing {
-        Aliasing { exposed: exposed_slots(&c.function) }
+        Aliasing {
+            exposed: exposed_slots(&c.function),
+        }
     }
 
     fn classes(&self, place: Place, size: u32, area: Area) -> Classes {
         match (place.base, area) {
-            (Base::Slot(slot), _) => {
-                words(if self.exposed[slot] { EXPOSED_SLOTS } else { PRIVATE_SLOTS }, slot.index(), place.offset, size)
-            }
+            (Base::Slot(slot), _) => words(
+                if self.exposed[slot] {
+                    EXPOSED_SLOTS
+                } else {
+                    PRIVATE_SLOTS
+                },
+                slot.index(),
+                place.offset,
+                size,
+            ),
             (_, Area::Field) => words(FIELDS, 0, place.offset, size),
             (_, Area::Element) => ELEMENTS,
             (_, Area::Static) => STATICS,
@@ -51,7 +62,11 @@ impl Aliasing {
 
     /// The classes whose change can change what the load gives.
     pub fn read_by(&self, access: Access) -> Classes {
-        if access.invariant { 0 } else { self.classes(access.place, access.ty.size(), access.area) }
+        if access.invariant {
+            0
+        } else {
+            self.classes(access.place, access.ty.size(), access.area)
+        }
     }
 
     pub fn written_by(&self, c: &Compilation, op: Op) -> Classes {
@@ -63,21 +78,31 @@ impl Aliasing {
         match op {
             Op::Load(access) if access.volatile => SHARED,
             Op::Store(access, _) => {
-                write(access.place, access.ty.size(), access.area) | if access.volatile { SHARED } else { 0 }
+                write(access.place, access.ty.size(), access.area)
+                    | if access.volatile { SHARED } else { 0 }
             }
             Op::Copy { to, size, .. } | Op::Zero { to, size } => write(to, size, Area::Any),
             Op::Atomic(..) | Op::Fence(_) => SHARED,
             Op::Call(id) => {
                 let (call, note) = (&c.function.calls[id], &c.notes[id]);
                 let only_checks = note.cast || matches!(note.shortcut, Some(Shortcut::Unbox));
-                let shared = if call.effects == Effects::Any || call.effects == Effects::Idempotent && !only_checks {
+                let shared = if call.effects == Effects::Any
+                    || call.effects == Effects::Idempotent && !only_checks
+                {
                     SHARED
                 } else {
                     0
                 };
                 shared
                     | call.return_slot.map_or(0, |slot| {
-                        write(Place { base: Base::Slot(slot), offset: 0 }, c.function.slots[slot].size, Area::Any)
+                        write(
+                            Place {
+                                base: Base::Slot(slot),
+                                offset: 0,
+                            },
+                            c.function.slots[slot].size,
+                            Area::Any,
+                        )
                     })
             }
             _ => 0,
@@ -88,6 +113,8 @@ impl Aliasing {
         c.function.blocks[block]
             .insts
             .iter()
-            .fold(0, |classes, &value| classes | self.written_by(c, c.function.op(value)))
+            .fold(0, |classes, &value| {
+                classes | self.written_by(c, c.function.op(value))
+            })
     }
 }

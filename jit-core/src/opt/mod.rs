@@ -40,11 +40,19 @@ pub struct Pass {
 }
 
 const fn required(name: &'static str, run: fn(&mut Compilation)) -> Pass {
-    Pass { name, run, required: true }
+    Pass {
+        name,
+        run,
+        required: true,
+    }
 }
 
 const fn optional(name: &'static str, run: fn(&mut Compilation)) -> Pass {
-    Pass { name, run, required: false }
+    Pass {
+        name,
+        run,
+        required: false,
+    }
 }
 
 pub const PIPELINE: &[Pass] = &[
@@ -52,19 +60,22 @@ pub const PIPELINE: &[Pass] = &[
     optional("finallys", finallys::run),
     optional("simplify", simplify::run),
     optional("ssa", ssa::run),
-    // Addresses that were kept in variables are now constants, so their slots are no longer exposed.
+    // Addresses that were kept in variables are now constants, so their slots are no longer
+    // exposed.
     optional("dead-code", dead_code::run),
     optional("copies", copies::run),
     optional("promote", promotion::run),
     optional("ssa", ssa::run),
-    // Bounds checks are proved before loops are inverted, while each loop's test dominates its body.
+    // Bounds checks are proved before loops are inverted, while each loop's test dominates its
+    // body.
     optional("numbering", numbering::run),
     optional("simplify", simplify::run),
     optional("dead-code", dead_code::run),
     optional("unroll", unroll::run),
     optional("idle-clauses", finallys::drop_idle_clauses),
     optional("objects", objects::run),
-    // Promoted fields can hold the addresses of other slots, as those of a span or an enumerator do.
+    // Promoted fields can hold the addresses of other slots, as those of a span or an enumerator
+    // do.
     optional("promote", promotion::run),
     optional("ssa", ssa::run),
     optional("strides", strides::run),

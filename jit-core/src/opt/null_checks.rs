@@ -26,7 +26,8 @@ pub fn run(c: &mut Compilation) {
                 (Op::NullCheck, _) => pending = Some((kept.len(), inst.args[0])),
                 // Only a handler could see the store.
                 (Op::Store(access, _), _) if access.place.slot().is_some() && !guarded => {}
-                // A load that relies on the check, or a pointer made from null, must not get ahead of it.
+                // A load that relies on the check, or a pointer made from null, must not get ahead
+                // of it.
                 (Op::Load(access), _) if access.place.slot().is_none() => pending = None,
                 (op, _) => pending = pending.filter(|_| !op.has_effect()),
             }

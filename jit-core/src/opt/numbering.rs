@@ -1,7 +1,9 @@
-//! Value numbering: one walk down the dominator tree that folds each instruction with all that is known at its place.
+//! Value numbering: one walk down the dominator tree that folds each instruction with all that is
+//! known at its place.
 //!
-//! It propagates constants, merges common subexpressions and loads, forwards stores to loads, and removes the null
-//! checks, bounds checks and branches that earlier ones imply. A load's key includes when its memory last changed.
+//! It propagates constants, merges common subexpressions and loads, forwards stores to loads, and
+//! removes the null checks, bounds checks and branches that earlier ones imply. A load's key
+//! includes when its memory last changed.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -17,7 +19,8 @@ use crate::compilation::Compilation;
 use crate::fold::{Bounds, bounds_of, is_length};
 use crate::ir::*;
 
-/// How many blocks between a join and its dominator are searched for writes, before all memory is taken as changed.
+/// How many blocks between a join and its dominator are searched for writes, before all memory is
+/// taken as changed.
 const MAX_SEARCHED_BLOCKS: usize = 64;
 /// How many loads are carried across a store to another offset of the same pointer.
 const CARRIED_LOADS: usize = 8;
@@ -94,11 +97,19 @@ pub fn run(c: &mut Compilation) {
     };
     let mut open: Vec<(Block, usize, Versions)> = Vec::new();
     for block in graph.preorder() {
-        while open.pop_if(|outer| !graph.dominates(outer.0, block)).is_some() {}
-        numberer.facts.forget_since(open.last().map_or(0, |outer| outer.1));
-        numberer.versions = open.last().map_or(Versions([0; 64]), |outer| outer.2.clone());
+        while open
+            .pop_if(|outer| !graph.dominates(outer.0, block))
+            .is_some()
+        {}
+        numberer
+            .facts
+            .forget_since(open.last().map_or(0, |outer| outer.1));
+        numberer.versions = open
+            .last()
+            .map_or(Versions([0; 64]), |outer| outer.2.clone());
         numberer.block = block;
-        numberer.dead[block] = graph.idom(block).is_some_and(|it| numberer.dead[it]) || !numberer.enter(&mut induction);
+        numberer.dead[block] = graph.idom(block).is_some_and(|it| numberer.dead[it])
+            || !numberer.enter(&mut induction);
         if !numberer.dead[block] {
             numberer.visit();
         }
@@ -106,7 +117,9 @@ pub fn run(c: &mut Compilation) {
     }
     let mut replacements = numberer.replacements;
     prune(&mut c.function);
-    retain_params(&mut c.function, |param| replacements.resolve(param) == param);
+    retain_params(&mut c.function, |param| {
+        replacements.resolve(param) == param
+    });
     replacements.apply(&mut c.function);
 }
 
@@ -119,8 +132,12 @@ impl<'n> Numberer<'n, '_> {
     /// Learns what holds on the way in. Says whether there still is one.
     fn enter(&mut self, induction: &mut Option<Induction<'n>>) -> bool {
         let (block, graph, function) = (self.block, self.graph, &self.c.function);
-        let mut preds: SmallVec<[Block; 4]> =
-            graph.preds(block).iter().copied().filter(|&pred| !self.dead[pred]).collect();
+        let mut preds: SmallVec<[Block; 4]> = graph
+            .preds(block)
+            .iter()
+            .copied()
+            .filter(|&pred| !self.dead[pred])
+            .collect();
         preds.dedup();
         let arriving = |&pred: &Block| {
             function.blocks[pred]
@@ -132,32 +149,48 @@ impl<'n> Numberer<'n, '_> {
                 .map(move |(index, edge)| (pred, index, edge))
         };
         let edges: SmallVec<[_; 4]> = preds.iter().flat_map(arriving).collect();
-        if !graph.preds(block).is_empty() && edges.iter().all(|edge| graph.dominates(block, edge.0)) {
+        if !graph.preds(block).is_empty() && edges.iter().all(|edge| graph.dominates(block, edge.0))
+        {
             return false;
         }
         let mut flags: SmallVec<[Value; 4]> = SmallVec::new();
         for (index, &param) in function.blocks[block].params.iter().enumerate() {
-            let mut args =
-                edges.iter().map(|edge| self.replacements.resolve(edge.2.args[index])).filter(|&arg| arg != param);
-            if let Some(only) =
-                args.next().filter(|&first| args.all(|other| other == first) && can_stand_for(function, first, param))
-            {
+            let mut args = edges
+                .iter()
+                .map(|edge| self.replacements.resolve(edge.2.args[index]))
+                .filter(|&arg| arg != param);
+            if let Some(only) = args.next().filter(|&first| {
+                args.all(|other| other == first) && can_stand_for(function, first, param)
+            }) {
                 self.replacements.insert(param, only);
             } else if preds.iter().any(|&pred| graph.dominates(block, pred))
-                && let Some((cond, first)) =
-                    induction.get_or_insert_with(|| Induction::new(function, graph)).relation(function, block, param)
+                && let Some((cond, first)) = induction
+                    .get_or_insert_with(|| Induction::new(function, graph))
+                    .relation(function, block, param)
             {
-                self.facts.learn(function, cond, param, self.replacements.resolve(first));
+                self.facts
+                    .learn(function, cond, param, self.replacements.resolve(first));
             } else if function.ty(param) == Ty::I32 {
-                let args = edges.iter().map(|edge| self.replacements.resolve(edge.2.args[index]));
+                let args = edges
+                    .iter()
+                    .map(|edge| self.replacements.resolve(edge.2.args[index]));
                 flags.extend(Some(param).filter(|_| args.clone().all(|arg| self.is_flag(arg))));
             }
         }
         if let [(pred, index, _)] = edges[..]
-            && let Terminator { exit: Exit::Branch(cond), ref args, .. } = function.blocks[pred].end
+            && let Terminator {
+                exit: Exit::Branch(cond),
+                ref args,
+                ..
+            } = function.blocks[pred].end
         {
             let [x, y] = [args[0], args[1]].map(|arg| self.replacements.resolve(arg));
-            self.facts.learn(function, if index == 0 { cond } else { cond.negate(false) }, x, y);
+            self.facts.learn(
+                function,
+                if index == 0 { cond } else { cond.negate(false) },
+                x,
+                y,
+            );
         }
         drop(edges);
         for flag in flags {
@@ -178,7 +211,9 @@ impl<'n> Numberer<'n, '_> {
     }
 
     fn written_since_dominator(&self, mut pending: SmallVec<[Block; 4]>) -> Classes {
-        let Some(dominator) = self.graph.idom(self.block) else { return Classes::MAX };
+        let Some(dominator) = self.graph.idom(self.block) else {
+            return Classes::MAX;
+        };
         let mut seen: SmallVec<[Block; 16]> = SmallVec::new();
         let mut classes = 0;
         while let Some(block) = pending.pop() {
@@ -198,13 +233,16 @@ impl<'n> Numberer<'n, '_> {
         let block = self.block;
         let mut insts = self.c.reopen(block).into_iter().peekable();
         while let Some(value) = insts.next() {
-            self.result_follows = insts.peek().is_some_and(|&next| matches!(self.c.function.op(next), Op::Result(_)));
+            self.result_follows = insts
+                .peek()
+                .is_some_and(|&next| matches!(self.c.function.op(next), Op::Result(_)));
             if self.replacements.refold(&mut self.c.function, value) && self.number(value) {
                 self.c.keep(value);
             }
         }
         let function = &mut self.c.function;
-        self.replacements.update(function.blocks[block].end.operands_mut());
+        self.replacements
+            .update(function.blocks[block].end.operands_mut());
         fold_exit(function, block);
         let end = &function.blocks[block].end;
         if let Exit::Branch(cond) = end.exit
@@ -215,7 +253,10 @@ impl<'n> Numberer<'n, '_> {
     }
 
     fn known(&self, key: &Key) -> Option<Value> {
-        self.table.get(key).filter(|it| self.graph.dominates(it.1, self.block)).map(|it| it.0)
+        self.table
+            .get(key)
+            .filter(|it| self.graph.dominates(it.1, self.block))
+            .map(|it| it.0)
     }
 
     fn replace(&mut self, value: Value, by: Value) -> bool {
@@ -248,11 +289,15 @@ impl<'n> Numberer<'n, '_> {
     fn number(&mut self, value: Value) -> bool {
         let Inst { op, ty, args, il } = self.c.function.insts[value].clone();
         self.c.il = il;
-        let decided = |this: &Self, cond| this.facts.decide(&this.c.function, cond, args[0], args[1]);
+        let decided =
+            |this: &Self, cond| this.facts.decide(&this.c.function, cond, args[0], args[1]);
         match op {
             Op::NullCheck => return self.dereference(args[0]),
             Op::ThrowIf(cond, _) if decided(self, cond) == Some(false) => return false,
-            Op::ThrowIf(cond, _) => self.facts.learn(&self.c.function, cond.negate(false), args[0], args[1]),
+            Op::ThrowIf(cond, _) => {
+                self.facts
+                    .learn(&self.c.function, cond.negate(false), args[0], args[1])
+            }
             Op::Compare(cond) | Op::Select(cond) => {
                 if let Some(holds) = decided(self, cond) {
                     let known = if let Op::Compare(_) = op {
@@ -272,14 +317,18 @@ impl<'n> Numberer<'n, '_> {
             Op::Unary(Unary::Retype) if !(ty.is_gc() && self.c.ty(args[0]).is_gc()) => return true,
             Op::Unary(Unary::Extend { bits, signed })
                 if ty == self.c.ty(args[0])
-                    && self.facts.bounds(&self.c.function, args[0]).inside(Bounds::of_bits(bits, signed)) =>
+                    && self
+                        .facts
+                        .bounds(&self.c.function, args[0])
+                        .inside(Bounds::of_bits(bits, signed)) =>
             {
                 return self.replace(value, args[0]);
             }
             Op::Unary(_) | Op::Binary(_) if matches!(ty, Ty::I32 | Ty::I64) => {
                 if let Some(cheaper) = self.by_range(op, &args) {
                     self.c.function.insts[value].op = cheaper;
-                    return self.replacements.refold(&mut self.c.function, value) && self.number(value);
+                    return self.replacements.refold(&mut self.c.function, value)
+                        && self.number(value);
                 }
             }
             Op::Incoming(_) | Op::NextCallReturnAddress => return true,
@@ -299,23 +348,35 @@ impl<'n> Numberer<'n, '_> {
     /// A cheaper operation that gives the same for the values that the operands can have here.
     fn by_range(&self, op: Op, args: &[Value]) -> Option<Op> {
         let cheaper = match op {
-            Op::Unary(Unary::Extend { bits: 32, signed: true }) if self.c.ty(args[0]) == Ty::I32 => {
-                Op::Unary(Unary::Extend { bits: 32, signed: false })
-            }
+            Op::Unary(Unary::Extend {
+                bits: 32,
+                signed: true,
+            }) if self.c.ty(args[0]) == Ty::I32 => Op::Unary(Unary::Extend {
+                bits: 32,
+                signed: false,
+            }),
             Op::Binary(Binary::Div) => Op::Binary(Binary::UDiv),
             Op::Binary(Binary::Rem) => Op::Binary(Binary::URem),
             Op::Binary(Binary::CheckedSub) => Op::Binary(Binary::Sub),
             _ => return None,
         };
-        args.iter().all(|&arg| self.facts.bounds(&self.c.function, arg).low >= 0).then_some(cheaper)
+        args.iter()
+            .all(|&arg| self.facts.bounds(&self.c.function, arg).low >= 0)
+            .then_some(cheaper)
     }
 
     fn load_key(&self, access: Access, address: Option<Value>) -> Key {
-        Key::Load(access.place, access.ty, address, self.versions.of(self.aliasing.read_by(access)))
+        Key::Load(
+            access.place,
+            access.ty,
+            address,
+            self.versions.of(self.aliasing.read_by(access)),
+        )
     }
 
     fn remember(&mut self, access: Access, address: Option<Value>, value: Value) {
-        self.table.insert(self.load_key(access, address), (value, self.block));
+        self.table
+            .insert(self.load_key(access, address), (value, self.block));
         if self.recent_loads.len() == CARRIED_LOADS {
             self.recent_loads.remove(0);
         }
@@ -328,11 +389,18 @@ impl<'n> Numberer<'n, '_> {
         let call = Some(object)
             .filter(|&it| access.invariant && matches!(function.op(it), Op::Result(_)))
             .map(|it| function.arg(it, 0))?;
-        let Op::Call(id) = function.op(call) else { return None };
-        if function.calls[id].effects == Effects::Allocates && (access.place.offset, access.ty) == (0, MemTy::I64) {
+        let Op::Call(id) = function.op(call) else {
+            return None;
+        };
+        if function.calls[id].effects == Effects::Allocates
+            && (access.place.offset, access.ty) == (0, MemTy::I64)
+        {
             return Some(function.arg(call, 0));
         }
-        self.c.new_array_length(call).filter(|_| is_length(access)).map(|length| self.c.narrow(length))
+        self.c
+            .new_array_length(call)
+            .filter(|_| is_length(access))
+            .map(|length| self.c.narrow(length))
     }
 
     fn load(&mut self, value: Value, mut access: Access, address: Option<Value>) -> bool {
@@ -342,10 +410,13 @@ impl<'n> Numberer<'n, '_> {
             self.change(self.aliasing.written_by(self.c, Op::Load(access)));
             return true;
         }
-        let known = self.known(&self.load_key(access, address)).or_else(|| self.allocated_with(access, address?));
+        let known = self
+            .known(&self.load_key(access, address))
+            .or_else(|| self.allocated_with(access, address?));
         match known.filter(|_| !access.faults) {
             Some(earlier) => {
-                let earlier = if matches!(self.c.function.op(earlier), Op::Load(it) if it.ty == access.ty) {
+                let earlier = if matches!(self.c.function.op(earlier), Op::Load(it) if it.ty == access.ty)
+                {
                     earlier
                 } else {
                     self.c.normalize(earlier, access.ty)
@@ -359,7 +430,13 @@ impl<'n> Numberer<'n, '_> {
         }
     }
 
-    fn store(&mut self, value: Value, mut access: Access, barrier: Barrier, args: &[Value]) -> bool {
+    fn store(
+        &mut self,
+        value: Value,
+        mut access: Access,
+        barrier: Barrier,
+        args: &[Value],
+    ) -> bool {
         let (stored, address) = (args[0], args.get(1).copied());
         access.faults = access.faults && address.is_some_and(|address| self.dereference(address));
         // An object is in the heap, wherever in it the pointer was made to point.
@@ -372,25 +449,33 @@ impl<'n> Numberer<'n, '_> {
             barrier
         };
         self.c.function.insts[value].op = Op::Store(access, barrier);
-        let is_plain_slot = access
-            .place
-            .slot()
-            .is_some_and(|slot| !self.c.function.slots[slot].observed && !self.c.function.slots[slot].pinned);
-        if is_plain_slot && !access.volatile && self.known(&self.load_key(access, None)) == Some(stored) {
+        let is_plain_slot = access.place.slot().is_some_and(|slot| {
+            !self.c.function.slots[slot].observed && !self.c.function.slots[slot].pinned
+        });
+        if is_plain_slot
+            && !access.volatile
+            && self.known(&self.load_key(access, None)) == Some(stored)
+        {
             return false;
         }
         let is_beside = |other: &Access| {
             let (own, other_at) = (access.place.offset, other.place.offset);
             other.place.base == access.place.base
                 && !access.volatile
-                && (other_at + other.ty.size() as i32 <= own || own + access.ty.size() as i32 <= other_at)
+                && (other_at + other.ty.size() as i32 <= own
+                    || own + access.ty.size() as i32 <= other_at)
         };
-        let beside = self.recent_loads.iter().filter(|(other, at)| *at == address && is_beside(other));
-        let carried: SmallVec<[(Access, Value); 4]> =
-            beside.filter_map(|&(other, at)| Some((other, self.known(&self.load_key(other, at))?))).collect();
+        let beside = self
+            .recent_loads
+            .iter()
+            .filter(|(other, at)| *at == address && is_beside(other));
+        let carried: SmallVec<[(Access, Value); 4]> = beside
+            .filter_map(|&(other, at)| Some((other, self.known(&self.load_key(other, at))?)))
+            .collect();
         self.change(self.aliasing.written_by(self.c, Op::Store(access, barrier)));
         for (other, held) in carried {
-            self.table.insert(self.load_key(other, address), (held, self.block));
+            self.table
+                .insert(self.load_key(other, address), (held, self.block));
         }
         let same_type = self.c.ty(stored) == access.ty.ty()
             || access.ty == MemTy::Byref && self.c.function.op(stored).is_floating();
@@ -402,7 +487,10 @@ impl<'n> Numberer<'n, '_> {
 
     fn call(&mut self, value: Value, id: CallId, args: Args) -> bool {
         let call = &self.c.function.calls[id];
-        let (symbol, repeatable) = (call.symbol, matches!(call.effects, Effects::Pure | Effects::Idempotent));
+        let (symbol, repeatable) = (
+            call.symbol,
+            matches!(call.effects, Effects::Pure | Effects::Idempotent),
+        );
         let dispatches = matches!(call.callee, Callee::CellInRegister(_)).then(|| args[0]);
         if repeatable && !self.merge(value, Key::Call(symbol, self.result_follows, args)) {
             return false;

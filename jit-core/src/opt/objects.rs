@@ -1,7 +1,9 @@
-//! Turning objects that never leave the method into slots, which promotion then splits like any struct.
+//! Turning objects that never leave the method into slots, which promotion then splits like any
+//! struct.
 //!
-//! An object stays if all that is done with it is to read and write it at constant offsets. It is then passed to no
-//! block parameter either, so each use is of the latest allocation, and one slot serves for all iterations of a loop.
+//! An object stays if all that is done with it is to read and write it at constant offsets. It is
+//! then passed to no block parameter either, so each use is of the latest allocation, and one slot
+//! serves for all iterations of a loop.
 
 use std::collections::BTreeSet;
 
@@ -37,20 +39,31 @@ struct Reach {
 /// The operands that the instruction only reads or writes through, if a slot could stand for them.
 fn reaches(op: Op) -> [Option<Reach>; 2] {
     let at = |place: Place, operand, size, is_reference| {
-        (place.base == Base::Operand).then_some(Reach { operand, offset: place.offset, size, is_reference })
+        (place.base == Base::Operand).then_some(Reach {
+            operand,
+            offset: place.offset,
+            size,
+            is_reference,
+        })
     };
     let scalar = |access: Access, operand| {
-        at(access.place, operand, access.ty.size(), access.ty == MemTy::Ref)
-            .filter(|_| !access.volatile && access.ty != MemTy::Byref)
+        at(
+            access.place,
+            operand,
+            access.ty.size(),
+            access.ty == MemTy::Ref,
+        )
+        .filter(|_| !access.volatile && access.ty != MemTy::Byref)
     };
     match op {
         Op::Load(access) => [scalar(access, 0), None],
         Op::Store(access, _) => [scalar(access, 1), None],
         Op::Zero { to, size } => [at(to, 0, size, false), None],
         // References come into an object one by one, which is how its roots are known.
-        Op::Copy { to, from, size, gc } => {
-            [at(to, 0, size, false).filter(|_| !gc), at(from, usize::from(to.base == Base::Operand), size, false)]
-        }
+        Op::Copy { to, from, size, gc } => [
+            at(to, 0, size, false).filter(|_| !gc),
+            at(from, usize::from(to.base == Base::Operand), size, false),
+        ],
         _ => [None, None],
     }
 }
@@ -58,16 +71,24 @@ fn reaches(op: Op) -> [Option<Reach>; 2] {
 fn observe(c: &Compilation) -> FxHashMap<Value, Usage> {
     let function = &c.function;
     let blocks = || function.layout.iter().map(|&block| &function.blocks[block]);
-    let fresh = blocks().flat_map(|data| &data.insts).filter(|&&value| is_fresh_object(c, value));
-    let mut usages: FxHashMap<Value, Usage> = fresh.map(|&object| (object, Usage::default())).collect();
+    let fresh = blocks()
+        .flat_map(|data| &data.insts)
+        .filter(|&&value| is_fresh_object(c, value));
+    let mut usages: FxHashMap<Value, Usage> =
+        fresh.map(|&object| (object, Usage::default())).collect();
     if usages.is_empty() {
         return usages;
     }
     for data in blocks() {
         for inst in data.insts.iter().map(|&value| &function.insts[value]) {
             for (operand, arg) in inst.args.iter().enumerate() {
-                let Some(usage) = usages.get_mut(arg) else { continue };
-                let reach = reaches(inst.op).into_iter().flatten().find(|it| it.operand == operand);
+                let Some(usage) = usages.get_mut(arg) else {
+                    continue;
+                };
+                let reach = reaches(inst.op)
+                    .into_iter()
+                    .flatten()
+                    .find(|it| it.operand == operand);
                 let fits = |it: &Reach| {
                     it.offset >= 0
                         && i64::from(it.offset) + i64::from(it.size) <= MAX_SIZE
@@ -76,14 +97,18 @@ fn observe(c: &Compilation) -> FxHashMap<Value, Usage> {
                 match reach.filter(fits) {
                     Some(reach) => {
                         usage.size = usage.size.max(reach.offset as u32 + reach.size);
-                        usage.references.extend(reach.is_reference.then_some(reach.offset as u32));
+                        usage
+                            .references
+                            .extend(reach.is_reference.then_some(reach.offset as u32));
                     }
                     None => usage.escapes = true,
                 }
             }
         }
         for operand in data.end.operands() {
-            usages.entry(operand).and_modify(|usage| usage.escapes = true);
+            usages
+                .entry(operand)
+                .and_modify(|usage| usage.escapes = true);
         }
     }
     // Unsafe code can read the class as a reference, but the collector must not.
@@ -110,13 +135,30 @@ pub fn run(c: &mut Compilation) {
     replacements.apply(&mut c.function);
 }
 
-/// Gives the address of a slot that holds what the new object would. The call is left for dead code removal.
+/// Gives the address of a slot that holds what the new object would. The call is left for dead code
+/// removal.
 fn allocate_in_frame(c: &mut Compilation, object: Value, usage: &Usage) -> Value {
     let call = c.function.insts[c.function.arg(object, 0)].clone();
-    let roots: Roots = usage.references.iter().map(|&offset| (offset, Ty::Ref)).collect();
-    let slot = c.add_slot(usage.size.max(HEADER_SIZE), Some(roots).filter(|roots| !roots.is_empty()));
+    let roots: Roots = usage
+        .references
+        .iter()
+        .map(|&offset| (offset, Ty::Ref))
+        .collect();
+    let slot = c.add_slot(
+        usage.size.max(HEADER_SIZE),
+        Some(roots).filter(|roots| !roots.is_empty()),
+    );
     c.il = call.il;
-    c.effect(Op::Zero { to: Place { base: Base::Slot(slot), offset: 0 }, size: c.function.slots[slot].size }, &[]);
+    c.effect(
+        Op::Zero {
+            to: Place {
+                base: Base::Slot(slot),
+                offset: 0,
+            },
+            size: c.function.slots[slot].size,
+        },
+        &[],
+    );
     c.store_slot(slot, 0, MemTy::I64, call.args[0]);
     if let Some(length) = c.new_array_length(c.function.arg(object, 0)) {
         let length = c.narrow(length);

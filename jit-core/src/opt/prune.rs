@@ -20,7 +20,13 @@ pub fn prune(function: &mut Function) {
             continue;
         }
         let data = &function.blocks[block];
-        pending.extend(data.end.edges.iter().map(|edge| edge.target).chain(data.end.exit.resumes_at()));
+        pending.extend(
+            data.end
+                .edges
+                .iter()
+                .map(|edge| edge.target)
+                .chain(data.end.exit.resumes_at()),
+        );
         if let Exit::CallFinally { handler, .. } = data.end.exit {
             pending.push(handler);
         }
@@ -29,5 +35,7 @@ pub fn prune(function: &mut Function) {
         }
     }
     function.layout.retain(|block| reached[block.index()]);
-    function.clauses.retain(|clause| reached[clause.handler.index()]);
+    function
+        .clauses
+        .retain(|clause| reached[clause.handler.index()]);
 }

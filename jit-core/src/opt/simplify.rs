@@ -1,4 +1,5 @@
-//! Tidying the graph: decided branches, empty blocks, straight lines of blocks, and parameters with one value.
+//! Tidying the graph: decided branches, empty blocks, straight lines of blocks, and parameters with
+//! one value.
 
 use cranelift_entity::SecondaryMap;
 
@@ -31,8 +32,12 @@ pub fn run(c: &mut Compilation) {
 
 /// Makes the block always take the edge of this index.
 pub fn take_edge(end: &mut Terminator, index: usize) {
-    let edge = Edge { likelihood: 1.0, ..end.edges.swap_remove(index) };
-    (end.exit, end.args, end.edges) = (Exit::Jump, Default::default(), [edge].into_iter().collect());
+    let edge = Edge {
+        likelihood: 1.0,
+        ..end.edges.swap_remove(index)
+    };
+    (end.exit, end.args, end.edges) =
+        (Exit::Jump, Default::default(), [edge].into_iter().collect());
 }
 
 /// Says whether an edge went away.
@@ -40,10 +45,16 @@ pub fn fold_exit(function: &mut Function, block: Block) -> bool {
     let end = &function.blocks[block].end;
     let taken = match end.exit {
         _ if end.edges.len() < 2 => return false,
-        _ if end.edges.iter().all(|edge| edge.target == end.edges[0].target && edge.args == end.edges[0].args) => {
+        _ if end
+            .edges
+            .iter()
+            .all(|edge| edge.target == end.edges[0].target && edge.args == end.edges[0].args) =>
+        {
             Some(0)
         }
-        Exit::Switch => function.as_const(end.args[0]).map(|index| (index as u32 as usize).min(end.edges.len() - 1)),
+        Exit::Switch => function
+            .as_const(end.args[0])
+            .map(|index| (index as u32 as usize).min(end.edges.len() - 1)),
         Exit::Branch(cond) => {
             let (x, y) = (end.args[0], end.args[1]);
             match decide(function, cond, x, y) {
@@ -57,7 +68,9 @@ pub fn fold_exit(function: &mut Function, block: Block) -> bool {
         }
         _ => None,
     };
-    taken.map(|index| take_edge(&mut function.blocks[block].end, index)).is_some()
+    taken
+        .map(|index| take_edge(&mut function.blocks[block].end, index))
+        .is_some()
 }
 
 fn skip_empty_targets(function: &mut Function, block: Block) {
@@ -66,10 +79,13 @@ fn skip_empty_targets(function: &mut Function, block: Block) {
     for index in 0..function.blocks[block].end.edges.len() {
         for _ in 0..MAX_STEPS {
             let empty = &function.blocks[function.blocks[block].end.edges[index].target];
-            let [onward] = &empty.end.edges[..] else { break };
+            let [onward] = &empty.end.edges[..] else {
+                break;
+            };
             // A `try` keeps at least one block, and parameters may have uses further on.
-            let is_dispensable =
-                [block, onward.target].iter().any(|&other| function.blocks[other].region == empty.region);
+            let is_dispensable = [block, onward.target]
+                .iter()
+                .any(|&other| function.blocks[other].region == empty.region);
             if !empty.insts.is_empty() || !empty.params.is_empty() || !is_dispensable {
                 break;
             }
@@ -94,7 +110,11 @@ fn remove_trivial_params(function: &mut Function) -> bool {
     loop {
         let mut seen: SecondaryMap<Value, Seen> = SecondaryMap::new();
         let mut candidates = Vec::new();
-        for edge in function.layout.iter().flat_map(|&block| &function.blocks[block].end.edges) {
+        for edge in function
+            .layout
+            .iter()
+            .flat_map(|&block| &function.blocks[block].end.edges)
+        {
             for (&param, &arg) in function.blocks[edge.target].params.iter().zip(&edge.args) {
                 let arg = replacements.resolve(arg);
                 seen[param] = match seen[param] {
@@ -130,20 +150,27 @@ fn remove_trivial_params(function: &mut Function) -> bool {
     any
 }
 
-/// An `I64` that is passed to a `Byref` parameter starts being tracked there, unless it is a constant.
+/// An `I64` that is passed to a `Byref` parameter starts being tracked there, unless it is a
+/// constant.
 pub fn can_stand_for(function: &Function, value: Value, param: Value) -> bool {
     function.ty(value) == function.ty(param) || function.op(value).is_floating()
 }
 
 fn merge_lines(function: &mut Function) {
     let mut arrivals: SecondaryMap<Block, u32> = SecondaryMap::new();
-    for edge in function.layout.iter().flat_map(|&block| &function.blocks[block].end.edges) {
+    for edge in function
+        .layout
+        .iter()
+        .flat_map(|&block| &function.blocks[block].end.edges)
+    {
         arrivals[edge.target] += 1;
     }
     let mut merged: SecondaryMap<Block, bool> = SecondaryMap::new();
     for index in 0..function.layout.len() {
         let block = function.layout[index];
-        while let (false, [Edge { target, .. }]) = (merged[block], &function.blocks[block].end.edges[..]) {
+        while let (false, [Edge { target, .. }]) =
+            (merged[block], &function.blocks[block].end.edges[..])
+        {
             let (next, target) = (&function.blocks[*target], *target);
             if arrivals[target] != 1
                 || target == block
@@ -158,7 +185,11 @@ fn merge_lines(function: &mut Function) {
                 std::mem::take(&mut next.insts),
                 std::mem::replace(&mut next.end, Terminator::new(Exit::Unreachable, &[])),
             );
-            debug_assert!(insts.iter().all(|&value| !matches!(function.op(value), Op::Incoming(_))));
+            debug_assert!(
+                insts
+                    .iter()
+                    .all(|&value| !matches!(function.op(value), Op::Incoming(_)))
+            );
             function.blocks[block].insts.extend(insts);
             function.blocks[block].end = end;
         }

@@ -1,5 +1,5 @@
-//! Computing a variable's next value after the last use of its old one, as `items[i++]` does not, so that one register
-//! can hold both.
+//! Computing a variable's next value after the last use of its old one, as `items[i++]` does not,
+//! so that one register can hold both.
 
 use super::edit::for_each_operand;
 use crate::compilation::Compilation;
@@ -25,14 +25,25 @@ pub fn run(c: &mut Compilation) {
         let mut waiting: Vec<Value> = Vec::new();
         let mut old_values_used = Vec::new();
         for_each_operand(function, block, |operand| {
-            old_values_used.extend(steps.iter().filter(|&&step| function.arg(step, 0) == operand).copied())
+            old_values_used.extend(
+                steps
+                    .iter()
+                    .filter(|&&step| function.arg(step, 0) == operand)
+                    .copied(),
+            )
         });
         steps.retain(|step| old_values_used.iter().filter(|&it| it == step).count() > 1);
         for &value in &data.insts {
             let inst = &function.insts[value];
             // Across a call, the wait would only tie up a second register.
-            sunk.extend(waiting.extract_if(.., |step| inst.args.contains(step) || matches!(inst.op, Op::Call(_))));
-            if steps.contains(&value) { waiting.push(value) } else { sunk.push(value) }
+            sunk.extend(waiting.extract_if(.., |step| {
+                inst.args.contains(step) || matches!(inst.op, Op::Call(_))
+            }));
+            if steps.contains(&value) {
+                waiting.push(value)
+            } else {
+                sunk.push(value)
+            }
         }
         sunk.append(&mut waiting);
         function.blocks[block].insts = sunk;

@@ -1,8 +1,8 @@
-//! From slots to values. A private slot that is only loaded and stored whole becomes a variable in SSA form, by the
-//! dominance frontiers of Cytron et al.
+//! From slots to values. A private slot that is only loaded and stored whole becomes a variable in
+//! SSA form, by the dominance frontiers of Cytron et al.
 //!
-//! In a method with handlers the stores stay, and each entry loads the variable afresh. Unless some entry needs that
-//! value, the loads are dead code, and then so are the stores.
+//! In a method with handlers the stores stay, and each entry loads the variable afresh. Unless some
+//! entry needs that value, the loads are dead code, and then so are the stores.
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -47,7 +47,11 @@ pub fn run(c: &mut Compilation) {
     let mut open: Vec<(Block, usize)> = Vec::new();
     for block in graph.preorder() {
         while let Some((_, mark)) = open.pop_if(|&mut (outer, _)| !graph.dominates(outer, block)) {
-            renamer.undo.drain(mark..).rev().for_each(|(slot, value)| renamer.current[slot] = value);
+            renamer
+                .undo
+                .drain(mark..)
+                .rev()
+                .for_each(|(slot, value)| renamer.current[slot] = value);
         }
         if open.is_empty() {
             renamer.root = block;
@@ -55,7 +59,11 @@ pub fn run(c: &mut Compilation) {
         open.push((block, renamer.undo.len()));
         renamer.rename(c, block, &merges);
     }
-    let Renamer { variables, mut replacements, .. } = renamer;
+    let Renamer {
+        variables,
+        mut replacements,
+        ..
+    } = renamer;
     replacements.apply(&mut c.function);
     for (slot, _) in variables.iter().filter(|(_, variable)| variable.is_some()) {
         c.in_ssa[slot] = true;
@@ -70,10 +78,14 @@ fn find_variables(c: &Compilation) -> Variables {
         for &value in &function.blocks[block].insts {
             let op = function.op(value);
             let (Op::Load(access) | Op::Store(access, _)) = op else {
-                mentions(function, op).iter().for_each(|mention| excluded[mention.slot] = true);
+                mentions(function, op)
+                    .iter()
+                    .for_each(|mention| excluded[mention.slot] = true);
                 continue;
             };
-            let Some(slot) = access.place.slot() else { continue };
+            let Some(slot) = access.place.slot() else {
+                continue;
+            };
             let variable = variables[slot].get_or_insert(Variable {
                 ty: access.ty,
                 stores: SmallVec::new(),
@@ -94,10 +106,12 @@ fn find_variables(c: &Compilation) -> Variables {
     for (slot, variable) in variables.iter_mut() {
         let data = &function.slots[slot];
         variable.take_if(|it| {
-            let better_in_memory =
-                data.home != Home::Frame && it.stores.is_empty() && it.uses <= MIN_STACK_ARGUMENT_USES;
+            let better_in_memory = data.home != Home::Frame
+                && it.stores.is_empty()
+                && it.uses <= MIN_STACK_ARGUMENT_USES;
             // A reference that is read as an integer has to stay where the collector updates it.
-            let hides_root = data.roots().first().is_some_and(|root| root.0 == 0) != it.ty.ty().is_gc();
+            let hides_root =
+                data.roots().first().is_some_and(|root| root.0 == 0) != it.ty.ty().is_gc();
             excluded[slot] || c.in_ssa[slot] || better_in_memory || hides_root
         });
     }
@@ -105,13 +119,21 @@ fn find_variables(c: &Compilation) -> Variables {
 }
 
 /// For each block, the variables that its last parameters merge.
-fn place_params(function: &mut Function, graph: &Graph, variables: &Variables) -> SecondaryMap<Block, Vec<Slot>> {
+fn place_params(
+    function: &mut Function,
+    graph: &Graph,
+    variables: &Variables,
+) -> SecondaryMap<Block, Vec<Slot>> {
     let mut frontiers: SecondaryMap<Block, SmallVec<[Block; 2]>> = SecondaryMap::new();
-    for &join in graph.order.iter().filter(|&&block| graph.preds(block).len() > 1) {
+    for &join in graph
+        .order
+        .iter()
+        .filter(|&&block| graph.preds(block).len() > 1)
+    {
         for &pred in graph.preds(join) {
             let mut runner = Some(pred);
-            while let Some(block) =
-                runner.filter(|&it| Some(it) != graph.idom(join) && frontiers[it].last() != Some(&join))
+            while let Some(block) = runner
+                .filter(|&it| Some(it) != graph.idom(join) && frontiers[it].last() != Some(&join))
             {
                 frontiers[block].push(join);
                 runner = graph.idom(block);
@@ -121,7 +143,9 @@ fn place_params(function: &mut Function, graph: &Graph, variables: &Variables) -
     let entries = function.entries();
     let mut merges: SecondaryMap<Block, Vec<Slot>> = SecondaryMap::new();
     for (slot, variable) in variables.iter() {
-        let Some(variable) = variable.as_ref().filter(|it| it.crosses_blocks) else { continue };
+        let Some(variable) = variable.as_ref().filter(|it| it.crosses_blocks) else {
+            continue;
+        };
         let mut pending: Vec<Block> = variable.stores.iter().chain(&entries).copied().collect();
         while let Some(block) = pending.pop() {
             for &join in &frontiers[block] {
@@ -147,7 +171,8 @@ struct Renamer {
 
 impl Renamer {
     fn define(&mut self, slot: Slot, value: Value) {
-        self.undo.push((slot, self.current[slot].replace((value, self.root))));
+        self.undo
+            .push((slot, self.current[slot].replace((value, self.root))));
     }
 
     fn read(&mut self, c: &mut Compilation, slot: Slot, ty: MemTy) -> Value {
@@ -170,17 +195,26 @@ impl Renamer {
         value
     }
 
-    fn rename(&mut self, c: &mut Compilation, block: Block, merges: &SecondaryMap<Block, Vec<Slot>>) {
+    fn rename(
+        &mut self,
+        c: &mut Compilation,
+        block: Block,
+        merges: &SecondaryMap<Block, Vec<Slot>>,
+    ) {
         let params = &c.function.blocks[block].params;
-        for (&slot, &param) in merges[block].iter().zip(&params[params.len() - merges[block].len()..]) {
+        for (&slot, &param) in merges[block]
+            .iter()
+            .zip(&params[params.len() - merges[block].len()..])
+        {
             self.define(slot, param);
         }
         for value in c.reopen(block) {
             let op = c.function.op(value);
             let variable = match op {
-                Op::Load(access) | Op::Store(access, _) => {
-                    access.place.slot().and_then(|slot| Some((slot, self.variables[slot].as_ref()?.ty, access.ty)))
-                }
+                Op::Load(access) | Op::Store(access, _) => access
+                    .place
+                    .slot()
+                    .and_then(|slot| Some((slot, self.variables[slot].as_ref()?.ty, access.ty))),
                 _ => None,
             };
             let Some((slot, ty, accessed)) = variable else {
@@ -190,13 +224,20 @@ impl Renamer {
             c.il = c.function.insts[value].il;
             if let Op::Load(_) = op {
                 let current = self.read(c, slot, ty);
-                let loaded = if accessed == ty { current } else { c.normalize(current, accessed) };
+                let loaded = if accessed == ty {
+                    current
+                } else {
+                    c.normalize(current, accessed)
+                };
                 self.replacements.insert(value, loaded);
                 continue;
             }
             let stored = self.replacements.resolve(c.function.arg(value, 0));
-            let stored =
-                if c.ty(stored) == ty.ty() { c.normalize(stored, ty) } else { c.unary(Unary::Retype, ty.ty(), stored) };
+            let stored = if c.ty(stored) == ty.ty() {
+                c.normalize(stored, ty)
+            } else {
+                c.unary(Unary::Retype, ty.ty(), stored)
+            };
             self.define(slot, stored);
             if !c.function.clauses.is_empty() {
                 c.keep(value);
@@ -204,7 +245,10 @@ impl Renamer {
         }
         for index in 0..c.function.blocks[block].end.edges.len() {
             for &slot in &merges[c.function.blocks[block].end.edges[index].target] {
-                let ty = self.variables[slot].as_ref().expect("only variables are merged").ty;
+                let ty = self.variables[slot]
+                    .as_ref()
+                    .expect("only variables are merged")
+                    .ty;
                 let value = self.read(c, slot, ty);
                 c.function.blocks[block].end.edges[index].args.push(value);
             }

@@ -36,26 +36,44 @@ pub fn run(c: &mut Compilation) {
     if !c.function.insts.values().any(multiplies) {
         return;
     }
-    let Some(loops) = loops(&mut c.function) else { return };
+    let Some(loops) = loops(&mut c.function) else {
+        return;
+    };
     let graph = Graph::new(&c.function);
     let induction = Induction::new(&c.function, &graph);
     let (mut inside, mut replacements) = (SecondaryMap::new(), Replacements::default());
     for blocks in loops {
         let (function, header) = (&c.function, blocks[0]);
         for data in blocks.iter().map(|&block| &function.blocks[block]) {
-            data.params.iter().chain(&data.insts).for_each(|&value| inside[value] = Some(header));
+            data.params
+                .iter()
+                .chain(&data.insts)
+                .for_each(|&value| inside[value] = Some(header));
         }
         let weight = function.blocks[header].weight;
-        let frequent = blocks.iter().map(|&block| &function.blocks[block]).filter(|it| it.weight > 0.5 * weight);
+        let frequent = blocks
+            .iter()
+            .map(|&block| &function.blocks[block])
+            .filter(|it| it.weight > 0.5 * weight);
         let insts = frequent.flat_map(|data| &data.insts).copied();
         // Beside a call, a multiplication costs nothing, and a register much.
-        if insts.clone().any(|value| matches!(function.op(value), Op::Call(_))) {
+        if insts
+            .clone()
+            .any(|value| matches!(function.op(value), Op::Call(_)))
+        {
             continue;
         }
-        let this = Loop { header, graph: &graph, inside: &inside };
-        let candidates = insts.filter(|&it| multiplies(&function.insts[it]) && replacements.resolve(it) == it);
-        let products: SmallVec<[Product; MAX_STRIDES]> =
-            candidates.filter_map(|it| this.product(function, &induction, it)).take(MAX_STRIDES).collect();
+        let this = Loop {
+            header,
+            graph: &graph,
+            inside: &inside,
+        };
+        let candidates =
+            insts.filter(|&it| multiplies(&function.insts[it]) && replacements.resolve(it) == it);
+        let products: SmallVec<[Product; MAX_STRIDES]> = candidates
+            .filter_map(|it| this.product(function, &induction, it))
+            .take(MAX_STRIDES)
+            .collect();
         for product in products {
             replacements.insert(product.value, this.add_counter(c, &product));
         }
@@ -67,13 +85,22 @@ impl Loop<'_> {
     /// What each iteration adds to the parameter.
     fn step(&self, function: &Function, index: usize) -> Option<i64> {
         let param = function.blocks[self.header].params[index];
-        let latches = self.graph.preds(self.header).iter().filter(|&&pred| self.graph.dominates(self.header, pred));
-        let edges = latches.flat_map(|&pred| &function.blocks[pred].end.edges).filter(|it| it.target == self.header);
+        let latches = self
+            .graph
+            .preds(self.header)
+            .iter()
+            .filter(|&&pred| self.graph.dominates(self.header, pred));
+        let edges = latches
+            .flat_map(|&pred| &function.blocks[pred].end.edges)
+            .filter(|it| it.target == self.header);
         let mut steps = edges.map(|edge| {
             let next = &function.insts[edge.args[index]];
-            (next.op == Op::Binary(Binary::Add) && next.args[0] == param).then(|| function.as_const(next.args[1]))?
+            (next.op == Op::Binary(Binary::Add) && next.args[0] == param)
+                .then(|| function.as_const(next.args[1]))?
         });
-        steps.next()?.filter(|&first| steps.all(|other| other == Some(first)))
+        steps
+            .next()?
+            .filter(|&first| steps.all(|other| other == Some(first)))
     }
 
     fn product(&self, function: &Function, induction: &Induction, value: Value) -> Option<Product> {
@@ -88,14 +115,22 @@ impl Loop<'_> {
             Op::Unary(Unary::Extend { bits: 32, .. }) => function.arg(varying, 0),
             _ => varying,
         };
-        let counter = function.blocks[self.header].params.iter().position(|&it| it == param)?;
+        let counter = function.blocks[self.header]
+            .params
+            .iter()
+            .position(|&it| it == param)?;
         let widens_evenly = || {
             let relation = induction.relation(function, self.header, param);
             function.ty(param) == Ty::I32
                 && matches!(relation, Some((Cond::Ge, first)) if bounds_of(function, first).low >= 0)
         };
         let step = self.step(function, counter)?;
-        (param == varying || widens_evenly()).then_some(Product { value, counter, step, factor })
+        (param == varying || widens_evenly()).then_some(Product {
+            value,
+            counter,
+            step,
+            factor,
+        })
     }
 
     fn add_counter(&self, c: &mut Compilation, product: &Product) -> Value {
@@ -115,7 +150,11 @@ impl Loop<'_> {
                     let stride = c.binary_with(Binary::Mul, product.factor, product.step);
                     c.binary(Binary::Add, counter, stride)
                 } else {
-                    let first = if ty == Ty::I64 { c.widen(first, false) } else { first };
+                    let first = if ty == Ty::I64 {
+                        c.widen(first, false)
+                    } else {
+                        first
+                    };
                     c.binary(Binary::Mul, first, product.factor)
                 };
                 c.function.blocks[pred].end.edges[index].args.push(passed);

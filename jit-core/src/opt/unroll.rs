@@ -1,4 +1,5 @@
-//! Replacing the framework's routines on runs of bytes by a few loads and stores, where the length is a small constant.
+//! Replacing the framework's routines on runs of bytes by a few loads and stores, where the length
+//! is a small constant.
 //!
 //! The length is usually that of a span, so it is known only after promotion and numbering.
 
@@ -22,10 +23,14 @@ fn widest(c: &Compilation, routine: ByteRoutine) -> u32 {
 }
 
 fn short_run(c: &Compilation, value: Value) -> Option<(ByteRoutine, u32)> {
-    let Op::Call(call) = c.function.op(value) else { return None };
+    let Op::Call(call) = c.function.op(value) else {
+        return None;
+    };
     let routine = c.notes[call].byte_routine?;
     let size = u32::try_from(c.function.as_const(*c.function.insts[value].args.last()?)?).ok()?;
-    (1..=MAX_PIECES * widest(c, routine)).contains(&size).then_some((routine, size))
+    (1..=MAX_PIECES * widest(c, routine))
+        .contains(&size)
+        .then_some((routine, size))
 }
 
 pub fn run(c: &mut Compilation) {
@@ -50,15 +55,20 @@ pub fn run(c: &mut Compilation) {
                 }
                 // The runs may overlap, so all is read before anything is written.
                 ByteRoutine::Move => {
-                    let read: SmallVec<[_; 4]> =
-                        pieces.map(|(at, ty)| (at, ty, c.load(runs[1].plus(at), ty))).collect();
-                    read.into_iter().for_each(|(at, ty, piece)| c.store(runs[0].plus(at), ty, piece));
+                    let read: SmallVec<[_; 4]> = pieces
+                        .map(|(at, ty)| (at, ty, c.load(runs[1].plus(at), ty)))
+                        .collect();
+                    read.into_iter()
+                        .for_each(|(at, ty, piece)| c.store(runs[0].plus(at), ty, piece));
                 }
                 ByteRoutine::Equal => {
-                    let pairs: SmallVec<[_; 4]> =
-                        pieces.map(|(at, ty)| runs.map(|run| c.load(run.plus(at), ty))).collect();
+                    let pairs: SmallVec<[_; 4]> = pieces
+                        .map(|(at, ty)| runs.map(|run| c.load(run.plus(at), ty)))
+                        .collect();
                     let same = c.all_equal(&pairs);
-                    if let Some(result) = insts.next_if(|&next| matches!(c.function.op(next), Op::Result(_))) {
+                    if let Some(result) =
+                        insts.next_if(|&next| matches!(c.function.op(next), Op::Result(_)))
+                    {
                         replacements.insert(result, same);
                     }
                 }

@@ -17,19 +17,35 @@ fn shape(function: &Function) -> (Successors, Shape) {
     let mut successors: Successors = vec![SmallVec::new(); function.blocks.len()];
     for &block in &function.layout {
         let end = &function.blocks[block].end;
-        let edges = end.edges.iter().map(|edge| (edge.target.index(), edge.likelihood.into()));
-        successors[block.index()] = edges.chain(end.exit.resumes_at().map(|next| (next.index(), 1.0))).collect();
+        let edges = end
+            .edges
+            .iter()
+            .map(|edge| (edge.target.index(), edge.likelihood.into()));
+        successors[block.index()] = edges
+            .chain(end.exit.resumes_at().map(|next| (next.index(), 1.0)))
+            .collect();
     }
-    let shape = Shape::new(&successors, function.entries().into_iter().map(Block::index).rev());
+    let shape = Shape::new(
+        &successors,
+        function.entries().into_iter().map(Block::index).rev(),
+    );
     (successors, shape)
 }
 
-/// The natural loops that no handler leads into, inner ones first, each in reverse postorder. None if there is none.
+/// The natural loops that no handler leads into, inner ones first, each in reverse postorder. None
+/// if there is none.
 pub fn loops(function: &mut Function) -> Option<Vec<Vec<Block>>> {
     prune(function);
-    let loops = shape(function).1.loops.into_iter().map(|it| it.nodes.into_iter().map(Block::new).collect::<Vec<_>>());
-    let plain =
-        loops.filter(|blocks| blocks.iter().all(|&block| function.blocks[block].end.exit.resumes_at().is_none()));
+    let loops = shape(function)
+        .1
+        .loops
+        .into_iter()
+        .map(|it| it.nodes.into_iter().map(Block::new).collect::<Vec<_>>());
+    let plain = loops.filter(|blocks| {
+        blocks
+            .iter()
+            .all(|&block| function.blocks[block].end.exit.resumes_at().is_none())
+    });
     Some(plain.collect::<Vec<_>>()).filter(|loops| !loops.is_empty())
 }
 
@@ -43,11 +59,19 @@ pub fn run(c: &mut Compilation) {
     // Inlining and folding can show that a block only ever throws.
     let mut doomed = vec![false; successors.len()];
     for &node in shape.order.iter().rev() {
-        let (end, edges) = (&mut function.blocks[Block::new(node)].end, &mut successors[node]);
-        doomed[node] = end.exit == Exit::Unreachable || !edges.is_empty() && edges.iter().all(|edge| doomed[edge.0]);
+        let (end, edges) = (
+            &mut function.blocks[Block::new(node)].end,
+            &mut successors[node],
+        );
+        doomed[node] = end.exit == Exit::Unreachable
+            || !edges.is_empty() && edges.iter().all(|edge| doomed[edge.0]);
         let viable = edges.iter().filter(|edge| !doomed[edge.0]);
         let (total, count) = viable.fold((0.0, 0.0), |sum, edge| (sum.0 + edge.1, sum.1 + 1.0));
-        for (edge, own) in edges.iter_mut().zip(&mut end.edges).filter(|_| !doomed[node]) {
+        for (edge, own) in edges
+            .iter_mut()
+            .zip(&mut end.edges)
+            .filter(|_| !doomed[node])
+        {
             edge.1 = if doomed[edge.0] {
                 0.0
             } else if total > 0.0 {
@@ -60,7 +84,11 @@ pub fn run(c: &mut Compilation) {
     }
     let mut entered = vec![0.0; successors.len()];
     entered[function.entry().index()] = 1.0;
-    for (node, frequency) in shape.frequencies(&successors, &entered).into_iter().enumerate() {
+    for (node, frequency) in shape
+        .frequencies(&successors, &entered)
+        .into_iter()
+        .enumerate()
+    {
         function.blocks[Block::new(node)].weight = frequency.min(MAX_WEIGHT) as f32;
     }
 }

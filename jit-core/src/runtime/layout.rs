@@ -4,7 +4,10 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use jit_ee::{ArgList, ClassHandle, ClassId, CorInfoType, HfaType, SigInfo, SysVClass, SysVDescriptor, TypeLayoutNode};
+use jit_ee::{
+    ArgList, ClassHandle, ClassId, CorInfoType, HfaType, SigInfo, SysVClass, SysVDescriptor,
+    TypeLayoutNode,
+};
 use jit_ee::{TypeLayoutResult, gc_type};
 use smallvec::SmallVec;
 
@@ -68,11 +71,15 @@ impl Layout {
     pub fn integer_piece(&self, offset: u32) -> Piece {
         let root = self.roots().iter().find(|root| root.0 == offset);
         let size = (self.size - offset).min(8).next_power_of_two();
-        Piece { offset, ty: root.map_or(MemTy::int(size), |root| MemTy::of(root.1)) }
+        Piece {
+            offset,
+            ty: root.map_or(MemTy::int(size), |root| MemTy::of(root.1)),
+        }
     }
 }
 
-/// The part of a struct that one register carries. The last one may reach past the struct's end, within a word.
+/// The part of a struct that one register carries. The last one may reach past the struct's end,
+/// within a word.
 #[derive(Clone, Copy, Debug)]
 pub struct Piece {
     pub offset: u32,
@@ -99,7 +106,9 @@ impl Runtime {
         Type::Scalar(match kind {
             CorInfoType::VOID | CorInfoType::UNDEF => return Type::Void,
             CorInfoType::VALUECLASS => return Type::Struct(self.layout(class)),
-            CorInfoType::REFANY => return Type::Struct(self.layout(self.get_builtin_class(ClassId::TYPED_BYREF))),
+            CorInfoType::REFANY => {
+                return Type::Struct(self.layout(self.get_builtin_class(ClassId::TYPED_BYREF)));
+            }
             CorInfoType::BOOL | CorInfoType::UBYTE => MemTy::U8,
             CorInfoType::BYTE => MemTy::I8,
             CorInfoType::CHAR | CorInfoType::USHORT => MemTy::U16,
@@ -120,7 +129,10 @@ impl Runtime {
     pub fn field_type(&self, field: jit_ee::FieldHandle) -> Type {
         let mut class = ClassHandle::NULL;
         // SAFETY: the compile is in progress.
-        let kind = unsafe { self.info.get_field_type(field, &mut class, ClassHandle::NULL) };
+        let kind = unsafe {
+            self.info
+                .get_field_type(field, &mut class, ClassHandle::NULL)
+        };
         self.type_of(kind, class)
     }
 
@@ -131,12 +143,33 @@ impl Runtime {
         let size = self.get_class_size(class);
         let mut words = SmallVec::<[u8; 32]>::from_elem(gc_type::NONE, size.div_ceil(8) as usize);
         // SAFETY: the buffer has a byte for each word of the struct.
-        let has_roots = size >= 8 && unsafe { self.info.get_class_gc_layout(class, words.as_mut_ptr()) } > 0;
+        let has_roots =
+            size >= 8 && unsafe { self.info.get_class_gc_layout(class, words.as_mut_ptr()) } > 0;
         let roots = has_roots.then(|| {
-            let roots = (0..).step_by(8).zip(words).filter(|&(_, kind)| kind != gc_type::NONE);
-            roots.map(|(offset, kind)| (offset, if kind == gc_type::REF { Ty::Ref } else { Ty::Byref })).collect()
+            let roots = (0..)
+                .step_by(8)
+                .zip(words)
+                .filter(|&(_, kind)| kind != gc_type::NONE);
+            roots
+                .map(|(offset, kind)| {
+                    (
+                        offset,
+                        if kind == gc_type::REF {
+                            Ty::Ref
+                        } else {
+                            Ty::Byref
+                        },
+                    )
+                })
+                .collect()
         });
-        let layout = Rc::new(Layout { class, size, roots, pieces: OnceCell::new(), fields: OnceCell::new() });
+        let layout = Rc::new(Layout {
+            class,
+            size,
+            roots,
+            pieces: OnceCell::new(),
+            fields: OnceCell::new(),
+        });
         self.layouts.borrow_mut().insert(class, layout.clone());
         layout
     }
@@ -153,13 +186,29 @@ impl Runtime {
         let mut passing = SysVDescriptor::default();
         if layout.size <= 16 {
             // SAFETY: the compile is in progress.
-            unsafe { self.info.get_system_v_amd64_pass_struct_in_register_descriptor(layout.class, &mut passing) };
+            unsafe {
+                self.info
+                    .get_system_v_amd64_pass_struct_in_register_descriptor(
+                        layout.class,
+                        &mut passing,
+                    )
+            };
         }
-        let count = if passing.passed_in_registers { usize::from(passing.eight_byte_count) } else { 0 };
-        let piece = |index: usize| match (u32::from(passing.offsets[index]), passing.classes[index]) {
-            (offset, SysVClass::SSE) => {
-                Piece { offset, ty: if passing.sizes[index] <= 4 { MemTy::F32 } else { MemTy::F64 } }
-            }
+        let count = if passing.passed_in_registers {
+            usize::from(passing.eight_byte_count)
+        } else {
+            0
+        };
+        let piece = |index: usize| match (u32::from(passing.offsets[index]), passing.classes[index])
+        {
+            (offset, SysVClass::SSE) => Piece {
+                offset,
+                ty: if passing.sizes[index] <= 4 {
+                    MemTy::F32
+                } else {
+                    MemTy::F64
+                },
+            },
             (offset, _) => layout.integer_piece(offset),
         };
         (0..count).map(piece).collect()
@@ -176,32 +225,40 @@ impl Runtime {
         known
     }
 
-    /// The element of a struct that consists of one to four floats or vectors of one type (AAPCS64, 5.10.5). The runtime
-    /// counts gaps as elements too, except at the start of a struct.
+    /// The element of a struct that consists of one to four floats or vectors of one type (AAPCS64,
+    /// 5.10.5). The runtime counts gaps as elements too, except at the start of a struct.
     fn derived_element(&self, layout: &Layout) -> HfaType {
         let mut nodes = [TypeLayoutNode::default(); 32];
         let mut count = nodes.len();
         // SAFETY: the buffer has room for `count` nodes.
-        if unsafe { self.info.get_type_layout(layout.class, nodes.as_mut_ptr(), &mut count) }
-            != TypeLayoutResult::SUCCESS
+        if unsafe {
+            self.info
+                .get_type_layout(layout.class, nodes.as_mut_ptr(), &mut count)
+        } != TypeLayoutResult::SUCCESS
         {
             return HfaType::NONE;
         }
         let (nodes, mut element, mut opaque) = (&nodes[..count], None, Vec::new());
         for (index, node) in nodes.iter().enumerate() {
-            let starts_node = |field: &TypeLayoutNode| field.parent == index as u32 && field.offset == node.offset;
+            let starts_node = |field: &TypeLayoutNode| {
+                field.parent == index as u32 && field.offset == node.offset
+            };
             let vector = (!node.simd_type.is_null()).then(|| self.class_name(node.simd_type).1);
             let kind = match (node.ty, vector) {
                 _ if opaque.contains(&node.parent) => None,
                 (_, Some("Vector64`1")) => Some((HfaType::VECTOR64, 8)),
-                (_, Some(name)) if name.starts_with("Vector") && name.ends_with("`1") => Some((HfaType::VECTOR128, 16)),
+                (_, Some(name)) if name.starts_with("Vector") && name.ends_with("`1") => {
+                    Some((HfaType::VECTOR128, 16))
+                }
                 (CorInfoType::FLOAT, _) | (_, Some(_)) => Some((HfaType::FLOAT, 4)),
                 (CorInfoType::DOUBLE, _) => Some((HfaType::DOUBLE, 8)),
                 (CorInfoType::VALUECLASS, _) if nodes.iter().any(starts_node) => continue,
                 _ => return HfaType::NONE,
             };
             opaque.push(index as u32);
-            if kind.is_some_and(|kind| *element.get_or_insert(kind) != kind || !node.offset.is_multiple_of(kind.1)) {
+            if kind.is_some_and(|kind| {
+                *element.get_or_insert(kind) != kind || !node.offset.is_multiple_of(kind.1)
+            }) {
                 return HfaType::NONE;
             }
         }
@@ -212,17 +269,27 @@ impl Runtime {
 
     fn aapcs_pieces(&self, layout: &Layout) -> SmallVec<[Piece; 4]> {
         let may_be_homogeneous = layout.size <= 64 && layout.roots.is_none();
-        let element = if may_be_homogeneous { self.homogeneous_element(layout) } else { HfaType::NONE };
+        let element = if may_be_homogeneous {
+            self.homogeneous_element(layout)
+        } else {
+            HfaType::NONE
+        };
         let ty = match element {
             HfaType::FLOAT => MemTy::F32,
             HfaType::DOUBLE | HfaType::VECTOR64 => MemTy::F64,
             HfaType::VECTOR128 => MemTy::V128,
             _ if layout.size <= 16 => {
-                return (0..layout.size).step_by(8).map(|offset| layout.integer_piece(offset)).collect();
+                return (0..layout.size)
+                    .step_by(8)
+                    .map(|offset| layout.integer_piece(offset))
+                    .collect();
             }
             _ => return SmallVec::new(),
         };
-        (0..layout.size).step_by(ty.size() as usize).map(|offset| Piece { offset, ty }).collect()
+        (0..layout.size)
+            .step_by(ty.size() as usize)
+            .map(|offset| Piece { offset, ty })
+            .collect()
     }
 
     pub fn fields<'a>(&self, layout: &'a Layout) -> &'a Fields {
@@ -230,25 +297,38 @@ impl Runtime {
             let mut nodes = [TypeLayoutNode::default(); 64];
             let mut count = nodes.len();
             // SAFETY: the buffer has room for `count` nodes.
-            let outcome = unsafe { self.info.get_type_layout(layout.class, nodes.as_mut_ptr(), &mut count) };
+            let outcome = unsafe {
+                self.info
+                    .get_type_layout(layout.class, nodes.as_mut_ptr(), &mut count)
+            };
             if outcome != TypeLayoutResult::SUCCESS {
                 return Fields::default();
             }
             let nodes = &nodes[..count];
             let is_data = |node: &&TypeLayoutNode| {
-                node.ty != CorInfoType::VALUECLASS || node.has_significant_padding || !node.simd_type.is_null()
+                node.ty != CorInfoType::VALUECLASS
+                    || node.has_significant_padding
+                    || !node.simd_type.is_null()
             };
-            let mut data: Vec<Range<u32>> =
-                nodes.iter().filter(is_data).map(|it| it.offset..it.offset + it.size).collect();
+            let mut data: Vec<Range<u32>> = nodes
+                .iter()
+                .filter(is_data)
+                .map(|it| it.offset..it.offset + it.size)
+                .collect();
             data.sort_unstable_by_key(|bytes| bytes.start);
-            let flat = nodes[1..].iter().all(|node| node.ty != CorInfoType::VALUECLASS)
+            let flat = nodes[1..]
+                .iter()
+                .all(|node| node.ty != CorInfoType::VALUECLASS)
                 && data.windows(2).all(|pair| pair[0].end <= pair[1].start);
             let mut covered = 0;
-            let gaps = data.into_iter().chain(std::iter::once(layout.size..layout.size)).map(|bytes| {
-                let gap = covered..bytes.start;
-                covered = covered.max(bytes.end);
-                gap
-            });
+            let gaps = data
+                .into_iter()
+                .chain(std::iter::once(layout.size..layout.size))
+                .map(|bytes| {
+                    let gap = covered..bytes.start;
+                    covered = covered.max(bytes.end);
+                    gap
+                });
             Fields {
                 padding: gaps.filter(|gap| !gap.is_empty()).collect(),
                 primitives: flat.then_some(count as u32 - 1),
@@ -268,9 +348,16 @@ impl Runtime {
                 }
                 self.info.get_arg_type(sig, position, &mut class)
             };
-            params.push(Param { ty: self.type_of(kind.strip(), class), pinned: kind.is_pinned(), position });
+            params.push(Param {
+                ty: self.type_of(kind.strip(), class),
+                pinned: kind.is_pinned(),
+                position,
+            });
         }
-        Signature { params, result: self.type_of(sig.return_type(), sig.ret_type_class) }
+        Signature {
+            params,
+            result: self.type_of(sig.return_type(), sig.ret_type_class),
+        }
     }
 
     /// The declared class of a parameter of `sig`.

@@ -1,7 +1,8 @@
-//! The runtime as the compiler sees it: safe calls with plain results. With `boundary`, this holds all the `unsafe`.
+//! The runtime as the compiler sees it: safe calls with plain results. With `boundary`, this holds
+//! all the `unsafe`.
 //!
-//! Any call may unwind, with the runtime's exception or a replayer's miss. Nothing here or above may rely on running
-//! to its end.
+//! Any call may unwind, with the runtime's exception or a replayer's miss. Nothing here or above
+//! may rely on running to its end.
 
 mod layout;
 mod names;
@@ -37,8 +38,17 @@ impl Runtime {
     pub unsafe fn new(info: JitInfo) -> Runtime {
         // SAFETY: the caller's promise.
         let machine = unsafe { info.get_expected_target_architecture() };
-        let arch = if machine == jit_ee::Target::Arm64.machine() { Arch::Arm64 } else { Arch::X64 };
-        Runtime { info, arch, layouts: RefCell::default(), ee_info: OnceCell::new() }
+        let arch = if machine == jit_ee::Target::Arm64.machine() {
+            Arch::Arm64
+        } else {
+            Arch::X64
+        };
+        Runtime {
+            info,
+            arch,
+            layouts: RefCell::default(),
+            ee_info: OnceCell::new(),
+        }
     }
 
     pub fn helper_callee(&self, helper: Helper) -> Callee {
@@ -61,7 +71,9 @@ impl Linker for Runtime {
             BackendHelper::Throw(Throw::Overflow) => Helper::OVERFLOW,
             BackendHelper::Throw(Throw::DivideByZero) => Helper::THROWDIVZERO,
             BackendHelper::Throw(Throw::NullReference) => Helper::THROWNULLREF,
-            BackendHelper::Throw(Throw::ArgumentOutOfRange) => Helper::THROW_ARGUMENTOUTOFRANGEEXCEPTION,
+            BackendHelper::Throw(Throw::ArgumentOutOfRange) => {
+                Helper::THROW_ARGUMENTOUTOFRANGEEXCEPTION
+            }
             BackendHelper::WriteBarrier(Barrier::Heap) => Helper::ASSIGN_REF,
             BackendHelper::WriteBarrier(_) => Helper::CHECKED_ASSIGN_REF,
             BackendHelper::StopForGc => Helper::STOP_FOR_GC,

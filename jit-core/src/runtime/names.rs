@@ -22,15 +22,24 @@ impl Runtime {
     /// `name` is null, or a C string that the runtime gave during this compile.
     unsafe fn text(&self, name: *const c_char) -> &str {
         // SAFETY: the caller's promise.
-        if name.is_null() { "" } else { unsafe { CStr::from_ptr(name) }.to_str().unwrap_or_default() }
+        if name.is_null() {
+            ""
+        } else {
+            unsafe { CStr::from_ptr(name) }.to_str().unwrap_or_default()
+        }
     }
 
     pub fn method_name(&self, method: MethodHandle) -> MethodName<'_> {
         let (mut class, mut namespace, mut enclosing) = (null(), null(), [null(); 2]);
         // SAFETY: there is room for two enclosing names, and all names come from the runtime.
         unsafe {
-            let name =
-                self.info.get_method_name_from_metadata(method, &mut class, &mut namespace, enclosing.as_mut_ptr(), 2);
+            let name = self.info.get_method_name_from_metadata(
+                method,
+                &mut class,
+                &mut namespace,
+                enclosing.as_mut_ptr(),
+                2,
+            );
             MethodName {
                 namespace: self.text(namespace),
                 enclosing: enclosing.map(|name| self.text(name)),
@@ -45,7 +54,9 @@ impl Runtime {
         let mut namespace = null();
         // SAFETY: both names come from the runtime.
         unsafe {
-            let name = self.info.get_class_name_from_metadata(class, &mut namespace);
+            let name = self
+                .info
+                .get_class_name_from_metadata(class, &mut namespace);
             (self.text(namespace), self.text(name))
         }
     }
@@ -56,9 +67,15 @@ impl Runtime {
         let (start, capacity) = (buffer.as_mut_ptr(), buffer.len() / 2);
         // SAFETY: each name gets at most half of the buffer, terminator included.
         let length = unsafe {
-            let class = self.info.print_class_name(self.get_method_class(method), start, capacity, &mut 0);
+            let class =
+                self.info
+                    .print_class_name(self.get_method_class(method), start, capacity, &mut 0);
             start.add(class).write(b':');
-            class + 1 + self.info.print_method_name(method, start.add(class + 1), capacity, &mut 0)
+            class
+                + 1
+                + self
+                    .info
+                    .print_method_name(method, start.add(class + 1), capacity, &mut 0)
         };
         String::from_utf8_lossy(&buffer[..length]).into_owned()
     }

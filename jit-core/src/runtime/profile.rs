@@ -1,4 +1,5 @@
-//! What tiering passes through the runtime: profiles, their counters, and the frame that an OSR method takes over.
+//! What tiering passes through the runtime: profiles, their counters, and the frame that an OSR
+//! method takes over.
 
 use std::ptr::null;
 
@@ -13,7 +14,8 @@ pub struct OfferedProfile {
     pub items: Vec<ProfileItem>,
 }
 
-/// A Tier-0 frame. Its locals are numbered `this`, return buffer, generic context, parameters, IL locals.
+/// A Tier-0 frame. Its locals are numbered `this`, return buffer, generic context, parameters, IL
+/// locals.
 pub struct Tier0Locals {
     pub header: PatchpointInfo,
     /// Each local's offset, and whether its address was taken.
@@ -42,20 +44,35 @@ impl Runtime {
                     at if size == 4 => at.cast::<u32>().read_unaligned().into(),
                     at => at.cast::<u64>().read_unaligned(),
                 };
-                let values = (0..if size == 0 { 0 } else { item.count as usize }).map(value).collect();
-                ProfileItem { kind: item.kind, il_offset: item.il_offset, other: item.other, values }
+                let values = (0..if size == 0 { 0 } else { item.count as usize })
+                    .map(value)
+                    .collect();
+                ProfileItem {
+                    kind: item.kind,
+                    il_offset: item.il_offset,
+                    other: item.other,
+                    values,
+                }
             });
-            Some(OfferedProfile { dynamic: source == PgoSource::DYNAMIC, items: items.collect() })
+            Some(OfferedProfile {
+                dynamic: source == PgoSource::DYNAMIC,
+                items: items.collect(),
+            })
         }
     }
 
-    /// Sets the offsets in the schema, and gives the address that they count from. The runtime has no counters for some
-    /// methods, such as unloadable ones.
+    /// Sets the offsets in the schema, and gives the address that they count from. The runtime has
+    /// no counters for some methods, such as unloadable ones.
     pub fn allocate_counters(&self, method: MethodHandle, schema: &mut [PgoSchema]) -> Option<u64> {
         let mut base = Address::NULL;
         // SAFETY: the pointer and the count are those of a slice.
         let result = unsafe {
-            self.info.alloc_pgo_instrumentation_by_schema(method, schema.as_mut_ptr(), schema.len() as u32, &mut base)
+            self.info.alloc_pgo_instrumentation_by_schema(
+                method,
+                schema.as_mut_ptr(),
+                schema.len() as u32,
+                &mut base,
+            )
         };
         (result >= 0).then_some(base.0)
     }
@@ -69,18 +86,29 @@ impl Runtime {
             let header = info.read_unaligned();
             let words = (0..header.number_of_locals as usize)
                 .map(|index| info.add(1).cast::<i32>().add(index).read_unaligned());
-            (offset, Tier0Locals { header, locals: words.map(|word| (word >> 1, word & 1 != 0)).collect() })
+            (
+                offset,
+                Tier0Locals {
+                    header,
+                    locals: words.map(|word| (word >> 1, word & 1 != 0)).collect(),
+                },
+            )
         }
     }
 
     pub fn publish_tier0_locals(&self, frame: &Tier0Locals) {
         // SAFETY: the block has room for the header and the words, and the runtime takes it over.
         unsafe {
-            let info =
-                self.info.allocate_array(size_of::<PatchpointInfo>() + 4 * frame.locals.len()).cast::<PatchpointInfo>();
+            let info = self
+                .info
+                .allocate_array(size_of::<PatchpointInfo>() + 4 * frame.locals.len())
+                .cast::<PatchpointInfo>();
             info.write_unaligned(frame.header);
             for (index, &(offset, exposed)) in frame.locals.iter().enumerate() {
-                info.add(1).cast::<i32>().add(index).write_unaligned(offset << 1 | i32::from(exposed));
+                info.add(1)
+                    .cast::<i32>()
+                    .add(index)
+                    .write_unaligned(offset << 1 | i32::from(exposed));
             }
             self.info.set_patchpoint_info(info);
         }

@@ -11,7 +11,13 @@ use crate::ir::{Clause, HandlerKind};
 
 impl Runtime {
     /// Gives the address of the code. `debug_info` says whether the runtime wants the IL map.
-    pub fn publish(&self, method: MethodHandle, code: &MachineCode, clauses: &[Clause], debug_info: bool) -> Address {
+    pub fn publish(
+        &self,
+        method: MethodHandle,
+        code: &MachineCode,
+        clauses: &[Clause],
+        debug_info: bool,
+    ) -> Address {
         let info = self.info;
         let mut memory = AllocMemArgs {
             hot_code_size: code.code.len() as u32,
@@ -20,11 +26,15 @@ impl Runtime {
             flag: alignment_flags(code),
             ..Default::default()
         };
-        // SAFETY: the calls are in the order that the runtime needs, and each block is written within the size that was
-        // asked for.
+        // SAFETY: the calls are in the order that the runtime needs, and each block is written
+        // within the size that was asked for.
         unsafe {
             for fragment in &code.fragments {
-                info.reserve_unwind_info(fragment.kind != FragmentKind::Root, false, fragment.unwind_info.len() as u32);
+                info.reserve_unwind_info(
+                    fragment.kind != FragmentKind::Root,
+                    false,
+                    fragment.unwind_info.len() as u32,
+                );
             }
             info.alloc_mem(&mut memory);
             let (start, writable) = (memory.hot_code_block, memory.hot_code_block_rw);
@@ -37,8 +47,10 @@ impl Runtime {
                     RelocationTarget::Address(address) => address,
                     RelocationTarget::Data(offset) => memory.ro_data_block.0 + u64::from(offset),
                 };
-                let (at, at_writable) =
-                    (start.0 + u64::from(relocation.offset), writable.add(relocation.offset as usize));
+                let (at, at_writable) = (
+                    start.0 + u64::from(relocation.offset),
+                    writable.add(relocation.offset as usize),
+                );
                 info.record_relocation(
                     Address(at),
                     at_writable,
@@ -53,11 +65,24 @@ impl Runtime {
                     FragmentKind::Handler => FuncKind::HANDLER,
                     FragmentKind::Filter => FuncKind::FILTER,
                 };
-                let (size, bytes) = (fragment.unwind_info.len() as u32, fragment.unwind_info.as_ptr());
-                info.alloc_unwind_info(start, Address::NULL, fragment.start, fragment.end, size, bytes, kind);
+                let (size, bytes) = (
+                    fragment.unwind_info.len() as u32,
+                    fragment.unwind_info.as_ptr(),
+                );
+                info.alloc_unwind_info(
+                    start,
+                    Address::NULL,
+                    fragment.start,
+                    fragment.end,
+                    size,
+                    bytes,
+                    kind,
+                );
             }
             if debug_info && !code.il_map.is_empty() {
-                let map = info.allocate_array(size_of::<OffsetMapping>() * code.il_map.len()).cast::<OffsetMapping>();
+                let map = info
+                    .allocate_array(size_of::<OffsetMapping>() * code.il_map.len())
+                    .cast::<OffsetMapping>();
                 for (index, &(offset, origin)) in code.il_map.iter().enumerate() {
                     map.add(index).write(mapping(offset, origin));
                 }
@@ -69,7 +94,11 @@ impl Runtime {
             for index in 0..clauses.len() {
                 info.set_eh_info(index as u32, &native_clause(code, clauses, index));
             }
-            copy_nonoverlapping(code.gc_info.as_ptr(), info.alloc_gc_info(code.gc_info.len()), code.gc_info.len());
+            copy_nonoverlapping(
+                code.gc_info.as_ptr(),
+                info.alloc_gc_info(code.gc_info.len()),
+                code.gc_info.len(),
+            );
             start
         }
     }
@@ -95,7 +124,11 @@ fn mapping(native_offset: u32, origin: Origin) -> OffsetMapping {
         Origin::Epilog => il_offset::EPILOG,
         Origin::Il(offset) => offset,
     };
-    OffsetMapping { native_offset, il_offset, source: source_type::STACK_EMPTY }
+    OffsetMapping {
+        native_offset,
+        il_offset,
+        source: source_type::STACK_EMPTY,
+    }
 }
 
 /// In a native clause, the two lengths are end offsets.

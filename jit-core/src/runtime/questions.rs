@@ -17,7 +17,8 @@ macro_rules! plain {
     )*};
 }
 
-/// Calls that fill in out-parameters. The body gives the result, with each `out` declared as a zeroed local.
+/// Calls that fill in out-parameters. The body gives the result, with each `out` declared as a
+/// zeroed local.
 macro_rules! filling {
     ($($(#[$doc:meta])* $name:ident($($param:ident: $ty:ty),*) -> $result:ty = |$info:ident $(, $out:ident: $out_ty:ty)*| $body:expr;)*) => {$(
         $(#[$doc])*
@@ -252,9 +253,13 @@ impl Runtime {
         }
         let (mut work, mut outcome) = (Some(work), None);
         // A panic must not reach the runtime's handler, so it is carried past it.
-        let mut closure: &mut dyn FnMut() = &mut || outcome = work.take().map(crate::unwinding::catch_own_panic);
+        let mut closure: &mut dyn FnMut() =
+            &mut || outcome = work.take().map(crate::unwinding::catch_own_panic);
         // SAFETY: the closure outlives the call.
-        unsafe { self.info.run_with_error_trap(enter, (&raw mut closure).cast()) };
+        unsafe {
+            self.info
+                .run_with_error_trap(enter, (&raw mut closure).cast())
+        };
         outcome.map(|outcome| outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     }
 }

@@ -1,4 +1,5 @@
-//! Random functions from a pointer to a checksum: many live variables, loops, switches, calls and memory accesses.
+//! Random functions from a pointer to a checksum: many live variables, loops, switches, calls and
+//! memory accesses.
 
 use jit_core::ir::*;
 use jit_core::target::{Reg, Target};
@@ -7,8 +8,18 @@ use jit_core::target::{Reg, Target};
 pub const MEMORY: usize = 256;
 
 const TYPES: [Ty; 6] = [Ty::I32, Ty::I64, Ty::I32, Ty::I64, Ty::F32, Ty::F64];
-const CONDITIONS: [Cond; 10] =
-    [Cond::Eq, Cond::Ne, Cond::Lt, Cond::Le, Cond::Gt, Cond::Ge, Cond::ULt, Cond::ULe, Cond::UGt, Cond::UGe];
+const CONDITIONS: [Cond; 10] = [
+    Cond::Eq,
+    Cond::Ne,
+    Cond::Lt,
+    Cond::Le,
+    Cond::Gt,
+    Cond::Ge,
+    Cond::ULt,
+    Cond::ULe,
+    Cond::UGt,
+    Cond::UGe,
+];
 
 struct Generator {
     f: Function,
@@ -26,9 +37,24 @@ pub fn function(seed: u64, target: Target) -> Function {
     let block = f.add_block(None, 1.0);
     let memory = f.append(block, Op::Incoming(Reg::int(7)), Ty::I64, &[], 0);
     let size = MEMORY as u32;
-    let slot =
-        f.slots.push(SlotData { size, roots: None, home: Home::Frame, pinned: false, zeroed: true, observed: false });
-    let mut g = Generator { f, target, random: seed, block, weight: 1.0, memory, slot, variables: Vec::new() };
+    let slot = f.slots.push(SlotData {
+        size,
+        roots: None,
+        home: Home::Frame,
+        pinned: false,
+        zeroed: true,
+        observed: false,
+    });
+    let mut g = Generator {
+        f,
+        target,
+        random: seed,
+        block,
+        weight: 1.0,
+        memory,
+        slot,
+        variables: Vec::new(),
+    };
     for index in 0..6 + g.below(4) * g.below(16) {
         let value = g.load(TYPES[index % TYPES.len()]);
         g.variables.push(value);
@@ -55,7 +81,9 @@ impl Generator {
     fn bits(&mut self) -> u64 {
         self.random = self.random.wrapping_add(0x9E37_79B9_7F4A_7C15);
         let mixed = (self.random ^ self.random >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        (mixed ^ mixed >> 27).wrapping_mul(0x94D0_49BB_1331_11EB).rotate_left(32)
+        (mixed ^ mixed >> 27)
+            .wrapping_mul(0x94D0_49BB_1331_11EB)
+            .rotate_left(32)
     }
 
     fn below(&mut self, limit: usize) -> usize {
@@ -81,14 +109,35 @@ impl Generator {
         let signed = self.below(2) == 0;
         match self.f.ty(value) {
             Ty::I64 => value,
-            Ty::I32 => self.add(Op::Unary(Unary::Extend { bits: 32, signed }), Ty::I64, &[value]),
+            Ty::I32 => self.add(
+                Op::Unary(Unary::Extend { bits: 32, signed }),
+                Ty::I64,
+                &[value],
+            ),
             _ => self.add(Op::Unary(Unary::FloatToInt { signed }), Ty::I64, &[value]),
         }
     }
 
     fn constant(&mut self, ty: Ty) -> Value {
         let any = self.bits() as i64 >> self.below(64);
-        let value = self.pick(&[0, 0, 1, -1, 2, 3, 8, 9, 0x80, 0xFF, 0xFFFF, 0xFFFF_FFFF, i64::MIN, any, any, any]);
+        let value = self.pick(&[
+            0,
+            0,
+            1,
+            -1,
+            2,
+            3,
+            8,
+            9,
+            0x80,
+            0xFF,
+            0xFFFF,
+            0xFFFF_FFFF,
+            i64::MIN,
+            any,
+            any,
+            any,
+        ]);
         self.f.constant(
             ty,
             match ty {
@@ -103,26 +152,64 @@ impl Generator {
     fn place(&mut self) -> (Place, Vec<Value>) {
         let offset = self.below(64) as i32;
         let base = match self.below(4) {
-            0 => return (Place { base: Base::Slot(self.slot), offset }, vec![]),
+            0 => {
+                return (
+                    Place {
+                        base: Base::Slot(self.slot),
+                        offset,
+                    },
+                    vec![],
+                );
+            }
             1 => self.f.floating(Op::SlotAddress(self.slot, 8), Ty::I64),
             _ => self.memory,
         };
         let mut address = base;
         if !self.variables.is_empty() && self.below(2) == 0 {
-            let (index, shift) = (self.binary_const(Binary::And, self.variables[0], 7), self.below(4) as i64);
+            let (index, shift) = (
+                self.binary_const(Binary::And, self.variables[0], 7),
+                self.below(4) as i64,
+            );
             let index = self.word(index);
             let scaled = self.binary_const(Binary::Shl, index, shift);
-            let scaled = if self.below(2) == 0 { scaled } else { self.binary_const(Binary::Add, scaled, 16) };
+            let scaled = if self.below(2) == 0 {
+                scaled
+            } else {
+                self.binary_const(Binary::Add, scaled, 16)
+            };
             address = self.add(Op::Binary(Binary::Add), Ty::I64, &[base, scaled]);
         }
-        (Place { base: Base::Operand, offset }, vec![address])
+        (
+            Place {
+                base: Base::Operand,
+                offset,
+            },
+            vec![address],
+        )
     }
 
     fn access(&mut self, ty: Ty) -> (Access, Vec<Value>) {
-        let small = self.pick(&[MemTy::I8, MemTy::U8, MemTy::I16, MemTy::U16, MemTy::I32, MemTy::I32]);
+        let small = self.pick(&[
+            MemTy::I8,
+            MemTy::U8,
+            MemTy::I16,
+            MemTy::U16,
+            MemTy::I32,
+            MemTy::I32,
+        ]);
         let ((place, args), faults) = (self.place(), self.below(2) == 0);
         let ty = if ty == Ty::I32 { small } else { MemTy::of(ty) };
-        (Access { place, ty, faults, volatile: false, invariant: false, area: Area::Any }, args)
+        (
+            Access {
+                place,
+                ty,
+                faults,
+                volatile: false,
+                invariant: false,
+                area: Area::Any,
+            },
+            args,
+        )
     }
 
     fn load(&mut self, ty: Ty) -> Value {
@@ -132,13 +219,21 @@ impl Generator {
 
     fn comparison(&mut self, depth: u32) -> (Cond, [Value; 2]) {
         let ty = self.pick(&TYPES);
-        (self.pick(&CONDITIONS), [self.expression(ty, depth), self.expression(ty, depth)])
+        (
+            self.pick(&CONDITIONS),
+            [self.expression(ty, depth), self.expression(ty, depth)],
+        )
     }
 
     fn expression(&mut self, ty: Ty, depth: u32) -> Value {
         match self.below(if depth == 0 { 5 } else { 12 }) {
             0..=2 => {
-                let same: Vec<Value> = self.variables.iter().copied().filter(|&it| self.f.ty(it) == ty).collect();
+                let same: Vec<Value> = self
+                    .variables
+                    .iter()
+                    .copied()
+                    .filter(|&it| self.f.ty(it) == ty)
+                    .collect();
                 self.pick(&same)
             }
             3 => self.constant(ty),
@@ -159,9 +254,19 @@ impl Generator {
         let rounding = self.pick(&[Neg, Abs, Sqrt, Floor, Ceiling, RoundToZero, RoundToEven]);
         match self.below(8) {
             0 => self.unary(IntToFloat { signed }, ty, integer, depth),
-            1 => self.unary(FloatResize, ty, if ty == Ty::F32 { Ty::F64 } else { Ty::F32 }, depth),
+            1 => self.unary(
+                FloatResize,
+                ty,
+                if ty == Ty::F32 { Ty::F64 } else { Ty::F32 },
+                depth,
+            ),
             2 => self.unary(rounding, ty, ty, depth),
-            3 => self.unary(Bitcast, ty, if ty == Ty::F32 { Ty::I32 } else { Ty::I64 }, depth),
+            3 => self.unary(
+                Bitcast,
+                ty,
+                if ty == Ty::F32 { Ty::I32 } else { Ty::I64 },
+                depth,
+            ),
             4 if self.target.avx2 => {
                 let args = [(); 3].map(|()| self.expression(ty, depth));
                 self.add(Op::MulAdd, ty, &args)
@@ -176,11 +281,28 @@ impl Generator {
 
     fn integer_operation(&mut self, ty: Ty, depth: u32) -> Value {
         use {Binary::*, Unary::*};
-        let (signed, float, integer) =
-            (self.below(2) == 0, self.pick(&[Ty::F32, Ty::F64]), self.pick(&[Ty::I32, Ty::I64]));
-        let bits = self.pick(if ty == Ty::I32 { &[8, 16] } else { &[8, 16, 32, 32] });
+        let (signed, float, integer) = (
+            self.below(2) == 0,
+            self.pick(&[Ty::F32, Ty::F64]),
+            self.pick(&[Ty::I32, Ty::I64]),
+        );
+        let bits = self.pick(if ty == Ty::I32 {
+            &[8, 16]
+        } else {
+            &[8, 16, 32, 32]
+        });
         let counts = if self.target.avx2 { 7 } else { 5 };
-        let simple = self.pick(&[Neg, Not, Not, ByteSwap, PopCount, LeadingZeros, TrailingZeros][..counts]);
+        let simple = self.pick(
+            &[
+                Neg,
+                Not,
+                Not,
+                ByteSwap,
+                PopCount,
+                LeadingZeros,
+                TrailingZeros,
+            ][..counts],
+        );
         let (op, mut args) = match self.below(16) {
             0 => return self.unary(Extend { bits, signed }, ty, integer, depth),
             1 => return self.unary(FloatToInt { signed }, ty, float, depth),
@@ -202,11 +324,16 @@ impl Generator {
             8 => {
                 let [x, y] = [(); 2].map(|()| self.expression(ty, depth));
                 let y = self.binary_const(UShr, y, 9);
-                let (y, op) = (self.binary_const(Or, y, 1), self.pick(&[Div, Rem, UDiv, URem]));
+                let (y, op) = (
+                    self.binary_const(Or, y, 1),
+                    self.pick(&[Div, Rem, UDiv, URem]),
+                );
                 return self.add(Op::Binary(op), ty, &[x, y]);
             }
             _ => {
-                let op = self.pick(&[Add, Add, Add, Sub, Mul, And, And, Or, Xor, MulHigh, UMulHigh]);
+                let op = self.pick(&[
+                    Add, Add, Add, Sub, Mul, And, And, Or, Xor, MulHigh, UMulHigh,
+                ]);
                 (Op::Binary(op), vec![self.expression(ty, depth)])
             }
         };
@@ -216,12 +343,18 @@ impl Generator {
 
     fn call(&mut self) -> Value {
         let mut args: Vec<Value> = (0..8).map(|_| self.expression(Ty::I64, 0)).collect();
-        args.push(self.f.floating(Op::Address(crate::native::callee as *const () as u64), Ty::I64));
+        args.push(self.f.floating(
+            Op::Address(crate::native::callee as *const () as u64),
+            Ty::I64,
+        ));
         let registers = [7, 6, 2, 1, 8, 9].map(|number| ArgPlace::Reg(Reg::int(number)));
         let unmanaged = self.below(4) == 0;
         let call = self.f.calls.push(Call {
             callee: Callee::Operand,
-            args: registers.into_iter().chain([ArgPlace::Stack(0), ArgPlace::Stack(8)]).collect(),
+            args: registers
+                .into_iter()
+                .chain([ArgPlace::Stack(0), ArgPlace::Stack(8)])
+                .collect(),
             stack_structs: Vec::new(),
             stack_bytes: 16,
             results: [Reg::int(0)].into_iter().collect(),
@@ -256,8 +389,10 @@ impl Generator {
         let ((access, address), mut value) = (self.access(ty), self.expression(ty, 1));
         match self.below(5) {
             0 | 1 => {
-                let (old, op) =
-                    (self.add(Op::Load(access), ty, &address), self.pick(&[Binary::Add, Binary::Sub, Binary::Xor]));
+                let (old, op) = (
+                    self.add(Op::Load(access), ty, &address),
+                    self.pick(&[Binary::Add, Binary::Sub, Binary::Xor]),
+                );
                 value = self.add(Op::Binary(op), ty, &[old, value]);
             }
             2 => {
@@ -271,18 +406,37 @@ impl Generator {
             }
             _ => {}
         }
-        self.add(Op::Store(access, Barrier::None), Ty::Void, &[&[value], &address[..]].concat());
+        self.add(
+            Op::Store(access, Barrier::None),
+            Ty::Void,
+            &[&[value], &address[..]].concat(),
+        );
     }
 
     fn block_operation(&mut self) {
         let size = 1 + self.below(128) as u32;
-        let mut places =
-            [Base::Slot(self.slot), Base::Operand].map(|base| Place { base, offset: self.below(128) as i32 });
+        let mut places = [Base::Slot(self.slot), Base::Operand].map(|base| Place {
+            base,
+            offset: self.below(128) as i32,
+        });
         places.rotate_left(self.below(2));
         let [to, from] = places;
         match self.below(3) {
-            0 => self.add(Op::Zero { to, size }, Ty::Void, &[self.memory][..usize::from(to.base == Base::Operand)]),
-            _ => self.add(Op::Copy { to, from, size, gc: false }, Ty::Void, &[self.memory]),
+            0 => self.add(
+                Op::Zero { to, size },
+                Ty::Void,
+                &[self.memory][..usize::from(to.base == Base::Operand)],
+            ),
+            _ => self.add(
+                Op::Copy {
+                    to,
+                    from,
+                    size,
+                    gc: false,
+                },
+                Ty::Void,
+                &[self.memory],
+            ),
         };
     }
 
@@ -313,10 +467,14 @@ impl Generator {
             }
         }
         self.f.blocks[source].end = end;
-        (self.block, self.weight, self.variables) = (self.f.add_block(None, weight), weight, before.clone());
-        let changed: Vec<usize> =
-            (0..before.len()).filter(|&it| arrivals.iter().any(|arm| arm.2[it] != before[it])).collect();
-        changed.iter().for_each(|&it| self.variables[it] = self.f.add_param(self.block, self.f.ty(before[it])));
+        (self.block, self.weight, self.variables) =
+            (self.f.add_block(None, weight), weight, before.clone());
+        let changed: Vec<usize> = (0..before.len())
+            .filter(|&it| arrivals.iter().any(|arm| arm.2[it] != before[it]))
+            .collect();
+        changed.iter().for_each(|&it| {
+            self.variables[it] = self.f.add_param(self.block, self.f.ty(before[it]))
+        });
         for (block, index, values) in arrivals {
             let edge = &mut self.f.blocks[block].end.edges[index];
             (edge.target, edge.args) = (self.block, changed.iter().map(|&it| values[it]).collect());
@@ -325,16 +483,28 @@ impl Generator {
 
     fn repeat(&mut self, depth: u32) {
         let (head, weight) = (self.f.add_block(None, self.weight * 4.0), self.weight);
-        let carried: Vec<usize> = (0..self.variables.len()).filter(|_| self.below(3) != 0).collect();
-        let arguments =
-            |g: &Self, counter: Value| carried.iter().map(|&it| g.variables[it]).chain([counter]).collect::<Args>();
+        let carried: Vec<usize> = (0..self.variables.len())
+            .filter(|_| self.below(3) != 0)
+            .collect();
+        let arguments = |g: &Self, counter: Value| {
+            carried
+                .iter()
+                .map(|&it| g.variables[it])
+                .chain([counter])
+                .collect::<Args>()
+        };
         let (three, zero) = (self.f.constant(Ty::I32, 3), self.f.constant(Ty::I32, 0));
         self.f.blocks[self.block].end = Terminator::jump(head, &arguments(self, three));
-        carried.iter().for_each(|&it| self.variables[it] = self.f.add_param(head, self.f.ty(self.variables[it])));
+        carried.iter().for_each(|&it| {
+            self.variables[it] = self.f.add_param(head, self.f.ty(self.variables[it]))
+        });
         let counter = self.f.add_param(head, Ty::I32);
         (self.block, self.weight) = (head, weight * 4.0);
         self.statements(depth);
-        let (left, after) = (self.binary_const(Binary::Sub, counter, 1), self.f.add_block(None, weight));
+        let (left, after) = (
+            self.binary_const(Binary::Sub, counter, 1),
+            self.f.add_block(None, weight),
+        );
         let mut end = Terminator::branch(Cond::Gt, [left, zero], [head, after], 0.75);
         end.edges[0].args = arguments(self, left);
         self.f.blocks[self.block].end = end;

@@ -22,21 +22,36 @@ fn low(bits: u64, width: u32) -> u64 {
 }
 
 fn float(bits: u64, ty: Ty) -> f64 {
-    if ty == Ty::F32 { f64::from(f32::from_bits(bits as u32)) } else { f64::from_bits(bits) }
+    if ty == Ty::F32 {
+        f64::from(f32::from_bits(bits as u32))
+    } else {
+        f64::from_bits(bits)
+    }
 }
 
-/// A double is precise enough that rounding its sum, product, quotient or root again gives the single's own.
+/// A double is precise enough that rounding its sum, product, quotient or root again gives the
+/// single's own.
 fn from_float(value: f64, ty: Ty) -> u64 {
-    if ty == Ty::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() }
+    if ty == Ty::F32 {
+        u64::from((value as f32).to_bits())
+    } else {
+        value.to_bits()
+    }
 }
 
 pub fn run(f: &Function, memory: &mut [u8]) -> u64 {
-    let mut machine = Machine { f, values: HashMap::new(), memory: [memory, &[0; MEMORY][..]].concat() };
+    let mut machine = Machine {
+        f,
+        values: HashMap::new(),
+        memory: [memory, &[0; MEMORY][..]].concat(),
+    };
     let mut block = f.entry();
     loop {
         for &value in &f.blocks[block].insts {
             let bits = machine.evaluate(value);
-            machine.values.insert(value, low(bits, 8 * f.ty(value).size().max(4)));
+            machine
+                .values
+                .insert(value, low(bits, 8 * f.ty(value).size().max(4)));
         }
         let end = &f.blocks[block].end;
         let edge = &end.edges.get(match end.exit {
@@ -50,7 +65,9 @@ pub fn run(f: &Function, memory: &mut [u8]) -> u64 {
         };
         let passed: Vec<u64> = edge.args.iter().map(|&arg| machine.get(arg)).collect();
         block = edge.target;
-        machine.values.extend(f.blocks[block].params.iter().copied().zip(passed));
+        machine
+            .values
+            .extend(f.blocks[block].params.iter().copied().zip(passed));
     }
 }
 
@@ -85,18 +102,28 @@ impl Machine<'_> {
     fn load(&self, at: usize, ty: MemTy) -> u64 {
         let bits = u64::from_le_bytes(self.memory[at..at + 8].try_into().unwrap());
         let width = 8 * ty.size();
-        if matches!(ty, MemTy::I8 | MemTy::I16) { sign_extend(bits, width) as u64 } else { low(bits, width) }
+        if matches!(ty, MemTy::I8 | MemTy::I16) {
+            sign_extend(bits, width) as u64
+        } else {
+            low(bits, width)
+        }
     }
 
     fn store(&mut self, at: usize, ty: MemTy, bits: u64) {
-        self.memory[at..][..ty.size() as usize].copy_from_slice(&bits.to_le_bytes()[..ty.size() as usize]);
+        self.memory[at..][..ty.size() as usize]
+            .copy_from_slice(&bits.to_le_bytes()[..ty.size() as usize]);
     }
 
     fn evaluate(&mut self, value: Value) -> u64 {
         let inst = &self.f.insts[value];
         let args: Vec<u64> = inst.args.iter().map(|&arg| self.get(arg)).collect();
         let address = |place: Place| {
-            place.offset as usize + if place.base == Base::Operand { args[args.len() - 1] as usize } else { MEMORY }
+            place.offset as usize
+                + if place.base == Base::Operand {
+                    args[args.len() - 1] as usize
+                } else {
+                    MEMORY
+                }
         };
         match inst.op {
             Op::Incoming(_) => {}
@@ -110,14 +137,22 @@ impl Machine<'_> {
             Op::MulAdd => {
                 let [x, y, z] = [0, 1, 2].map(|index| float(args[index], inst.ty));
                 let single = f64::from((x as f32).mul_add(y as f32, z as f32));
-                return from_float(if inst.ty == Ty::F32 { single } else { x.mul_add(y, z) }, inst.ty);
+                return from_float(
+                    if inst.ty == Ty::F32 {
+                        single
+                    } else {
+                        x.mul_add(y, z)
+                    },
+                    inst.ty,
+                );
             }
             Op::Compare(cond) => return u64::from(self.holds(cond, &inst.args)),
             Op::Select(cond) => return args[if self.holds(cond, &inst.args) { 2 } else { 3 }],
             Op::Load(access) => return self.load(address(access.place), access.ty),
             Op::Store(access, _) => self.store(address(access.place), access.ty, args[0]),
             Op::Copy { to, from, size, .. } => {
-                self.memory.copy_within(address(from)..address(from) + size as usize, address(to));
+                self.memory
+                    .copy_within(address(from)..address(from) + size as usize, address(to));
             }
             Op::Zero { to, size } => self.memory[address(to)..][..size as usize].fill(0),
             Op::Atomic(atomic, ty) => {
@@ -145,19 +180,40 @@ fn unary(op: Unary, x: u64, from: Ty, ty: Ty) -> u64 {
         Unary::Neg if ty.is_int() => return x.wrapping_neg(),
         Unary::Not => return !x,
         Unary::Extend { bits, signed: true } => return sign_extend(x, bits.into()) as u64,
-        Unary::Extend { bits, signed: false } => return low(x, bits.into()),
+        Unary::Extend {
+            bits,
+            signed: false,
+        } => return low(x, bits.into()),
         Unary::Truncate | Unary::Retype | Unary::Bitcast => return x,
         Unary::ByteSwap => return x.swap_bytes() >> (64 - width),
         Unary::PopCount => return x.count_ones().into(),
         Unary::LeadingZeros => return (x.leading_zeros() - (64 - width)).into(),
         Unary::TrailingZeros => return x.trailing_zeros().min(width).into(),
         Unary::FloatToInt { signed: true } => {
-            return if ty == Ty::I32 { real as i32 as u64 } else { real as i64 as u64 };
+            return if ty == Ty::I32 {
+                real as i32 as u64
+            } else {
+                real as i64 as u64
+            };
         }
-        Unary::FloatToInt { signed: false } => return if ty == Ty::I32 { (real as u32).into() } else { real as u64 },
+        Unary::FloatToInt { signed: false } => {
+            return if ty == Ty::I32 {
+                (real as u32).into()
+            } else {
+                real as u64
+            };
+        }
         Unary::IntToFloat { signed } => {
-            let exact = if signed { i128::from(sign_extend(x, width)) } else { i128::from(x) };
-            if ty == Ty::F32 { f64::from(exact as f32) } else { exact as f64 }
+            let exact = if signed {
+                i128::from(sign_extend(x, width))
+            } else {
+                i128::from(x)
+            };
+            if ty == Ty::F32 {
+                f64::from(exact as f32)
+            } else {
+                exact as f64
+            }
         }
         Unary::Neg => -real,
         Unary::FloatResize => real,
@@ -183,7 +239,11 @@ fn binary(op: Binary, x: u64, y: u64, ty: Ty) -> u64 {
         return from_float(result, ty);
     }
     let width = 8 * ty.size();
-    let (signed_x, signed_y, count) = (sign_extend(x, width), sign_extend(y, width), y as u32 % width);
+    let (signed_x, signed_y, count) = (
+        sign_extend(x, width),
+        sign_extend(y, width),
+        y as u32 % width,
+    );
     match op {
         Binary::Add => x.wrapping_add(y),
         Binary::Sub => x.wrapping_sub(y),

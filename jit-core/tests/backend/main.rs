@@ -1,4 +1,5 @@
-//! Runs the x64 back end's code for random IR on this machine, and compares it with an interpreter of the IR.
+//! Runs the x64 back end's code for random IR on this machine, and compares it with an interpreter
+//! of the IR.
 
 #![cfg(target_arch = "x86_64")]
 
@@ -13,17 +14,32 @@ use jit_core::target::{Arch, Target};
 fn agrees_with_the_interpreter(allocator: Allocator) {
     let count = std::env::var("BACKEND_FUNCTIONS").map_or(1500, |count| count.parse().unwrap());
     for seed in 0..count {
-        let modern = seed % 4 != 0 && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
-        let target = Target { arch: Arch::X64, sse42: true, avx: modern, avx2: modern, atomics: false };
+        let modern =
+            seed % 4 != 0 && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
+        let target = Target {
+            arch: Arch::X64,
+            sse42: true,
+            avx: modern,
+            avx2: modern,
+            atomics: false,
+        };
         let function = generate::function(seed, target);
         ir::verify(&function).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{function}"));
         let code = backend::compile_with(allocator, &function, target, &native::Helpers);
-        let input: Vec<u8> =
-            (0..generate::MEMORY as u64).map(|at| ((at * at + seed).wrapping_mul(0x9E37_79B9) >> 9) as u8).collect();
+        let input: Vec<u8> = (0..generate::MEMORY as u64)
+            .map(|at| ((at * at + seed).wrapping_mul(0x9E37_79B9) >> 9) as u8)
+            .collect();
         let (mut expected, mut actual) = (input.clone(), input);
-        let results = (interpret::run(&function, &mut expected), native::run(&code, &mut actual));
+        let results = (
+            interpret::run(&function, &mut expected),
+            native::run(&code, &mut actual),
+        );
         let listing = || backend::listing(&code, Arch::X64, &|_| None);
-        assert!(results.0 == results.1 && expected == actual, "seed {seed}: {results:x?}\n{function}\n{}", listing());
+        assert!(
+            results.0 == results.1 && expected == actual,
+            "seed {seed}: {results:x?}\n{function}\n{}",
+            listing()
+        );
     }
 }
 

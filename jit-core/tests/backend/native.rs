@@ -24,10 +24,13 @@ extern "C" fn probe() {
 }
 
 pub fn mix(arguments: [u64; 8]) -> u64 {
-    arguments.into_iter().fold(7, |sum, next| sum.rotate_left(9).wrapping_mul(31) ^ next)
+    arguments
+        .into_iter()
+        .fold(7, |sum, next| sum.rotate_left(9).wrapping_mul(31) ^ next)
 }
 
-/// What the generated functions call. It takes two arguments on the stack, and destroys every volatile register.
+/// What the generated functions call. It takes two arguments on the stack, and destroys every
+/// volatile register.
 pub extern "C" fn callee(a: u64, b: u64, c: u64, d: u64, e: u64, f: u64, g: u64, h: u64) -> u64 {
     // SAFETY: it writes only registers that it declares.
     unsafe {
@@ -51,19 +54,26 @@ pub fn run(code: &MachineCode, memory: &mut [u8]) -> u64 {
     image.resize(data, 0xCC);
     image.extend(&code.data);
     for relocation in &code.relocations {
-        let RelocationTarget::Data(offset) = relocation.target else { panic!("{relocation:?}") };
-        let displacement = (data as u32 + offset) as i32 + relocation.delta - (relocation.offset as i32 + 4);
+        let RelocationTarget::Data(offset) = relocation.target else {
+            panic!("{relocation:?}")
+        };
+        let displacement =
+            (data as u32 + offset) as i32 + relocation.delta - (relocation.offset as i32 + 4);
         image[relocation.offset as usize..][..4].copy_from_slice(&displacement.to_le_bytes());
     }
-    let (access, kind) =
-        (libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    // SAFETY: the mapping is new and holds the image, whose function takes a pointer to the memory and stays within it.
+    let (access, kind) = (
+        libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC,
+        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
+    );
+    // SAFETY: the mapping is new and holds the image, whose function takes a pointer to the memory
+    // and stays within it.
     unsafe {
         let mapping = libc::mmap(std::ptr::null_mut(), image.len(), access, kind, -1, 0);
         assert_ne!(mapping, libc::MAP_FAILED);
         std::ptr::copy_nonoverlapping(image.as_ptr(), mapping.cast(), image.len());
-        let result =
-            std::mem::transmute::<*mut libc::c_void, extern "C" fn(*mut u8) -> u64>(mapping)(memory.as_mut_ptr());
+        let result = std::mem::transmute::<*mut libc::c_void, extern "C" fn(*mut u8) -> u64>(
+            mapping,
+        )(memory.as_mut_ptr());
         libc::munmap(mapping, image.len());
         result
     }

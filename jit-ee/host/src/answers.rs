@@ -1,6 +1,7 @@
 //! A record with an index: finds a question's answers, and adds new ones.
 //!
-//! This is on the path of every call, so it allocates nothing per call, and its buffers are reused between compiles.
+//! This is on the path of every call, so it allocates nothing per call, and its buffers are reused
+//! between compiles.
 
 use hashbrown::HashTable;
 use jit_ee::record::{Arena, Record};
@@ -75,7 +76,12 @@ impl Answers {
         };
         for entry in record.entries() {
             let hash = FxBuildHasher.hash_one(entry.key);
-            self.link(self.find_in(&record, entry.key, hash), hash, span(entry.key), span(entry.answer));
+            self.link(
+                self.find_in(&record, entry.key, hash),
+                hash,
+                span(entry.key),
+                span(entry.answer),
+            );
         }
         if !record.0.is_empty() {
             self.record = record;
@@ -84,7 +90,9 @@ impl Answers {
 
     /// Lets another JIT hear each question's answers from the first.
     pub(crate) fn rewind(&mut self) {
-        self.questions.iter_mut().for_each(|question| question.cursor = question.first);
+        self.questions
+            .iter_mut()
+            .for_each(|question| question.cursor = question.first);
     }
 
     #[inline]
@@ -96,12 +104,18 @@ impl Answers {
     /// Looks up `self.key`.
     #[inline]
     pub(crate) fn find(&self) -> Option<QuestionId> {
-        self.find_in(&self.record, &self.key, FxBuildHasher.hash_one(self.key.as_slice()))
+        self.find_in(
+            &self.record,
+            &self.key,
+            FxBuildHasher.hash_one(self.key.as_slice()),
+        )
     }
 
     /// The first answer to a key.
     pub fn get(&self, key: &[u8]) -> Option<&[u8]> {
-        let question = &self.questions[self.find_in(&self.record, key, FxBuildHasher.hash_one(key))?.0 as usize];
+        let question = &self.questions[self
+            .find_in(&self.record, key, FxBuildHasher.hash_one(key))?
+            .0 as usize];
         Some(&self.record.0[self.links[question.first as usize].answer.range()])
     }
 
@@ -147,10 +161,21 @@ impl Answers {
         let end = self.record.0.len() as u32;
         let split = end - self.answer.len() as u32;
         let hash = FxBuildHasher.hash_one(self.key.as_slice());
-        self.link(found, hash, Span(split - self.key.len() as u32, split), Span(split, end))
+        self.link(
+            found,
+            hash,
+            Span(split - self.key.len() as u32, split),
+            Span(split, end),
+        )
     }
 
-    fn link(&mut self, found: Option<QuestionId>, hash: u64, key: Span, answer: Span) -> QuestionId {
+    fn link(
+        &mut self,
+        found: Option<QuestionId>,
+        hash: u64,
+        key: Span,
+        answer: Span,
+    ) -> QuestionId {
         let link = self.links.len() as u32;
         self.links.push(Link { answer, next: link });
         if let Some(id) = found {
@@ -160,8 +185,16 @@ impl Answers {
             return id;
         }
         let id = self.questions.len() as u32;
-        self.questions.push(Question { hash, key, first: link, last: link, cursor: link, repeats: 0 });
-        self.index.insert_unique(hash, id, |&index| self.questions[index as usize].hash);
+        self.questions.push(Question {
+            hash,
+            key,
+            first: link,
+            last: link,
+            cursor: link,
+            repeats: 0,
+        });
+        self.index
+            .insert_unique(hash, id, |&index| self.questions[index as usize].hash);
         QuestionId(id)
     }
 
@@ -177,7 +210,10 @@ mod tests {
 
     #[test]
     fn changing_answers_replay_in_order_and_the_last_repeats() {
-        let mut answers = Answers { key: vec![7], ..Answers::default() };
+        let mut answers = Answers {
+            key: vec![7],
+            ..Answers::default()
+        };
         for heard in [1, 1, 2, 1, 3, 3, 3] {
             answers.answer = vec![heard];
             answers.add(answers.find());
@@ -185,6 +221,9 @@ mod tests {
         assert_eq!(answers.record().entries().count(), 5);
         answers.reset(answers.record().clone());
         let id = answers.find().unwrap();
-        assert_eq!([(); 8].map(|()| answers.next(id).0[0]), [1, 1, 2, 1, 3, 3, 3, 3]);
+        assert_eq!(
+            [(); 8].map(|()| answers.next(id).0[0]),
+            [1, 1, 2, 1, 3, 3, 3, 3]
+        );
     }
 }

@@ -26,7 +26,9 @@ pub(crate) unsafe fn c_text(text: u64) -> String {
         String::new()
     } else {
         // SAFETY: the caller's promise.
-        unsafe { CStr::from_ptr(text as *const c_char) }.to_string_lossy().into_owned()
+        unsafe { CStr::from_ptr(text as *const c_char) }
+            .to_string_lossy()
+            .into_owned()
     }
 }
 
@@ -36,12 +38,21 @@ pub(crate) unsafe fn c_text(text: u64) -> String {
 /// `args` are those of that call.
 pub unsafe fn metadata_value(args: &Args) -> (String, Metadata) {
     // SAFETY: the caller's promise.
-    let (key, bytes) = unsafe { (c_text(args[0]), c_slice(args[1] as *const u8, args[2] as usize)) };
-    let is_text = ["Reason", "Detail", "Name"].iter().any(|ending| key.ends_with(ending));
+    let (key, bytes) = unsafe {
+        (
+            c_text(args[0]),
+            c_slice(args[1] as *const u8, args[2] as usize),
+        )
+    };
+    let is_text = ["Reason", "Detail", "Name"]
+        .iter()
+        .any(|ending| key.ends_with(ending));
     let value = match (<[u8; 4]>::try_from(bytes), <[u8; 8]>::try_from(bytes)) {
         (Ok(four), _) if !is_text => Metadata::Number(i32::from_le_bytes(four).into()),
         // The one floating-point metric of a checked RyuJIT.
-        (_, Ok(eight)) if key == "PerfScore" => Metadata::Number(f64::from_le_bytes(eight).round() as i64),
+        (_, Ok(eight)) if key == "PerfScore" => {
+            Metadata::Number(f64::from_le_bytes(eight).round() as i64)
+        }
         (_, Ok(eight)) if !is_text => Metadata::Number(i64::from_le_bytes(eight)),
         _ => Metadata::Text(String::from_utf8_lossy(bytes).into_owned()),
     };
@@ -63,7 +74,10 @@ impl Capture {
         let block = block.wrapping_add(block.align_offset(64));
         let place = |offset: usize, size: u32| match size {
             0 => (Address::NULL, std::ptr::null_mut()),
-            _ => (Address(CODE_ADDRESS + offset as u64), block.wrapping_add(offset)),
+            _ => (
+                Address(CODE_ADDRESS + offset as u64),
+                block.wrapping_add(offset),
+            ),
         };
         (request.hot_code_block, request.hot_code_block_rw) = place(0, 1);
         (request.cold_code_block, request.cold_code_block_rw) =
@@ -76,19 +90,24 @@ impl Capture {
     /// # Safety
     /// The blocks are writable, and stay valid until [`Capture::finish`].
     pub(crate) unsafe fn allocated(&mut self, memory: AllocMemArgs) {
-        for (block, size) in
-            [(memory.hot_code_block_rw, memory.hot_code_size), (memory.ro_data_block_rw, memory.ro_data_size)]
-        {
+        for (block, size) in [
+            (memory.hot_code_block_rw, memory.hot_code_size),
+            (memory.ro_data_block_rw, memory.ro_data_size),
+        ] {
             if !block.is_null() {
                 // SAFETY: the caller's promise.
                 unsafe { block.write_bytes(0, size as usize) };
             }
         }
         self.memory = memory;
-        // A JIT that starts over, as RyuJIT does in MinOpts after an internal error, allocates again.
+        // A JIT that starts over, as RyuJIT does in MinOpts after an internal error, allocates
+        // again.
         let outputs = &mut self.compiled.outputs;
-        *outputs =
-            Outputs { probes: std::mem::take(&mut outputs.probes), alignment: memory.flag, ..Outputs::default() };
+        *outputs = Outputs {
+            probes: std::mem::take(&mut outputs.probes),
+            alignment: memory.flag,
+            ..Outputs::default()
+        };
     }
 
     pub(crate) fn allocated_gc(&mut self, block: *const u8, size: usize) {
@@ -98,12 +117,21 @@ impl Capture {
     /// The section and offset of an address in this method. An address just past the code is in it.
     fn locate(&self, address: u64) -> Option<(Section, u32)> {
         let memory = &self.memory;
-        let within =
-            |block: Address, size: u64| address.checked_sub(block.0).filter(|&at| at < size).map(|at| at as u32);
-        let data = within(memory.ro_data_block, memory.ro_data_size.into()).map(|at| (Section::Data, at));
-        let cold = within(memory.cold_code_block, memory.cold_code_size.into()).map(|at| at + memory.hot_code_size);
+        let within = |block: Address, size: u64| {
+            address
+                .checked_sub(block.0)
+                .filter(|&at| at < size)
+                .map(|at| at as u32)
+        };
+        let data =
+            within(memory.ro_data_block, memory.ro_data_size.into()).map(|at| (Section::Data, at));
+        let cold = within(memory.cold_code_block, memory.cold_code_size.into())
+            .map(|at| at + memory.hot_code_size);
         data.or(cold
-            .or(within(memory.hot_code_block, u64::from(memory.hot_code_size) + 1))
+            .or(within(
+                memory.hot_code_block,
+                u64::from(memory.hot_code_size) + 1,
+            ))
             .map(|at| (Section::Code, at)))
     }
 
@@ -116,19 +144,31 @@ impl Capture {
         // SAFETY: the caller's promise.
         unsafe {
             if call == Call::recordRelocation {
-                let Some((section, offset)) = self.locate(args[0]) else { return };
+                let Some((section, offset)) = self.locate(args[0]) else {
+                    return;
+                };
                 let target = match self.locate(args[2]) {
                     Some((Section::Code, at)) => RelocTarget::Code(at),
                     Some((Section::Data, at)) => RelocTarget::Data(at),
                     None => RelocTarget::External(args[2]),
                 };
                 let (kind, addend) = (RelocKind::from_word(args[3]), args[4] as i32);
-                return self.compiled.outputs.relocations.push(Relocation { section, offset, kind, addend, target });
+                return self.compiled.outputs.relocations.push(Relocation {
+                    section,
+                    offset,
+                    kind,
+                    addend,
+                    target,
+                });
             }
             let outputs = &mut self.compiled.outputs;
             match call {
                 Call::allocUnwindInfo => {
-                    let base = if args[1] == 0 { 0 } else { self.memory.hot_code_size };
+                    let base = if args[1] == 0 {
+                        0
+                    } else {
+                        self.memory.hot_code_size
+                    };
                     outputs.unwind.push(Unwind {
                         kind: FuncKind::from_word(args[6]),
                         start: base + args[2] as u32,
@@ -142,53 +182,91 @@ impl Capture {
                         *clause = *(args[1] as *const EhClause);
                     }
                 }
-                Call::setBoundaries => outputs.boundaries = c_slice(args[2] as *const _, count(1)).to_vec(),
+                Call::setBoundaries => {
+                    outputs.boundaries = c_slice(args[2] as *const _, count(1)).to_vec()
+                }
                 Call::setVars => {
-                    outputs.variables = c_slice(args[2] as *const _, count(1)).iter().map(variable).collect()
+                    outputs.variables = c_slice(args[2] as *const _, count(1))
+                        .iter()
+                        .map(variable)
+                        .collect()
                 }
                 Call::reportRichMappings => {
                     outputs.inline_tree = c_slice(args[0] as *const _, count(1)).to_vec();
                     outputs.rich_mappings = c_slice(args[2] as *const _, count(3)).to_vec();
                     // RyuJIT leaves the root's offset unwritten.
-                    outputs.inline_tree.iter_mut().take(1).for_each(|root| root.il_offset = 0);
+                    outputs
+                        .inline_tree
+                        .iter_mut()
+                        .take(1)
+                        .for_each(|root| root.il_offset = 0);
                 }
                 Call::setPatchpointInfo | Call::setPatchpointInfo_9 => {
                     let info = args[0] as *const u8;
-                    outputs.patchpoints = c_slice(info, patchpoint_info_size(info, version)).to_vec();
+                    outputs.patchpoints =
+                        c_slice(info, patchpoint_info_size(info, version)).to_vec();
                 }
                 _ => {}
             }
         }
     }
 
-    /// Reads the code and data, now that they are written. `aliases` are pairs of an address and its stand-in.
+    /// Reads the code and data, now that they are written. `aliases` are pairs of an address and
+    /// its stand-in.
     ///
     /// # Safety
     /// The memory given to the JIT is still valid.
     pub(crate) unsafe fn finish(&mut self, target: Target, size: u32, aliases: &[(u64, u64)]) {
         let (memory, outputs) = (&self.memory, &mut self.compiled.outputs);
         outputs.target = target;
-        let hot = if memory.cold_code_size == 0 { size.min(memory.hot_code_size) } else { memory.hot_code_size };
+        let hot = if memory.cold_code_size == 0 {
+            size.min(memory.hot_code_size)
+        } else {
+            memory.hot_code_size
+        };
         // SAFETY: the caller's promise.
         unsafe {
             let cold = c_slice(memory.cold_code_block_rw, memory.cold_code_size as usize);
             outputs.code = [c_slice(memory.hot_code_block_rw, hot as usize), cold].concat();
             outputs.data = c_slice(memory.ro_data_block_rw, memory.ro_data_size as usize).to_vec();
-            outputs.gc = self.gc.map(|(block, size)| c_slice(block, size).to_vec()).unwrap_or_default();
+            outputs.gc = self
+                .gc
+                .map(|(block, size)| c_slice(block, size).to_vec())
+                .unwrap_or_default();
         }
-        outputs.relocations.sort_by_key(|relocation| (relocation.section, relocation.offset));
+        outputs
+            .relocations
+            .sort_by_key(|relocation| (relocation.section, relocation.offset));
         for relocation in &mut outputs.relocations {
-            let bytes = if relocation.section == Section::Code { &mut outputs.code } else { &mut outputs.data };
+            let bytes = if relocation.section == Section::Code {
+                &mut outputs.code
+            } else {
+                &mut outputs.data
+            };
             let field = bytes.iter_mut().skip(relocation.offset as usize);
-            field.zip(field_mask(relocation.kind).to_le_bytes()).for_each(|(byte, mask)| *byte &= !mask);
-            if let Some(alias) = aliases.iter().find(|alias| relocation.target == RelocTarget::External(alias.0)) {
+            field
+                .zip(field_mask(relocation.kind).to_le_bytes())
+                .for_each(|(byte, mask)| *byte &= !mask);
+            if let Some(alias) = aliases
+                .iter()
+                .find(|alias| relocation.target == RelocTarget::External(alias.0))
+            {
                 relocation.target = RelocTarget::External(alias.1);
             }
         }
         // A cell may also be loaded as an immediate.
-        for start in 0..if aliases.is_empty() { 0 } else { outputs.code.len().saturating_sub(7) } {
-            let immediate = outputs.code[start..].first_chunk_mut::<8>().expect("eight bytes remain");
-            if let Some(alias) = aliases.iter().find(|alias| alias.0.to_le_bytes() == *immediate) {
+        for start in 0..if aliases.is_empty() {
+            0
+        } else {
+            outputs.code.len().saturating_sub(7)
+        } {
+            let immediate = outputs.code[start..]
+                .first_chunk_mut::<8>()
+                .expect("eight bytes remain");
+            if let Some(alias) = aliases
+                .iter()
+                .find(|alias| alias.0.to_le_bytes() == *immediate)
+            {
                 *immediate = alias.1.to_le_bytes();
             }
         }
@@ -208,7 +286,11 @@ fn field_mask(kind: RelocKind) -> u64 {
 
 fn variable(info: &NativeVarInfo) -> Variable {
     let used = match info.location_type {
-        VarLocType::REG | VarLocType::REG_BYREF | VarLocType::REG_FP | VarLocType::FPSTK | VarLocType::FIXED_VA => 1,
+        VarLocType::REG
+        | VarLocType::REG_BYREF
+        | VarLocType::REG_FP
+        | VarLocType::FPSTK
+        | VarLocType::FIXED_VA => 1,
         VarLocType::STK | VarLocType::STK_BYREF | VarLocType::REG_REG | VarLocType::STK2 => 2,
         VarLocType::REG_STK | VarLocType::STK_REG => 3,
         _ => 0,
@@ -218,6 +300,12 @@ fn variable(info: &NativeVarInfo) -> Variable {
         end: info.end_offset,
         number: info.var_number as i32,
         location_type: info.location_type,
-        location: std::array::from_fn(|index| if index < used { info.location[index] as i32 } else { 0 }),
+        location: std::array::from_fn(|index| {
+            if index < used {
+                info.location[index] as i32
+            } else {
+                0
+            }
+        }),
     }
 }

@@ -1,9 +1,9 @@
 //! Display names, for a JIT that prints a listing during replay.
 //!
-//! RyuJIT builds a name from many small questions, inside `runWithSPMIErrorTrap`, and asks for less each time that
-//! fails. A record holds finished names instead. So the attempts that start with `getMethodClass` are made to fail,
-//! and the last resort, `printMethodName` alone, gets the whole name. Matching a `JitDisasm` pattern starts without
-//! that call, and gets the parts.
+//! RyuJIT builds a name from many small questions, inside `runWithSPMIErrorTrap`, and asks for less
+//! each time that fails. A record holds finished names instead. So the attempts that start with
+//! `getMethodClass` are made to fail, and the last resort, `printMethodName` alone, gets the whole
+//! name. Matching a `JitDisasm` pattern starts without that call, and gets the parts.
 
 use jit_ee::calls::Args;
 use jit_ee::record::Record;
@@ -28,16 +28,30 @@ fn generic_name(name: &str) -> &str {
 }
 
 impl DisplayNames {
-    pub(crate) fn new(record: &Record, version: Version, root: MethodHandle, root_name: &str) -> Self {
-        let mut names: FxHashMap<_, _> = record.symbols(version).into_iter().map(|s| (s.address, s.name)).collect();
+    pub(crate) fn new(
+        record: &Record,
+        version: Version,
+        root: MethodHandle,
+        root_name: &str,
+    ) -> Self {
+        let mut names: FxHashMap<_, _> = record
+            .symbols(version)
+            .into_iter()
+            .map(|s| (s.address, s.name))
+            .collect();
         names.insert(root.0, root_name.to_owned());
-        DisplayNames { names, wants_whole_name: false }
+        DisplayNames {
+            names,
+            wants_whole_name: false,
+        }
     }
 
     /// # Safety
     /// `args` are valid as `call` requires.
     pub(crate) unsafe fn answer(&mut self, call: Call, args: &Args) -> Display {
-        let Some(name) = self.names.get(&args[0]) else { return Display::Pass };
+        let Some(name) = self.names.get(&args[0]) else {
+            return Display::Pass;
+        };
         let text = match call {
             Call::getMethodClass => {
                 self.wants_whole_name = true;

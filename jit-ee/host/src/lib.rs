@@ -1,7 +1,9 @@
-//! Playing the runtime's part towards a JIT: loading it, giving it options, answering it and capturing its output.
+//! Playing the runtime's part towards a JIT: loading it, giving it options, answering it and
+//! capturing its output.
 //!
-//! Recording, shadowing and replaying are one piece of code, the [`Session`], in three [`Role`]s. That is what keeps
-//! a replay equal to the live compile. This crate knows nothing of files or processes.
+//! Recording, shadowing and replaying are one piece of code, the [`Session`], in three [`Role`]s.
+//! That is what keeps a replay equal to the live compile. This crate knows nothing of files or
+//! processes.
 
 mod answers;
 mod capture;

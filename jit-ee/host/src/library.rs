@@ -2,7 +2,10 @@
 
 use crate::{Host, Options, parse_option};
 use anyhow::{Context, Result, anyhow, bail};
-use jit_ee::{Address, GetJitFn, Guid, JitCompiler, JitInfo, JitResult, JitStartupFn, MethodInfo, OS_UNIX, Version};
+use jit_ee::{
+    Address, GetJitFn, Guid, JitCompiler, JitInfo, JitResult, JitStartupFn, MethodInfo, OS_UNIX,
+    Version,
+};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
@@ -34,7 +37,10 @@ impl FromStr for JitSpec {
         let mut parts: Vec<String> = Vec::new();
         for piece in text.split(',') {
             match parts.last_mut() {
-                Some(last) if parse_option(piece).is_err() && !matches!(last.as_str(), "core" | "live") => {
+                Some(last)
+                    if parse_option(piece).is_err()
+                        && !matches!(last.as_str(), "core" | "live") =>
+                {
                     *last = format!("{last},{piece}");
                 }
                 _ => parts.push(piece.to_owned()),
@@ -46,7 +52,13 @@ impl FromStr for JitSpec {
             "" => bail!("a JIT is `core`, `live` or the path of a library"),
             path => JitName::Path(path.into()),
         };
-        Ok(JitSpec { name, options: parts[1..].iter().map(|part| parse_option(part)).collect::<Result<_>>()? })
+        Ok(JitSpec {
+            name,
+            options: parts[1..]
+                .iter()
+                .map(|part| parse_option(part))
+                .collect::<Result<_>>()?,
+        })
     }
 }
 
@@ -57,7 +69,9 @@ impl fmt::Display for JitSpec {
             JitName::Live => f.write_str("live")?,
             JitName::Path(path) => write!(f, "{}", path.display())?,
         }
-        self.options.iter().try_for_each(|(name, value)| write!(f, ",{name}={value}"))
+        self.options
+            .iter()
+            .try_for_each(|(name, value)| write!(f, ",{name}={value}"))
     }
 }
 
@@ -73,18 +87,35 @@ pub struct JitIdentity {
 
 impl JitIdentity {
     pub fn of(path: &Path) -> Result<JitIdentity> {
-        let bytes = fs::read(path).with_context(|| format!("cannot read the JIT {}", path.display()))?;
+        let bytes =
+            fs::read(path).with_context(|| format!("cannot read the JIT {}", path.display()))?;
         let needle = b"DeclineReason";
         // SAFETY: both ranges are live slices.
-        let found = unsafe { libc::memmem(bytes.as_ptr().cast(), bytes.len(), needle.as_ptr().cast(), needle.len()) };
-        let content = *blake3::hash(&bytes).as_bytes().first_chunk().expect("a hash has 32 bytes");
-        Ok(JitIdentity { path: std::path::absolute(path)?, content, is_core: !found.is_null() })
+        let found = unsafe {
+            libc::memmem(
+                bytes.as_ptr().cast(),
+                bytes.len(),
+                needle.as_ptr().cast(),
+                needle.len(),
+            )
+        };
+        let content = *blake3::hash(&bytes)
+            .as_bytes()
+            .first_chunk()
+            .expect("a hash has 32 bytes");
+        Ok(JitIdentity {
+            path: std::path::absolute(path)?,
+            content,
+            is_core: !found.is_null(),
+        })
     }
 }
 
 /// `.NET 8 (guid), ...`, for messages.
 pub fn supported_versions() -> String {
-    Version::ALL.map(|version| format!("{version} ({})", version.guid())).join(", ")
+    Version::ALL
+        .map(|version| format!("{version} ({})", version.guid()))
+        .join(", ")
 }
 
 /// A started JIT. It is never unloaded.
@@ -100,7 +131,8 @@ unsafe impl Send for Jit {}
 unsafe impl Sync for Jit {}
 
 impl Jit {
-    /// Loads and starts a library. Loading one file twice gives one instance: see [`Jit::load_copy`].
+    /// Loads and starts a library. Loading one file twice gives one instance: see
+    /// [`Jit::load_copy`].
     ///
     /// # Safety
     /// This runs the library's code.
@@ -109,8 +141,12 @@ impl Jit {
         // SAFETY: the caller's promise; the two exports have these types in every version.
         unsafe {
             let library = Library::open(Some(path), RTLD_NOW | RTLD_LOCAL).map_err(|error| {
-                let why = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
-                not_a_jit(why.trim_start_matches(&format!("{}: ", path.display())).to_owned())
+                let why = std::error::Error::source(&error)
+                    .map_or(error.to_string(), ToString::to_string);
+                not_a_jit(
+                    why.trim_start_matches(&format!("{}: ", path.display()))
+                        .to_owned(),
+                )
             })?;
             let missing = |_| not_a_jit("it does not export jitStartup and getJit".into());
             let startup = *library.get::<JitStartupFn>("jitStartup").map_err(missing)?;
@@ -135,8 +171,8 @@ impl Jit {
     /// # Safety
     /// As for [`Jit::load`].
     pub unsafe fn load_copy(path: &Path, host: &'static Host) -> Result<Jit> {
-        // SAFETY: the caller's promise; the descriptor is new. It stays open, since the loader tells libraries apart
-        // by path, and a later copy must not get the same one.
+        // SAFETY: the caller's promise; the descriptor is new. It stays open, since the loader
+        // tells libraries apart by path, and a later copy must not get the same one.
         unsafe {
             let descriptor = libc::memfd_create(c"jit".as_ptr(), libc::MFD_CLOEXEC);
             if descriptor < 0 {
@@ -144,7 +180,10 @@ impl Jit {
             }
             let mut copy = File::from_raw_fd(descriptor);
             io::copy(&mut File::open(path)?, &mut copy)?;
-            Self::load(Path::new(&format!("/proc/self/fd/{}", copy.into_raw_fd())), host)
+            Self::load(
+                Path::new(&format!("/proc/self/fd/{}", copy.into_raw_fd())),
+                host,
+            )
         }
     }
 
@@ -158,6 +197,15 @@ impl Jit {
         size: *mut u32,
     ) -> JitResult {
         // SAFETY: the caller's promise. The flags word only says to ask `getJitFlags`.
-        unsafe { ((*self.compiler).vtable.compile_method)(self.compiler, info, method, u32::MAX, entry, size) }
+        unsafe {
+            ((*self.compiler).vtable.compile_method)(
+                self.compiler,
+                info,
+                method,
+                u32::MAX,
+                entry,
+                size,
+            )
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! No-inline marks.
 //!
-//! When RyuJIT finds a callee that it will never inline, it tells the runtime, which from then on tells every JIT not
-//! to try. That would hide a change to the inliner from a shadow. So the marks are withheld from the runtime and kept
-//! here, one set per JIT, and each context notes the marks that each JIT saw.
+//! When RyuJIT finds a callee that it will never inline, it tells the runtime, which from then on
+//! tells every JIT not to try. That would hide a change to the inliner from a shadow. So the marks
+//! are withheld from the runtime and kept here, one set per JIT, and each context notes the marks
+//! that each JIT saw.
 
 use jit_ee::MethodHandle;
 use rustc_hash::FxHashSet;
@@ -19,7 +20,9 @@ impl Marks {
     }
 
     pub fn contains(&self, method: MethodHandle) -> bool {
-        self.shard(method).read().is_ok_and(|set| set.contains(&method))
+        self.shard(method)
+            .read()
+            .is_ok_and(|set| set.contains(&method))
     }
 
     pub fn insert(&self, method: MethodHandle) {

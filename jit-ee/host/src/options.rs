@@ -13,16 +13,30 @@ pub type Options = BTreeMap<String, String>;
 /// Parses `Name=value`.
 pub fn parse_option(text: &str) -> Result<(String, String)> {
     match text.split_once('=') {
-        Some((name, value)) if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
-            Ok((name.strip_prefix("DOTNET_").unwrap_or(name).to_owned(), value.to_owned()))
+        Some((name, value))
+            if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') =>
+        {
+            Ok((
+                name.strip_prefix("DOTNET_").unwrap_or(name).to_owned(),
+                value.to_owned(),
+            ))
         }
         _ => bail!("`{text}` is not an option: write Name=value"),
     }
 }
 
-/// Whether an option only makes a JIT print. Such options are neither recorded nor passed on to shadows.
+/// Whether an option only makes a JIT print. Such options are neither recorded nor passed on to
+/// shadows.
 pub(crate) fn only_prints(name: &str) -> bool {
-    let prefixes = ["JitDisasm", "JitDump", "JitStdOut", "JitTimeLog", "JitFuncInfoLog", "JitDiffableDasm", "JitPrint"];
+    let prefixes = [
+        "JitDisasm",
+        "JitDump",
+        "JitStdOut",
+        "JitTimeLog",
+        "JitFuncInfoLog",
+        "JitDiffableDasm",
+        "JitPrint",
+    ];
     prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 
@@ -42,10 +56,20 @@ impl OptionsRead {
         if let Some((name, value)) = self.not_hexadecimal.first_key_value() {
             bail!("the option {name} takes a hexadecimal number, not `{value}`");
         }
-        let Some(unread) = given.into_iter().find(|name| !self.names.contains(*name)) else { return Ok(()) };
-        let distance = |name: &&String| strsim::levenshtein(&name.to_lowercase(), &unread.to_lowercase());
-        let nearest = self.names.iter().min_by_key(distance).map(|name| format!("; the nearest is {name}"));
-        bail!("no JIT in this run reads the option {unread}{}", nearest.unwrap_or_default())
+        let Some(unread) = given.into_iter().find(|name| !self.names.contains(*name)) else {
+            return Ok(());
+        };
+        let distance =
+            |name: &&String| strsim::levenshtein(&name.to_lowercase(), &unread.to_lowercase());
+        let nearest = self
+            .names
+            .iter()
+            .min_by_key(distance)
+            .map(|name| format!("; the nearest is {name}"));
+        bail!(
+            "no JIT in this run reads the option {unread}{}",
+            nearest.unwrap_or_default()
+        )
     }
 
     /// The options of a process, without those that only print.
@@ -58,7 +82,8 @@ impl OptionsRead {
     }
 }
 
-/// An `ICorJitHost`. It answers with the given options, and otherwise as the runtime's host would, if there is one.
+/// An `ICorJitHost`. It answers with the given options, and otherwise as the runtime's host would,
+/// if there is one.
 #[repr(C)]
 pub struct Host {
     base: JitHost,
@@ -81,7 +106,13 @@ impl Host {
     /// # Safety
     /// `runtime` is a host that lasts as long as the process.
     pub unsafe fn within(runtime: *const JitHost, given: Options, is_live: bool) -> &'static Host {
-        Box::leak(Box::new(Host { base: JitHost { vtable: &VTABLE }, given, runtime, is_live, read: Mutex::default() }))
+        Box::leak(Box::new(Host {
+            base: JitHost { vtable: &VTABLE },
+            given,
+            runtime,
+            is_live,
+            read: Mutex::default(),
+        }))
     }
 
     pub fn as_raw(&'static self) -> *const JitHost {
@@ -89,7 +120,9 @@ impl Host {
     }
 
     pub fn read(&self) -> MutexGuard<'_, OptionsRead> {
-        self.read.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.read
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
     /// Fails if a given option was of no use to the JIT.
@@ -103,11 +136,13 @@ impl Host {
     }
 
     fn inherits(&self, name: &str) -> Option<&'static JitHostVtable> {
-        self.runtime().filter(|_| self.is_live || !only_prints(name))
+        self.runtime()
+            .filter(|_| self.is_live || !only_prints(name))
     }
 }
 
-// In the functions below, `this` is a `Host`, and the other arguments are as `ICorJitHost` requires.
+// In the functions below, `this` is a `Host`, and the other arguments are as `ICorJitHost`
+// requires.
 static VTABLE: JitHostVtable = JitHostVtable {
     allocate_memory,
     free_memory,
@@ -118,7 +153,8 @@ static VTABLE: JitHostVtable = JitHostVtable {
     free_slab,
 };
 
-/// Whether a name is UTF-16. A JIT reads its options before it can be asked its version; names are ASCII.
+/// Whether a name is UTF-16. A JIT reads its options before it can be asked its version; names are
+/// ASCII.
 unsafe fn is_wide(name: *const c_char) -> bool {
     // SAFETY: a name is not empty.
     unsafe { *name.add(1) == 0 }
@@ -131,21 +167,32 @@ unsafe fn text(chars: *const c_char, wide: bool) -> String {
             return CStr::from_ptr(chars).to_string_lossy().into_owned();
         }
         let units = chars.cast::<u16>();
-        String::from_utf16_lossy(c_slice(units, (0..).take_while(|&i| *units.add(i) != 0).count()))
+        String::from_utf16_lossy(c_slice(
+            units,
+            (0..).take_while(|&i| *units.add(i) != 0).count(),
+        ))
     }
 }
 
-unsafe extern "C-unwind" fn get_int_config_value(this: *const JitHost, raw_name: *const c_char, default: i32) -> i32 {
+unsafe extern "C-unwind" fn get_int_config_value(
+    this: *const JitHost,
+    raw_name: *const c_char,
+    default: i32,
+) -> i32 {
     // SAFETY: see `VTABLE`.
     let (host, name) = unsafe { (&*this.cast::<Host>(), text(raw_name, is_wide(raw_name))) };
     host.read().names.insert(name.clone());
     if let Some(value) = host.given.get(&name) {
-        return u32::from_str_radix(value.trim_start_matches("0x"), 16).map(u32::cast_signed).unwrap_or_else(|_| {
-            host.read().not_hexadecimal.insert(name, value.clone());
-            default
-        });
+        return u32::from_str_radix(value.trim_start_matches("0x"), 16)
+            .map(u32::cast_signed)
+            .unwrap_or_else(|_| {
+                host.read().not_hexadecimal.insert(name, value.clone());
+                default
+            });
     }
-    let Some(runtime) = host.inherits(&name) else { return default };
+    let Some(runtime) = host.inherits(&name) else {
+        return default;
+    };
     // SAFETY: see `VTABLE`.
     let ask = |default| unsafe { (runtime.get_int_config_value)(host.runtime, raw_name, default) };
     let value = ask(default);
@@ -156,7 +203,10 @@ unsafe extern "C-unwind" fn get_int_config_value(this: *const JitHost, raw_name:
     value
 }
 
-unsafe extern "C-unwind" fn get_string_config_value(this: *const JitHost, raw_name: *const c_char) -> *const c_char {
+unsafe extern "C-unwind" fn get_string_config_value(
+    this: *const JitHost,
+    raw_name: *const c_char,
+) -> *const c_char {
     // SAFETY: see `VTABLE`.
     unsafe {
         let (host, wide) = (&*this.cast::<Host>(), is_wide(raw_name));
@@ -170,8 +220,14 @@ unsafe extern "C-unwind" fn get_string_config_value(this: *const JitHost, raw_na
             host.read().inherited.insert(name.clone(), value.clone());
             Some(value)
         };
-        let Some(value) = host.given.get(&name).cloned().or_else(inherited) else { return std::ptr::null() };
-        let bytes = if wide { value.encode_utf16().flat_map(u16::to_le_bytes).collect() } else { value.into_bytes() };
+        let Some(value) = host.given.get(&name).cloned().or_else(inherited) else {
+            return std::ptr::null();
+        };
+        let bytes = if wide {
+            value.encode_utf16().flat_map(u16::to_le_bytes).collect()
+        } else {
+            value.into_bytes()
+        };
         let copy = libc::calloc(bytes.len() + 2, 1).cast::<u8>();
         if !copy.is_null() {
             copy.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
@@ -195,7 +251,11 @@ unsafe extern "C-unwind" fn free_memory(_: *const JitHost, block: *mut c_void) {
     unsafe { libc::free(block) }
 }
 
-unsafe extern "C-unwind" fn allocate_slab(this: *const JitHost, size: usize, actual: *mut usize) -> *mut c_void {
+unsafe extern "C-unwind" fn allocate_slab(
+    this: *const JitHost,
+    size: usize,
+    actual: *mut usize,
+) -> *mut c_void {
     // SAFETY: see `VTABLE`.
     unsafe {
         let host = &*this.cast::<Host>();

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A substring, or a glob in which `*` is any text and `?` any character. `Foo:Frob` also finds every instantiation
-/// of a generic `Foo`.
+/// A substring, or a glob in which `*` is any text and `?` any character. `Foo:Frob` also finds
+/// every instantiation of a generic `Foo`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pattern(pub String);
 
@@ -21,13 +21,22 @@ impl Pattern {
             }
             // A glob may leave out the namespace and the signature.
             let pattern: Vec<char> = self.0.chars().collect();
-            [name, name.split('(').next().unwrap_or(name)].into_iter().any(|name| {
-                let name: Vec<char> = name.chars().collect();
-                let starts = (0..name.len()).filter(|&i| i == 0 || matches!(name[i - 1], '.' | '+' | ':'));
-                starts.into_iter().any(|start| glob(&pattern, &name[start..]))
-            })
+            [name, name.split('(').next().unwrap_or(name)]
+                .into_iter()
+                .any(|name| {
+                    let name: Vec<char> = name.chars().collect();
+                    let starts = (0..name.len())
+                        .filter(|&i| i == 0 || matches!(name[i - 1], '.' | '+' | ':'));
+                    starts
+                        .into_iter()
+                        .any(|start| glob(&pattern, &name[start..]))
+                })
         };
-        matches(name) || name.contains('[') && [false, true].iter().any(|&arity| matches(&uninstantiated(name, arity)))
+        matches(name)
+            || name.contains('[')
+                && [false, true]
+                    .iter()
+                    .any(|&arity| matches(&uninstantiated(name, arity)))
     }
 }
 
@@ -37,7 +46,9 @@ fn glob(pattern: &[char], name: &[char]) -> bool {
         match (pattern.get(p), retry) {
             (Some('*'), _) => (p, retry) = (p + 1, Some((p + 1, n))),
             (Some(&c), _) if c == '?' || c == name[n] => (p, n) = (p + 1, n + 1),
-            (_, Some((after_star, start))) => (p, n, retry) = (after_star, start + 1, Some((after_star, start + 1))),
+            (_, Some((after_star, start))) => {
+                (p, n, retry) = (after_star, start + 1, Some((after_star, start + 1)))
+            }
             _ => return false,
         }
     }
@@ -63,9 +74,16 @@ mod tests {
     #[test]
     fn substrings_and_globs_see_through_instantiations() {
         let name = "System.Collections.Generic.List`1[System.Int32[]]:Add[long](int):this";
-        for found in
-            ["List:Add", "List`1:Add", "Int32[]]:Add", "List:A?d", "*:Add", "List*Add*", "List:Add(int)", "Ad*"]
-        {
+        for found in [
+            "List:Add",
+            "List`1:Add",
+            "Int32[]]:Add",
+            "List:A?d",
+            "*:Add",
+            "List*Add*",
+            "List:Add(int)",
+            "Ad*",
+        ] {
             assert!(Pattern(found.into()).matches(name), "{found}");
         }
         for missed in ["List:Remove", "*:Ad", "ist:A*", "list:add"] {

@@ -13,11 +13,17 @@ pub struct Runtime {
 
 impl Runtime {
     /// # Safety
-    /// The compile is in progress, this version has the call, and the arguments are as it requires. It may throw.
+    /// The compile is in progress, this version has the call, and the arguments are as it requires.
+    /// It may throw.
     #[inline]
     pub unsafe fn forward(self, call: Call, args: &Args) -> u64 {
         // SAFETY: the caller's promise.
-        unsafe { self.info.call_slot(call.slot(self.version).expect("a call of this version"), args) }
+        unsafe {
+            self.info.call_slot(
+                call.slot(self.version).expect("a call of this version"),
+                args,
+            )
+        }
     }
 
     /// # Safety
@@ -27,7 +33,8 @@ impl Runtime {
         T::from_word(unsafe { self.forward(call, &args(words)) })
     }
 
-    /// Runs `work`, or gives `None` if the runtime throws inside it. A panic in `work` aborts the process.
+    /// Runs `work`, or gives `None` if the runtime throws inside it. A panic in `work` aborts the
+    /// process.
     ///
     /// # Safety
     /// The compile is in progress.
@@ -39,11 +46,17 @@ impl Runtime {
         let (mut work, mut result) = (Some(work), None);
         let mut once: &mut dyn FnMut() = &mut || result = work.take().map(|work| work());
         // SAFETY: the caller's promise; the runtime calls back before it returns.
-        unsafe { self.ask::<bool>(Call::runWithErrorTrap, &[enter as *const () as u64, (&raw mut once).to_word()]) };
+        unsafe {
+            self.ask::<bool>(
+                Call::runWithErrorTrap,
+                &[enter as *const () as u64, (&raw mut once).to_word()],
+            )
+        };
         result
     }
 
-    /// The addresses that `getRelocTypeHint` calls near. They form one range around the runtime's own code.
+    /// The addresses that `getRelocTypeHint` calls near. They form one range around the runtime's
+    /// own code.
     ///
     /// # Safety
     /// The compile is in progress.

@@ -1,7 +1,7 @@
 //! The table of calls, and the caller's side of it.
 //!
-//! Every parameter and result is at most one machine word and none is floating-point, so any call can be made or
-//! received as [`RawCall`]. A narrow value carries garbage above its width.
+//! Every parameter and result is at most one machine word and none is floating-point, so any call
+//! can be made or received as [`RawCall`]. A narrow value carries garbage above its width.
 
 use crate::record::{Codec, Irregular, Param, Value};
 use crate::*;
@@ -11,7 +11,8 @@ use std::ffi::c_void;
 pub type Args = [u64; 7];
 
 /// Any slot of `ICorJitInfo`.
-pub type RawCall = unsafe extern "C-unwind" fn(*mut c_void, u64, u64, u64, u64, u64, u64, u64) -> u64;
+pub type RawCall =
+    unsafe extern "C-unwind" fn(*mut c_void, u64, u64, u64, u64, u64, u64, u64) -> u64;
 
 /// The callback of `runWithErrorTrap`.
 pub type TrapFn = unsafe extern "C-unwind" fn(parameter: *mut c_void);
@@ -54,7 +55,10 @@ impl Call {
 
     /// CoreCLR's name for the call.
     pub fn name(self) -> &'static str {
-        self.spec().variant.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('_')
+        self.spec()
+            .variant
+            .trim_end_matches(|c: char| c.is_ascii_digit())
+            .trim_end_matches('_')
     }
 
     pub fn class(self) -> Class {
@@ -70,8 +74,8 @@ impl Call {
 /// A pointer to an `ICorJitInfo` object. Its typed methods use the slots of .NET 10.
 ///
 /// # Safety of the methods
-/// The object must be that of a compile in progress, and pointers must be valid as the call requires. Any call may
-/// unwind, with a C++ exception from the runtime or a panic from a replayer.
+/// The object must be that of a compile in progress, and pointers must be valid as the call
+/// requires. Any call may unwind, with a C++ exception from the runtime or a panic from a replayer.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
 pub struct JitInfo(pub *mut c_void);
@@ -113,7 +117,9 @@ pub(crate) use integer_word;
 macro_rules! enumeration_word {
     ($name:ident($repr:ty)) => {
         $crate::calls::integer_word!($name($repr));
-        $crate::record::scalar!($name, |value, codec| Self(codec.number((value.0 as u32).into()) as $repr));
+        $crate::record::scalar!($name, |value, codec| Self(
+            codec.number((value.0 as u32).into()) as $repr
+        ));
     };
 }
 pub(crate) use enumeration_word;
@@ -194,7 +200,8 @@ macro_rules! typed_method {
     };
 }
 
-/// Runs one step of recording for a row: by its named rule, or parameter by parameter. Only questions have steps.
+/// Runs one step of recording for a row: by its named rule, or parameter by parameter. Only
+/// questions have steps.
 macro_rules! step {
     ($step:tt Fact $($row:tt)*) => { step!($step $($row)*) };
     ($step:tt State $($row:tt)*) => { step!($step $($row)*) };
@@ -230,12 +237,15 @@ pub trait Callee {
 
 /// Builds the vtable of an `ICorJitInfo` whose calls all arrive at `T`.
 pub fn vtable<T: Callee>(version: Version) -> Vec<RawCall> {
-    let mut slots: Vec<_> = Call::all().filter_map(|call| Some((call.slot(version)?, call.thunk::<T>()))).collect();
+    let mut slots: Vec<_> = Call::all()
+        .filter_map(|call| Some((call.slot(version)?, call.thunk::<T>())))
+        .collect();
     slots.sort_by_key(|&(slot, _)| slot);
     slots.into_iter().map(|(_, thunk)| thunk).collect()
 }
 
-/// A slot takes every possible argument. Those that the caller did not pass are stale registers and stack words.
+/// A slot takes every possible argument. Those that the caller did not pass are stale registers and
+/// stack words.
 unsafe extern "C-unwind" fn thunk<T: Callee, const TAG: u8>(
     this: *mut c_void,
     a: u64,
@@ -247,7 +257,13 @@ unsafe extern "C-unwind" fn thunk<T: Callee, const TAG: u8>(
     g: u64,
 ) -> u64 {
     // SAFETY: the JIT called this slot of `this`.
-    unsafe { T::receive(this, table::SPECS[TAG as usize].call, &[a, b, c, d, e, f, g]) }
+    unsafe {
+        T::receive(
+            this,
+            table::SPECS[TAG as usize].call,
+            &[a, b, c, d, e, f, g],
+        )
+    }
 }
 
 macro_rules! calls {

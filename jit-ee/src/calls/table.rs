@@ -1,8 +1,8 @@
 //! Every `ICorJitInfo` call of every supported version.
 //!
-//! A row is: tag, class, [slot in .NET 8, 9, 10], CoreCLR's name, and the Rust signature. How a question is
-//! recorded follows from its types, unless `= Name` points to a rule in `record::irregular`. The tag is stored in
-//! collections, so rows are only ever added, at the end.
+//! A row is: tag, class, [slot in .NET 8, 9, 10], CoreCLR's name, and the Rust signature. How a
+//! question is recorded follows from its types, unless `= Name` points to a rule in
+//! `record::irregular`. The tag is stored in collections, so rows are only ever added, at the end.
 
 use super::*;
 use crate::older::*;

@@ -7,9 +7,11 @@ const CHUNK_WORDS: usize = 4096;
 #[derive(Default)]
 pub struct Arena {
     chunks: Vec<Vec<u128>>,
-    /// Copies of IL by their address in the recorded process: a JIT may compare those pointers to find recursion.
+    /// Copies of IL by their address in the recorded process: a JIT may compare those pointers to
+    /// find recursion.
     pub(super) il: Vec<(u64, *const u8)>,
-    /// Whether the recorded addresses are valid here, because the compile that they belong to is still going on.
+    /// Whether the recorded addresses are valid here, because the compile that they belong to is
+    /// still going on.
     pub in_recorded_process: bool,
 }
 
@@ -17,7 +19,11 @@ impl Arena {
     /// Zeroed room for `count` values, aligned to 16 bytes.
     pub fn allocate<T>(&mut self, count: usize) -> *mut T {
         let words = (count * size_of::<T>()).div_ceil(16).max(1);
-        if self.chunks.last().is_none_or(|chunk| chunk.capacity() - chunk.len() < words) {
+        if self
+            .chunks
+            .last()
+            .is_none_or(|chunk| chunk.capacity() - chunk.len() < words)
+        {
             self.chunks.push(Vec::with_capacity(words.max(CHUNK_WORDS)));
         }
         let chunk = self.chunks.last_mut().expect("pushed above");
@@ -40,9 +46,12 @@ impl Arena {
     }
 
     pub fn contains(&self, address: usize) -> bool {
-        let range =
-            |chunk: &Vec<u128>| -> Range<usize> { chunk.as_ptr() as usize..chunk.as_ptr() as usize + 16 * chunk.len() };
-        self.chunks.iter().any(|chunk| range(chunk).contains(&address))
+        let range = |chunk: &Vec<u128>| -> Range<usize> {
+            chunk.as_ptr() as usize..chunk.as_ptr() as usize + 16 * chunk.len()
+        };
+        self.chunks
+            .iter()
+            .any(|chunk| range(chunk).contains(&address))
     }
 
     /// Frees everything, keeping one chunk for the next compile.

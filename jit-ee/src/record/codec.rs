@@ -1,15 +1,16 @@
 //! Moving values between a call's memory and a record.
 //!
-//! Each type lists its fields once, in [`Value::transfer`]. Run with a `Vec<u8>` that saves them, and run with a
-//! [`Loader`] it restores them, so the two directions cannot disagree. Padding and fields that the runtime leaves
-//! unwritten are never touched.
+//! Each type lists its fields once, in [`Value::transfer`]. Run with a `Vec<u8>` that saves them,
+//! and run with a [`Loader`] it restores them, so the two directions cannot disagree. Padding and
+//! fields that the runtime leaves unwritten are never touched.
 
 use super::{Arena, Kind, Put, Reader};
 use crate::calls::{Args, Word};
 use crate::*;
 use std::ffi::{CStr, c_char};
 
-/// One direction of transfer. Each method takes the value in memory and returns the value that belongs there.
+/// One direction of transfer. Each method takes the value in memory and returns the value that
+/// belongs there.
 pub trait Codec {
     const LOADING: bool;
 
@@ -88,8 +89,8 @@ impl Codec for Vec<u8> {
         data: *const u8,
     ) -> (*const PgoSchema, u32, *const u8) {
         self.put_number(count.into());
-        // SAFETY: the caller's promise. Running code keeps changing the data, so each value is read once. A
-        // static profile is not aligned.
+        // SAFETY: the caller's promise. Running code keeps changing the data, so each value is read
+        // once. A static profile is not aligned.
         unsafe {
             for item in c_slice(schema, count as usize) {
                 let (start, size) = (data.add(item.offset), item.kind.element_size());
@@ -113,7 +114,10 @@ pub struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub fn new(bytes: &'a [u8], arena: &'a mut Arena) -> Self {
-        Loader { reader: Reader::new(bytes), arena }
+        Loader {
+            reader: Reader::new(bytes),
+            arena,
+        }
     }
 
     /// The next value. Its pointers lead into the arena.
@@ -161,17 +165,29 @@ impl Codec for Loader<'_> {
         if self.arena.in_recorded_process {
             return (address as *const u8, bytes.len());
         }
-        // The length is part of the identity, so that a crafted record cannot make a copy seem longer than it is.
+        // The length is part of the identity, so that a crafted record cannot make a copy seem
+        // longer than it is.
         let identity = address ^ (bytes.len() as u64).rotate_right(16);
-        let copy = self.arena.il.iter().find(|copy| copy.0 == identity).map(|copy| copy.1).unwrap_or_else(|| {
-            let copy = self.arena.copy(bytes);
-            self.arena.il.push((identity, copy));
-            copy
-        });
+        let copy = self
+            .arena
+            .il
+            .iter()
+            .find(|copy| copy.0 == identity)
+            .map(|copy| copy.1)
+            .unwrap_or_else(|| {
+                let copy = self.arena.copy(bytes);
+                self.arena.il.push((identity, copy));
+                copy
+            });
         (copy, bytes.len())
     }
 
-    unsafe fn profile(&mut self, _: *const PgoSchema, _: u32, _: *const u8) -> (*const PgoSchema, u32, *const u8) {
+    unsafe fn profile(
+        &mut self,
+        _: *const PgoSchema,
+        _: u32,
+        _: *const u8,
+    ) -> (*const PgoSchema, u32, *const u8) {
         let items = profile::read_items(&mut self.reader);
         if items.is_empty() {
             return (std::ptr::null(), 0, std::ptr::null());
@@ -185,7 +201,8 @@ impl Codec for Loader<'_> {
             for (item, place) in items.iter().zip(&layout) {
                 let size = item.kind.element_size();
                 for (index, value) in item.values.iter().enumerate() {
-                    data.add(place.offset + index * size).copy_from_nonoverlapping(value.to_le_bytes().as_ptr(), size);
+                    data.add(place.offset + index * size)
+                        .copy_from_nonoverlapping(value.to_le_bytes().as_ptr(), size);
                 }
             }
         }
@@ -207,7 +224,8 @@ pub trait Value: Copy {
     /// That part is initialised.
     unsafe fn put_input(_this: *const Self, _key: &mut Vec<u8>) {}
 
-    /// Zeroes the part that the runtime writes, so that a field it skips is the same live and in replay.
+    /// Zeroes the part that the runtime writes, so that a field it skips is the same live and in
+    /// replay.
     ///
     /// # Safety
     /// `this` is writable.
@@ -273,8 +291,8 @@ impl<T: Value> Param for *mut T {
     }
 }
 
-/// A call whose parameters depend on each other, such as a buffer and its size. The table names its implementation.
-/// All methods need `args` to be valid as the call requires.
+/// A call whose parameters depend on each other, such as a buffer and its size. The table names its
+/// implementation. All methods need `args` to be valid as the call requires.
 pub(crate) trait Irregular {
     unsafe fn put(args: &Args, key: &mut Vec<u8>);
     unsafe fn clear(_args: &Args) {}
@@ -307,17 +325,34 @@ scalar!(bool, |value, codec| codec.number(value.into()) != 0);
 scalar!(u8, |value, codec| codec.number(value.into()) as u8);
 scalar!(u16, |value, codec| codec.number(value.into()) as u16);
 scalar!(u32, |value, codec| codec.number(value.into()) as u32);
-scalar!(i32, |value, codec| codec.number((value as u32).into()) as i32);
+scalar!(i32, |value, codec| codec.number((value as u32).into())
+    as i32);
 scalar!(u64, |value, codec| codec.number(value));
 scalar!(usize, |value, codec| codec.number(value as u64) as usize);
-scalar!(ClassHandle, |value, codec| Self(codec.handle(Kind::Class, value.0)));
-scalar!(MethodHandle, |value, codec| Self(codec.handle(Kind::Method, value.0)));
-scalar!(FieldHandle, |value, codec| Self(codec.handle(Kind::Field, value.0)));
-scalar!(ModuleHandle, |value, codec| Self(codec.handle(Kind::Module, value.0)));
-scalar!(ObjectHandle, |value, codec| Self(codec.handle(Kind::Object, value.0)));
-scalar!(ContextHandle, |value, codec| Self(codec.handle(Kind::Context, value.0)));
-scalar!(ArgList, |value, codec| Self(codec.handle(Kind::Signature, value.0)));
-scalar!(Address, |value, codec| Self(codec.handle(Kind::Address, value.0)));
+scalar!(ClassHandle, |value, codec| Self(
+    codec.handle(Kind::Class, value.0)
+));
+scalar!(MethodHandle, |value, codec| Self(
+    codec.handle(Kind::Method, value.0)
+));
+scalar!(FieldHandle, |value, codec| Self(
+    codec.handle(Kind::Field, value.0)
+));
+scalar!(ModuleHandle, |value, codec| Self(
+    codec.handle(Kind::Module, value.0)
+));
+scalar!(ObjectHandle, |value, codec| Self(
+    codec.handle(Kind::Object, value.0)
+));
+scalar!(ContextHandle, |value, codec| Self(
+    codec.handle(Kind::Context, value.0)
+));
+scalar!(ArgList, |value, codec| Self(
+    codec.handle(Kind::Signature, value.0)
+));
+scalar!(Address, |value, codec| Self(
+    codec.handle(Kind::Address, value.0)
+));
 
 impl Value for () {
     unsafe fn transfer<C: Codec>(&mut self, _: &mut C) {}
@@ -326,7 +361,8 @@ impl Value for () {
 impl<T: Value, const N: usize> Value for [T; N] {
     unsafe fn transfer<C: Codec>(&mut self, codec: &mut C) {
         // SAFETY: the caller's promise.
-        self.iter_mut().for_each(|item| unsafe { item.transfer(codec) });
+        self.iter_mut()
+            .for_each(|item| unsafe { item.transfer(codec) });
     }
 }
 
@@ -339,7 +375,11 @@ impl Value for *const c_char {
         }
         // SAFETY: the caller's promise.
         unsafe {
-            let length = if C::LOADING { 0 } else { CStr::from_ptr(*self).count_bytes() };
+            let length = if C::LOADING {
+                0
+            } else {
+                CStr::from_ptr(*self).count_bytes()
+            };
             *self = codec.bytes(self.cast(), length).0.cast();
         }
     }

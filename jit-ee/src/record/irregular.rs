@@ -1,7 +1,7 @@
 //! The calls whose parameters depend on each other: buffers with sizes, arrays with counts.
 //!
-//! Every `unsafe` block here rests on the promise of [`Irregular`]: the arguments are valid as the call requires.
-//! A loaded answer never writes more than the JIT made room for.
+//! Every `unsafe` block here rests on the promise of [`Irregular`]: the arguments are valid as the
+//! call requires. A loaded answer never writes more than the JIT made room for.
 
 use super::{Codec, Irregular, Kind, Param, Put, Value};
 use crate::calls::{Args, Word};
@@ -15,7 +15,11 @@ fn arg<T: Word>(args: &Args, index: usize) -> T {
 
 /// A buffer size, where a negative one or a null buffer means none.
 fn room(buffer: u64, size: u64) -> usize {
-    if buffer == 0 { 0 } else { (size as i32).max(0) as usize }
+    if buffer == 0 {
+        0
+    } else {
+        (size as i32).max(0) as usize
+    }
 }
 
 /// Transfers the first `used` bytes of a buffer of the JIT's.
@@ -37,7 +41,8 @@ unsafe fn items<T: Value, C: Codec>(array: *mut T, count: usize, codec: &mut C) 
     }
 }
 
-/// `getArgType` and `getArgClass`. The position implies the signature; only its instantiation can vary.
+/// `getArgType` and `getArgClass`. The position implies the signature; only its instantiation can
+/// vary.
 pub struct Argument<const WITH_TYPE: bool>;
 
 impl<const WITH_TYPE: bool> Irregular for Argument<WITH_TYPE> {
@@ -75,7 +80,12 @@ impl<H: Param> Irregular for Print<H> {
         let length = codec.number(result);
         // SAFETY: see the module.
         unsafe {
-            fill(args[1], (length as usize).saturating_add(1), room(args[1], args[2]), codec);
+            fill(
+                args[1],
+                (length as usize).saturating_add(1),
+                room(args[1], args[2]),
+                codec,
+            );
             Param::transfer(arg::<*mut usize>(args, 3), codec);
         }
         length
@@ -95,12 +105,20 @@ impl Irregular for StringLiteral {
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         let length = codec.number((result as u32).into());
         // SAFETY: see the module.
-        unsafe { fill(args[2], 2 * (length as i32).max(0) as usize, 2 * room(args[2], args[3]), codec) };
+        unsafe {
+            fill(
+                args[2],
+                2 * (length as i32).max(0) as usize,
+                2 * room(args[2], args[3]),
+                codec,
+            )
+        };
         length
     }
 }
 
-/// `getClassGClayout`. The call does not say how large its buffer is: when saving, [`GC_LAYOUT_SLOTS`] must.
+/// `getClassGClayout`. The call does not say how large its buffer is: when saving,
+/// [`GC_LAYOUT_SLOTS`] must.
 pub struct GcLayout;
 
 /// The otherwise unused argument of `getClassGClayout` that holds the number of slots in the class.
@@ -130,7 +148,8 @@ impl Irregular for TypeLayout {
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         let result = codec.number((result as u32).into());
-        // SAFETY: see the module. On entry the count is the room; after the runtime's answer, the nodes written.
+        // SAFETY: see the module. On entry the count is the room; after the runtime's answer, the
+        // nodes written.
         unsafe {
             let count = arg::<*mut u64>(args, 2);
             *count = codec.number(*count).min(*count);
@@ -176,7 +195,8 @@ impl Irregular for MethodNames {
         unsafe {
             arg::<*mut *const c_char>(args, 1).clear();
             arg::<*mut *const c_char>(args, 2).clear();
-            (0..room(args[3], args[4])).for_each(|index| arg::<*mut *const c_char>(args, 3).add(index).clear());
+            (0..room(args[3], args[4]))
+                .for_each(|index| arg::<*mut *const c_char>(args, 3).add(index).clear());
         }
     }
 
@@ -205,12 +225,16 @@ impl<const OF_FIELD: bool> Irregular for Content<OF_FIELD> {
     }
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
-        let (known, size) = (codec.number(bool::from_word(result).into()), room(args[1], args[2]));
+        let (known, size) = (
+            codec.number(bool::from_word(result).into()),
+            room(args[1], args[2]),
+        );
         // SAFETY: see the module.
         unsafe {
             match (known, size) {
                 (0, _) => {}
-                // A pointer or an object handle is marked as one, so that two runs of a program hash alike.
+                // A pointer or an object handle is marked as one, so that two runs of a program
+                // hash alike.
                 (_, 8) => {
                     let word = arg::<*mut u64>(args, 1);
                     let value = if C::LOADING { 0 } else { word.read_unaligned() };
@@ -228,7 +252,8 @@ impl<const OF_FIELD: bool> Irregular for Content<OF_FIELD> {
     }
 }
 
-/// `getBoundaries` and `getVars`: a count, an array of `T` that the JIT will free, and a setting of type `S`.
+/// `getBoundaries` and `getVars`: a count, an array of `T` that the JIT will free, and a setting of
+/// type `S`.
 pub struct DebugRequest<T, S>(PhantomData<(T, S)>);
 
 impl<T: Value, S: Value> Irregular for DebugRequest<T, S> {
@@ -253,9 +278,13 @@ impl<T: Value, S: Value> Irregular for DebugRequest<T, S> {
 /// # Safety
 /// `info` points to one of that version, at any alignment.
 pub unsafe fn patchpoint_info_size(info: *const u8, version: Version) -> usize {
-    let fixed =
-        if version == Version::Net10 { size_of::<PatchpointInfo>() } else { size_of::<older::PatchpointInfo9>() };
-    // SAFETY: in every version the number of locals is the sixth word from the end of the fixed part.
+    let fixed = if version == Version::Net10 {
+        size_of::<PatchpointInfo>()
+    } else {
+        size_of::<older::PatchpointInfo9>()
+    };
+    // SAFETY: in every version the number of locals is the sixth word from the end of the fixed
+    // part.
     fixed + 4 * unsafe { info.add(fixed - 24).cast::<u32>().read_unaligned() } as usize
 }
 
@@ -273,7 +302,11 @@ impl<const NET10: bool> Irregular for OsrInfo<NET10> {
                 return 0;
             }
             let version = if NET10 { Version::Net10 } else { Version::Net9 };
-            let size = if C::LOADING { 0 } else { patchpoint_info_size(result as *const u8, version) };
+            let size = if C::LOADING {
+                0
+            } else {
+                patchpoint_info_size(result as *const u8, version)
+            };
             codec.bytes(result as *const u8, size).0 as u64
         }
     }
@@ -292,7 +325,13 @@ impl Irregular for ConvertCalli {
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         let converted = codec.number(bool::from_word(result).into());
         // SAFETY: see the module.
-        unsafe { items(arg::<*mut ResolvedToken>(args, 0), converted.min(1) as usize, codec) };
+        unsafe {
+            items(
+                arg::<*mut ResolvedToken>(args, 0),
+                converted.min(1) as usize,
+                codec,
+            )
+        };
         converted
     }
 }
@@ -313,7 +352,8 @@ impl Irregular for UpdateLookup {
     }
 }
 
-/// `getPgoInstrumentationResults`. The answer is the result, the `dynamicPgo` flag, and a [`profile::Profile`].
+/// `getPgoInstrumentationResults`. The answer is the result, the `dynamicPgo` flag, and a
+/// [`profile::Profile`].
 pub struct PgoResults<const WITH_DYNAMIC_FLAG: bool>;
 
 impl<const WITH_DYNAMIC_FLAG: bool> Irregular for PgoResults<WITH_DYNAMIC_FLAG> {
@@ -336,10 +376,22 @@ impl<const WITH_DYNAMIC_FLAG: bool> Irregular for PgoResults<WITH_DYNAMIC_FLAG> 
         // SAFETY: see the module.
         unsafe {
             let mut absent = false;
-            Param::transfer(if WITH_DYNAMIC_FLAG { arg::<*mut bool>(args, 5) } else { &raw mut absent }, codec);
+            Param::transfer(
+                if WITH_DYNAMIC_FLAG {
+                    arg::<*mut bool>(args, 5)
+                } else {
+                    &raw mut absent
+                },
+                codec,
+            );
             Param::transfer(arg::<*mut PgoSource>(args, 4), codec);
-            let (schema, count, data) = (arg::<*mut _>(args, 1), arg::<*mut u32>(args, 2), arg::<*mut _>(args, 3));
-            (*schema, *count, *data) = codec.profile(*schema, if result == 0 { *count } else { 0 }, *data);
+            let (schema, count, data) = (
+                arg::<*mut _>(args, 1),
+                arg::<*mut u32>(args, 2),
+                arg::<*mut _>(args, 3),
+            );
+            (*schema, *count, *data) =
+                codec.profile(*schema, if result == 0 { *count } else { 0 }, *data);
         }
         result
     }

@@ -1,7 +1,7 @@
 //! What the addresses in a record stand for, and their names.
 //!
-//! A record stores names only for classes, members and string literals. Which address is the entry point of which
-//! method, or the cell of which helper, follows from the answers themselves.
+//! A record stores names only for classes, members and string literals. Which address is the entry
+//! point of which method, or the cell of which helper, follows from the answers themselves.
 
 use super::{Arena, Kind, Loader, Note, Reader, Record, THREW, Token};
 use crate::output::Symbol;
@@ -32,8 +32,8 @@ pub struct Meaning {
 const DISPATCH: &str = "dispatch ";
 
 impl Record {
-    /// Reports each address with its meaning, in the order of the entries. A handle is reported as its own address,
-    /// and so is a token that can end up in the outputs.
+    /// Reports each address with its meaning, in the order of the entries. A handle is reported as
+    /// its own address, and so is a token that can end up in the outputs.
     pub fn meanings(&self, arena: &mut Arena, mut report: impl FnMut(Meaning)) {
         for entry in self.entries().filter(|entry| entry.answer != THREW) {
             let mut found = |address: u64, role, of| {
@@ -55,25 +55,50 @@ impl Record {
                 continue;
             };
             match call {
-                Call::getFunctionEntryPoint | Call::getFunctionFixedEntryPoint | Call::getAddressOfPInvokeTarget => {
-                    found(answer.load::<ConstLookup>().address.0, "", method(key.word()));
+                Call::getFunctionEntryPoint
+                | Call::getFunctionFixedEntryPoint
+                | Call::getAddressOfPInvokeTarget => {
+                    found(
+                        answer.load::<ConstLookup>().address.0,
+                        "",
+                        method(key.word()),
+                    );
                 }
                 Call::getHelperFtn | Call::getHelperFtn_9 => {
                     let helper = Named::Helper(Helper(key.word() as u32));
                     let words = [answer.reader.word(), answer.reader.word()];
                     // .NET 10 has an access type where the others have the direct address.
-                    words[usize::from(call == Call::getHelperFtn)..].iter().for_each(|&word| found(word, "", helper));
+                    words[usize::from(call == Call::getHelperFtn)..]
+                        .iter()
+                        .for_each(|&word| found(word, "", helper));
                 }
                 Call::getCallInfo => {
                     let info: CallInfo = answer.load();
                     found(info.method.0, "", Named::Method(info.method));
-                    let role = if info.kind == CallKind::VIRTUAL_STUB { DISPATCH } else { "" };
-                    found(info.lookup.constant().unwrap_or_default().address.0, role, Named::Method(info.method));
-                    found(info.lookup.runtime().unwrap_or_default().signature.0, "lookup ", Named::Method(info.method));
+                    let role = if info.kind == CallKind::VIRTUAL_STUB {
+                        DISPATCH
+                    } else {
+                        ""
+                    };
+                    found(
+                        info.lookup.constant().unwrap_or_default().address.0,
+                        role,
+                        Named::Method(info.method),
+                    );
+                    found(
+                        info.lookup.runtime().unwrap_or_default().signature.0,
+                        "lookup ",
+                        Named::Method(info.method),
+                    );
                 }
-                Call::resolveVirtualMethod | Call::resolveVirtualMethod_9 | Call::getUnboxedEntry => {
-                    let target =
-                        if call == Call::getUnboxedEntry { answer.load() } else { answer.load::<[u64; 2]>()[1] };
+                Call::resolveVirtualMethod
+                | Call::resolveVirtualMethod_9
+                | Call::getUnboxedEntry => {
+                    let target = if call == Call::getUnboxedEntry {
+                        answer.load()
+                    } else {
+                        answer.load::<[u64; 2]>()[1]
+                    };
                     found(target, "", method(target));
                 }
                 Call::canInline => {
@@ -91,37 +116,67 @@ impl Record {
                         GenericHandleType::FIELD => field(result.compile_time_handle.0),
                         _ => Named::Nothing,
                     };
-                    found(result.lookup.constant().unwrap_or_default().address.0, "", of);
-                    found(result.lookup.runtime().unwrap_or_default().signature.0, "lookup ", of);
+                    found(
+                        result.lookup.constant().unwrap_or_default().address.0,
+                        "",
+                        of,
+                    );
+                    found(
+                        result.lookup.runtime().unwrap_or_default().signature.0,
+                        "lookup ",
+                        of,
+                    );
                 }
                 Call::getFieldInfo => {
-                    found(answer.load::<FieldInfo>().field_lookup.address.0, "static ", field(token(&mut key)[7]));
+                    found(
+                        answer.load::<FieldInfo>().field_lookup.address.0,
+                        "static ",
+                        field(token(&mut key)[7]),
+                    );
                 }
                 Call::getStaticFieldContent if answer.load() => {
                     if let Some(Token::Handle(_, object)) = answer.reader.next() {
                         found(object, "value of ", field(key.word()));
                     }
                 }
-                Call::getArrayInitializationData => found(answer.load(), "static ", field(key.word())),
+                Call::getArrayInitializationData => {
+                    found(answer.load(), "static ", field(key.word()))
+                }
                 Call::getRuntimeTypePointer => found(answer.load(), "typeof ", class(key.word())),
                 Call::getClassStaticDynamicInfo | Call::getClassThreadStaticDynamicInfo => {
                     found(answer.load(), "statics of ", class(key.word()));
                 }
-                Call::getStaticBaseAddress => found(answer.load::<[u64; 3]>()[2], "statics of ", class(key.word())),
+                Call::getStaticBaseAddress => found(
+                    answer.load::<[u64; 3]>()[2],
+                    "statics of ",
+                    class(key.word()),
+                ),
                 Call::getIsClassInitedFlagAddress => {
-                    found(answer.load::<[u64; 3]>()[2], "initialised ", class(key.word()));
+                    found(
+                        answer.load::<[u64; 3]>()[2],
+                        "initialised ",
+                        class(key.word()),
+                    );
                 }
                 Call::constructStringLiteral => {
                     let literal = Named::Literal(ModuleHandle(key.word()), key.word() as u32);
                     found(answer.load::<[u64; 2]>()[1], "", literal);
                 }
-                Call::emptyStringLiteral => found(answer.load::<[u64; 2]>()[1], "\"\"", Named::Nothing),
+                Call::emptyStringLiteral => {
+                    found(answer.load::<[u64; 2]>()[1], "\"\"", Named::Nothing)
+                }
                 Call::embedModuleHandle => found(answer.load(), "module", Named::Nothing),
                 Call::getGSCookie => found(answer.load(), "GS cookie", Named::Nothing),
-                Call::getAddrOfCaptureThreadGlobal => found(answer.load(), "GC trap flag", Named::Nothing),
+                Call::getAddrOfCaptureThreadGlobal => {
+                    found(answer.load(), "GC trap flag", Named::Nothing)
+                }
                 Call::getThreadLocalStaticBlocksInfo | Call::getThreadLocalStaticBlocksInfo_8 => {
                     let info: ThreadStaticBlocksInfo = answer.load();
-                    found(info.tls_get_addr_ftn_ptr.0, "__tls_get_addr", Named::Nothing);
+                    found(
+                        info.tls_get_addr_ftn_ptr.0,
+                        "__tls_get_addr",
+                        Named::Nothing,
+                    );
                     found(info.tls_index_object.0, "TLS index", Named::Nothing);
                 }
                 Call::getLazyStringLiteralHelper if answer.load::<u32>() != 0 => {
@@ -133,7 +188,10 @@ impl Record {
                 Call::getEHinfo => {
                     let clause: EhClause = answer.load();
                     let token = clause.class_token_or_filter_offset.into();
-                    if let Some(caught) = self.class_of_token(token).filter(|_| clause.flags & eh_flag::FILTER == 0) {
+                    if let Some(caught) = self
+                        .class_of_token(token)
+                        .filter(|_| clause.flags & eh_flag::FILTER == 0)
+                    {
                         found(token, "", class(caught));
                     }
                 }
@@ -142,47 +200,76 @@ impl Record {
         }
     }
 
-    /// What may be the operands of `ldstr` in a module's method bodies. Cold code loads a string by its token.
+    /// What may be the operands of `ldstr` in a module's method bodies. Cold code loads a string by
+    /// its token.
     fn string_tokens(&self, module: ModuleHandle) -> Vec<u32> {
         let mut tokens = Vec::new();
-        for entry in self.entries().filter(|e| e.tag() == Note::Root as u8 || e.tag() == Call::getMethodInfo as u8) {
+        for entry in self
+            .entries()
+            .filter(|e| e.tag() == Note::Root as u8 || e.tag() == Call::getMethodInfo as u8)
+        {
             let mut values = Reader::new(entry.answer);
             let scope = values.find(|value| matches!(value, Token::Handle(Kind::Module, _)));
-            if let Some(Token::Bytes(il)) =
-                values.last().filter(|_| scope == Some(Token::Handle(Kind::Module, module.0)))
+            if let Some(Token::Bytes(il)) = values
+                .last()
+                .filter(|_| scope == Some(Token::Handle(Kind::Module, module.0)))
             {
-                let operands = il.windows(5).filter(|bytes| bytes[0] == 0x72 && bytes[4] == 0x70);
-                tokens.extend(operands.map(|bytes| u32::from_le_bytes([bytes[1], bytes[2], bytes[3], bytes[4]])));
+                let operands = il
+                    .windows(5)
+                    .filter(|bytes| bytes[0] == 0x72 && bytes[4] == 0x70);
+                tokens.extend(
+                    operands
+                        .map(|bytes| u32::from_le_bytes([bytes[1], bytes[2], bytes[3], bytes[4]])),
+                );
             }
         }
         tokens
     }
 
     fn class_of_token(&self, token: u64) -> Option<u64> {
-        let mut resolved = self.entries().filter(|entry| entry.tag() == Call::resolveToken as u8);
-        let entry = resolved.find(|entry| entry.arguments().nth(3) == Some(Token::Number(token)))?;
+        let mut resolved = self
+            .entries()
+            .filter(|entry| entry.tag() == Call::resolveToken as u8);
+        let entry =
+            resolved.find(|entry| entry.arguments().nth(3) == Some(Token::Number(token)))?;
         Some(Reader::new(entry.answer).word())
     }
 
-    /// The values of read-only statics that the JIT was told, other than addresses, with their fields.
+    /// The values of read-only statics that the JIT was told, other than addresses, with their
+    /// fields.
     pub fn static_values(&self) -> impl Iterator<Item = (FieldHandle, &[u8])> {
-        let known = self.entries().filter(|entry| entry.tag() == Call::getStaticFieldContent as u8);
+        let known = self
+            .entries()
+            .filter(|entry| entry.tag() == Call::getStaticFieldContent as u8);
         known
-            .filter(|entry| matches!(Reader::new(entry.answer).nth(1), Some(Token::Number(_) | Token::Bytes(_))))
+            .filter(|entry| {
+                matches!(
+                    Reader::new(entry.answer).nth(1),
+                    Some(Token::Number(_) | Token::Bytes(_))
+                )
+            })
             .map(|entry| (FieldHandle(entry.arguments().word()), entry.answer))
     }
 
-    /// Pairs of an interface call's dispatch cell and the first cell for the same method. The runtime makes a new
-    /// cell each time it is asked, and code that uses one rather than another is the same code.
+    /// Pairs of an interface call's dispatch cell and the first cell for the same method. The
+    /// runtime makes a new cell each time it is asked, and code that uses one rather than
+    /// another is the same code.
     pub fn aliases(&self, arena: &mut Arena) -> Vec<(u64, u64)> {
         let (mut firsts, mut aliases) = (Vec::<(MethodHandle, u64)>::new(), Vec::new());
-        for entry in self.entries().filter(|entry| entry.tag() == Call::getCallInfo as u8) {
+        for entry in self
+            .entries()
+            .filter(|entry| entry.tag() == Call::getCallInfo as u8)
+        {
             // The kind is the fifth value; most calls can be dismissed without loading the rest.
-            if Reader::new(entry.answer).nth(4) != Some(Token::Number(CallKind::VIRTUAL_STUB.0.into())) {
+            if Reader::new(entry.answer).nth(4)
+                != Some(Token::Number(CallKind::VIRTUAL_STUB.0.into()))
+            {
                 continue;
             }
             let info: CallInfo = Loader::new(entry.answer, arena).load();
-            let Some(cell) = info.lookup.constant().map(|lookup| lookup.address.0) else { continue };
+            let Some(cell) = info.lookup.constant().map(|lookup| lookup.address.0) else {
+                continue;
+            };
             match firsts.iter().find(|first| first.0 == info.method) {
                 Some(&(_, first)) if first != cell => aliases.push((cell, first)),
                 Some(_) => {}
@@ -202,7 +289,11 @@ impl Record {
                 Some(Note::MemberName) => members.push((key.word(), answer.word(), answer.text())),
                 Some(Note::Literal) => {
                     let (text, hash) = (answer.text(), answer.word());
-                    let name = if hash == 0 { format!("{text:?}") } else { format!("{text:?}...#{hash:x}") };
+                    let name = if hash == 0 {
+                        format!("{text:?}")
+                    } else {
+                        format!("{text:?}...#{hash:x}")
+                    };
                     literals.insert((key.word(), key.word() as u32), name);
                 }
                 _ => {}
@@ -217,14 +308,21 @@ impl Record {
                 Named::Class(ClassHandle(handle))
                 | Named::Method(MethodHandle(handle))
                 | Named::Field(FieldHandle(handle)) => names.get(&handle).cloned(),
-                Named::Helper(helper) => helper.name(version).map(|name| format!("CORINFO_HELP_{name}")),
+                Named::Helper(helper) => helper
+                    .name(version)
+                    .map(|name| format!("CORINFO_HELP_{name}")),
                 Named::Literal(module, token) => literals.get(&(module.0, token)).cloned(),
                 Named::Nothing => Some(String::new()),
             };
             if let Some(name) = name {
-                names.entry(address).or_insert_with(|| format!("{role}{name}"));
+                names
+                    .entry(address)
+                    .or_insert_with(|| format!("{role}{name}"));
             }
         });
-        names.into_iter().map(|(address, name)| Symbol { address, name }).collect()
+        names
+            .into_iter()
+            .map(|(address, name)| Symbol { address, name })
+            .collect()
     }
 }

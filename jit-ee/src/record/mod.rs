@@ -1,8 +1,8 @@
 //! The record of one compile: each question with its answer, as flat bytes.
 //!
-//! An entry is a key and an answer. A key starts with the tag of a [`Call`], or of a [`Note`] that the recorder adds;
-//! the rest of it, and the answer, are values in the encoding of [`wire`]. A key that appears more than once got
-//! different answers, in that order.
+//! An entry is a key and an answer. A key starts with the tag of a [`Call`], or of a [`Note`] that
+//! the recorder adds; the rest of it, and the answer, are values in the encoding of [`wire`]. A key
+//! that appears more than once got different answers, in that order.
 
 mod arena;
 mod codec;
@@ -32,7 +32,8 @@ pub const THREW: &[u8] = &[0xBF, 0xBF, 0xBF, 0xBF];
 pub enum Note {
     /// The `CORINFO_METHOD_INFO` given to `compileMethod`.
     Root = 240,
-    /// Key: a JIT's index in its process, and a method that this JIT had marked as never to be inlined.
+    /// Key: a JIT's index in its process, and a method that this JIT had marked as never to be
+    /// inlined.
     NoInline,
     /// Key: a method. Answer: where the runtime put its counters.
     Counters,
@@ -42,16 +43,19 @@ pub enum Note {
     ClassName,
     /// Key: a method or field. Answer: its class, and its name.
     MemberName,
-    /// Key: a module and a string token. Answer: the start of the text, and a hash if that is not all of it.
+    /// Key: a module and a string token. Answer: the start of the text, and a hash if that is not
+    /// all of it.
     Literal,
 }
 
 impl Note {
     pub fn from_tag(tag: u8) -> Option<Note> {
         use Note::*;
-        [Root, NoInline, Counters, NearRange, ClassName, MemberName, Literal]
-            .into_iter()
-            .find(|&note| note as u8 == tag)
+        [
+            Root, NoInline, Counters, NearRange, ClassName, MemberName, Literal,
+        ]
+        .into_iter()
+        .find(|&note| note as u8 == tag)
     }
 }
 
@@ -85,11 +89,18 @@ impl<'a> Entry<'a> {
 
     /// The profile that this entry offers, if it does.
     fn profile(&self) -> Option<Profile> {
-        if !matches!(self.call()?, Call::getPgoInstrumentationResults | Call::getPgoInstrumentationResults_8) {
+        if !matches!(
+            self.call()?,
+            Call::getPgoInstrumentationResults | Call::getPgoInstrumentationResults_8
+        ) {
             return None;
         }
         let mut reader = Reader::new(self.answer);
-        let (result, _dynamic, source) = (reader.word(), reader.word(), PgoSource(reader.word() as u32));
+        let (result, _dynamic, source) = (
+            reader.word(),
+            reader.word(),
+            PgoSource(reader.word() as u32),
+        );
         let items = profile::read_items(&mut reader);
         (result == 0 && !items.is_empty()).then_some(Profile { source, items })
     }
@@ -120,7 +131,10 @@ impl Record {
         let mut reader = Reader::new(&self.0);
         std::iter::from_fn(move || {
             let (key, answer) = (reader.length(), reader.length());
-            let entry = Entry { key: reader.raw(key), answer: reader.raw(answer) };
+            let entry = Entry {
+                key: reader.raw(key),
+                answer: reader.raw(answer),
+            };
             (!reader.failed() && key > 0).then_some(entry)
         })
     }
@@ -137,21 +151,33 @@ impl Record {
                     // SAFETY: the IL was just copied into the arena.
                     root.il = unsafe { c_slice(info.il_code, info.il_code_size as usize) }.to_vec();
                 }
-                Some(Call::getEHinfo) if about_root() => clauses.push((entry.arguments().nth(1), answer.load())),
+                Some(Call::getEHinfo) if about_root() => {
+                    clauses.push((entry.arguments().nth(1), answer.load()))
+                }
                 Some(Call::getJitFlags) => root.flags = (answer.load::<u32>(), answer.load()).1,
                 Some(Call::getOSRInfo | Call::getOSRInfo_9) => root.osr_entry = Some(answer.load()),
                 _ if root.profile.is_none() && about_root() => root.profile = entry.profile(),
                 _ => {}
             }
         }
-        clauses.sort_by_key(|(index, _)| if let Some(Token::Number(index)) = index { *index } else { 0 });
+        clauses.sort_by_key(|(index, _)| {
+            if let Some(Token::Number(index)) = index {
+                *index
+            } else {
+                0
+            }
+        });
         root.eh = clauses.into_iter().map(|(_, clause)| clause).collect();
         root
     }
 
     /// Every profile on offer, for the root and for inlinees.
     pub fn profiles(&self) -> impl Iterator<Item = (MethodHandle, Profile)> {
-        self.entries().filter_map(|entry| entry.profile().map(|found| (MethodHandle(entry.arguments().word()), found)))
+        self.entries().filter_map(|entry| {
+            entry
+                .profile()
+                .map(|found| (MethodHandle(entry.arguments().word()), found))
+        })
     }
 
     /// A copy in which `edit` has changed each profile.
@@ -164,11 +190,22 @@ impl Record {
             };
             edit(MethodHandle(entry.arguments().word()), &mut offered);
             let (mut old, mut answer) = (Reader::new(entry.answer), Vec::new());
-            for number in [old.word(), old.word(), offered.source.0.into(), offered.items.len() as u64] {
+            for number in [
+                old.word(),
+                old.word(),
+                offered.source.0.into(),
+                offered.items.len() as u64,
+            ] {
                 answer.put_number(number);
             }
             for item in offered.items {
-                profile::put_item(&mut answer, item.kind, item.il_offset, item.other, item.values.into_iter());
+                profile::put_item(
+                    &mut answer,
+                    item.kind,
+                    item.il_offset,
+                    item.other,
+                    item.values.into_iter(),
+                );
             }
             copy.push(entry.key, &answer);
         }
@@ -185,17 +222,28 @@ pub struct Shown<'a> {
 
 impl<'a> Shown<'a> {
     pub fn key(key: &'a [u8], name: &'a dyn Fn(u64) -> Option<String>) -> Self {
-        Shown { tag: key.first().copied(), values: key.get(1..).unwrap_or_default(), name }
+        Shown {
+            tag: key.first().copied(),
+            values: key.get(1..).unwrap_or_default(),
+            name,
+        }
     }
 
     pub fn answer(answer: &'a [u8], name: &'a dyn Fn(u64) -> Option<String>) -> Self {
-        Shown { tag: None, values: answer, name }
+        Shown {
+            tag: None,
+            values: answer,
+            name,
+        }
     }
 }
 
 impl fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.tag.map(|tag| (Call::from_tag(tag), Note::from_tag(tag))) {
+        match self
+            .tag
+            .map(|tag| (Call::from_tag(tag), Note::from_tag(tag)))
+        {
             Some((Some(call), _)) => write!(f, "{}(", call.name())?,
             Some((_, Some(note))) => write!(f, "{note:?}(")?,
             Some(_) => f.write_str("unknown(")?,
@@ -209,7 +257,8 @@ impl fmt::Display for Shown<'_> {
                 Token::Number(number) => write!(f, "{number:#x}")?,
                 Token::Handle(Kind::Context, 1) => f.write_str("root")?,
                 Token::Handle(kind, handle) => {
-                    match (self.name)(handle - u64::from(kind == Kind::Context && handle & 1 == 1)) {
+                    match (self.name)(handle - u64::from(kind == Kind::Context && handle & 1 == 1))
+                    {
                         Some(name) => write!(f, "<{name}>")?,
                         None => write!(f, "{kind:?}:{handle:x}")?,
                     }

@@ -4,7 +4,8 @@ use super::{Codec, Input, Kind, Param, Put, Value};
 use crate::older::*;
 use crate::*;
 
-/// Implements [`Value`] from a list of fields. `{ ... }` is a statement, for a field that is not always valid.
+/// Implements [`Value`] from a list of fields. `{ ... }` is a statement, for a field that is not
+/// always valid.
 macro_rules! fields {
     ($($ty:ty: |$this:ident, $codec:ident| [$($step:tt),*] $(input [$($input:ident),*])?;)*) => {$(
         impl Value for $ty {
@@ -42,7 +43,10 @@ unsafe fn when<C: Codec>(valid: bool, value: &mut impl Value, codec: &mut C) {
 /// Transfers the start of a signature, and its first argument as a distance from there.
 fn signature<C: Codec>(sig: &mut SigInfo, codec: &mut C) {
     sig.args.0 = codec.handle(Kind::Signature, sig.args.0);
-    sig.sig.0 = sig.args.0.wrapping_sub(codec.number(sig.args.0.wrapping_sub(sig.sig.0)));
+    sig.sig.0 = sig
+        .args
+        .0
+        .wrapping_sub(codec.number(sig.args.0.wrapping_sub(sig.sig.0)));
 }
 
 /// Transfers a token that may stand for nothing, as in a failed devirtualisation.

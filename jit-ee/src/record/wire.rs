@@ -8,8 +8,8 @@
 //! | `E0 + kind` | a handle in the next 8 bytes |
 //! | `F0` | bytes: a number, then that many |
 //!
-//! A null handle is the number 0. Since handles are marked, a record can be printed, compressed and hashed with its
-//! handles renumbered, all without knowing the calls.
+//! A null handle is the number 0. Since handles are marked, a record can be printed, compressed and
+//! hashed with its handles renumbered, all without knowing the calls.
 
 /// What a handle names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,7 +99,8 @@ impl Put for Vec<u8> {
     }
 }
 
-/// Reads values back. Past the end, or on a malformed value, it gives zeroes and remembers that it failed.
+/// Reads values back. Past the end, or on a malformed value, it gives zeroes and remembers that it
+/// failed.
 #[derive(Clone, Debug)]
 pub struct Reader<'a> {
     rest: &'a [u8],
@@ -108,7 +109,10 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Reader { rest: bytes, failed: false }
+        Reader {
+            rest: bytes,
+            failed: false,
+        }
     }
 
     pub fn rest(&self) -> &'a [u8] {
@@ -146,7 +150,10 @@ impl<'a> Reader<'a> {
             self.rest = &self.rest[length..];
             return u64::from_le_bytes(*bytes) & (u64::MAX >> (64 - 8 * length));
         }
-        self.raw(length).iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+        self.raw(length)
+            .iter()
+            .rev()
+            .fold(0, |word, &byte| word << 8 | u64::from(byte))
     }
 
     /// The next number or handle.
@@ -182,7 +189,8 @@ impl<'a> Reader<'a> {
         (word >> 1) as i64 ^ -((word & 1) as i64)
     }
 
-    /// A number of values to come. Each takes a byte at least, which bounds what a reader will allocate.
+    /// A number of values to come. Each takes a byte at least, which bounds what a reader will
+    /// allocate.
     pub fn length(&mut self) -> usize {
         let count = self.word();
         self.bounded(count)
@@ -211,7 +219,9 @@ impl<'a> Reader<'a> {
                 [] => return !self.failed,
                 [0..=0xBF, ..] => 1,
                 [NUMBER, NUMBER..=0xFF, ..] => 2,
-                &[first @ 0xC1..=0xC7, ref rest @ ..] if rest.get(usize::from(first - NUMBER)) > Some(&0) => {
+                &[first @ 0xC1..=0xC7, ref rest @ ..]
+                    if rest.get(usize::from(first - NUMBER)) > Some(&0) =>
+                {
                     usize::from(first - NUMBER) + 2
                 }
                 &[SHORT_HANDLE..=0xD7, a, b, c, d, e, f, ..] if [a, b, c, d, e, f] != [0; 6] => 7,
@@ -219,7 +229,8 @@ impl<'a> Reader<'a> {
                 [BYTES, count @ ..] => {
                     let size = self.bytes().len();
                     let count = &count[..count.len().saturating_sub(self.rest.len() + size)];
-                    if self.failed || count[0] >= SHORT_HANDLE || !Reader::new(count).is_canonical() {
+                    if self.failed || count[0] >= SHORT_HANDLE || !Reader::new(count).is_canonical()
+                    {
                         return false;
                     }
                     0

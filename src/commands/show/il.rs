@@ -1,11 +1,13 @@
-//! An IL listing with the mnemonics of ECMA-335, partition III, and the names that the record knows.
+//! An IL listing with the mnemonics of ECMA-335, partition III, and the names that the record
+//! knows.
 
 use jit_ee::record::{Note, Reader, Record, Root};
 use jit_ee::{Call, eh_flag};
 use std::collections::HashMap;
 
-// Opcodes in order from 0x00 and from 0xFE 0x00. After a colon comes the operand: its size in bytes, `s` for a signed
-// byte, `b` or `B` for a short or long branch, `f` or `F` for a float or double, `t` for a token, `w` for a switch.
+// Opcodes in order from 0x00 and from 0xFE 0x00. After a colon comes the operand: its size in
+// bytes, `s` for a signed byte, `b` or `B` for a short or long branch, `f` or `F` for a float or
+// double, `t` for a token, `w` for a switch.
 const ONE_BYTE: &str = "nop break ldarg.0 ldarg.1 ldarg.2 ldarg.3 ldloc.0 ldloc.1 ldloc.2 ldloc.3 stloc.0 stloc.1 \
     stloc.2 stloc.3 ldarg.s:1 ldarga.s:1 starg.s:1 ldloc.s:1 ldloca.s:1 stloc.s:1 ldnull ldc.i4.m1 ldc.i4.0 ldc.i4.1 \
     ldc.i4.2 ldc.i4.3 ldc.i4.4 ldc.i4.5 ldc.i4.6 ldc.i4.7 ldc.i4.8 ldc.i4.s:s ldc.i4:4 ldc.i8:8 ldc.r4:f ldc.r8:F ? dup \
@@ -39,9 +41,13 @@ fn token_names(root: &Root, record: &Record, name: Names) -> HashMap<u32, String
         } else if entry.tag() == Note::Literal as u8 && Some(key.word()) == scope {
             names.insert(key.word() as u32, format!("{:?}", answer.text()));
         } else if entry.call() == Some(Call::resolveToken) {
-            let ([_, context, _, token], [class, method, field]) =
-                ([(); 4].map(|()| key.word()), [(); 3].map(|()| answer.word()));
-            let most_exact = [field, method, class].into_iter().find(|&handle| handle != 0);
+            let ([_, context, _, token], [class, method, field]) = (
+                [(); 4].map(|()| key.word()),
+                [(); 3].map(|()| answer.word()),
+            );
+            let most_exact = [field, method, class]
+                .into_iter()
+                .find(|&handle| handle != 0);
             names.extend(
                 most_exact
                     .and_then(name)
@@ -54,10 +60,15 @@ fn token_names(root: &Root, record: &Record, name: Names) -> HashMap<u32, String
 }
 
 fn instructions(il: &[u8], tokens: &HashMap<u32, String>) -> Vec<String> {
-    let (one_byte, two_byte): (Vec<_>, Vec<_>) = (ONE_BYTE.split(' ').collect(), TWO_BYTE.split(' ').collect());
+    let (one_byte, two_byte): (Vec<_>, Vec<_>) =
+        (ONE_BYTE.split(' ').collect(), TWO_BYTE.split(' ').collect());
     let (mut code, mut lines) = (Reader::new(il), Vec::new());
-    let take =
-        |code: &mut Reader, size| code.raw(size).iter().rev().fold(0_u64, |word, &byte| word << 8 | u64::from(byte));
+    let take = |code: &mut Reader, size| {
+        code.raw(size)
+            .iter()
+            .rev()
+            .fold(0_u64, |word, &byte| word << 8 | u64::from(byte))
+    };
     let offset = |code: &Reader| (il.len() - code.rest().len()) as i64;
     while !code.rest().is_empty() {
         let start = offset(&code);
@@ -65,7 +76,9 @@ fn instructions(il: &[u8], tokens: &HashMap<u32, String>) -> Vec<String> {
             0xFE => two_byte.get(take(&mut code, 1) as usize),
             first => one_byte.get(first as usize),
         };
-        let (mnemonic, kind) = opcode.map_or(("?", ""), |opcode| opcode.split_once(':').unwrap_or((opcode, "")));
+        let (mnemonic, kind) = opcode.map_or(("?", ""), |opcode| {
+            opcode.split_once(':').unwrap_or((opcode, ""))
+        });
         let operand = match kind {
             "1" => take(&mut code, 1).to_string(),
             "s" => (take(&mut code, 1) as i8).to_string(),
@@ -74,11 +87,20 @@ fn instructions(il: &[u8], tokens: &HashMap<u32, String>) -> Vec<String> {
             "8" => (take(&mut code, 8) as i64).to_string(),
             "f" => format!("{:?}", f32::from_bits(take(&mut code, 4) as u32)),
             "F" => format!("{:?}", f64::from_bits(take(&mut code, 8))),
-            "b" => format!("IL_{:04x}", i64::from(take(&mut code, 1) as i8) + offset(&code)),
-            "B" => format!("IL_{:04x}", i64::from(take(&mut code, 4) as i32) + offset(&code)),
+            "b" => format!(
+                "IL_{:04x}",
+                i64::from(take(&mut code, 1) as i8) + offset(&code)
+            ),
+            "B" => format!(
+                "IL_{:04x}",
+                i64::from(take(&mut code, 4) as i32) + offset(&code)
+            ),
             "t" => {
                 let token = take(&mut code, 4) as u32;
-                format!("{token:#010x} {}", tokens.get(&token).map_or("", String::as_str))
+                format!(
+                    "{token:#010x} {}",
+                    tokens.get(&token).map_or("", String::as_str)
+                )
             }
             "w" => {
                 let count = (take(&mut code, 4) as usize).min(code.rest().len() / 4);
@@ -90,14 +112,19 @@ fn instructions(il: &[u8], tokens: &HashMap<u32, String>) -> Vec<String> {
             }
             _ => String::new(),
         };
-        lines.push(format!("IL_{start:04x}  {mnemonic:<12} {operand}").trim_end().to_owned());
+        lines.push(
+            format!("IL_{start:04x}  {mnemonic:<12} {operand}")
+                .trim_end()
+                .to_owned(),
+        );
     }
     lines
 }
 
 pub(super) fn list(root: &Root, record: &Record, name: Names) -> Vec<String> {
     let mut lines = instructions(&root.il, &token_names(root, record, name));
-    let range = |start: u32, length: u32| format!("IL_{start:04x}..IL_{:04x}", start.wrapping_add(length));
+    let range =
+        |start: u32, length: u32| format!("IL_{start:04x}..IL_{:04x}", start.wrapping_add(length));
     for clause in &root.eh {
         let kind = match clause.flags & (eh_flag::FILTER | eh_flag::FINALLY | eh_flag::FAULT) {
             eh_flag::FILTER => format!("filter IL_{:04x}", clause.class_token_or_filter_offset),
@@ -105,11 +132,16 @@ pub(super) fn list(root: &Root, record: &Record, name: Names) -> Vec<String> {
             eh_flag::FAULT => "fault".to_owned(),
             _ => format!("catch {:#010x}", clause.class_token_or_filter_offset),
         };
-        let (guarded, handler) =
-            (range(clause.try_offset, clause.try_length), range(clause.handler_offset, clause.handler_length));
+        let (guarded, handler) = (
+            range(clause.try_offset, clause.try_length),
+            range(clause.handler_offset, clause.handler_length),
+        );
         lines.push(format!(".try {guarded} {kind} handler {handler}"));
     }
-    lines.extend(root.osr_entry.map(|offset| format!("OSR entry at IL_{offset:04x}")));
+    lines.extend(
+        root.osr_entry
+            .map(|offset| format!("OSR entry at IL_{offset:04x}")),
+    );
     lines
 }
 
@@ -120,8 +152,8 @@ mod tests {
     #[test]
     fn opcodes_on_both_sides_of_each_gap_have_their_numbers() {
         let il = [
-            0x25, 0x2B, 0xFD, 0x76, 0x7A, 0xA2, 0xB3, 0xBA, 0xC3, 0xD1, 0xE0, 0xFE, 0x1E, 0x45, 1, 0, 0, 0, 2, 0, 0, 0,
-            0x1F, 0xFF,
+            0x25, 0x2B, 0xFD, 0x76, 0x7A, 0xA2, 0xB3, 0xBA, 0xC3, 0xD1, 0xE0, 0xFE, 0x1E, 0x45, 1,
+            0, 0, 0, 2, 0, 0, 0, 0x1F, 0xFF,
         ];
         let listed: Vec<_> = instructions(&il, &HashMap::new())
             .iter()

@@ -1,7 +1,8 @@
 //! A JIT for tests of replay, which wraps another and changes one thing in each method.
 //!
-//! The option `TamperJit` is the path of the real JIT. `Tamper` is `code`, `data`, `unwind`, `eh` or `gc` to change
-//! one byte of that output, `call` to give the first call another target, or `decline` to refuse methods with handlers.
+//! The option `TamperJit` is the path of the real JIT. `Tamper` is `code`, `data`, `unwind`, `eh`
+//! or `gc` to change one byte of that output, `call` to give the first call another target, or
+//! `decline` to refuse methods with handlers.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -60,7 +61,12 @@ pub unsafe extern "C-unwind" fn jitStartup(host: *const JitHost) {
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn getJit() -> *const JitCompiler {
     static COMPILER: JitCompiler = JitCompiler {
-        vtable: &JitCompilerVtable { compile_method, process_shutdown_work, get_version_identifier, set_target_os },
+        vtable: &JitCompilerVtable {
+            compile_method,
+            process_shutdown_work,
+            get_version_identifier,
+            set_target_os,
+        },
     };
     &COMPILER
 }
@@ -96,8 +102,9 @@ unsafe extern "C-unwind" fn compile_method(
     size: *mut u32,
 ) -> JitResult {
     let Wrapped { compiler, change } = wrapped();
-    // SAFETY: a compile is in progress. The object keeps its address, and gets a copy of its vtable with some slots
-    // replaced. The buffers that are changed afterwards are those that the JIT was given and has filled.
+    // SAFETY: a compile is in progress. The object keeps its address, and gets a copy of its vtable
+    // with some slots replaced. The buffers that are changed afterwards are those that the JIT
+    // was given and has filled.
     unsafe {
         if change == "decline" && (*method).eh_count > 0 {
             return JitResult::SKIPPED;
@@ -111,13 +118,23 @@ unsafe extern "C-unwind" fn compile_method(
         vtable[slot(Call::recordRelocation)] = intercept::<{ Call::recordRelocation as u8 }>;
         *original.0 = vtable.as_ptr();
         let none = std::ptr::null_mut();
-        SEEN.set(Some(Seen { vtable: original.1, code: none, data: none, gc: none, is_changed: false }));
+        SEEN.set(Some(Seen {
+            vtable: original.1,
+            code: none,
+            data: none,
+            gc: none,
+            is_changed: false,
+        }));
 
         let result = (compiler.vtable.compile_method)(*compiler, info, method, flags, entry, size);
         let seen = SEEN.take().expect("set above");
-        let buffer =
-            [("code", seen.code), ("data", seen.data), ("gc", seen.gc)].into_iter().find(|(name, _)| name == change);
-        if let Some(first) = buffer.and_then(|(_, first)| first.as_mut()).filter(|_| result == JitResult::OK) {
+        let buffer = [("code", seen.code), ("data", seen.data), ("gc", seen.gc)]
+            .into_iter()
+            .find(|(name, _)| name == change);
+        if let Some(first) = buffer
+            .and_then(|(_, first)| first.as_mut())
+            .filter(|_| result == JitResult::OK)
+        {
             *first ^= 4;
         }
         drop(original);
@@ -146,7 +163,9 @@ unsafe extern "C-unwind" fn intercept<const TAG: u8>(
             _ if seen.is_changed => {}
             (Call::allocUnwindInfo, "unwind") => {
                 copy = vec![0; (e as u32).div_ceil(4) as usize];
-                copy.as_mut_ptr().cast::<u8>().copy_from(f as *const u8, e as u32 as usize);
+                copy.as_mut_ptr()
+                    .cast::<u8>()
+                    .copy_from(f as *const u8, e as u32 as usize);
                 // The second byte is the prolog's size.
                 copy[0] ^= 0x100;
                 args[5] = copy.as_ptr() as u64;
@@ -172,7 +191,11 @@ unsafe extern "C-unwind" fn intercept<const TAG: u8>(
             Call::allocMem => {
                 let memory = &*(a as *const AllocMemArgs);
                 seen.code = memory.hot_code_block_rw;
-                seen.data = if memory.ro_data_size > 0 { memory.ro_data_block_rw } else { seen.data };
+                seen.data = if memory.ro_data_size > 0 {
+                    memory.ro_data_block_rw
+                } else {
+                    seen.data
+                };
             }
             Call::allocGCInfo => seen.gc = result as *mut u8,
             _ => {}

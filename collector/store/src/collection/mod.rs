@@ -1,7 +1,8 @@
 //! The collection: one SQLite file for one interface version.
 //!
-//! Contexts lie in compressed, checksummed pages, each of which stands alone. The other tables are a catalogue in
-//! plain columns. It is checked against a hash kept with each page, and where it is damaged the page takes its place.
+//! Contexts lie in compressed, checksummed pages, each of which stands alone. The other tables are
+//! a catalogue in plain columns. It is checked against a hash kept with each page, and where it is
+//! damaged the page takes its place.
 
 mod packing;
 mod page;
@@ -16,8 +17,8 @@ use crate::Header;
 use crate::encoding::encode;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// Raise this with any change to the schema, to a type that bincode stores, to the packing of pages or to what a call
-/// records; and keep reading the versions before it.
+/// Raise this with any change to the schema, to a type that bincode stores, to the packing of pages
+/// or to what a call records; and keep reading the versions before it.
 pub const FORMAT_VERSION: u32 = 1;
 
 /// "SPMI"

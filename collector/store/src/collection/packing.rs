@@ -2,9 +2,9 @@
 //!
 //! 1. An entry that the page has seen before becomes a reference to it.
 //! 2. New entries go to one stream per tag, so that like lies next to like.
-//! 3. A handle or metadata token becomes its rank among the recent ones of its kind. Failing that it is an index among
-//!    those the page has seen, or, if it is new, a distance from the last new one. Calls about different things then
-//!    have the same bytes.
+//! 3. A handle or metadata token becomes its rank among the recent ones of its kind. Failing that
+//!    it is an index among those the page has seen, or, if it is new, a distance from the last new
+//!    one. Calls about different things then have the same bytes.
 
 use crate::MAX_CONTEXT_BYTES;
 use crate::encoding::MAX_BYTES;
@@ -53,7 +53,10 @@ impl Pool {
     #[inline]
     fn promote(&mut self, rank: usize, value: u64) {
         // Most ranks are small, and a call to `memmove` would cost more than this.
-        self.recent.iter_mut().take(rank + 1).fold(value, |carried, recent| std::mem::replace(recent, carried));
+        self.recent
+            .iter_mut()
+            .take(rank + 1)
+            .fold(value, |carried, recent| std::mem::replace(recent, carried));
     }
 }
 
@@ -68,11 +71,17 @@ impl<'a> Packer<'a> {
     /// For records of about this many bytes in all.
     pub(super) fn new(bytes: usize) -> Self {
         let entries = FxHashMap::with_capacity_and_hasher(bytes / 80, Default::default());
-        Packer { streams: vec![Vec::new(); STREAMS], entries, last_reference: 0, pools: Default::default() }
+        Packer {
+            streams: vec![Vec::new(); STREAMS],
+            entries,
+            last_reference: 0,
+            pools: Default::default(),
+        }
     }
 
     pub(super) fn add(&mut self, record: &'a Record) {
-        // A reference is 0 for the end of the record, 1 for a new entry, or 2 more than a zigzag distance.
+        // A reference is 0 for the end of the record, 1 for a new entry, or 2 more than a zigzag
+        // distance.
         for entry in record.entries() {
             let next = self.entries.len() as i64;
             let index = *self.entries.entry(entry).or_insert(next);
@@ -83,7 +92,8 @@ impl<'a> Packer<'a> {
                 self.add_values(entry.tag().into(), entry.answer);
             } else {
                 let distance = index - std::mem::replace(&mut self.last_reference, index);
-                self.streams[REFERENCES].put_number(2 + ((distance << 1) ^ (distance >> 63)) as u64);
+                self.streams[REFERENCES]
+                    .put_number(2 + ((distance << 1) ^ (distance >> 63)) as u64);
             }
         }
         self.streams[REFERENCES].push(0);
@@ -97,7 +107,9 @@ impl<'a> Packer<'a> {
         for token in Reader::new(values) {
             match token {
                 Token::Handle(kind, handle) => self.add_pooled(tag, kind as usize, handle),
-                Token::Number(token @ 0x0100_0001..0x7100_0000) if token & 0x00F0_0000 == 0 && token & 0xFFFF != 0 => {
+                Token::Number(token @ 0x0100_0001..0x7100_0000)
+                    if token & 0x00F0_0000 == 0 && token & 0xFFFF != 0 =>
+                {
                     self.add_pooled(tag, TOKENS, token);
                 }
                 Token::Number(number) => self.streams[VALUES + tag].put_number(number),
@@ -113,17 +125,23 @@ impl<'a> Packer<'a> {
 
     fn add_pooled(&mut self, tag: usize, kind: usize, value: u64) {
         let (pool, indexes) = &mut self.pools[kind];
-        let code = pool.recent.iter().position(|&recent| recent == value).map(|rank| rank as u8).unwrap_or_else(|| {
-            let next = indexes.len() as i64;
-            let index = *indexes.entry(value).or_insert(next);
-            if index == next {
-                let distance = value.wrapping_sub(std::mem::replace(&mut pool.last_new, value));
-                self.streams[NEW_DISTANCES + kind].put_signed(distance as i64);
-                return NEW;
-            }
-            self.streams[SEEN_INDEXES + kind].put_signed(index - std::mem::replace(&mut pool.last_seen, index));
-            SEEN
-        });
+        let code = pool
+            .recent
+            .iter()
+            .position(|&recent| recent == value)
+            .map(|rank| rank as u8)
+            .unwrap_or_else(|| {
+                let next = indexes.len() as i64;
+                let index = *indexes.entry(value).or_insert(next);
+                if index == next {
+                    let distance = value.wrapping_sub(std::mem::replace(&mut pool.last_new, value));
+                    self.streams[NEW_DISTANCES + kind].put_signed(distance as i64);
+                    return NEW;
+                }
+                self.streams[SEEN_INDEXES + kind]
+                    .put_signed(index - std::mem::replace(&mut pool.last_seen, index));
+                SEEN
+            });
         pool.promote(code.into(), value);
         self.streams[VALUES + tag].extend([POOL + kind as u8, code]);
     }
@@ -153,7 +171,9 @@ impl Unpacker<'_> {
     fn values(&mut self, tag: usize, out: &mut Vec<u8>) {
         loop {
             let values = &mut self.streams[VALUES + tag];
-            let Some(&first) = values.rest().first() else { return values.fail() };
+            let Some(&first) = values.rest().first() else {
+                return values.fail();
+            };
             if first < POOL {
                 out.put_number(values.word());
                 continue;
@@ -179,12 +199,16 @@ impl Unpacker<'_> {
         let code = self.streams[VALUES + tag].word() as u8;
         let value = match code {
             NEW => {
-                pool.last_new = pool.last_new.wrapping_add(self.streams[NEW_DISTANCES + kind].signed() as u64);
+                pool.last_new = pool
+                    .last_new
+                    .wrapping_add(self.streams[NEW_DISTANCES + kind].signed() as u64);
                 seen.push(pool.last_new);
                 Some(pool.last_new)
             }
             SEEN => {
-                pool.last_seen = pool.last_seen.wrapping_add(self.streams[SEEN_INDEXES + kind].signed());
+                pool.last_seen = pool
+                    .last_seen
+                    .wrapping_add(self.streams[SEEN_INDEXES + kind].signed());
                 seen.get(pool.last_seen as usize).copied()
             }
             rank => pool.recent.get(usize::from(rank)).copied(),
@@ -202,43 +226,79 @@ impl Packed {
     pub(super) fn unpack(&self) -> Result<Unpacked> {
         ensure!(self.0.len() == STREAMS, "it has {} streams", self.0.len());
         let packed_size: usize = self.0.iter().map(|stream| stream.len()).sum();
-        // Values grow at most fivefold, and references fourfold, which bounds the memory used before the checks below.
-        ensure!(packed_size <= MAX_CONTEXT_BYTES * 3 / 2, "it is over the limit of {} MiB", MAX_CONTEXT_BYTES >> 20);
+        // Values grow at most fivefold, and references fourfold, which bounds the memory used
+        // before the checks below.
+        ensure!(
+            packed_size <= MAX_CONTEXT_BYTES * 3 / 2,
+            "it is over the limit of {} MiB",
+            MAX_CONTEXT_BYTES >> 20
+        );
         let streams = self.0.iter().map(|stream| Reader::new(stream)).collect();
-        let mut unpacker = Unpacker { streams, pools: Default::default() };
-        let mut page = Unpacked { bytes: Vec::with_capacity(2 * packed_size), ..Unpacked::default() };
+        let mut unpacker = Unpacker {
+            streams,
+            pools: Default::default(),
+        };
+        let mut page = Unpacked {
+            bytes: Vec::with_capacity(2 * packed_size),
+            ..Unpacked::default()
+        };
         let (mut last_reference, mut record_size, mut total_size) = (0_i64, 0, 0);
         while !unpacker.streams[REFERENCES].rest().is_empty() {
             let index = match unpacker.streams[REFERENCES].word() {
                 0 => {
                     page.ends.push(page.references.len());
-                    ensure!(page.ends.len() <= 2 * super::PAGE_SLOTS as usize, "it has too many contexts");
+                    ensure!(
+                        page.ends.len() <= 2 * super::PAGE_SLOTS as usize,
+                        "it has too many contexts"
+                    );
                     record_size = 0;
                     continue;
                 }
                 1 => {
-                    let (start, tag) = (page.bytes.len(), *unpacker.streams[TAGS].raw(1).first().unwrap_or(&0));
+                    let (start, tag) = (
+                        page.bytes.len(),
+                        *unpacker.streams[TAGS].raw(1).first().unwrap_or(&0),
+                    );
                     page.bytes.push(tag);
                     unpacker.values(tag.into(), &mut page.bytes);
                     let split = page.bytes.len();
                     unpacker.values(tag.into(), &mut page.bytes);
-                    page.bounds.push([start, split, page.bytes.len()].map(|offset| offset as u32));
+                    page.bounds
+                        .push([start, split, page.bytes.len()].map(|offset| offset as u32));
                     page.bounds.len() - 1
                 }
                 reference => {
                     let zigzag = reference - 2;
-                    last_reference = last_reference.wrapping_add((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+                    last_reference =
+                        last_reference.wrapping_add((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
                     last_reference as usize
                 }
             };
-            ensure!(index < page.bounds.len(), "it refers to an entry that it does not have");
+            ensure!(
+                index < page.bounds.len(),
+                "it refers to an entry that it does not have"
+            );
             let size = 2 + (page.bounds[index][2] - page.bounds[index][0]) as usize;
             (record_size, total_size) = (record_size + size, total_size + size);
-            ensure!(record_size <= MAX_CONTEXT_BYTES, "a context is over the limit of {} MiB", MAX_CONTEXT_BYTES >> 20);
-            ensure!(total_size <= MAX_BYTES, "its contexts are over the limit of {} MiB", MAX_BYTES >> 20);
+            ensure!(
+                record_size <= MAX_CONTEXT_BYTES,
+                "a context is over the limit of {} MiB",
+                MAX_CONTEXT_BYTES >> 20
+            );
+            ensure!(
+                total_size <= MAX_BYTES,
+                "its contexts are over the limit of {} MiB",
+                MAX_BYTES >> 20
+            );
             page.references.push(index as u32);
         }
-        ensure!(unpacker.streams.iter().all(|stream| !stream.failed() && stream.rest().is_empty()), "it is malformed");
+        ensure!(
+            unpacker
+                .streams
+                .iter()
+                .all(|stream| !stream.failed() && stream.rest().is_empty()),
+            "it is malformed"
+        );
         Ok(page)
     }
 }
@@ -250,16 +310,25 @@ impl Unpacked {
 
     pub(super) fn entries(&self, record: usize) -> impl Iterator<Item = Entry<'_>> {
         let first = record.checked_sub(1).map_or(0, |before| self.ends[before]);
-        self.references[first..self.ends[record]].iter().map(|&index| {
-            let [start, split, end] = self.bounds[index as usize].map(|offset| offset as usize);
-            Entry { key: &self.bytes[start..split], answer: &self.bytes[split..end] }
-        })
+        self.references[first..self.ends[record]]
+            .iter()
+            .map(|&index| {
+                let [start, split, end] = self.bounds[index as usize].map(|offset| offset as usize);
+                Entry {
+                    key: &self.bytes[start..split],
+                    answer: &self.bytes[split..end],
+                }
+            })
     }
 
     pub(super) fn record(&self, index: usize) -> Record {
-        let size = self.entries(index).map(|entry| 4 + entry.key.len() + entry.answer.len()).sum::<usize>();
+        let size = self
+            .entries(index)
+            .map(|entry| 4 + entry.key.len() + entry.answer.len())
+            .sum::<usize>();
         let mut record = Record(Vec::with_capacity(size + 16));
-        self.entries(index).for_each(|entry| record.push(entry.key, entry.answer));
+        self.entries(index)
+            .for_each(|entry| record.push(entry.key, entry.answer));
         record
     }
 }

@@ -22,7 +22,8 @@ pub struct Collection {
     connection: Mutex<Connection>,
 }
 
-/// A context that cannot be read. Its names come from the catalogue, and are empty if that is lost too.
+/// A context that cannot be read. Its names come from the catalogue, and are empty if that is lost
+/// too.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Damage {
     pub id: String,
@@ -32,14 +33,19 @@ pub struct Damage {
 
 impl Damage {
     pub fn of(header: &Header, error: &anyhow::Error) -> Damage {
-        Damage { id: header.id.clone(), method: header.method.clone(), detail: format!("{error:#}") }
+        Damage {
+            id: header.id.clone(),
+            method: header.method.clone(),
+            detail: format!("{error:#}"),
+        }
     }
 }
 
 /// The headers of one page.
 pub struct Listing {
     pub headers: Vec<Header>,
-    /// False if the catalogue was damaged here. The headers then come from the page, or are what is left of them.
+    /// False if the catalogue was damaged here. The headers then come from the page, or are what
+    /// is left of them.
     pub is_intact: bool,
 }
 
@@ -70,9 +76,14 @@ impl Collection {
         let name = path.display();
         let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
         let (file_bytes, mut start) = (file.metadata()?.len(), Vec::new());
-        file.take(72).read_to_end(&mut start).with_context(|| format!("cannot read {name}"))?;
-        let word =
-            |at: usize| start.get(at..at + 4).map(|word| u32::from_be_bytes(word.try_into().expect("four bytes")));
+        file.take(72)
+            .read_to_end(&mut start)
+            .with_context(|| format!("cannot read {name}"))?;
+        let word = |at: usize| {
+            start
+                .get(at..at + 4)
+                .map(|word| u32::from_be_bytes(word.try_into().expect("four bytes")))
+        };
         ensure!(
             start.starts_with(b"SQLite format 3\0") && word(68) == Some(APPLICATION_ID),
             "{name} is not a collection"
@@ -85,7 +96,10 @@ impl Collection {
             ),
         }
         // An absolute path cannot be taken for a `file:` URI.
-        let connection = Connection::open_with_flags(std::path::absolute(path)?, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let connection = Connection::open_with_flags(
+            std::path::absolute(path)?,
+            OpenFlags::SQLITE_OPEN_READ_ONLY,
+        )?;
         let mut collection = Collection {
             path: path.to_owned(),
             version: Version::Net10,
@@ -94,32 +108,55 @@ impl Collection {
             totals_damaged: false,
             connection: Mutex::new(connection),
         };
-        collection.read_totals().with_context(|| format!("{name} is damaged beyond reading"))?;
+        collection
+            .read_totals()
+            .with_context(|| format!("{name} is damaged beyond reading"))?;
         let interface = &collection.totals.interface;
-        collection.version = (Version::ALL.into_iter().find(|version| version.guid().to_string() == *interface))
-            .with_context(|| format!("{name} was recorded with interface {interface}: it needs a newer spmi"))?;
+        collection.version = (Version::ALL
+            .into_iter()
+            .find(|version| version.guid().to_string() == *interface))
+        .with_context(|| {
+            format!("{name} was recorded with interface {interface}: it needs a newer spmi")
+        })?;
         Ok(collection)
     }
 
     fn read_totals(&mut self) -> Result<()> {
         // `writable_schema` makes SQLite accept a file that is shorter than its header says.
-        self.connection()
-            .execute_batch("PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON; PRAGMA trusted_schema = OFF")?;
+        self.connection().execute_batch(
+            "PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON; PRAGMA trusted_schema = OFF",
+        )?;
         let sql = "SELECT count(*) FROM sqlite_schema WHERE type = 'view'";
-        ensure!(self.connection().query_row(sql, [], |row| row.get::<_, u32>(0))? == 0, "it has views for tables");
-        let stored = self.connection().query_row("SELECT * FROM collection", [], |row| {
-            let totals =
-                Totals { interface: row.get(0)?, pages: row.get(1)?, contexts: row.get(2)?, processes: row.get(3)? };
-            Ok((totals.checksum() == row.get::<_, i64>(4)?).then_some(totals))
-        });
-        // What a file can claim is bounded, so that a crafted one cannot make readers loop or allocate for long.
-        let is_possible = |totals: &Totals| totals.pages < 1 << 20 && totals.contexts <= totals.pages * PAGE_SLOTS;
+        ensure!(
+            self.connection()
+                .query_row(sql, [], |row| row.get::<_, u32>(0))?
+                == 0,
+            "it has views for tables"
+        );
+        let stored = self
+            .connection()
+            .query_row("SELECT * FROM collection", [], |row| {
+                let totals = Totals {
+                    interface: row.get(0)?,
+                    pages: row.get(1)?,
+                    contexts: row.get(2)?,
+                    processes: row.get(3)?,
+                };
+                Ok((totals.checksum() == row.get::<_, i64>(4)?).then_some(totals))
+            });
+        // What a file can claim is bounded, so that a crafted one cannot make readers loop or
+        // allocate for long.
+        let is_possible = |totals: &Totals| {
+            totals.pages < 1 << 20 && totals.contexts <= totals.pages * PAGE_SLOTS
+        };
         if let Ok(Some(totals)) = stored.map(|totals| totals.filter(is_possible)) {
             self.totals = totals;
             return Ok(());
         }
         self.totals_damaged = true;
-        let pages: u32 = self.connection().query_row("SELECT count(*) FROM pages", [], |row| row.get(0))?;
+        let pages: u32 = self
+            .connection()
+            .query_row("SELECT count(*) FROM pages", [], |row| row.get(0))?;
         let mut processes = std::collections::HashSet::new();
         for number in 1..=pages {
             self.totals.contexts += self.listing(number).headers.len() as u32;
@@ -134,7 +171,9 @@ impl Collection {
     }
 
     fn connection(&self) -> MutexGuard<'_, Connection> {
-        self.connection.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.connection
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
     pub fn pages(&self) -> std::ops::RangeInclusive<u32> {
@@ -152,13 +191,18 @@ impl Collection {
 
     pub fn page(&self, number: u32) -> Result<Page> {
         let sql = "SELECT data FROM pages WHERE page = ?1 AND length(data) <= ?2";
-        let bytes = (self.connection().prepare_cached(sql))
-            .and_then(|mut query| query.query_row((number, MAX_BYTES as i64), |row| row.get::<_, Vec<u8>>(0)));
-        let page =
-            bytes.map_err(|_| anyhow!("it is missing from the file")).and_then(|bytes| Page::decode(number, &bytes));
+        let bytes = (self.connection().prepare_cached(sql)).and_then(|mut query| {
+            query.query_row((number, MAX_BYTES as i64), |row| row.get::<_, Vec<u8>>(0))
+        });
+        let page = bytes
+            .map_err(|_| anyhow!("it is missing from the file"))
+            .and_then(|bytes| Page::decode(number, &bytes));
         let page = page.with_context(|| format!("page {number} is damaged"))?;
         let is_known = self.totals_damaged || page.process.version == self.version;
-        ensure!(is_known, "page {number} is damaged: it belongs to another version of .NET");
+        ensure!(
+            is_known,
+            "page {number} is damaged: it belongs to another version of .NET"
+        );
         Ok(page)
     }
 
@@ -179,16 +223,28 @@ impl Collection {
                 .query_row([page], |row| row.get(0))
         };
         if read().is_ok_and(|hash| hash == catalogue_hash(&headers)) {
-            return Listing { headers, is_intact: true };
+            return Listing {
+                headers,
+                is_intact: true,
+            };
         }
-        Listing { headers: self.page(page).map_or(headers, |page| page.headers), is_intact: false }
+        Listing {
+            headers: self.page(page).map_or(headers, |page| page.headers),
+            is_intact: false,
+        }
     }
 
     /// Looks an id up in the index. The caller checks the answer against the listing.
     pub fn position_of(&self, id: &str) -> Option<Position> {
         let sql = "SELECT position FROM contexts WHERE id = ?1";
-        let position: u32 = self.connection().query_row(sql, [id], |row| row.get(0)).ok()?;
-        Some(Position { page: position / PAGE_SLOTS, slot: position % PAGE_SLOTS })
+        let position: u32 = self
+            .connection()
+            .query_row(sql, [id], |row| row.get(0))
+            .ok()?;
+        Some(Position {
+            page: position / PAGE_SLOTS,
+            slot: position % PAGE_SLOTS,
+        })
     }
 
     /// The pages that the catalogue attributes to a process.
@@ -197,7 +253,9 @@ impl Collection {
             let sql = "SELECT process = ?2 FROM pages WHERE page = ?1";
             let connection = self.connection();
             let query = connection.prepare_cached(sql);
-            query.and_then(|mut query| query.query_row((page, process as i64), |row| row.get(0))).unwrap_or(false)
+            query
+                .and_then(|mut query| query.query_row((page, process as i64), |row| row.get(0)))
+                .unwrap_or(false)
         };
         self.pages().filter(is_its).collect()
     }
@@ -206,18 +264,34 @@ impl Collection {
     pub fn processes(&self) -> Vec<ProcessSummary> {
         let read = || -> rusqlite::Result<Vec<ProcessSummary>> {
             let connection = self.connection();
-            let mut query =
-                connection.prepare("SELECT name, jits, options FROM processes ORDER BY name, jits LIMIT ?1")?;
-            let summary = |row: &Row| Ok(ProcessSummary { name: row.get(0)?, jits: row.get(1)?, options: row.get(2)? });
-            Ok(query.query_map([self.totals.processes], summary)?.map_while(Result::ok).collect())
+            let mut query = connection.prepare(
+                "SELECT name, jits, options FROM processes ORDER BY name, jits LIMIT ?1",
+            )?;
+            let summary = |row: &Row| {
+                Ok(ProcessSummary {
+                    name: row.get(0)?,
+                    jits: row.get(1)?,
+                    options: row.get(2)?,
+                })
+            };
+            Ok(query
+                .query_map([self.totals.processes], summary)?
+                .map_while(Result::ok)
+                .collect())
         };
         read().unwrap_or_default()
     }
 
     /// What SQLite itself finds wrong with the file's structure, if anything.
     pub fn structural_damage(&self) -> Option<String> {
-        match self.connection().query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0)) {
-            Ok(verdict) => (verdict != "ok").then(|| verdict.lines().last().unwrap_or_default().to_owned()),
+        match self
+            .connection()
+            .query_row("PRAGMA integrity_check(1)", [], |row| {
+                row.get::<_, String>(0)
+            }) {
+            Ok(verdict) => {
+                (verdict != "ok").then(|| verdict.lines().last().unwrap_or_default().to_owned())
+            }
             Err(error) => Some(error.to_string()),
         }
     }

@@ -7,7 +7,8 @@ use super::{Generator, Method, Passing};
 const COST_LIMIT: u32 = 1500;
 
 impl Generator {
-    /// Whether to use something that may throw. Outside a `try` that is rare, since it ends the method.
+    /// Whether to use something that may throw. Outside a `try` that is rare, since it ends the
+    /// method.
     fn risks(&mut self) -> bool {
         self.one_in(if self.guarded { 4 } else { 60 })
     }
@@ -27,11 +28,20 @@ impl Generator {
                 return Some(place);
             }
         }
-        self.variables.iter().rev().find(|place| suits(place)).cloned()
+        self.variables
+            .iter()
+            .rev()
+            .find(|place| suits(place))
+            .cloned()
     }
 
     fn index(&mut self) -> String {
-        let integers: Vec<Place> = self.variables.iter().filter(|place| place.ty == INT).cloned().collect();
+        let integers: Vec<Place> = self
+            .variables
+            .iter()
+            .filter(|place| place.ty == INT)
+            .cloned()
+            .collect();
         if integers.is_empty() || self.one_in(3) {
             return self.below(LENGTH).to_string();
         }
@@ -47,8 +57,20 @@ impl Generator {
     fn literal(&mut self, ty: &Ty) -> String {
         let any = self.bits() as i64 >> self.below(64);
         let power = 1i64 << self.pick(&[1, 2, 3, 7, 8, 15, 16, 31, 32, 63]);
-        let number =
-            self.pick(&[0, 1, -1, 2, 3, 10, power, power.wrapping_sub(1), power.wrapping_neg(), any, any, any]);
+        let number = self.pick(&[
+            0,
+            1,
+            -1,
+            2,
+            3,
+            10,
+            power,
+            power.wrapping_sub(1),
+            power.wrapping_neg(),
+            any,
+            any,
+            any,
+        ]);
         match ty {
             Ty::Bool => (number % 2 == 0).to_string(),
             Ty::Real(name) => format!("(({name})({number}d / 4))"),
@@ -58,7 +80,13 @@ impl Generator {
 
     /// A value that is made here.
     pub(super) fn fresh(&mut self, ty: &Ty, depth: u32) -> String {
-        let part = |g: &mut Self, ty: &Ty| if depth == 0 { g.fresh(ty, 0) } else { g.expression(ty, depth - 1) };
+        let part = |g: &mut Self, ty: &Ty| {
+            if depth == 0 {
+                g.fresh(ty, 0)
+            } else {
+                g.expression(ty, depth - 1)
+            }
+        };
         match ty {
             Ty::Array(element) => {
                 let mut items = vec![part(self, element); LENGTH];
@@ -71,10 +99,12 @@ impl Generator {
             }
             Ty::Record(index) => {
                 let (record, mut assigned) = (&self.records[*index], Vec::new());
-                let (fields, is_union, derives) = (record.fields.clone(), record.is_union, record.is_class);
+                let (fields, is_union, derives) =
+                    (record.fields.clone(), record.is_union, record.is_class);
                 for (field, ty) in fields.iter().enumerate() {
                     let holds_reference = matches!(ty, Ty::Record(_) | Ty::Array(_));
-                    if holds_reference || !(self.one_in(4) || is_union && matches!(ty, Ty::Real(_))) {
+                    if holds_reference || !(self.one_in(4) || is_union && matches!(ty, Ty::Real(_)))
+                    {
                         assigned.push(format!("F{field} = {}", part(self, ty)));
                     }
                 }
@@ -85,9 +115,17 @@ impl Generator {
                 )
             }
             Ty::Vector(name, element, count) => {
-                let lanes = if *count > 8 || self.one_in(2) { 1 } else { *count };
+                let lanes = if *count > 8 || self.one_in(2) {
+                    1
+                } else {
+                    *count
+                };
                 let lanes: Vec<String> = (0..lanes).map(|_| part(self, element)).collect();
-                let maker = if self.spell(ty) == *name { format!("new {name}") } else { format!("{name}.Create") };
+                let maker = if self.spell(ty) == *name {
+                    format!("new {name}")
+                } else {
+                    format!("{name}.Create")
+                };
                 format!("({maker}({}))", lanes.join(", "))
             }
             _ => self.literal(ty),
@@ -97,11 +135,17 @@ impl Generator {
     /// None if there is no variable for a `ref` parameter.
     pub(super) fn call(&mut self, method: &Method, depth: u32) -> Option<String> {
         self.cost += method.cost * self.repeats;
-        let receiver = method.receiver.map(|record| self.expression(&Ty::Record(record), 0) + ".").unwrap_or_default();
+        let receiver = method
+            .receiver
+            .map(|record| self.expression(&Ty::Record(record), 0) + ".")
+            .unwrap_or_default();
         let mut args = Vec::new();
         for (ty, passing) in &method.params {
             args.push(match passing {
-                Passing::Ref => format!("ref {}", self.place(|place| place.writable && place.ty == *ty)?.text),
+                Passing::Ref => format!(
+                    "ref {}",
+                    self.place(|place| place.writable && place.ty == *ty)?.text
+                ),
                 _ => self.expression(ty, depth),
             });
         }
@@ -109,8 +153,10 @@ impl Generator {
     }
 
     pub(super) fn affordable_call(&mut self, result: Option<&Ty>, depth: u32) -> Option<String> {
-        let fits =
-            |it: &&Method| result.is_none_or(|ty| it.result == *ty) && self.cost + it.cost * self.repeats < COST_LIMIT;
+        let fits = |it: &&Method| {
+            result.is_none_or(|ty| it.result == *ty)
+                && self.cost + it.cost * self.repeats < COST_LIMIT
+        };
         let methods: Vec<Method> = self.methods.iter().filter(fits).cloned().collect();
         let method = (!methods.is_empty()).then(|| self.pick(&methods))?;
         self.call(&method, depth)
@@ -122,8 +168,14 @@ impl Generator {
             1..=4 => self.place(|place| place.ty == *ty).map(|place| place.text),
             5 | 6 => self.affordable_call(Some(ty), 0),
             7 => {
-                let (test, then) = (self.expression(&Ty::Bool, depth - 1), self.expression(ty, depth - 1));
-                Some(format!("({test} ? {then} : {})", self.expression(ty, depth - 1)))
+                let (test, then) = (
+                    self.expression(&Ty::Bool, depth - 1),
+                    self.expression(ty, depth - 1),
+                );
+                Some(format!(
+                    "({test} ? {then} : {})",
+                    self.expression(ty, depth - 1)
+                ))
             }
             8 if self.one_in(2) => Some(format!("Opaque({})", self.expression(ty, depth - 1))),
             8 => self
@@ -183,7 +235,10 @@ impl Generator {
         match self.below(if depth == 0 { 4 } else { 8 }) {
             4 => format!("(!{})", self.expression(&Ty::Bool, depth)),
             5 | 6 => {
-                let (x, op) = (self.expression(&Ty::Bool, depth), self.pick(&["&&", "||", "&&", "||", "&", "^"]));
+                let (x, op) = (
+                    self.expression(&Ty::Bool, depth),
+                    self.pick(&["&&", "||", "&&", "||", "&", "^"]),
+                );
                 format!("({x} {op} {})", self.expression(&Ty::Bool, depth))
             }
             _ => {
@@ -191,7 +246,10 @@ impl Generator {
                     vector @ Ty::Vector(..) => (vector, 2),
                     _ => (ty, 6),
                 };
-                let (x, op) = (self.expression(&ty, depth), self.pick(&["==", "!=", "<", "<=", ">", ">="][..ops]));
+                let (x, op) = (
+                    self.expression(&ty, depth),
+                    self.pick(&["==", "!=", "<", "<=", ">", ">="][..ops]),
+                );
                 format!("({x} {op} {})", self.expression(&ty, depth))
             }
         }
@@ -199,14 +257,28 @@ impl Generator {
 
     fn integer_operation(&mut self, ty: &Ty, depth: u32) -> String {
         let (x, name) = (self.expression(ty, depth), self.spell(ty));
-        let other = if self.one_in(3) { self.literal(ty) } else { self.expression(ty, depth) };
+        let other = if self.one_in(3) {
+            self.literal(ty)
+        } else {
+            self.expression(ty, depth)
+        };
         match self.below(14) {
             0 => format!("~{x}"),
-            1 | 2 => format!("{x} {} {}", self.pick(&["<<", ">>", ">>>"]), self.expression(&INT, depth / 2)),
+            1 | 2 => format!(
+                "{x} {} {}",
+                self.pick(&["<<", ">>", ">>>"]),
+                self.expression(&INT, depth / 2)
+            ),
             3 if self.risks() => format!("Plain({x}) {} Plain({other})", self.pick(&["/", "%"])),
-            3 => format!("Plain({x}) {} ({name})({other} >>> 2 | 2)", self.pick(&["/", "%"])),
+            3 => format!(
+                "Plain({x}) {} ({name})({other} >>> 2 | 2)",
+                self.pick(&["/", "%"])
+            ),
             4 if self.risks() => {
-                format!("checked(Plain(unchecked({x})) {} unchecked({other}))", self.pick(&["+", "-", "*"]))
+                format!(
+                    "checked(Plain(unchecked({x})) {} unchecked({other}))",
+                    self.pick(&["+", "-", "*"])
+                )
             }
             5 => self
                 .place(|place| place.writable && place.ty == *ty)
@@ -217,7 +289,10 @@ impl Generator {
                 self.pick(&["PopCount", "LeadingZeroCount", "TrailingZeroCount"]),
                 self.pick(&["uint", "ulong"])
             ),
-            _ => format!("{x} {} {other}", self.pick(&["+", "+", "-", "*", "&", "|", "^"])),
+            _ => format!(
+                "{x} {} {other}",
+                self.pick(&["+", "+", "-", "*", "&", "|", "^"])
+            ),
         }
     }
 
@@ -226,28 +301,52 @@ impl Generator {
         let x = format!("Plain({})", self.expression(ty, depth));
         match self.below(8) {
             0 => format!("-{x}"),
-            1 => format!("Math.{}({x})", self.pick(&["Abs", "Sqrt", "Floor", "Ceiling"])),
-            _ => format!("{x} {} {}", self.pick(&["+", "-", "*", "/", "+", "%"]), self.expression(ty, depth)),
+            1 => format!(
+                "Math.{}({x})",
+                self.pick(&["Abs", "Sqrt", "Floor", "Ceiling"])
+            ),
+            _ => format!(
+                "{x} {} {}",
+                self.pick(&["+", "-", "*", "/", "+", "%"]),
+                self.expression(ty, depth)
+            ),
         }
     }
 
     fn vector_operation(&mut self, ty: &Ty, depth: u32) -> String {
-        let Ty::Vector(name, element, count) = ty else { unreachable!("a vector type") };
+        let Ty::Vector(name, element, count) = ty else {
+            unreachable!("a vector type")
+        };
         let (x, y) = (self.expression(ty, depth), self.expression(ty, depth));
-        let (is_generic, is_integer) = (self.spell(ty) != *name, matches!(**element, Ty::Integer(_)));
+        let (is_generic, is_integer) =
+            (self.spell(ty) != *name, matches!(**element, Ty::Integer(_)));
         match self.below(12) {
             0 => format!("-{x}"),
             1 => format!("{x} * {}", self.expression(element, depth)),
-            2 if is_generic => format!("{x}.WithElement({}, {})", self.below(*count), self.expression(element, depth)),
+            2 if is_generic => format!(
+                "{x}.WithElement({}, {})",
+                self.below(*count),
+                self.expression(element, depth)
+            ),
             3 if is_generic => {
-                let test = self.pick(&["Equals", "LessThan", "GreaterThan", "LessThanOrEqual", "GreaterThanOrEqual"]);
+                let test = self.pick(&[
+                    "Equals",
+                    "LessThan",
+                    "GreaterThan",
+                    "LessThanOrEqual",
+                    "GreaterThanOrEqual",
+                ]);
                 format!(
                     "{name}.ConditionalSelect({name}.{test}({x}, {y}), {}, {})",
                     self.expression(ty, 0),
                     self.expression(ty, 0)
                 )
             }
-            4 if is_integer => format!("{x} {} {}", self.pick(&["<<", ">>", ">>>"]), self.expression(&INT, 0)),
+            4 if is_integer => format!(
+                "{x} {} {}",
+                self.pick(&["<<", ">>", ">>>"]),
+                self.expression(&INT, 0)
+            ),
             5 if is_integer => format!("{name}.{}({x}, {y})", self.pick(&["Min", "Max", "AndNot"])),
             6 if is_integer => format!(
                 "{name}.Create(({}){name}.{}({x}))",

@@ -1,7 +1,9 @@
-//! Random C# programs. A seed gives a class `P<seed>` whose `Run` adds what it computes to a checksum.
+//! Random C# programs. A seed gives a class `P<seed>` whose `Run` adds what it computes to a
+//! checksum.
 //!
-//! Every program ends, and its result is fully specified by ECMA-335 and .NET's rules for conversions. So the bits of a
-//! NaN are never looked at, and floats reach small integers only by way of `int`.
+//! Every program ends, and its result is fully specified by ECMA-335 and .NET's rules for
+//! conversions. So the bits of a NaN are never looked at, and floats reach small integers only by
+//! way of `int`.
 
 mod expressions;
 mod statements;
@@ -15,8 +17,14 @@ use self::types::{Place, Record, Ty};
 /// The source of an assembly that prints each seed with its checksum.
 pub fn assembly(seeds: Range<u64>) -> String {
     let mut text = include_str!("Prelude.cs").to_owned();
-    let calls: String = seeds.clone().map(|seed| format!("        Report({seed}, () => P{seed}.Run());\n")).collect();
-    _ = write!(text, "\nstatic partial class Driver\n{{\n    static void RunAll()\n    {{\n{calls}    }}\n}}\n");
+    let calls: String = seeds
+        .clone()
+        .map(|seed| format!("        Report({seed}, () => P{seed}.Run());\n"))
+        .collect();
+    _ = write!(
+        text,
+        "\nstatic partial class Driver\n{{\n    static void RunAll()\n    {{\n{calls}    }}\n}}\n"
+    );
     seeds.for_each(|seed| text.push_str(&Generator::new(seed).program(seed)));
     text
 }
@@ -59,7 +67,17 @@ impl Generator {
     fn new(seed: u64) -> Self {
         let (palette, records, methods, variables) = Default::default();
         let random = seed.wrapping_mul(0xD6E8_FEB8_6659_FD93);
-        Generator { random, palette, records, methods, variables, names: 0, cost: 0, repeats: 1, guarded: false }
+        Generator {
+            random,
+            palette,
+            records,
+            methods,
+            variables,
+            names: 0,
+            cost: 0,
+            repeats: 1,
+            guarded: false,
+        }
     }
 
     /// SplitMix64, so that a seed means the same program whatever the versions of our dependencies.
@@ -106,16 +124,25 @@ impl Generator {
         }
         for method in self.methods.clone().iter().rev().take(3) {
             let scope = self.variables.len();
-            let types = method.params.iter().map(|(ty, _)| ty.clone()).chain(method.receiver.map(Ty::Record));
+            let types = method
+                .params
+                .iter()
+                .map(|(ty, _)| ty.clone())
+                .chain(method.receiver.map(Ty::Record));
             let locals: String = types.map(|ty| self.declare(ty, 0)).collect();
             let call = self.call(method, 0).expect("a variable for each parameter");
             let result = self.name('r');
             let observed = self.observe(&Place::variable(result.clone(), method.result.clone()));
-            _ = writeln!(run, "try {{\n{locals}var {result} = {call};\n{observed}}} catch (Exception e) {{ H(e); }}");
+            _ = writeln!(
+                run,
+                "try {{\n{locals}var {result} = {call};\n{observed}}} catch (Exception e) {{ H(e); }}"
+            );
             self.variables.truncate(scope);
         }
         run.extend(self.variables.iter().map(|place| self.observe(place)));
-        format!("\nstatic class P{seed} {{\n{members}public static void Run() {{ unchecked {{\n{run}}} }}\n}}\n")
+        format!(
+            "\nstatic class P{seed} {{\n{members}public static void Run() {{ unchecked {{\n{run}}} }}\n}}\n"
+        )
     }
 
     /// Declares a method, which those after it may call.
@@ -123,18 +150,37 @@ impl Generator {
         let scope = self.variables.len();
         let receiver = self.below(3 * self.records.len());
         let receiver = (receiver < self.records.len()).then_some(receiver);
-        let count = if self.one_in(5) { 7 + self.below(6) } else { self.below(4) };
-        let passings = [Passing::Value, Passing::Value, Passing::Value, Passing::Value, Passing::Ref, Passing::In];
-        let params: Vec<(Ty, Passing)> = (0..count).map(|_| (self.any_type(), self.pick(&passings))).collect();
+        let count = if self.one_in(5) {
+            7 + self.below(6)
+        } else {
+            self.below(4)
+        };
+        let passings = [
+            Passing::Value,
+            Passing::Value,
+            Passing::Value,
+            Passing::Value,
+            Passing::Ref,
+            Passing::In,
+        ];
+        let params: Vec<(Ty, Passing)> = (0..count)
+            .map(|_| (self.any_type(), self.pick(&passings)))
+            .collect();
         let mut declared = Vec::new();
         for (ty, passing) in &params {
             let name = self.name('a');
             declared.push(format!("{}{} {name}", passing.keyword(), self.spell(ty)));
-            self.variables.push(Place { writable: *passing != Passing::In, ..Place::variable(name, ty.clone()) });
+            self.variables.push(Place {
+                writable: *passing != Passing::In,
+                ..Place::variable(name, ty.clone())
+            });
         }
         let is_class = receiver.is_some_and(|record| self.records[record].is_class);
         if let Some(record) = receiver {
-            self.variables.push(Place { writable: !is_class, ..Place::variable("this".into(), Ty::Record(record)) });
+            self.variables.push(Place {
+                writable: !is_class,
+                ..Place::variable("this".into(), Ty::Record(record))
+            });
         }
         let (name, result) = (self.name('M'), self.any_type());
         let inlining = self.pick(&[
@@ -155,10 +201,18 @@ impl Generator {
                      partial class D{record} {{ public override {signature} {other}}}\n"
                 )
             }
-            Some(record) => format!("partial struct T{record} {{ {inlining}public {signature} {body}}}\n"),
+            Some(record) => {
+                format!("partial struct T{record} {{ {inlining}public {signature} {body}}}\n")
+            }
         };
         self.variables.truncate(scope);
-        self.methods.push(Method { name, receiver, params, result, cost: self.cost });
+        self.methods.push(Method {
+            name,
+            receiver,
+            params,
+            result,
+            cost: self.cost,
+        });
         text
     }
 }

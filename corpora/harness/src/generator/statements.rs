@@ -19,7 +19,13 @@ impl Generator {
             let ty = self.any_type();
             text.push_str(&self.declare(ty, 1));
         }
-        text.push_str(&self.statements(Exits { result: Some(result), in_loop: false }, depth));
+        text.push_str(&self.statements(
+            Exits {
+                result: Some(result),
+                in_loop: false,
+            },
+            depth,
+        ));
         for place in self.variables[scope..].iter().take(2) {
             text.push_str(&self.observe(place));
         }
@@ -36,7 +42,9 @@ impl Generator {
     }
 
     fn statements(&mut self, exits: Exits, depth: u32) -> String {
-        (0..1 + self.below(2 + depth as usize)).map(|_| self.statement(exits, depth)).collect()
+        (0..1 + self.below(2 + depth as usize))
+            .map(|_| self.statement(exits, depth))
+            .collect()
     }
 
     fn block(&mut self, exits: Exits, depth: u32) -> String {
@@ -53,9 +61,9 @@ impl Generator {
                 let ty = self.any_type();
                 Some(self.declare(ty, 2))
             }
-            1 => {
-                self.place(|place| !matches!(place.ty, Ty::Record(_) | Ty::Array(_))).map(|place| self.observe(&place))
-            }
+            1 => self
+                .place(|place| !matches!(place.ty, Ty::Record(_) | Ty::Array(_)))
+                .map(|place| self.observe(&place)),
             2 => self.affordable_call(None, 1).map(|call| call + ";\n"),
             3 => self.jump(exits),
             4 if self.one_in(2) => self.place(|place| place.writable).map(|place| {
@@ -63,18 +71,23 @@ impl Generator {
                 self.variables.push(Place::variable(name.clone(), place.ty));
                 format!("ref var {name} = ref {};\n", place.text)
             }),
-            5 | 6 => self.place(|place| place.writable && matches!(place.ty, Ty::Integer(_))).map(|place| {
-                format!(
-                    "{} {}= {};\n",
-                    place.text,
-                    self.pick(&["+", "-", "*", "^", "&", "|"]),
-                    self.expression(&place.ty, 1)
-                )
-            }),
+            5 | 6 => self
+                .place(|place| place.writable && matches!(place.ty, Ty::Integer(_)))
+                .map(|place| {
+                    format!(
+                        "{} {}= {};\n",
+                        place.text,
+                        self.pick(&["+", "-", "*", "^", "&", "|"]),
+                        self.expression(&place.ty, 1)
+                    )
+                }),
             11 | 12 => {
                 let (test, then) = (self.expression(&Ty::Bool, 2), self.block(exits, depth - 1));
-                let otherwise =
-                    if self.one_in(2) { format!("else {}", self.block(exits, depth - 1)) } else { String::new() };
+                let otherwise = if self.one_in(2) {
+                    format!("else {}", self.block(exits, depth - 1))
+                } else {
+                    String::new()
+                };
                 Some(format!("if ({test}) {then}{otherwise}"))
             }
             13 => Some(self.switch(exits, depth - 1)),
@@ -83,7 +96,9 @@ impl Generator {
             _ => None,
         };
         made.unwrap_or_else(|| {
-            let place = self.place(|place| place.writable).expect("a static variable");
+            let place = self
+                .place(|place| place.writable)
+                .expect("a static variable");
             format!("{} = {};\n", place.text, self.expression(&place.ty, 2))
         })
     }
@@ -114,7 +129,9 @@ impl Generator {
     fn repetition(&mut self, exits: Exits, depth: u32) -> String {
         let counter = self.name('i');
         let limit = match self.below(3) {
-            0 => self.place(|place| matches!(place.ty, Ty::Array(_))).map(|array| array.text + ".Length"),
+            0 => self
+                .place(|place| matches!(place.ty, Ty::Array(_)))
+                .map(|array| array.text + ".Length"),
             1 => Some(format!("Opaque({})", self.below(LENGTH + 1))),
             _ => None,
         };
@@ -124,9 +141,19 @@ impl Generator {
             1 => format!("for (int {counter} = 1; {counter} < {limit}; {counter} += 2)"),
             _ => format!("for (int {counter} = 0; {counter} < {limit}; {counter}++)"),
         };
-        self.variables.push(Place { text: counter, ty: INT, writable: false });
+        self.variables.push(Place {
+            text: counter,
+            ty: INT,
+            writable: false,
+        });
         self.repeats *= LENGTH as u32;
-        let body = self.block(Exits { in_loop: true, ..exits }, depth);
+        let body = self.block(
+            Exits {
+                in_loop: true,
+                ..exits
+            },
+            depth,
+        );
         self.repeats /= LENGTH as u32;
         self.variables.pop();
         format!("{header} {body}")
@@ -138,17 +165,39 @@ impl Generator {
         let mut text = format!("try {}", self.block(exits, depth));
         self.guarded = was_guarded;
         if catches && self.one_in(3) {
-            let class = self.pick(&["ArithmeticException", "IndexOutOfRangeException", "SystemException"]);
-            let filter =
-                if self.one_in(2) { format!("when ({}) ", self.expression(&Ty::Bool, 1)) } else { String::new() };
-            text.push_str(&format!("catch ({class}) {filter}{}", self.block(exits, depth / 2)));
+            let class = self.pick(&[
+                "ArithmeticException",
+                "IndexOutOfRangeException",
+                "SystemException",
+            ]);
+            let filter = if self.one_in(2) {
+                format!("when ({}) ", self.expression(&Ty::Bool, 1))
+            } else {
+                String::new()
+            };
+            text.push_str(&format!(
+                "catch ({class}) {filter}{}",
+                self.block(exits, depth / 2)
+            ));
         }
         if catches {
             let name = self.name('e');
-            text.push_str(&format!("catch (Exception {name}) {{ H({name}); {}}}\n", self.block(exits, 0)));
+            text.push_str(&format!(
+                "catch (Exception {name}) {{ H({name}); {}}}\n",
+                self.block(exits, 0)
+            ));
         }
         if !catches || self.one_in(4) {
-            text.push_str(&format!("finally {}", self.block(Exits { result: None, in_loop: false }, depth / 2)));
+            text.push_str(&format!(
+                "finally {}",
+                self.block(
+                    Exits {
+                        result: None,
+                        in_loop: false
+                    },
+                    depth / 2
+                )
+            ));
         }
         text
     }

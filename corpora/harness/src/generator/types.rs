@@ -17,8 +17,16 @@ pub enum Ty {
 
 pub const INT: Ty = Ty::Integer("int");
 /// With their sizes.
-pub const INTEGERS: [(&str, usize); 8] =
-    [("sbyte", 1), ("byte", 1), ("short", 2), ("ushort", 2), ("int", 4), ("uint", 4), ("long", 8), ("ulong", 8)];
+pub const INTEGERS: [(&str, usize); 8] = [
+    ("sbyte", 1),
+    ("byte", 1),
+    ("short", 2),
+    ("ushort", 2),
+    ("int", 4),
+    ("uint", 4),
+    ("long", 8),
+    ("ulong", 8),
+];
 /// Every array has this many elements.
 pub const LENGTH: usize = 4;
 
@@ -40,7 +48,11 @@ pub struct Place {
 
 impl Place {
     pub fn variable(text: String, ty: Ty) -> Place {
-        Place { text, ty, writable: true }
+        Place {
+            text,
+            ty,
+            writable: true,
+        }
     }
 }
 
@@ -51,9 +63,19 @@ fn vector_types() -> Vec<Ty> {
         vector("Vector3", Ty::Real("float"), 3),
         vector("Vector4", Ty::Real("float"), 4),
     ];
-    for (name, bytes) in [("Vector64", 8), ("Vector128", 16), ("Vector128", 16), ("Vector256", 32)] {
-        all.extend(INTEGERS.map(|(element, size)| vector(name, Ty::Integer(element), bytes / size)));
-        all.extend([("float", 4), ("double", 8)].map(|(element, size)| vector(name, Ty::Real(element), bytes / size)));
+    for (name, bytes) in [
+        ("Vector64", 8),
+        ("Vector128", 16),
+        ("Vector128", 16),
+        ("Vector256", 32),
+    ] {
+        all.extend(
+            INTEGERS.map(|(element, size)| vector(name, Ty::Integer(element), bytes / size)),
+        );
+        all.extend(
+            [("float", 4), ("double", 8)]
+                .map(|(element, size)| vector(name, Ty::Real(element), bytes / size)),
+        );
     }
     all
 }
@@ -91,30 +113,49 @@ impl Generator {
             self.palette.extend([Ty::Record(index), Ty::Record(index)]);
             if self.one_in(2) {
                 let element = self.any_type();
-                self.palette.extend((!matches!(element, Ty::Array(_))).then(|| Ty::Array(Box::new(element))));
+                self.palette.extend(
+                    (!matches!(element, Ty::Array(_))).then(|| Ty::Array(Box::new(element))),
+                );
             }
         }
         text
     }
 
     fn declare_record(&mut self, index: usize) -> String {
-        let (is_class, is_union) = self.pick(&[(false, false), (false, false), (false, true), (true, false)]);
+        let (is_class, is_union) =
+            self.pick(&[(false, false), (false, false), (false, true), (true, false)]);
         let (mut fields, mut text) = (Vec::new(), String::new());
         for field in 0..1 + self.below(if index == 0 { 6 } else { 4 }) {
             let mut ty = self.any_type();
             if is_union {
-                ty = if self.one_in(8) { Ty::Real("float") } else { Ty::Integer(self.pick(&INTEGERS).0) };
-                _ = write!(text, "[FieldOffset({})] ", self.below(4) * self.pick(&[1, 2, 4, 4]));
+                ty = if self.one_in(8) {
+                    Ty::Real("float")
+                } else {
+                    Ty::Integer(self.pick(&INTEGERS).0)
+                };
+                _ = write!(
+                    text,
+                    "[FieldOffset({})] ",
+                    self.below(4) * self.pick(&[1, 2, 4, 4])
+                );
             }
             _ = write!(text, "public {} F{field}; ", self.spell(&ty));
             fields.push(ty);
         }
-        self.records.push(Record { is_class, is_union, fields });
+        self.records.push(Record {
+            is_class,
+            is_union,
+            fields,
+        });
         match (is_class, is_union) {
             (true, _) => {
-                format!("partial class T{index} {{ {text}}}\nsealed partial class D{index} : T{index} {{ }}\n")
+                format!(
+                    "partial class T{index} {{ {text}}}\nsealed partial class D{index} : T{index} {{ }}\n"
+                )
             }
-            (_, true) => format!("[StructLayout(LayoutKind.Explicit)] partial struct T{index} {{ {text}}}\n"),
+            (_, true) => {
+                format!("[StructLayout(LayoutKind.Explicit)] partial struct T{index} {{ {text}}}\n")
+            }
             _ => format!("partial struct T{index} {{ {text}}}\n"),
         }
     }
@@ -125,14 +166,22 @@ impl Generator {
             Ty::Record(index) => {
                 let record = &self.records[*index];
                 for (field, ty) in record.fields.iter().enumerate() {
-                    let writable =
-                        (place.writable || record.is_class) && !(record.is_union && matches!(ty, Ty::Real(_)));
-                    self.reachable(Place { text: format!("{}.F{field}", place.text), ty: ty.clone(), writable }, found);
+                    let writable = (place.writable || record.is_class)
+                        && !(record.is_union && matches!(ty, Ty::Real(_)));
+                    self.reachable(
+                        Place {
+                            text: format!("{}.F{field}", place.text),
+                            ty: ty.clone(),
+                            writable,
+                        },
+                        found,
+                    );
                 }
             }
-            Ty::Array(element) => {
-                self.reachable(Place::variable(format!("{}[#]", place.text), (**element).clone()), found)
-            }
+            Ty::Array(element) => self.reachable(
+                Place::variable(format!("{}[#]", place.text), (**element).clone()),
+                found,
+            ),
             _ => {}
         }
         found.push(place);
@@ -144,9 +193,9 @@ impl Generator {
             match ty {
                 Ty::Integer("ulong") => format!("H((long){text}); "),
                 Ty::Bool | Ty::Integer(_) | Ty::Real(_) => format!("H({text}); "),
-                Ty::Vector(_, element, count) => {
-                    [0, count / 2, count - 1].map(|lane| parts(g, &format!("{text}[{lane}]"), element)).concat()
-                }
+                Ty::Vector(_, element, count) => [0, count / 2, count - 1]
+                    .map(|lane| parts(g, &format!("{text}[{lane}]"), element))
+                    .concat(),
                 Ty::Array(element) => {
                     format!(
                         "if ({text} != null) {{ {}}} ",
@@ -155,8 +204,14 @@ impl Generator {
                 }
                 Ty::Record(index) => {
                     let fields = g.records[*index].fields.iter().enumerate();
-                    let all: String = fields.map(|(field, ty)| parts(g, &format!("{text}.F{field}"), ty)).collect();
-                    if g.records[*index].is_class { format!("if ({text} != null) {{ {all}}} ") } else { all }
+                    let all: String = fields
+                        .map(|(field, ty)| parts(g, &format!("{text}.F{field}"), ty))
+                        .collect();
+                    if g.records[*index].is_class {
+                        format!("if ({text} != null) {{ {all}}} ")
+                    } else {
+                        all
+                    }
                 }
             }
         }

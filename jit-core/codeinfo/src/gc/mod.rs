@@ -1,8 +1,9 @@
 //! GC info: where a method keeps object references, at each place where it can be stopped.
 //!
-//! A method is *partially* interruptible, and lists the live slots at each return address (its safepoints), or
-//! *fully* interruptible, and gives each slot's lifetimes over whole ranges of code. Untracked slots are live
-//! everywhere. Liveness at an offset is the state before the instruction at that offset runs.
+//! A method is *partially* interruptible, and lists the live slots at each return address (its
+//! safepoints), or *fully* interruptible, and gives each slot's lifetimes over whole ranges of
+//! code. Untracked slots are live everywhere. Liveness at an offset is the state before the
+//! instruction at that offset runs.
 
 mod read;
 mod text;
@@ -66,7 +67,8 @@ pub enum ContextKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GenericsContext {
     pub kind: ContextKind,
-    /// From the base register, or else the stack pointer. Before format 4, from the caller's stack pointer.
+    /// From the base register, or else the stack pointer. Before format 4, from the caller's stack
+    /// pointer.
     pub offset: i32,
 }
 
@@ -81,10 +83,12 @@ pub struct StackCookie {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Header {
     pub code_length: u32,
-    /// Stored only with a generics context or a cookie, which are valid from this offset on. Then it is not 0.
+    /// Stored only with a generics context or a cookie, which are valid from this offset on. Then
+    /// it is not 0.
     pub prolog_size: u32,
     pub base_register: Option<u8>,
-    /// The size of the outgoing arguments. The runtime ignores slots there unless the frame is the innermost.
+    /// The size of the outgoing arguments. The runtime ignores slots there unless the frame is the
+    /// innermost.
     pub outgoing_area: u32,
     pub generics_context: Option<GenericsContext>,
     pub stack_cookie: Option<StackCookie>,
@@ -140,23 +144,40 @@ impl GcInfo {
     pub fn push_safepoint(&mut self, offset: u32, live: impl IntoIterator<Item = u32>) {
         let start = self.safepoint_slots.len() as u32;
         self.safepoint_slots.extend(live);
-        self.safepoints.push(Safepoint { offset, live: start..self.safepoint_slots.len() as u32 });
+        self.safepoints.push(Safepoint {
+            offset,
+            live: start..self.safepoint_slots.len() as u32,
+        });
     }
 
     fn live_indices(&self, safepoint: &Safepoint) -> &[u32] {
         &self.safepoint_slots[safepoint.live.start as usize..safepoint.live.end as usize]
     }
 
-    /// The tracked slots that are live at an offset, sorted, or `None` if it is neither a safepoint nor interruptible.
+    /// The tracked slots that are live at an offset, sorted, or `None` if it is neither a safepoint
+    /// nor interruptible.
     pub fn live_at(&self, offset: u32) -> Option<Vec<Slot>> {
         let slot = |index: u32| self.tracked[index as usize];
-        let mut live: Vec<Slot> = if let Ok(index) = self.safepoints.binary_search_by_key(&offset, |s| s.offset) {
-            self.live_indices(&self.safepoints[index]).iter().copied().map(slot).collect()
-        } else if self.interruptible.iter().any(|range| range.contains(&offset)) {
-            self.lifetimes.iter().filter(|life| life.range.contains(&offset)).map(|life| slot(life.slot)).collect()
-        } else {
-            return None;
-        };
+        let mut live: Vec<Slot> =
+            if let Ok(index) = self.safepoints.binary_search_by_key(&offset, |s| s.offset) {
+                self.live_indices(&self.safepoints[index])
+                    .iter()
+                    .copied()
+                    .map(slot)
+                    .collect()
+            } else if self
+                .interruptible
+                .iter()
+                .any(|range| range.contains(&offset))
+            {
+                self.lifetimes
+                    .iter()
+                    .filter(|life| life.range.contains(&offset))
+                    .map(|life| slot(life.slot))
+                    .collect()
+            } else {
+                return None;
+            };
         live.sort_unstable();
         Some(live)
     }
@@ -195,7 +216,8 @@ mod base {
     pub const SKIP: u32 = 4;
 }
 
-/// Interruptible code is described in chunks of `1 << CHUNK_BITS` units, so that a lookup decodes only one.
+/// Interruptible code is described in chunks of `1 << CHUNK_BITS` units, so that a lookup decodes
+/// only one.
 const CHUNK_BITS: u32 = 6;
 
 /// What differs between the targets.
@@ -211,8 +233,18 @@ struct Encoding {
 impl Encoding {
     fn of(arch: Arch) -> Self {
         match arch {
-            Arch::X64 => Encoding { code_shift: 0, base_register: 3, register_count: 2, safepoint_count: 2 },
-            Arch::Arm64 => Encoding { code_shift: 2, base_register: 2, register_count: 3, safepoint_count: 3 },
+            Arch::X64 => Encoding {
+                code_shift: 0,
+                base_register: 3,
+                register_count: 2,
+                safepoint_count: 2,
+            },
+            Arch::Arm64 => Encoding {
+                code_shift: 2,
+                base_register: 2,
+                register_count: 3,
+                safepoint_count: 3,
+            },
         }
     }
 }

@@ -1,8 +1,9 @@
-//! Reads formats 3 and 4, with every compression that the runtime understands. Damaged input gives an error.
+//! Reads formats 3 and 4, with every compression that the runtime understands. Damaged input gives
+//! an error.
 
 use super::{
-    CHUNK_BITS, ContextKind, Encoding, Format, GcInfo, GenericsContext, Header, Lifetime, Location, Slot, StackBase,
-    StackCookie, base, flag, width_below,
+    CHUNK_BITS, ContextKind, Encoding, Format, GcInfo, GenericsContext, Header, Lifetime, Location,
+    Slot, StackBase, StackCookie, base, flag, width_below,
 };
 use crate::bits::{BitReader, TOO_LARGE};
 use crate::{Arch, DecodeError};
@@ -15,25 +16,39 @@ pub fn decode(blob: &[u8], arch: Arch, format: Format) -> Result<GcInfo> {
     let shift = encoding.code_shift;
     let input = &mut BitReader::new(blob);
     let fat = input.bit()?;
-    let header = if fat { fat_header(input, arch, format)? } else { slim_header(input, arch, format)? };
+    let header = if fat {
+        fat_header(input, arch, format)?
+    } else {
+        slim_header(input, arch, format)?
+    };
     let safepoint_count = input.unsigned(encoding.safepoint_count)?;
-    let range_count = if fat { input.unsigned(base::RANGE_COUNT)? } else { 0 };
+    let range_count = if fat {
+        input.unsigned(base::RANGE_COUNT)?
+    } else {
+        0
+    };
     let units = header.code_length >> shift;
     if safepoint_count > units {
         return Err(DecodeError::Malformed("more safepoints than code"));
     }
-    let mut info = GcInfo { header, ..GcInfo::default() };
+    let mut info = GcInfo {
+        header,
+        ..GcInfo::default()
+    };
 
     // Format 3 stores the last unit of the call, not the return address.
     let bias = u32::from(format == Format::V3);
-    let offsets: Vec<u32> =
-        (0..safepoint_count).map(|_| Ok((input.bits(width_below(units))? + bias) << shift)).collect::<Result<_>>()?;
+    let offsets: Vec<u32> = (0..safepoint_count)
+        .map(|_| Ok((input.bits(width_below(units))? + bias) << shift))
+        .collect::<Result<_>>()?;
     let mut end = 0;
     for _ in 0..range_count {
         let start = end + input.unsigned(base::RANGE)?;
         end = start + input.unsigned(base::RANGE)? + 1;
         if end > units {
-            return Err(DecodeError::Malformed("an interruptible range lies outside the code"));
+            return Err(DecodeError::Malformed(
+                "an interruptible range lies outside the code",
+            ));
         }
         info.interruptible.push(start << shift..end << shift);
     }
@@ -43,7 +58,9 @@ pub fn decode(blob: &[u8], arch: Arch, format: Format) -> Result<GcInfo> {
         slot_table(input, &mut info, encoding)?;
     }
     if info.tracked.is_empty() {
-        offsets.into_iter().for_each(|offset| info.push_safepoint(offset, []));
+        offsets
+            .into_iter()
+            .for_each(|offset| info.push_safepoint(offset, []));
         return Ok(info);
     }
     if !offsets.is_empty() {
@@ -57,9 +74,18 @@ pub fn decode(blob: &[u8], arch: Arch, format: Format) -> Result<GcInfo> {
 
 fn slim_header(input: &mut BitReader, arch: Arch, format: Format) -> Result<Header> {
     let base_register = input.bit()?.then(|| arch.frame_pointer());
-    let return_kind = if format == Format::V3 { input.bits(2)? as u8 } else { 0 };
+    let return_kind = if format == Format::V3 {
+        input.bits(2)? as u8
+    } else {
+        0
+    };
     let code_length = input.unsigned(base::CODE_LENGTH)? << Encoding::of(arch).code_shift;
-    Ok(Header { code_length, base_register, return_kind, ..Header::default() })
+    Ok(Header {
+        code_length,
+        base_register,
+        return_kind,
+        ..Header::default()
+    })
 }
 
 fn fat_header(input: &mut BitReader, arch: Arch, format: Format) -> Result<Header> {
@@ -67,13 +93,21 @@ fn fat_header(input: &mut BitReader, arch: Arch, format: Format) -> Result<Heade
     let shift = encoding.code_shift;
     let flags = input.bits(flag::WIDTH)?;
     let has = |bit: u32| flags & bit != 0;
-    let context = [None, Some(ContextKind::MethodTable), Some(ContextKind::MethodDesc), Some(ContextKind::This)]
-        [(flags >> flag::CONTEXT_SHIFT & 3) as usize];
+    let context = [
+        None,
+        Some(ContextKind::MethodTable),
+        Some(ContextKind::MethodDesc),
+        Some(ContextKind::This),
+    ][(flags >> flag::CONTEXT_SHIFT & 3) as usize];
     let stack_offset = |input: &mut BitReader| Ok(input.signed(base::STACK_OFFSET)? << 3);
     let mut header = Header {
         varargs: has(flag::VARARGS),
         leaf_only_or_tail_calls: has(flag::LEAF_ONLY_OR_TAIL_CALLS),
-        return_kind: if format == Format::V3 { input.bits(4)? as u8 } else { 0 },
+        return_kind: if format == Format::V3 {
+            input.bits(4)? as u8
+        } else {
+            0
+        },
         code_length: input.unsigned(base::CODE_LENGTH)? << shift,
         ..Header::default()
     };
@@ -82,20 +116,31 @@ fn fat_header(input: &mut BitReader, arch: Arch, format: Format) -> Result<Heade
     }
     if has(flag::COOKIE) {
         let epilog_size = input.unsigned(base::EPILOG)? << shift;
-        header.stack_cookie = Some(StackCookie { offset: stack_offset(input)?, epilog_size });
+        header.stack_cookie = Some(StackCookie {
+            offset: stack_offset(input)?,
+            epilog_size,
+        });
     }
     if format == Format::V3 && has(flag::PSP_SYMBOL) {
         header.psp_symbol = Some(stack_offset(input)?);
     }
     if let Some(kind) = context {
-        header.generics_context = Some(GenericsContext { kind, offset: stack_offset(input)? });
+        header.generics_context = Some(GenericsContext {
+            kind,
+            offset: stack_offset(input)?,
+        });
     }
     if has(flag::BASE_REGISTER) {
-        header.base_register = Some(input.unsigned(encoding.base_register)? as u8 ^ arch.frame_pointer());
+        header.base_register =
+            Some(input.unsigned(encoding.base_register)? as u8 ^ arch.frame_pointer());
     }
     if has(flag::EDIT_AND_CONTINUE) {
         let preserved = input.unsigned(base::EDIT_AND_CONTINUE)?;
-        let fixed = if arch == Arch::Arm64 { input.unsigned(base::EDIT_AND_CONTINUE)? } else { 0 };
+        let fixed = if arch == Arch::Arm64 {
+            input.unsigned(base::EDIT_AND_CONTINUE)?
+        } else {
+            0
+        };
         header.edit_and_continue = Some((preserved, fixed));
     }
     if has(flag::REVERSE_PINVOKE) {
@@ -106,12 +151,23 @@ fn fat_header(input: &mut BitReader, arch: Arch, format: Format) -> Result<Heade
 }
 
 fn slot_table(input: &mut BitReader, info: &mut GcInfo, encoding: Encoding) -> Result<()> {
-    let registers = if input.bit()? { input.unsigned(encoding.register_count)? } else { 0 };
+    let registers = if input.bit()? {
+        input.unsigned(encoding.register_count)?
+    } else {
+        0
+    };
     let (stack, untracked) = match input.bit()? {
-        true => (input.unsigned(base::STACK_COUNT)?, input.unsigned(base::UNTRACKED_COUNT)?),
+        true => (
+            input.unsigned(base::STACK_COUNT)?,
+            input.unsigned(base::UNTRACKED_COUNT)?,
+        ),
         false => (0, 0),
     };
-    let slot = |location, flags: u32| Slot { location, interior: flags & 1 != 0, pinned: flags & 2 != 0 };
+    let slot = |location, flags: u32| Slot {
+        location,
+        interior: flags & 1 != 0,
+        pinned: flags & 2 != 0,
+    };
 
     let (mut number, mut flags) = (0, 0);
     for index in 0..registers {
@@ -120,7 +176,10 @@ fn slot_table(input: &mut BitReader, info: &mut GcInfo, encoding: Encoding) -> R
         } else {
             number += input.unsigned(base::REGISTER_DELTA)? + 1;
         }
-        info.tracked.push(slot(Location::Register(u8::try_from(number).map_err(|_| TOO_LARGE)?), flags));
+        info.tracked.push(slot(
+            Location::Register(u8::try_from(number).map_err(|_| TOO_LARGE)?),
+            flags,
+        ));
     }
     for (count, slots) in [(stack, &mut info.tracked), (untracked, &mut info.untracked)] {
         let mut words = 0;
@@ -133,7 +192,13 @@ fn slot_table(input: &mut BitReader, info: &mut GcInfo, encoding: Encoding) -> R
             } else {
                 words += input.unsigned(base::STACK_DELTA)? as i32;
             }
-            slots.push(slot(Location::Stack { offset: words.checked_mul(8).ok_or(TOO_LARGE)?, base }, flags));
+            slots.push(slot(
+                Location::Stack {
+                    offset: words.checked_mul(8).ok_or(TOO_LARGE)?,
+                    base,
+                },
+                flags,
+            ));
         }
     }
     Ok(())
@@ -154,20 +219,35 @@ fn compressed_vector(input: &mut BitReader, length: u32) -> Result<Vec<u32>> {
         return plain_vector(input, length);
     }
     // For mostly full sets the two group sizes change places.
-    let (gap_base, run_base) = if input.bit()? { (base::RUN, base::SKIP) } else { (base::SKIP, base::RUN) };
+    let (gap_base, run_base) = if input.bit()? {
+        (base::RUN, base::SKIP)
+    } else {
+        (base::SKIP, base::RUN)
+    };
     let mut members = Vec::new();
     let mut next = input.unsigned(gap_base)?;
     while next < length {
         let end = next + input.unsigned(run_base)? + 1;
         members.extend(next..end.min(length));
-        next = if end < length { end + input.unsigned(gap_base)? + 1 } else { end };
+        next = if end < length {
+            end + input.unsigned(gap_base)? + 1
+        } else {
+            end
+        };
     }
-    if next == length { Ok(members) } else { Err(DecodeError::Malformed("run lengths exceed the slot count")) }
+    if next == length {
+        Ok(members)
+    } else {
+        Err(DecodeError::Malformed("run lengths exceed the slot count"))
+    }
 }
 
-/// Reads a table of bit offsets, and returns it with the byte-aligned position that they count from.
+/// Reads a table of bit offsets, and returns it with the byte-aligned position that they count
+/// from.
 fn pointer_table(input: &mut BitReader, count: usize, width: u32) -> Result<(Vec<usize>, usize)> {
-    let pointers = (0..count).map(|_| Ok(input.bits(width)? as usize)).collect::<Result<_>>()?;
+    let pointers = (0..count)
+        .map(|_| Ok(input.bits(width)? as usize))
+        .collect::<Result<_>>()?;
     Ok((pointers, input.position.next_multiple_of(8)))
 }
 
@@ -177,7 +257,10 @@ fn safepoint_liveness(input: &mut BitReader, info: &mut GcInfo, offsets: &[u32])
         let width = input.unsigned(base::POINTER_WIDTH)? + 1;
         let (pointers, heap) = pointer_table(input, offsets.len(), width)?;
         for (&offset, pointer) in offsets.iter().zip(pointers) {
-            info.push_safepoint(offset, compressed_vector(&mut input.at(heap + pointer), slots)?);
+            info.push_safepoint(
+                offset,
+                compressed_vector(&mut input.at(heap + pointer), slots)?,
+            );
         }
     } else {
         for &offset in offsets {
@@ -192,18 +275,31 @@ fn lifetimes(input: &mut BitReader, info: &mut GcInfo, shift: u32) -> Result<()>
     if width == 0 {
         return Ok(());
     }
-    let units = info.interruptible.iter().map(|range| range.end - range.start).sum::<u32>() >> shift;
+    let units = info
+        .interruptible
+        .iter()
+        .map(|range| range.end - range.start)
+        .sum::<u32>()
+        >> shift;
     let (pointers, heap) = pointer_table(input, units.div_ceil(1 << CHUNK_BITS) as usize, width)?;
 
-    // For each slot, the positions within the interruptible code at which it becomes live and dead, alternately.
+    // For each slot, the positions within the interruptible code at which it becomes live and dead,
+    // alternately.
     let mut flips: Vec<Vec<u32>> = vec![Vec::new(); info.tracked.len()];
     let mut live_before: Vec<u32> = Vec::new();
-    for (chunk, pointer) in pointers.into_iter().enumerate().filter(|&(_, pointer)| pointer != 0) {
+    for (chunk, pointer) in pointers
+        .into_iter()
+        .enumerate()
+        .filter(|&(_, pointer)| pointer != 0)
+    {
         let start = (chunk as u32) << CHUNK_BITS;
         let input = &mut input.at(heap + pointer - 1);
         let candidates = compressed_vector(input, info.tracked.len() as u32)?;
         let finally_live = plain_vector(input, candidates.len() as u32)?;
-        for slot in live_before.iter().filter(|slot| candidates.binary_search(slot).is_err()) {
+        for slot in live_before
+            .iter()
+            .filter(|slot| candidates.binary_search(slot).is_err())
+        {
             flips[*slot as usize].push(start);
         }
         for (index, &slot) in (0..).zip(&candidates) {
@@ -219,7 +315,10 @@ fn lifetimes(input: &mut BitReader, info: &mut GcInfo, shift: u32) -> Result<()>
             }
             flips.extend(inner);
         }
-        live_before = finally_live.into_iter().map(|index| candidates[index as usize]).collect();
+        live_before = finally_live
+            .into_iter()
+            .map(|index| candidates[index as usize])
+            .collect();
     }
 
     for (slot, flips) in (0..).zip(flips) {

@@ -1,23 +1,32 @@
-//! Writes format 4. The cost is linear in the description, apart from sorting the slots and the transitions.
+//! Writes format 4. The cost is linear in the description, apart from sorting the slots and the
+//! transitions.
 
 use super::{CHUNK_BITS, Encoding, GcInfo, Location, Slot, base, flag, width_below};
 use crate::Arch;
 use crate::bits::BitWriter;
 
-/// Up to this many tracked slots, a plain bit vector is as small as run lengths and quicker for the runtime to read.
+/// Up to this many tracked slots, a plain bit vector is as small as run lengths and quicker for the
+/// runtime to read.
 const PLAIN_VECTOR_LIMIT: u32 = 48;
 
 /// The blob for `allocGCInfo`. A method has safepoints or interruptible ranges, not both.
 pub fn encode(info: &GcInfo, arch: Arch) -> Vec<u8> {
-    assert!(info.safepoints.is_empty() || info.interruptible.is_empty(), "both safepoints and interruptible ranges");
+    assert!(
+        info.safepoints.is_empty() || info.interruptible.is_empty(),
+        "both safepoints and interruptible ranges"
+    );
     let encoding = Encoding::of(arch);
     let shift = encoding.code_shift;
-    let mut out = BitWriter::with_capacity(32 + 4 * info.safepoints.len() + 2 * info.untracked.len());
+    let mut out =
+        BitWriter::with_capacity(32 + 4 * info.safepoints.len() + 2 * info.untracked.len());
     header(&mut out, info, arch);
 
     let offset_width = width_below(info.header.code_length >> shift);
     for safepoint in &info.safepoints {
-        assert!(safepoint.offset < info.header.code_length, "a call ends the method");
+        assert!(
+            safepoint.offset < info.header.code_length,
+            "a call ends the method"
+        );
         out.bits(safepoint.offset >> shift, offset_width);
     }
     let mut previous_end = 0;
@@ -32,7 +41,13 @@ pub fn encode(info: &GcInfo, arch: Arch) -> Vec<u8> {
     if !rank.is_empty() && !info.safepoints.is_empty() {
         safepoint_liveness(&mut out, &mut heap, info, &rank);
     } else if !rank.is_empty() && !info.interruptible.is_empty() {
-        chunks(&mut out, &mut heap, &transitions(info, &rank, shift), info, shift);
+        chunks(
+            &mut out,
+            &mut heap,
+            &transitions(info, &rank, shift),
+            info,
+            shift,
+        );
     }
     let mut blob = out.finish();
     blob.extend_from_slice(&heap.finish());
@@ -45,13 +60,23 @@ fn header(out: &mut BitWriter, info: &GcInfo, arch: Arch) {
     let when = |condition: bool, bit: u32| if condition { bit } else { 0 };
     let flags = when(header.varargs, flag::VARARGS)
         | when(header.stack_cookie.is_some(), flag::COOKIE)
-        | header.generics_context.map_or(0, |context| (context.kind as u32) << flag::CONTEXT_SHIFT)
+        | header
+            .generics_context
+            .map_or(0, |context| (context.kind as u32) << flag::CONTEXT_SHIFT)
         | when(header.base_register.is_some(), flag::BASE_REGISTER)
-        | when(header.leaf_only_or_tail_calls, flag::LEAF_ONLY_OR_TAIL_CALLS)
+        | when(
+            header.leaf_only_or_tail_calls,
+            flag::LEAF_ONLY_OR_TAIL_CALLS,
+        )
         | when(header.edit_and_continue.is_some(), flag::EDIT_AND_CONTINUE)
-        | when(header.reverse_pinvoke_frame.is_some(), flag::REVERSE_PINVOKE);
+        | when(
+            header.reverse_pinvoke_frame.is_some(),
+            flag::REVERSE_PINVOKE,
+        );
     let slim = flags & !flag::BASE_REGISTER == 0
-        && header.base_register.is_none_or(|register| register == arch.frame_pointer())
+        && header
+            .base_register
+            .is_none_or(|register| register == arch.frame_pointer())
         && header.outgoing_area == 0
         && info.interruptible.is_empty();
     out.bit(!slim);
@@ -74,7 +99,10 @@ fn header(out: &mut BitWriter, info: &GcInfo, arch: Arch) {
         out.signed(context.offset >> 3, base::STACK_OFFSET);
     }
     if let Some(register) = header.base_register {
-        out.unsigned(u32::from(register ^ arch.frame_pointer()), encoding.base_register);
+        out.unsigned(
+            u32::from(register ^ arch.frame_pointer()),
+            encoding.base_register,
+        );
     }
     if let Some((preserved, fixed)) = header.edit_and_continue {
         out.unsigned(preserved, base::EDIT_AND_CONTINUE);
@@ -90,9 +118,15 @@ fn header(out: &mut BitWriter, info: &GcInfo, arch: Arch) {
     out.unsigned(info.interruptible.len() as u32, base::RANGE_COUNT);
 }
 
-/// A slot without flags makes its successor a delta with the same flags, so those without flags come last, ascending.
+/// A slot without flags makes its successor a delta with the same flags, so those without flags
+/// come last, ascending.
 fn table_order(slot: &Slot) -> (bool, bool, Location, u32) {
-    (matches!(slot.location, Location::Stack { .. }), slot.flags() == 0, slot.location, slot.flags())
+    (
+        matches!(slot.location, Location::Stack { .. }),
+        slot.flags() == 0,
+        slot.location,
+        slot.flags(),
+    )
 }
 
 /// Writes the slots and returns each tracked one's position in the table.
@@ -101,8 +135,9 @@ fn slot_table(out: &mut BitWriter, info: &GcInfo, encoding: Encoding) -> Vec<u32
     tracked.sort_unstable_by_key(|(slot, _)| table_order(slot));
     let mut untracked = info.untracked.clone();
     untracked.sort_unstable_by_key(table_order);
-    let (registers, stack) =
-        tracked.split_at(tracked.partition_point(|(slot, _)| matches!(slot.location, Location::Register(_))));
+    let (registers, stack) = tracked.split_at(
+        tracked.partition_point(|(slot, _)| matches!(slot.location, Location::Register(_))),
+    );
 
     out.bit(!registers.is_empty());
     if !registers.is_empty() {
@@ -131,16 +166,24 @@ fn slot_run(out: &mut BitWriter, slots: impl Iterator<Item = Slot>) {
         let number = match slot.location {
             Location::Register(register) => {
                 match delta_from {
-                    Some(previous) => out.unsigned((i32::from(register) - previous - 1) as u32, base::REGISTER_DELTA),
+                    Some(previous) => out.unsigned(
+                        (i32::from(register) - previous - 1) as u32,
+                        base::REGISTER_DELTA,
+                    ),
                     None => out.unsigned(u32::from(register), base::REGISTER),
                 }
                 i32::from(register)
             }
             Location::Stack { offset, base } => {
-                assert!(offset % 8 == 0, "a reference at the unaligned stack offset {offset}");
+                assert!(
+                    offset % 8 == 0,
+                    "a reference at the unaligned stack offset {offset}"
+                );
                 out.bits(base as u32, 2);
                 match delta_from {
-                    Some(previous) => out.unsigned(((offset >> 3) - previous) as u32, base::STACK_DELTA),
+                    Some(previous) => {
+                        out.unsigned(((offset >> 3) - previous) as u32, base::STACK_DELTA)
+                    }
                     None => out.signed(offset >> 3, base::STACK_OFFSET),
                 }
                 offset >> 3
@@ -191,7 +234,11 @@ fn safepoint_liveness(out: &mut BitWriter, heap: &mut BitWriter, info: &GcInfo, 
     let mut pointers: Vec<u32> = Vec::new();
     for safepoint in &info.safepoints {
         live.clear();
-        live.extend(info.live_indices(safepoint).iter().map(|&slot| rank[slot as usize]));
+        live.extend(
+            info.live_indices(safepoint)
+                .iter()
+                .map(|&slot| rank[slot as usize]),
+        );
         live.sort_unstable();
         match pointers.last() {
             _ if !indirect => plain_vector(out, &live, slots),
@@ -206,7 +253,9 @@ fn safepoint_liveness(out: &mut BitWriter, heap: &mut BitWriter, info: &GcInfo, 
     if let Some(&largest) = pointers.last() {
         let width = width_below(largest + 1).max(1);
         out.unsigned(width - 1, base::POINTER_WIDTH);
-        pointers.into_iter().for_each(|pointer| out.bits(pointer, width));
+        pointers
+            .into_iter()
+            .for_each(|pointer| out.bits(pointer, width));
     }
 }
 
@@ -217,7 +266,9 @@ struct Transition(u64);
 impl Transition {
     fn new(unit: u32, slot: u32) -> Self {
         let within = unit & ((1 << CHUNK_BITS) - 1);
-        Transition(u64::from(unit >> CHUNK_BITS) << 38 | u64::from(slot) << CHUNK_BITS | u64::from(within))
+        Transition(
+            u64::from(unit >> CHUNK_BITS) << 38 | u64::from(slot) << CHUNK_BITS | u64::from(within),
+        )
     }
 
     fn chunk(self) -> usize {
@@ -243,8 +294,12 @@ fn transitions(info: &GcInfo, rank: &[u32], shift: u32) -> Vec<Transition> {
         })
         .collect();
     let position = |offset: u32| {
-        let index = info.interruptible.partition_point(|range| range.end <= offset);
-        info.interruptible.get(index).map_or(total, |range| before[index] + offset.saturating_sub(range.start))
+        let index = info
+            .interruptible
+            .partition_point(|range| range.end <= offset);
+        info.interruptible.get(index).map_or(total, |range| {
+            before[index] + offset.saturating_sub(range.start)
+        })
     };
     let mut all = Vec::with_capacity(2 * info.lifetimes.len());
     for life in &info.lifetimes {
@@ -256,12 +311,27 @@ fn transitions(info: &GcInfo, rank: &[u32], shift: u32) -> Vec<Transition> {
     }
     all.sort_unstable();
     // Two transitions of a slot at one position cancel.
-    all.chunk_by(|a, b| a == b).filter(|same| same.len() % 2 == 1).map(|same| same[0]).collect()
+    all.chunk_by(|a, b| a == b)
+        .filter(|same| same.len() % 2 == 1)
+        .map(|same| same[0])
+        .collect()
 }
 
-fn chunks(out: &mut BitWriter, heap: &mut BitWriter, transitions: &[Transition], info: &GcInfo, shift: u32) {
-    let units = info.interruptible.iter().map(|range| range.end - range.start).sum::<u32>() >> shift;
-    // A chunk without transitions has no entry: the runtime takes the final state of the last one that has.
+fn chunks(
+    out: &mut BitWriter,
+    heap: &mut BitWriter,
+    transitions: &[Transition],
+    info: &GcInfo,
+    shift: u32,
+) {
+    let units = info
+        .interruptible
+        .iter()
+        .map(|range| range.end - range.start)
+        .sum::<u32>()
+        >> shift;
+    // A chunk without transitions has no entry: the runtime takes the final state of the last one
+    // that has.
     let mut pointers = vec![0; units.div_ceil(1 << CHUNK_BITS) as usize];
     let mut largest = 0;
     let mut is_live = vec![false; info.tracked.len()];
@@ -277,9 +347,15 @@ fn chunks(out: &mut BitWriter, heap: &mut BitWriter, transitions: &[Transition],
         candidates.sort_unstable();
         candidates.dedup();
         compressed_vector(heap, &candidates, info.tracked.len() as u32);
-        candidates.iter().for_each(|&slot| heap.bit(is_live[slot as usize]));
-        // The runtime works back from the final state, so a transition at the very start says nothing.
-        let mut rest = chunk.iter().filter(|transition| transition.within() != 0).peekable();
+        candidates
+            .iter()
+            .for_each(|&slot| heap.bit(is_live[slot as usize]));
+        // The runtime works back from the final state, so a transition at the very start says
+        // nothing.
+        let mut rest = chunk
+            .iter()
+            .filter(|transition| transition.within() != 0)
+            .peekable();
         for &slot in &candidates {
             while let Some(transition) = rest.next_if(|transition| transition.slot() == slot) {
                 heap.bits(transition.within() << 1 | 1, CHUNK_BITS + 1);
@@ -289,5 +365,7 @@ fn chunks(out: &mut BitWriter, heap: &mut BitWriter, transitions: &[Transition],
     }
     let width = width_below(largest + 1);
     out.unsigned(width, base::POINTER_WIDTH);
-    pointers.into_iter().for_each(|pointer| out.bits(pointer, width));
+    pointers
+        .into_iter()
+        .for_each(|pointer| out.bits(pointer, width));
 }

@@ -1,5 +1,6 @@
-//! The arm64 `.xdata` record ("ARM64 exception handling" in Microsoft's ABI documentation). Every instruction of a
-//! prolog or epilog has exactly one code, which is how the unwinder knows how much of one has run.
+//! The arm64 `.xdata` record ("ARM64 exception handling" in Microsoft's ABI documentation). Every
+//! instruction of a prolog or epilog has exactly one code, which is how the unwinder knows how much
+//! of one has run.
 
 use super::take;
 use crate::{Arch, DecodeError};
@@ -12,8 +13,14 @@ pub const MAX_LENGTH: u32 = (1 << 20) - 4;
 pub enum Op {
     /// `sub sp, sp, #size`, a multiple of 16.
     Allocate(u32),
-    /// Stores `register`, and with `pair` the next one, at `sp + offset`. A negative offset also moves `sp` there.
-    Save { register: u8, float: bool, pair: bool, offset: i32 },
+    /// Stores `register`, and with `pair` the next one, at `sp + offset`. A negative offset also
+    /// moves `sp` there.
+    Save {
+        register: u8,
+        float: bool,
+        pair: bool,
+        offset: i32,
+    },
     /// `stp register, lr, [sp, #offset]`.
     SaveWithLink { register: u8, offset: i32 },
     /// The pair after the one that the previous instruction saved.
@@ -56,8 +63,17 @@ impl Op {
             Op::Allocate(size @ ..512) => (size / 16, 1),
             Op::Allocate(size @ ..0x8000) => (0xC000 | (size / 16), 2),
             Op::Allocate(size) => (0xE000_0000 | field(size / 16, 24), 4),
-            Op::Save { register, float, pair, offset } => {
-                let words = if offset < 0 { offset.unsigned_abs() / 8 - 1 } else { offset as u32 / 8 };
+            Op::Save {
+                register,
+                float,
+                pair,
+                offset,
+            } => {
+                let words = if offset < 0 {
+                    offset.unsigned_abs() / 8 - 1
+                } else {
+                    offset as u32 / 8
+                };
                 let index = u32::from(register) - if float { 8 } else { 19 };
                 match (float, pair, offset < 0) {
                     (false, true, false) if register == 29 => (0x40 | field(words, 6), 1),
@@ -72,9 +88,10 @@ impl Op {
                     (true, false, true) => (0xDE00 | index << 5 | field(words, 5), 2),
                 }
             }
-            Op::SaveWithLink { register, offset } => {
-                (0xD600 | (u32::from(register - 19) / 2) << 6 | field(offset as u32 / 8, 6), 2)
-            }
+            Op::SaveWithLink { register, offset } => (
+                0xD600 | (u32::from(register - 19) / 2) << 6 | field(offset as u32 / 8, 6),
+                2,
+            ),
             Op::SetFrame(0) => (0xE1, 1),
             Op::SetFrame(offset) => (0xE200 | field(offset / 8, 8), 2),
             Op::Nop => (0xE3, 1),
@@ -98,7 +115,12 @@ impl Op {
             let below = |width: u32| -above(width) - 8;
             let integer = |shift: u32| 19 + (code >> shift & 15) as u8;
             let float = |shift: u32| 8 + (code >> shift & 7) as u8;
-            let save = |register: u8, pair, offset| Op::Save { register, float: register < 19, pair, offset };
+            let save = |register: u8, pair, offset| Op::Save {
+                register,
+                float: register < 19,
+                pair,
+                offset,
+            };
             ops.push(match first {
                 0x00..=0x1F => Op::Allocate(code * 16),
                 0x20..=0x3F => save(19, true, -above(5)),
@@ -109,7 +131,10 @@ impl Op {
                 0xCC..=0xCF => save(integer(6), true, below(6)),
                 0xD0..=0xD3 => save(integer(6), false, above(6)),
                 0xD4..=0xD5 => save(integer(5), false, below(5)),
-                0xD6..=0xD7 => Op::SaveWithLink { register: 19 + 2 * (code >> 6 & 7) as u8, offset: above(6) },
+                0xD6..=0xD7 => Op::SaveWithLink {
+                    register: 19 + 2 * (code >> 6 & 7) as u8,
+                    offset: above(6),
+                },
                 0xD8..=0xD9 => save(float(6), true, above(6)),
                 0xDA..=0xDB => save(float(6), true, below(6)),
                 0xDC..=0xDD => save(float(6), false, above(6)),
@@ -132,14 +157,37 @@ impl Op {
 
     fn text(self) -> String {
         let place = |offset: i32| format!("[sp, #{offset}]{}", if offset < 0 { "!" } else { "" });
-        let name = |register, float| if float { format!("d{register}") } else { Arch::Arm64.register_name(register) };
+        let name = |register, float| {
+            if float {
+                format!("d{register}")
+            } else {
+                Arch::Arm64.register_name(register)
+            }
+        };
         match self {
             Op::Allocate(size) => format!("sub sp, sp, #{size}"),
-            Op::Save { register, float, pair: true, offset } => {
-                format!("stp {}, {}, {}", name(register, float), name(register + 1, float), place(offset))
+            Op::Save {
+                register,
+                float,
+                pair: true,
+                offset,
+            } => {
+                format!(
+                    "stp {}, {}, {}",
+                    name(register, float),
+                    name(register + 1, float),
+                    place(offset)
+                )
             }
-            Op::Save { register, float, offset, .. } => format!("str {}, {}", name(register, float), place(offset)),
-            Op::SaveWithLink { register, offset } => format!("stp x{register}, lr, {}", place(offset)),
+            Op::Save {
+                register,
+                float,
+                offset,
+                ..
+            } => format!("str {}, {}", name(register, float), place(offset)),
+            Op::SaveWithLink { register, offset } => {
+                format!("stp x{register}, lr, {}", place(offset))
+            }
             Op::SaveNext => "save next pair".to_owned(),
             Op::SetFrame(offset) => format!("add fp, sp, #{offset}"),
             Op::Nop => "nop".to_owned(),
@@ -151,28 +199,44 @@ impl Op {
 
 impl Unwind {
     pub fn encode(&self) -> Vec<u8> {
-        assert!(self.length <= MAX_LENGTH, "{} bytes of code in one unwind record", self.length);
+        assert!(
+            self.length <= MAX_LENGTH,
+            "{} bytes of code in one unwind record",
+            self.length
+        );
         let mut codes = Vec::with_capacity(16);
-        self.prolog.iter().rev().for_each(|op| op.encode(&mut codes));
+        self.prolog
+            .iter()
+            .rev()
+            .for_each(|op| op.encode(&mut codes));
         codes.push(END);
 
-        // An epilog is usually the tail of the prolog's codes. Decoding starts at its index, so any match will do.
+        // An epilog is usually the tail of the prolog's codes. Decoding starts at its index, so any
+        // match will do.
         let (mut scopes, mut own) = (Vec::with_capacity(self.epilogs.len()), Vec::new());
         for epilog in &self.epilogs {
             own.clear();
             epilog.ops.iter().for_each(|op| op.encode(&mut own));
             own.push(END);
-            let index = codes.windows(own.len()).position(|window| window == own).unwrap_or_else(|| {
-                codes.extend_from_slice(&own);
-                codes.len() - own.len()
-            });
-            let offset = epilog.offset.unwrap_or_else(|| self.length - 4 * (epilog.ops.len() as u32 + 1));
+            let index = codes
+                .windows(own.len())
+                .position(|window| window == own)
+                .unwrap_or_else(|| {
+                    codes.extend_from_slice(&own);
+                    codes.len() - own.len()
+                });
+            let offset = epilog
+                .offset
+                .unwrap_or_else(|| self.length - 4 * (epilog.ops.len() as u32 + 1));
             scopes.push((offset / 4) | (index as u32) << 22);
         }
         codes.resize(codes.len().next_multiple_of(4), END);
 
         let (count, words) = (scopes.len() as u32, codes.len() as u32 / 4);
-        assert!(count < 1 << 16 && words < 1 << 8, "too many epilogs for one unwind record");
+        assert!(
+            count < 1 << 16 && words < 1 << 8,
+            "too many epilogs for one unwind record"
+        );
         let mut out = Vec::with_capacity(8 + 4 * scopes.len() + codes.len());
         if count < 32 && words < 32 {
             out.extend(((self.length / 4) | count << 22 | words << 27).to_le_bytes());
@@ -196,11 +260,22 @@ impl Unwind {
         // With the E bit, the count is the index of the only epilog's codes.
         let scopes: Vec<(Option<u32>, u32)> = match header >> 21 & 1 {
             1 => vec![(None, count)],
-            _ => (0..count).map(|_| word().map(|w| (Some((w & 0x3_FFFF) * 4), w >> 22))).collect::<Result<_, _>>()?,
+            _ => (0..count)
+                .map(|_| word().map(|w| (Some((w & 0x3_FFFF) * 4), w >> 22)))
+                .collect::<Result<_, _>>()?,
         };
-        let codes = blob.get(..4 * words as usize).ok_or(DecodeError::Truncated)?;
-        let list = |index: u32| Op::decode_list(codes.get(index as usize..).ok_or(DecodeError::Truncated)?);
-        let epilogs = scopes.into_iter().map(|(offset, index)| Ok(Epilog { offset, ops: list(index)? }));
+        let codes = blob
+            .get(..4 * words as usize)
+            .ok_or(DecodeError::Truncated)?;
+        let list = |index: u32| {
+            Op::decode_list(codes.get(index as usize..).ok_or(DecodeError::Truncated)?)
+        };
+        let epilogs = scopes.into_iter().map(|(offset, index)| {
+            Ok(Epilog {
+                offset,
+                ops: list(index)?,
+            })
+        });
         Ok(Unwind {
             length: (header & 0x3_FFFF) * 4,
             prolog: list(0)?.into_iter().rev().collect(),
@@ -210,9 +285,15 @@ impl Unwind {
 
     pub fn lines(&self) -> Vec<String> {
         let mut lines = vec![format!("length {:#x}", self.length)];
-        lines.extend(self.prolog.iter().map(|op| format!("prolog: {}", op.text())));
+        lines.extend(
+            self.prolog
+                .iter()
+                .map(|op| format!("prolog: {}", op.text())),
+        );
         for epilog in &self.epilogs {
-            let place = epilog.offset.map_or("the end".to_owned(), |offset| format!("{offset:#x}"));
+            let place = epilog
+                .offset
+                .map_or("the end".to_owned(), |offset| format!("{offset:#x}"));
             let ops: Vec<String> = epilog.ops.iter().map(|op| op.text()).collect();
             lines.push(format!("epilog at {place} undoes: {}", ops.join("; ")));
         }

@@ -1,5 +1,5 @@
-//! Unwind info: how to undo a prolog. CoreCLR uses the Windows formats on every system, with one record for the
-//! method's body and one for each funclet.
+//! Unwind info: how to undo a prolog. CoreCLR uses the Windows formats on every system, with one
+//! record for the method's body and one for each funclet.
 
 pub mod arm64;
 pub mod x64;

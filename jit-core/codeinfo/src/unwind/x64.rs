@@ -1,10 +1,12 @@
-//! The x64 `UNWIND_INFO` record ("x64 exception handling" in Microsoft's ABI documentation), with CoreCLR's extra
-//! code for a frame pointer far from the stack pointer. Epilogs are not described: the unwinder recognises them.
+//! The x64 `UNWIND_INFO` record ("x64 exception handling" in Microsoft's ABI documentation), with
+//! CoreCLR's extra code for a frame pointer far from the stack pointer. Epilogs are not described:
+//! the unwinder recognises them.
 
 use super::take;
 use crate::{Arch, DecodeError};
 
-/// The effect of one prolog instruction. Registers are hardware numbers, and offsets count from the stack pointer.
+/// The effect of one prolog instruction. Registers are hardware numbers, and offsets count from the
+/// stack pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     Push(u8),
@@ -55,11 +57,21 @@ impl Unwind {
                 Op::Allocate(size) => (ALLOCATE_LARGE, 1, size, 4),
                 Op::SetFrame { register, offset } => {
                     out[3] = register | ((offset / 16).min(15) as u8) << 4;
-                    if offset <= 240 { (SET_FRAME, 0, 0, 0) } else { (SET_FRAME_LARGE, 0, offset / 16, 4) }
+                    if offset <= 240 {
+                        (SET_FRAME, 0, 0, 0)
+                    } else {
+                        (SET_FRAME_LARGE, 0, offset / 16, 4)
+                    }
                 }
-                Op::Save { register, offset: offset @ ..0x8_0000 } => (SAVE, register, offset / 8, 2),
+                Op::Save {
+                    register,
+                    offset: offset @ ..0x8_0000,
+                } => (SAVE, register, offset / 8, 2),
                 Op::Save { register, offset } => (SAVE_FAR, register, offset, 4),
-                Op::SaveVector { register, offset: offset @ ..0x10_0000 } => (SAVE_VECTOR, register, offset / 16, 2),
+                Op::SaveVector {
+                    register,
+                    offset: offset @ ..0x10_0000,
+                } => (SAVE_VECTOR, register, offset / 16, 2),
                 Op::SaveVector { register, offset } => (SAVE_VECTOR_FAR, register, offset, 4),
             };
             out.extend([end, code | info << 4]);
@@ -74,8 +86,11 @@ impl Unwind {
         if version & 7 != 1 {
             return Err(DecodeError::Malformed("an unknown unwind version"));
         }
-        let input = &mut blob.get(..2 * usize::from(count)).ok_or(DecodeError::Truncated)?;
-        let short = |input: &mut &[u8]| take(input).map(|bytes| u32::from(u16::from_le_bytes(bytes)));
+        let input = &mut blob
+            .get(..2 * usize::from(count))
+            .ok_or(DecodeError::Truncated)?;
+        let short =
+            |input: &mut &[u8]| take(input).map(|bytes| u32::from(u16::from_le_bytes(bytes)));
         let long = |input: &mut &[u8]| take(input).map(u32::from_le_bytes);
         let mut ops = Vec::new();
         while !input.is_empty() {
@@ -86,12 +101,30 @@ impl Unwind {
                 ALLOCATE_SMALL => Op::Allocate(u32::from(code >> 4) * 8 + 8),
                 ALLOCATE_LARGE if code >> 4 == 0 => Op::Allocate(short(input)? * 8),
                 ALLOCATE_LARGE => Op::Allocate(long(input)?),
-                SET_FRAME => Op::SetFrame { register: frame & 15, offset: u32::from(frame >> 4) * 16 },
-                SET_FRAME_LARGE => Op::SetFrame { register: frame & 15, offset: long(input)?.saturating_mul(16) },
-                SAVE => Op::Save { register, offset: short(input)? * 8 },
-                SAVE_FAR => Op::Save { register, offset: long(input)? },
-                SAVE_VECTOR => Op::SaveVector { register, offset: short(input)? * 16 },
-                SAVE_VECTOR_FAR => Op::SaveVector { register, offset: long(input)? },
+                SET_FRAME => Op::SetFrame {
+                    register: frame & 15,
+                    offset: u32::from(frame >> 4) * 16,
+                },
+                SET_FRAME_LARGE => Op::SetFrame {
+                    register: frame & 15,
+                    offset: long(input)?.saturating_mul(16),
+                },
+                SAVE => Op::Save {
+                    register,
+                    offset: short(input)? * 8,
+                },
+                SAVE_FAR => Op::Save {
+                    register,
+                    offset: long(input)?,
+                },
+                SAVE_VECTOR => Op::SaveVector {
+                    register,
+                    offset: short(input)? * 16,
+                },
+                SAVE_VECTOR_FAR => Op::SaveVector {
+                    register,
+                    offset: long(input)?,
+                },
                 _ => return Err(DecodeError::Malformed("an unknown unwind code")),
             };
             ops.push((end, op));
@@ -105,10 +138,19 @@ impl Unwind {
         let ops = self.ops.iter().map(|&(end, op)| match op {
             Op::Push(register) => format!("{end:#04x} push {}", name(register)),
             Op::Allocate(size) => format!("{end:#04x} sub rsp, {size:#x}"),
-            Op::SetFrame { register, offset } => format!("{end:#04x} lea {}, [rsp+{offset:#x}]", name(register)),
-            Op::Save { register, offset } => format!("{end:#04x} mov [rsp+{offset:#x}], {}", name(register)),
-            Op::SaveVector { register, offset } => format!("{end:#04x} movaps [rsp+{offset:#x}], xmm{register}"),
+            Op::SetFrame { register, offset } => {
+                format!("{end:#04x} lea {}, [rsp+{offset:#x}]", name(register))
+            }
+            Op::Save { register, offset } => {
+                format!("{end:#04x} mov [rsp+{offset:#x}], {}", name(register))
+            }
+            Op::SaveVector { register, offset } => {
+                format!("{end:#04x} movaps [rsp+{offset:#x}], xmm{register}")
+            }
         });
-        [format!("prolog size {:#x}", self.prolog_size)].into_iter().chain(ops).collect()
+        [format!("prolog size {:#x}", self.prolog_size)]
+            .into_iter()
+            .chain(ops)
+            .collect()
     }
 }

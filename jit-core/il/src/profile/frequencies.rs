@@ -1,8 +1,9 @@
 //! Block frequencies from branch likelihoods, for any graph.
 //!
-//! Each natural loop is summarised, inner ones first, by how often its header runs for one entry: its cyclic
-//! probability (Wu and Larus, "Static Branch Frequency and Program Profile Analysis"). One pass in reverse postorder
-//! then solves a reducible graph. For an irreducible one, that pass is repeated until it settles.
+//! Each natural loop is summarised, inner ones first, by how often its header runs for one entry:
+//! its cyclic probability (Wu and Larus, "Static Branch Frequency and Program Profile Analysis").
+//! One pass in reverse postorder then solves a reducible graph. For an irreducible one, that pass
+//! is repeated until it settles.
 
 use smallvec::SmallVec;
 
@@ -11,7 +12,8 @@ pub type Successors = [SmallVec<[(usize, f64); 2]>];
 
 /// A loop that seems never to end is taken to run this often.
 const MAX_CYCLIC_PROBABILITY: f64 = 1e7;
-/// The passes over an irreducible graph stop after this many visits to nodes, but not before `MIN_ROUNDS`.
+/// The passes over an irreducible graph stop after this many visits to nodes, but not before
+/// `MIN_ROUNDS`.
 const MAX_VISITS: usize = 100_000;
 const MIN_ROUNDS: usize = 20;
 const TOLERANCE: f64 = 1e-5;
@@ -72,18 +74,28 @@ impl Shape {
             position[node] = index;
         }
 
-        let mut shape =
-            Shape { order, loops: Vec::new(), irreducible: false, position, summarised: vec![false; count] };
+        let mut shape = Shape {
+            order,
+            loops: Vec::new(),
+            irreducible: false,
+            position,
+            summarised: vec![false; count],
+        };
         let mut iterated = vec![false; count];
         let mut member_of = vec![usize::MAX; count];
         for &header in shape.order.iter().rev() {
-            let mut pending: Vec<usize> =
-                predecessors[header].iter().copied().filter(|&it| shape.retreats(it, header)).collect();
+            let mut pending: Vec<usize> = predecessors[header]
+                .iter()
+                .copied()
+                .filter(|&it| shape.retreats(it, header))
+                .collect();
             if pending.is_empty() {
                 continue;
             }
             let below = |node: usize| {
-                visits[header].zip(visits[node]).is_some_and(|(it, node)| (it.0..=it.1).contains(&node.0))
+                visits[header]
+                    .zip(visits[node])
+                    .is_some_and(|(it, node)| (it.0..=it.1).contains(&node.0))
             };
             let mut nodes = vec![header];
             member_of[header] = header;
@@ -109,7 +121,8 @@ impl Shape {
         self.position[target] <= self.position[source]
     }
 
-    /// For each node, how often it runs each time it is entered from outside its loop: 1 unless it is a header.
+    /// For each node, how often it runs each time it is entered from outside its loop: 1 unless it
+    /// is a header.
     pub fn cyclic_probabilities(&self, successors: &Successors) -> Vec<f64> {
         let mut cyclic = vec![1.0; successors.len()];
         let mut arriving = vec![0.0; successors.len()];
@@ -140,7 +153,8 @@ impl Shape {
         for _ in 0..MIN_ROUNDS.max(MAX_VISITS / successors.len()) {
             let mut settled = true;
             for &node in &self.order {
-                let frequency = std::mem::replace(&mut arriving[node], entered[node]) * cyclic[node];
+                let frequency =
+                    std::mem::replace(&mut arriving[node], entered[node]) * cyclic[node];
                 settled &= (frequency - frequencies[node]).abs() <= TOLERANCE * frequency;
                 frequencies[node] = frequency;
                 for &(target, likelihood) in &successors[node] {

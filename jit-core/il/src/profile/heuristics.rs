@@ -1,4 +1,5 @@
-//! Branch likelihoods from the shape of the IL alone, after Ball and Larus, "Branch Prediction for Free".
+//! Branch likelihoods from the shape of the IL alone, after Ball and Larus, "Branch Prediction for
+//! Free".
 
 use super::{Shape, Successors};
 use crate::{BlockEnd, FlowGraph};
@@ -36,6 +37,12 @@ pub(super) fn guess_likelihoods(graph: &FlowGraph, shape: &Shape, successors: &m
         }
         let total: f64 = edges.iter().map(|&(_, weight)| weight).sum();
         let count = edges.len() as f64;
-        edges.iter_mut().for_each(|(_, weight)| *weight = if total > 0.0 { *weight / total } else { 1.0 / count });
+        edges.iter_mut().for_each(|(_, weight)| {
+            *weight = if total > 0.0 {
+                *weight / total
+            } else {
+                1.0 / count
+            }
+        });
     }
 }

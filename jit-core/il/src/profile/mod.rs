@@ -1,7 +1,8 @@
 //! Profiles: where counters go, what they say about every block, and what to assume without them.
 //!
-//! [`place_probes`] chooses the edges to count. [`reconstruct`] turns their counters into [`Counts`] for all blocks and
-//! edges. [`Profile::synthesize`] makes a complete and consistent profile from those, or from the graph alone.
+//! [`place_probes`] chooses the edges to count. [`reconstruct`] turns their counters into
+//! [`Counts`] for all blocks and edges. [`Profile::synthesize`] makes a complete and consistent
+//! profile from those, or from the graph alone.
 
 mod frequencies;
 mod heuristics;

@@ -1,8 +1,9 @@
 //! From the counters of a profile to a count for every block and edge.
 //!
-//! A block with only one uncounted edge gives that edge's count, since what flows in flows out. Repeating this peels
-//! the spanning tree from its leaves. One more node stands for the world outside: it feeds the method's entry and its
-//! catch handlers, and takes what returns or is thrown.
+//! A block with only one uncounted edge gives that edge's count, since what flows in flows out.
+//! Repeating this peels the spanning tree from its leaves. One more node stands for the world
+//! outside: it feeds the method's entry and its catch handlers, and takes what returns or is
+//! thrown.
 
 use std::fmt;
 
@@ -20,8 +21,8 @@ const SMALL_SHARE: f64 = 0.001;
 /// Counters race, so an edge's count can come out below zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NegativeCounts {
-    /// It becomes small but positive, because zero means "never ran". So does the zero that is left when counters
-    /// cancel, or one lost update would decide between the two.
+    /// It becomes small but positive, because zero means "never ran". So does the zero that is left
+    /// when counters cancel, or one lost update would decide between the two.
     Repair,
     Zero,
 }
@@ -75,7 +76,12 @@ struct Flow {
 
 impl Flow {
     fn new(source: usize, target: usize) -> Flow {
-        Flow { source, target, count: None, terms: 0.0 }
+        Flow {
+            source,
+            target,
+            count: None,
+            terms: 0.0,
+        }
     }
 
     fn needs_repair(&self) -> bool {
@@ -83,14 +89,29 @@ impl Flow {
     }
 }
 
-pub fn reconstruct(graph: &FlowGraph, records: &[ProfileItem], negatives: NegativeCounts) -> Result<Counts, Rejection> {
-    let of_kind = |kinds: [PgoKind; 2]| records.iter().filter(move |record| kinds.contains(&record.kind));
+pub fn reconstruct(
+    graph: &FlowGraph,
+    records: &[ProfileItem],
+    negatives: NegativeCounts,
+) -> Result<Counts, Rejection> {
+    let of_kind = |kinds: [PgoKind; 2]| {
+        records
+            .iter()
+            .filter(move |record| kinds.contains(&record.kind))
+    };
     let mut edge_counters = of_kind([PgoKind::EDGE_INT_COUNT, PgoKind::EDGE_LONG_COUNT]).peekable();
     let counts = match edge_counters.peek() {
         Some(_) => from_edges(graph, edge_counters, negatives)?,
-        None => from_blocks(graph, of_kind([PgoKind::BLOCK_INT_COUNT, PgoKind::BLOCK_LONG_COUNT]))?,
+        None => from_blocks(
+            graph,
+            of_kind([PgoKind::BLOCK_INT_COUNT, PgoKind::BLOCK_LONG_COUNT]),
+        )?,
     };
-    if counts.blocks.iter().all(|&count| count == 0.0) { Err(Rejection::AllZero) } else { Ok(counts) }
+    if counts.blocks.iter().all(|&count| count == 0.0) {
+        Err(Rejection::AllZero)
+    } else {
+        Ok(counts)
+    }
 }
 
 fn count_of(counter: &ProfileItem) -> f64 {
@@ -98,11 +119,16 @@ fn count_of(counter: &ProfileItem) -> f64 {
 }
 
 fn block_of(graph: &FlowGraph, key: i32) -> Result<usize, Rejection> {
-    graph.block_at(key as u32).ok_or(Rejection::NoSuchBlock(key))
+    graph
+        .block_at(key as u32)
+        .ok_or(Rejection::NoSuchBlock(key))
 }
 
 /// With a counter in each block, an edge's share is guessed from its target's count.
-fn from_blocks<'a>(graph: &FlowGraph, counters: impl Iterator<Item = &'a ProfileItem>) -> Result<Counts, Rejection> {
+fn from_blocks<'a>(
+    graph: &FlowGraph,
+    counters: impl Iterator<Item = &'a ProfileItem>,
+) -> Result<Counts, Rejection> {
     let mut blocks = vec![0.0; graph.blocks.len()];
     let mut any = Err(Rejection::NoCounters);
     for counter in counters {
@@ -111,10 +137,22 @@ fn from_blocks<'a>(graph: &FlowGraph, counters: impl Iterator<Item = &'a Profile
     }
     any?;
     let edges = graph.blocks.iter().zip(&blocks).map(|(block, &count)| {
-        let total: f64 = block.successors.iter().map(|&target| blocks[target].min(count)).sum();
-        block.successors.iter().map(|&target| count * blocks[target].min(count) / total.max(1.0)).collect()
+        let total: f64 = block
+            .successors
+            .iter()
+            .map(|&target| blocks[target].min(count))
+            .sum();
+        block
+            .successors
+            .iter()
+            .map(|&target| count * blocks[target].min(count) / total.max(1.0))
+            .collect()
     });
-    Ok(Counts { edges: edges.collect(), blocks, negative: 0 })
+    Ok(Counts {
+        edges: edges.collect(),
+        blocks,
+        negative: 0,
+    })
 }
 
 fn from_edges<'a>(
@@ -126,33 +164,52 @@ fn from_edges<'a>(
     let (mut flows, first) = all_flows(graph);
     let find = |flows: &[Flow], source: usize, target: usize| {
         let closes = closing_target(graph, source) == Some(target);
-        let target =
-            if closes { graph.blocks[source].successors.first().map_or(outside, |&real| real) } else { target };
+        let target = if closes {
+            graph.blocks[source]
+                .successors
+                .first()
+                .map_or(outside, |&real| real)
+        } else {
+            target
+        };
         let range = first[source]..first[source + 1];
-        flows[range.clone()].binary_search_by_key(&target, |flow| flow.target).ok().map(|index| range.start + index)
+        flows[range.clone()]
+            .binary_search_by_key(&target, |flow| flow.target)
+            .ok()
+            .map(|index| range.start + index)
     };
     for counter in counters {
-        // RyuJIT puts an empty block between regions that start together, and names it by a negative number. What
-        // leaves one is never counted; what arrives at one goes to the start of a region.
+        // RyuJIT puts an empty block between regions that start together, and names it by a
+        // negative number. What leaves one is never counted; what arrives at one goes to
+        // the start of a region.
         if counter.il_offset < 0 {
             continue;
         }
         let source = block_of(graph, counter.il_offset)?;
-        let target =
-            if counter.other < 0 { region_entered_from(graph, source) } else { Some(block_of(graph, counter.other)?) };
+        let target = if counter.other < 0 {
+            region_entered_from(graph, source)
+        } else {
+            Some(block_of(graph, counter.other)?)
+        };
         let flow = target.and_then(|target| find(&flows, source, target));
-        let flow = &mut flows[flow.ok_or(Rejection::NoSuchEdge(counter.il_offset, counter.other))?];
+        let flow =
+            &mut flows[flow.ok_or(Rejection::NoSuchEdge(counter.il_offset, counter.other))?];
         flow.count = Some(flow.count.unwrap_or(0.0) + count_of(counter));
     }
     let mut expected = vec![false; flows.len()];
     for probe in place_probes(graph) {
-        expected[find(&flows, probe.source, probe.target).expect("probes are placed on edges")] = true;
+        expected[find(&flows, probe.source, probe.target).expect("probes are placed on edges")] =
+            true;
     }
     presume_missing_probes_zero(&mut flows, &expected, outside + 1);
     peel(&mut flows, outside);
 
     let count = |flow: &Flow| flow.count.unwrap_or(0.0);
-    let mut counts = Counts { blocks: Vec::new(), edges: Vec::new(), negative: 0 };
+    let mut counts = Counts {
+        blocks: Vec::new(),
+        edges: Vec::new(),
+        negative: 0,
+    };
     let mut repeats = vec![0.0; outside];
     for (source, block) in graph.blocks.iter().enumerate() {
         let leaving = &flows[first[source]..first[source + 1]];
@@ -163,13 +220,25 @@ fn from_edges<'a>(
         };
         counts.negative += leaving.iter().filter(|flow| count(flow) < 0.0).count() as u32;
         counts.blocks.push(if total < 0.0 { small } else { total });
-        block.successors.iter().for_each(|&target| repeats[target] += 1.0);
+        block
+            .successors
+            .iter()
+            .for_each(|&target| repeats[target] += 1.0);
         let edges = block.successors.iter().map(|&target| {
             let flow = find(&flows, source, target).map(|index| &flows[index]);
-            flow.map_or(0.0, |flow| if flow.needs_repair() { small } else { count(flow) }) / repeats[target]
+            flow.map_or(0.0, |flow| {
+                if flow.needs_repair() {
+                    small
+                } else {
+                    count(flow)
+                }
+            }) / repeats[target]
         });
         counts.edges.push(edges.collect());
-        block.successors.iter().for_each(|&target| repeats[target] = 0.0);
+        block
+            .successors
+            .iter()
+            .for_each(|&target| repeats[target] = 0.0);
     }
     Ok(counts)
 }
@@ -190,7 +259,9 @@ fn all_flows(graph: &FlowGraph) -> (Vec<Flow>, Vec<usize>) {
         flows.extend(targets.iter().map(|&target| Flow::new(source, target)));
     }
     first.push(flows.len());
-    let entries = [0].into_iter().chain(graph.handler_entries().map(|(block, _)| block));
+    let entries = [0]
+        .into_iter()
+        .chain(graph.handler_entries().map(|(block, _)| block));
     flows.extend(entries.map(|target| Flow::new(outside, target)));
     (flows, first)
 }
@@ -198,19 +269,27 @@ fn all_flows(graph: &FlowGraph) -> (Vec<Flow>, Vec<usize>) {
 fn region_entered_from(graph: &FlowGraph, source: usize) -> Option<usize> {
     let starts_region = |&&target: &&usize| {
         let offset = graph.blocks[target].offsets.start;
-        graph.clauses.iter().any(|clause| clause.protected.start == offset || clause.kind == ClauseKind::Filter(offset))
+        graph.clauses.iter().any(|clause| {
+            clause.protected.start == offset || clause.kind == ClauseKind::Filter(offset)
+        })
     };
     match graph.blocks[source].end {
         BlockEnd::Jump => graph.blocks[source].successors.first().copied(),
-        _ => closing_target(graph, source).or(graph.blocks[source].successors.iter().find(starts_region).copied()),
+        _ => closing_target(graph, source).or(graph.blocks[source]
+            .successors
+            .iter()
+            .find(starts_region)
+            .copied()),
     }
 }
 
-/// A JIT leaves out the probes in code that it has proved dead, and RyuJIT those after a `throw`. What is uncounted
-/// then has cycles, which are cut where a probe was to be expected.
+/// A JIT leaves out the probes in code that it has proved dead, and RyuJIT those after a `throw`.
+/// What is uncounted then has cycles, which are cut where a probe was to be expected.
 fn presume_missing_probes_zero(flows: &mut [Flow], expected: &[bool], nodes: usize) {
     let mut leaders: Vec<usize> = (0..nodes).collect();
-    let mut order: Vec<usize> = (0..flows.len()).filter(|&index| flows[index].count.is_none()).collect();
+    let mut order: Vec<usize> = (0..flows.len())
+        .filter(|&index| flows[index].count.is_none())
+        .collect();
     order.sort_by_key(|&index| expected[index]);
     for index in order {
         let [a, b] = [flows[index].source, flows[index].target].map(|mut node| {
@@ -246,7 +325,10 @@ fn peel(flows: &mut [Flow], outside: usize) {
                     nodes[end].balance += sign * count;
                     nodes[end].terms += count;
                 }
-                None => (nodes[end].unknown, nodes[end].last) = (nodes[end].unknown + 1, nodes[end].last ^ index),
+                None => {
+                    (nodes[end].unknown, nodes[end].last) =
+                        (nodes[end].unknown + 1, nodes[end].last ^ index)
+                }
             }
         }
     }
@@ -255,9 +337,18 @@ fn peel(flows: &mut [Flow], outside: usize) {
         if leaf == outside || nodes[leaf].unknown != 1 {
             continue;
         }
-        let Node { balance, terms, last, .. } = std::mem::take(&mut nodes[leaf]);
+        let Node {
+            balance,
+            terms,
+            last,
+            ..
+        } = std::mem::take(&mut nodes[leaf]);
         let flow = &mut flows[last];
-        let (count, other) = if flow.source == leaf { (balance, flow.target) } else { (0.0 - balance, flow.source) };
+        let (count, other) = if flow.source == leaf {
+            (balance, flow.target)
+        } else {
+            (0.0 - balance, flow.source)
+        };
         (flow.count, flow.terms) = (Some(count), terms);
         nodes[other].balance += balance;
         nodes[other].terms += terms;

@@ -1,9 +1,10 @@
 //! Chooses where each value lives between blocks: its home.
 //!
-//! Values that a move or a two-address instruction connects are joined into a *web* if their lifetimes do not overlap.
-//! Webs then choose registers in order of their weighted uses for their length, and keep them for life. A register
-//! costs what it takes to save it: around each instruction that destroys it, weighted by the profile, or once in the
-//! prolog. So a value that lives across cold calls only stays in a volatile register. A web for which every free
+//! Values that a move or a two-address instruction connects are joined into a *web* if their
+//! lifetimes do not overlap. Webs then choose registers in order of their weighted uses for their
+//! length, and keep them for life. A register costs what it takes to save it: around each
+//! instruction that destroys it, weighted by the profile, or once in the prolog. So a value that
+//! lives across cold calls only stays in a volatile register. A web for which every free
 //! register costs more than its uses lives in memory.
 //!
 //! Within a block [`super::local`] departs from these choices wherever an instruction needs it to.
@@ -22,7 +23,8 @@ pub struct Homes {
     registers: Vec<Option<Reg>>,
     /// The value whose spill slot each one shares.
     leaders: Vec<VReg>,
-    /// By block: the values with a home register that are live on entry, apart from its parameters.
+    /// By block: the values with a home register that are live on entry, apart from its
+    /// parameters.
     live_in: Vec<Vec<VReg>>,
     /// The preserved registers that are worth saving.
     pub preserved: RegSet,
@@ -42,11 +44,13 @@ impl Homes {
     }
 }
 
-/// What an instruction costs by its size alone, where one that runs once for each call of the method costs 1 more.
+/// What an instruction costs by its size alone, where one that runs once for each call of the
+/// method costs 1 more.
 const SIZE_WEIGHT: f32 = 0.25;
 /// A move between registers, in units of a load or a store.
 const MOVE_COST: f32 = 0.5;
-/// Saving a preserved register in the prolog and restoring it in the epilogs, with short instructions.
+/// Saving a preserved register in the prolog and restoring it in the epilogs, with short
+/// instructions.
 const SAVE_COST: f32 = 2.0;
 
 #[derive(Default)]
@@ -76,7 +80,10 @@ impl Hazard {
             let index = self.sites.partition_point(|site| site.0 < point);
             self.sites.get(index).map_or(self.total, |site| site.1)
         };
-        spans.iter().map(|span| (before(span.end - 1) - before(span.start)).max(0.0)).sum()
+        spans
+            .iter()
+            .map(|span| (before(span.end - 1) - before(span.start)).max(0.0))
+            .sum()
     }
 }
 
@@ -91,8 +98,10 @@ struct Chooser<'a> {
 
 fn overlap(a: &[Span], b: &[Span]) -> bool {
     let (few, many) = if a.len() <= b.len() { (a, b) } else { (b, a) };
-    few.iter()
-        .any(|span| many.get(many.partition_point(|it| it.end <= span.start)).is_some_and(|it| it.start < span.end))
+    few.iter().any(|span| {
+        many.get(many.partition_point(|it| it.end <= span.start))
+            .is_some_and(|it| it.start < span.end)
+    })
 }
 
 /// A set of points.
@@ -104,28 +113,53 @@ impl Occupancy {
     fn masks(span: Span) -> impl Iterator<Item = (usize, u64)> {
         let (first, last) = (span.start as usize / 64, (span.end as usize - 1) / 64);
         (first..=last).map(move |word| {
-            let low = if word == first { u64::MAX << (span.start % 64) } else { u64::MAX };
-            (word, if word == last { low & (u64::MAX >> (63 - (span.end - 1) % 64)) } else { low })
+            let low = if word == first {
+                u64::MAX << (span.start % 64)
+            } else {
+                u64::MAX
+            };
+            (
+                word,
+                if word == last {
+                    low & (u64::MAX >> (63 - (span.end - 1) % 64))
+                } else {
+                    low
+                },
+            )
         })
     }
 
     fn is_free(&self, spans: &[Span]) -> bool {
-        self.0.is_empty() || spans.iter().all(|&span| Self::masks(span).all(|(word, mask)| self.0[word] & mask == 0))
+        self.0.is_empty()
+            || spans
+                .iter()
+                .all(|&span| Self::masks(span).all(|(word, mask)| self.0[word] & mask == 0))
     }
 
     fn take(&mut self, spans: &[Span], points: usize) {
         self.0.resize(points / 64 + 1, 0);
-        spans.iter().flat_map(|&span| Self::masks(span)).for_each(|(word, mask)| self.0[word] |= mask);
+        spans
+            .iter()
+            .flat_map(|&span| Self::masks(span))
+            .for_each(|(word, mask)| self.0[word] |= mask);
     }
 }
 
 pub fn choose(body: &Body, registers: &Registers) -> Homes {
     let live_in = LiveIn::new(body);
-    let web =
-        |(spans, data): (Spans, &crate::backend::lir::VRegData)| Web { spans, global: data.global, ..Web::default() };
+    let web = |(spans, data): (Spans, &crate::backend::lir::VRegData)| Web {
+        spans,
+        global: data.global,
+        ..Web::default()
+    };
     let mut chooser = Chooser {
         body,
-        webs: live_in.spans(body).into_iter().zip(body.vregs.values()).map(web).collect(),
+        webs: live_in
+            .spans(body)
+            .into_iter()
+            .zip(body.vregs.values())
+            .map(web)
+            .collect(),
         leaders: body.vregs.keys().collect(),
         hazards: Vec::new(),
         links: Vec::new(),
@@ -134,11 +168,23 @@ pub fn choose(body: &Body, registers: &Registers) -> Homes {
     chooser.join();
     let (by_leader, preserved) = chooser.assign(registers);
     let leaders: Vec<VReg> = body.vregs.keys().map(|vreg| chooser.leader(vreg)).collect();
-    let registers: Vec<Option<Reg>> = leaders.iter().map(|leader| by_leader[leader.index()]).collect();
+    let registers: Vec<Option<Reg>> = leaders
+        .iter()
+        .map(|leader| by_leader[leader.index()])
+        .collect();
     let live_in = live_in.lists(body, |vreg| registers[vreg.index()].is_some());
     // Block-local values get their slots from a pool.
-    let sharing = body.vregs.iter().zip(leaders).map(|((vreg, data), leader)| if data.global { leader } else { vreg });
-    Homes { registers, leaders: sharing.collect(), live_in, preserved }
+    let sharing = body
+        .vregs
+        .iter()
+        .zip(leaders)
+        .map(|((vreg, data), leader)| if data.global { leader } else { vreg });
+    Homes {
+        registers,
+        leaders: sharing.collect(),
+        live_in,
+        preserved,
+    }
 }
 
 impl Chooser<'_> {
@@ -153,7 +199,11 @@ impl Chooser<'_> {
                     let web = &mut self.webs[operand.vreg.index()];
                     web.weight += weight;
                     let mut link = |input: u8, share: f32| {
-                        self.links.push((share * weight * MOVE_COST, operand.vreg, operands[usize::from(input)].vreg));
+                        self.links.push((
+                            share * weight * MOVE_COST,
+                            operand.vreg,
+                            operands[usize::from(input)].vreg,
+                        ));
                     };
                     match operand.constraint {
                         Constraint::Fixed(reg) => {
@@ -163,9 +213,9 @@ impl Chooser<'_> {
                             }
                         }
                         Constraint::Reuse(input) => link(input.0, 1.0),
-                        Constraint::ReuseEither(input) => {
-                            [(0, 0.9), (1, 0.8)].into_iter().for_each(|(n, share)| link(input.0 + n, share))
-                        }
+                        Constraint::ReuseEither(input) => [(0, 0.9), (1, 0.8)]
+                            .into_iter()
+                            .for_each(|(n, share)| link(input.0 + n, share)),
                         Constraint::Near(input) => link(input.0, 0.5),
                         Constraint::Reg | Constraint::Any => {}
                     }
@@ -177,16 +227,25 @@ impl Chooser<'_> {
             if let Some(&next) = data.successors.first() {
                 let pairs = data.args.iter().zip(&body.blocks[next].params);
                 // These come first, because an edge's moves may also cost a jump.
-                self.links.extend(pairs.map(|(&arg, &param)| (2.0 * weight * MOVE_COST, param, arg)));
+                self.links
+                    .extend(pairs.map(|(&arg, &param)| (2.0 * weight * MOVE_COST, param, arg)));
             }
         }
     }
 
     fn note_hazard(&mut self, registers: RegSet, point: u32, weight: f32) {
-        let index = self.hazards.iter().position(|hazard| hazard.registers == registers).unwrap_or_else(|| {
-            self.hazards.push(Hazard { registers, sites: Vec::new(), total: 0.0 });
-            self.hazards.len() - 1
-        });
+        let index = self
+            .hazards
+            .iter()
+            .position(|hazard| hazard.registers == registers)
+            .unwrap_or_else(|| {
+                self.hazards.push(Hazard {
+                    registers,
+                    sites: Vec::new(),
+                    total: 0.0,
+                });
+                self.hazards.len() - 1
+            });
         let hazard = &mut self.hazards[index];
         hazard.sites.push((point, hazard.total));
         hazard.total += weight;
@@ -206,7 +265,11 @@ impl Chooser<'_> {
         links.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (cost, x, y) in links {
             let (x, y) = (self.leader(x), self.leader(y));
-            let (x, y) = if self.webs[x.index()].global { (x, y) } else { (y, x) };
+            let (x, y) = if self.webs[x.index()].global {
+                (x, y)
+            } else {
+                (y, x)
+            };
             let (x_ty, y_ty) = (self.body.vregs[x].ty, self.body.vregs[y].ty);
             if x == y || x_ty.is_int() != y_ty.is_int() {
                 continue;
@@ -217,14 +280,22 @@ impl Chooser<'_> {
                 self.webs[y.index()].partners.push((x, cost));
                 continue;
             }
-            let Web { spans, weight, wishes, partners, .. } = std::mem::take(&mut self.webs[y.index()]);
+            let Web {
+                spans,
+                weight,
+                wishes,
+                partners,
+                ..
+            } = std::mem::take(&mut self.webs[y.index()]);
             let web = &mut self.webs[x.index()];
             let (few, mut many) = match std::mem::take(&mut web.spans) {
                 own if own.len() < spans.len() => (own, spans),
                 own => (spans, own),
             };
             if few.len() <= 4 {
-                few.into_iter().for_each(|span| many.insert(many.partition_point(|it| it.start < span.start), span));
+                few.into_iter().for_each(|span| {
+                    many.insert(many.partition_point(|it| it.start < span.start), span)
+                });
             } else {
                 // The sort finds the two runs, and merges them in linear time.
                 many.extend(few);
@@ -255,39 +326,67 @@ impl Chooser<'_> {
         let mut homes = vec![None; self.webs.len()];
         let mut saved = RegSet::EMPTY;
         for (_, leader) in order {
-            let (web, ty) = (std::mem::take(&mut self.webs[leader.index()]), self.body.vregs[leader].ty);
-            let mut allowed = registers.volatile | if ty.is_vector() { RegSet::EMPTY } else { registers.preserved };
-            allowed = (allowed & RegSet::file(ty)) - if web.global { registers.spare } else { RegSet::EMPTY };
+            let (web, ty) = (
+                std::mem::take(&mut self.webs[leader.index()]),
+                self.body.vregs[leader].ty,
+            );
+            let mut allowed = registers.volatile
+                | if ty.is_vector() {
+                    RegSet::EMPTY
+                } else {
+                    registers.preserved
+                };
+            allowed = (allowed & RegSet::file(ty))
+                - if web.global {
+                    registers.spare
+                } else {
+                    RegSet::EMPTY
+                };
             let mut costs = [0.0; 64];
             let (mut marked, mut danger) = (RegSet::EMPTY, 0.0);
             for hazard in &self.hazards {
                 let crossed = hazard.crossed(&web.spans);
                 if crossed > 0.0 {
-                    (hazard.registers & allowed).iter().for_each(|reg| costs[reg.index()] += 2.0 * crossed);
+                    (hazard.registers & allowed)
+                        .iter()
+                        .for_each(|reg| costs[reg.index()] += 2.0 * crossed);
                     marked |= hazard.registers;
                     danger += crossed;
                 }
             }
-            let partners =
-                web.partners.iter().filter_map(|&(other, cost)| Some((homes[self.leader(other).index()]?, cost)));
+            let partners = web
+                .partners
+                .iter()
+                .filter_map(|&(other, cost)| Some((homes[self.leader(other).index()]?, cost)));
             for (reg, cost) in web.wishes.iter().copied().chain(partners) {
                 costs[Reg::index(reg)] -= cost;
                 marked.insert(reg);
             }
-            // Where the choice is free, the first free register of each kind stands for all of that kind.
+            // Where the choice is free, the first free register of each kind stands for all of that
+            // kind.
             let is_free = |reg: &Reg| occupancy[reg.index()].is_free(&web.spans);
             let unsaved = registers.preserved - saved;
-            (unsaved & allowed).iter().for_each(|reg| costs[reg.index()] += SAVE_COST);
-            let plain = [registers.volatile, saved, unsaved - registers.awkward, unsaved]
-                .into_iter()
-                .find_map(|set| ((allowed & set) - marked).iter().find(is_free));
+            (unsaved & allowed)
+                .iter()
+                .for_each(|reg| costs[reg.index()] += SAVE_COST);
+            let plain = [
+                registers.volatile,
+                saved,
+                unsaved - registers.awkward,
+                unsaved,
+            ]
+            .into_iter()
+            .find_map(|set| ((allowed & set) - marked).iter().find(is_free));
             let mut best = plain.map(|reg| (costs[reg.index()], reg));
             for reg in (allowed & marked).iter() {
                 if best.is_none_or(|best| costs[reg.index()] < best.0) && is_free(&reg) {
                     best = Some((costs[reg.index()], reg));
                 }
             }
-            let Some((_, reg)) = best.filter(|&(cost, _)| danger == 0.0 || cost < web.weight) else { continue };
+            let Some((_, reg)) = best.filter(|&(cost, _)| danger == 0.0 || cost < web.weight)
+            else {
+                continue;
+            };
             occupancy[reg.index()].take(&web.spans, points);
             homes[leader.index()] = Some(reg);
             saved |= RegSet::of(&[reg]) & registers.preserved;

@@ -1,5 +1,5 @@
-//! The adapter for regalloc2. It wants one entry and blocks in reverse postorder, so it gets a renumbered view of the
-//! body below a root that branches to every block without predecessors.
+//! The adapter for regalloc2. It wants one entry and blocks in reverse postorder, so it gets a
+//! renumbered view of the body below a root that branches to every block without predecessors.
 
 use cranelift_entity::EntityRef;
 use regalloc2 as ra;
@@ -30,7 +30,14 @@ struct View<'a> {
 }
 
 fn physical(reg: Reg) -> ra::PReg {
-    ra::PReg::new(usize::from(reg.number()), if reg.is_vector() { ra::RegClass::Float } else { ra::RegClass::Int })
+    ra::PReg::new(
+        usize::from(reg.number()),
+        if reg.is_vector() {
+            ra::RegClass::Float
+        } else {
+            ra::RegClass::Int
+        },
+    )
 }
 
 fn physical_set(set: RegSet) -> ra::PRegSet {
@@ -38,12 +45,23 @@ fn physical_set(set: RegSet) -> ra::PRegSet {
 }
 
 fn virtual_register(body: &Body, vreg: VReg) -> ra::VReg {
-    ra::VReg::new(vreg.index(), if body.vregs[vreg].ty.is_int() { ra::RegClass::Int } else { ra::RegClass::Float })
+    ra::VReg::new(
+        vreg.index(),
+        if body.vregs[vreg].ty.is_int() {
+            ra::RegClass::Int
+        } else {
+            ra::RegClass::Float
+        },
+    )
 }
 
 fn operand(body: &Body, operands: &[Operand], index: usize) -> ra::Operand {
     let operand = operands[index];
-    let is_reused = || operands.iter().any(|it| it.constraint == Constraint::Near(Arg(index as u8)));
+    let is_reused = || {
+        operands
+            .iter()
+            .any(|it| it.constraint == Constraint::Near(Arg(index as u8)))
+    };
     let constraint = match operand.constraint {
         Constraint::Any if !is_reused() => ra::OperandConstraint::Any,
         Constraint::Reg | Constraint::Any => ra::OperandConstraint::Reg,
@@ -58,14 +76,27 @@ fn operand(body: &Body, operands: &[Operand], index: usize) -> ra::Operand {
         Role::Def => (ra::OperandKind::Def, ra::OperandPos::Late),
         Role::EarlyDef => (ra::OperandKind::Def, ra::OperandPos::Early),
     };
-    ra::Operand::new(virtual_register(body, operand.vreg), constraint, kind, position)
+    ra::Operand::new(
+        virtual_register(body, operand.vreg),
+        constraint,
+        kind,
+        position,
+    )
 }
 
 /// The blocks without predecessors, and all blocks in reverse postorder.
 fn roots_and_order(body: &Body) -> (Vec<BlockId>, Vec<BlockId>) {
     let mut is_root = vec![true; body.blocks.len()];
-    body.blocks.values().flat_map(|data| &data.successors).for_each(|next| is_root[next.index()] = false);
-    let roots: Vec<BlockId> = body.order.iter().copied().filter(|block| is_root[block.index()]).collect();
+    body.blocks
+        .values()
+        .flat_map(|data| &data.successors)
+        .for_each(|next| is_root[next.index()] = false);
+    let roots: Vec<BlockId> = body
+        .order
+        .iter()
+        .copied()
+        .filter(|block| is_root[block.index()])
+        .collect();
     let (mut order, mut seen) = (Vec::new(), is_root);
     let mut stack: Vec<(BlockId, usize)> = roots.iter().map(|&root| (root, 0)).collect();
     while let Some((block, visited)) = stack.pop() {
@@ -86,12 +117,28 @@ impl<'a> View<'a> {
     fn new(body: &'a Body) -> Self {
         let (roots, order) = roots_and_order(body);
         let mut number = vec![ra::Block::new(0); body.blocks.len()];
-        order.iter().enumerate().for_each(|(index, block)| number[block.index()] = ra::Block::new(index + 1));
-        let numbers = |blocks: &[BlockId]| blocks.iter().map(|block| number[block.index()]).collect();
-        let registers = |vregs: &[VReg]| vregs.iter().map(|&vreg| virtual_register(body, vreg)).collect();
+        order
+            .iter()
+            .enumerate()
+            .for_each(|(index, block)| number[block.index()] = ra::Block::new(index + 1));
+        let numbers =
+            |blocks: &[BlockId]| blocks.iter().map(|block| number[block.index()]).collect();
+        let registers = |vregs: &[VReg]| {
+            vregs
+                .iter()
+                .map(|&vreg| virtual_register(body, vreg))
+                .collect()
+        };
         let block = |start, end, successors, params, args, cold| {
             let insts = ra::InstRange::new(ra::Inst::new(start), ra::Inst::new(end));
-            ViewBlock { insts, successors, predecessors: Vec::new(), params, args, cold }
+            ViewBlock {
+                insts,
+                successors,
+                predecessors: Vec::new(),
+                params,
+                args,
+                cold,
+            }
         };
         let mut blocks = vec![block(0, 1, numbers(&roots), Vec::new(), Vec::new(), false)];
         let mut origins = Vec::with_capacity(body.insts.len());
@@ -99,21 +146,41 @@ impl<'a> View<'a> {
             let (data, start) = (&body.blocks[id], origins.len() + 1);
             origins.extend(data.inst_range().map(|inst| (inst, id)));
             let (params, args) = (registers(&data.params), registers(&data.args));
-            blocks.push(block(start, origins.len() + 1, numbers(&data.successors), params, args, data.weight == 0.0));
+            blocks.push(block(
+                start,
+                origins.len() + 1,
+                numbers(&data.successors),
+                params,
+                args,
+                data.weight == 0.0,
+            ));
         }
         for index in 0..blocks.len() {
             for next in blocks[index].successors.clone() {
-                blocks[next.index()].predecessors.push(ra::Block::new(index));
+                blocks[next.index()]
+                    .predecessors
+                    .push(ra::Block::new(index));
             }
         }
         let mut operands = vec![ra::Operand::from_bits(0); body.operands.len()];
         for inst in &body.insts {
             let own = &body.operands[inst.operand_range()];
-            inst.operand_range().enumerate().for_each(|(index, at)| operands[at] = operand(body, own, index));
+            inst.operand_range()
+                .enumerate()
+                .for_each(|(index, at)| operands[at] = operand(body, own, index));
         }
         let types = body.vregs.values().map(|data| data.ty);
-        let vector = types.filter(|ty| ty.is_vector()).max_by_key(|ty| ty.size()).unwrap_or(Ty::F64);
-        View { body, blocks, origins, operands, vector }
+        let vector = types
+            .filter(|ty| ty.is_vector())
+            .max_by_key(|ty| ty.size())
+            .unwrap_or(Ty::F64);
+        View {
+            body,
+            blocks,
+            origins,
+            operands,
+            vector,
+        }
     }
 
     fn origin(&self, inst: ra::Inst) -> Option<(usize, BlockId)> {
@@ -122,7 +189,9 @@ impl<'a> View<'a> {
 
     /// Whether the instruction ends a block, and if so whether that has successors.
     fn continues(&self, inst: ra::Inst) -> Option<bool> {
-        let Some((index, block)) = self.origin(inst) else { return Some(true) };
+        let Some((index, block)) = self.origin(inst) else {
+            return Some(true);
+        };
         let data = &self.body.blocks[block];
         (index + 1 == data.insts.end as usize).then_some(!data.successors.is_empty())
     }
@@ -170,13 +239,22 @@ impl ra::Function for View<'_> {
     }
 
     fn inst_operands(&self, inst: ra::Inst) -> &[ra::Operand] {
-        self.origin(inst).map_or(&[], |(index, _)| &self.operands[self.body.insts[index].operand_range()])
+        self.origin(inst).map_or(&[], |(index, _)| {
+            &self.operands[self.body.insts[index].operand_range()]
+        })
     }
 
     fn inst_clobbers(&self, inst: ra::Inst) -> ra::PRegSet {
-        let Some((index, _)) = self.origin(inst) else { return ra::PRegSet::empty() };
+        let Some((index, _)) = self.origin(inst) else {
+            return ra::PRegSet::empty();
+        };
         let mut clobbers = self.body.insts[index].clobbers;
-        for operand in self.body.operands_of(index).iter().filter(|operand| !operand.is_use()) {
+        for operand in self
+            .body
+            .operands_of(index)
+            .iter()
+            .filter(|operand| !operand.is_use())
+        {
             if let Constraint::Fixed(reg) = operand.constraint {
                 clobbers.remove(reg);
             }
@@ -189,7 +267,11 @@ impl ra::Function for View<'_> {
     }
 
     fn spillslot_size(&self, class: ra::RegClass) -> usize {
-        if class == ra::RegClass::Int { 1 } else { self.vector.size() as usize / 8 }
+        if class == ra::RegClass::Int {
+            1
+        } else {
+            self.vector.size() as usize / 8
+        }
     }
 
     fn is_block_cold(&self, block: ra::Block) -> bool {
@@ -199,21 +281,32 @@ impl ra::Function for View<'_> {
 
 pub fn allocate(function: &Function, body: &Body, registers: &Registers) -> Allocation {
     let view = View::new(body);
-    let preserved = if view.vector.is_vector() { registers.preserved & RegSet::INTEGERS } else { registers.preserved };
-    let by_class =
-        |set: RegSet| [RegSet::INTEGERS, RegSet::VECTORS, RegSet::EMPTY].map(|file| physical_set(set & file));
+    let preserved = if view.vector.is_vector() {
+        registers.preserved & RegSet::INTEGERS
+    } else {
+        registers.preserved
+    };
+    let by_class = |set: RegSet| {
+        [RegSet::INTEGERS, RegSet::VECTORS, RegSet::EMPTY].map(|file| physical_set(set & file))
+    };
     let machine = ra::MachineEnv {
         preferred_regs_by_class: by_class(registers.volatile),
         non_preferred_regs_by_class: by_class(preserved),
         scratch_by_class: [None; 3],
         fixed_stack_slots: Vec::new(),
     };
-    let options = ra::RegallocOptions { validate_ssa: cfg!(debug_assertions), ..ra::RegallocOptions::default() };
-    let output = ra::run(&view, &machine, &options).unwrap_or_else(|error| panic!("regalloc2: {error}"));
+    let options = ra::RegallocOptions {
+        validate_ssa: cfg!(debug_assertions),
+        ..ra::RegallocOptions::default()
+    };
+    let output =
+        ra::run(&view, &machine, &options).unwrap_or_else(|error| panic!("regalloc2: {error}"));
 
     let words = output.num_spillslots as u32;
     let in_filter = |block: BlockId| {
-        body.blocks[block].funclet.is_some_and(|region| function.regions[region].kind == RegionKind::Filter)
+        body.blocks[block]
+            .funclet
+            .is_some_and(|region| function.regions[region].kind == RegionKind::Filter)
     };
     let location = |allocation: ra::Allocation, block: BlockId| match allocation.as_reg() {
         Some(reg) if reg.class() == ra::RegClass::Int => Loc::Reg(Reg::int(reg.hw_enc() as u8)),
@@ -222,20 +315,41 @@ pub fn allocate(function: &Function, body: &Body, registers: &Registers) -> Allo
     };
     let mut locations = vec![Loc::Spill(0); body.operands.len()];
     for (number, &(inst, block)) in view.origins.iter().enumerate() {
-        for (index, &allocation) in body.insts[inst].operand_range().zip(output.inst_allocs(ra::Inst::new(number + 1)))
+        for (index, &allocation) in body.insts[inst]
+            .operand_range()
+            .zip(output.inst_allocs(ra::Inst::new(number + 1)))
         {
             locations[index] = location(allocation, block);
         }
     }
     let mut moves: Vec<(u32, Move)> = (output.edits.iter())
         .map(|&(point, ra::Edit::Move { from, to })| {
-            let (inst, block) = view.origin(point.inst()).expect("nothing is live at the root");
+            let (inst, block) = view
+                .origin(point.inst())
+                .expect("nothing is live at the root");
             let (from, to) = (location(from, block), location(to, block));
-            let is_vector = [from, to].iter().any(|it| matches!(it, Loc::Reg(reg) if reg.is_vector()));
+            let is_vector = [from, to]
+                .iter()
+                .any(|it| matches!(it, Loc::Reg(reg) if reg.is_vector()));
             let at = inst as u32 + u32::from(point.pos() == ra::InstPosition::After);
-            (at, Move { to, from, ty: if is_vector { view.vector } else { Ty::I64 } })
+            (
+                at,
+                Move {
+                    to,
+                    from,
+                    ty: if is_vector { view.vector } else { Ty::I64 },
+                },
+            )
         })
         .collect();
     moves.sort_by_key(|&(at, _)| at);
-    Allocation { locations, moves, spill_words: if body.blocks.keys().any(in_filter) { 2 * words } else { words } }
+    Allocation {
+        locations,
+        moves,
+        spill_words: if body.blocks.keys().any(in_filter) {
+            2 * words
+        } else {
+            words
+        },
+    }
 }

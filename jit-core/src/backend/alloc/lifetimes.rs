@@ -1,6 +1,8 @@
-//! Where each value is live. Instruction `i` reads its inputs at point `2i` and writes its results at point `2i + 1`.
+//! Where each value is live. Instruction `i` reads its inputs at point `2i` and writes its results
+//! at point `2i + 1`.
 //!
-//! A value that only passes through a block costs one bit there, so many values in many blocks stay cheap.
+//! A value that only passes through a block costs one bit there, so many values in many blocks stay
+//! cheap.
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
@@ -28,11 +30,22 @@ pub struct LiveIn {
 
 impl LiveIn {
     pub fn new(body: &Body) -> LiveIn {
-        let globals: Vec<VReg> = body.vregs.keys().filter(|&vreg| body.vregs[vreg].global).collect();
+        let globals: Vec<VReg> = body
+            .vregs
+            .keys()
+            .filter(|&vreg| body.vregs[vreg].global)
+            .collect();
         let mut bits = vec![0; body.vregs.len()];
-        globals.iter().zip(0..).for_each(|(vreg, bit)| bits[vreg.index()] = bit);
+        globals
+            .iter()
+            .zip(0..)
+            .for_each(|(vreg, bit)| bits[vreg.index()] = bit);
         let width = globals.len().div_ceil(64);
-        let mut live_in = LiveIn { globals, bits, rows: vec![0; width * body.blocks.len()] };
+        let mut live_in = LiveIn {
+            globals,
+            bits,
+            rows: vec![0; width * body.blocks.len()],
+        };
         if width > 0 {
             live_in.solve(body, width);
         }
@@ -41,15 +54,22 @@ impl LiveIn {
 
     fn solve(&mut self, body: &Body, width: usize) {
         let mut defined = vec![0; self.rows.len()];
-        let mut predecessors: Vec<SmallVec<[BlockId; 4]>> = vec![SmallVec::new(); body.blocks.len()];
+        let mut predecessors: Vec<SmallVec<[BlockId; 4]>> =
+            vec![SmallVec::new(); body.blocks.len()];
         for (block, data) in &body.blocks {
-            data.successors.iter().for_each(|next| predecessors[next.index()].push(block));
+            data.successors
+                .iter()
+                .for_each(|next| predecessors[next.index()].push(block));
             for (vreg, is_use) in mentions(body, data) {
                 let (word, mask) = self.place(vreg);
-                (if is_use { &mut self.rows } else { &mut defined })[block.index() * width + word] |= mask;
+                (if is_use { &mut self.rows } else { &mut defined })
+                    [block.index() * width + word] |= mask;
             }
         }
-        self.rows.iter_mut().zip(&defined).for_each(|(used, defined)| *used &= !defined);
+        self.rows
+            .iter_mut()
+            .zip(&defined)
+            .for_each(|(used, defined)| *used &= !defined);
         let (mut stale, mut out) = (vec![true; body.blocks.len()], vec![0; width]);
         let mut settled = false;
         while !std::mem::replace(&mut settled, true) {
@@ -59,12 +79,18 @@ impl LiveIn {
                 }
                 self.live_out(&body.blocks[block], &mut out);
                 let (first, mut added) = (block.index() * width, 0);
-                for ((word, defined), out) in self.rows[first..].iter_mut().zip(&defined[first..]).zip(&out) {
+                for ((word, defined), out) in self.rows[first..]
+                    .iter_mut()
+                    .zip(&defined[first..])
+                    .zip(&out)
+                {
                     added |= out & !defined & !*word;
                     *word |= out & !defined;
                 }
                 if added != 0 {
-                    predecessors[block.index()].iter().for_each(|pred| stale[pred.index()] = true);
+                    predecessors[block.index()]
+                        .iter()
+                        .for_each(|pred| stale[pred.index()] = true);
                     settled = false;
                 }
             }
@@ -88,12 +114,20 @@ impl LiveIn {
     fn live_out(&self, data: &BlockData, out: &mut [u64]) {
         out.fill(0);
         for &next in &data.successors {
-            out.iter_mut().zip(self.row(next)).for_each(|(out, word)| *out |= word);
+            out.iter_mut()
+                .zip(self.row(next))
+                .for_each(|(out, word)| *out |= word);
         }
     }
 
     /// The values that are in both rows' combination, ascending.
-    fn each(&self, a: &[u64], b: &[u64], combine: impl Fn(u64, u64) -> u64, mut visit: impl FnMut(VReg)) {
+    fn each(
+        &self,
+        a: &[u64],
+        b: &[u64],
+        combine: impl Fn(u64, u64) -> u64,
+        mut visit: impl FnMut(VReg),
+    ) {
         for (index, (&a, &b)) in a.iter().zip(b).enumerate() {
             let mut word = combine(a, b);
             while word != 0 {
@@ -106,12 +140,22 @@ impl LiveIn {
     /// By block, as lists of the values that are wanted.
     pub fn lists(&self, body: &Body, wanted: impl Fn(VReg) -> bool) -> Vec<Vec<VReg>> {
         let mut filter = vec![0; self.width()];
-        for (word, mask) in self.globals.iter().filter(|&&vreg| wanted(vreg)).map(|&vreg| self.place(vreg)) {
+        for (word, mask) in self
+            .globals
+            .iter()
+            .filter(|&&vreg| wanted(vreg))
+            .map(|&vreg| self.place(vreg))
+        {
             filter[word] |= mask;
         }
         let list = |block| {
             let mut values = Vec::new();
-            self.each(self.row(block), &filter, |live, wanted| live & wanted, |vreg| values.push(vreg));
+            self.each(
+                self.row(block),
+                &filter,
+                |live, wanted| live & wanted,
+                |vreg| values.push(vreg),
+            );
             values
         };
         body.blocks.keys().map(list).collect()
@@ -119,13 +163,15 @@ impl LiveIn {
 
     /// By value.
     pub fn spans(&self, body: &Body) -> Vec<Spans> {
-        // Built backwards, so the last span is the earliest. It is open towards the block's start until a definition.
+        // Built backwards, so the last span is the earliest. It is open towards the block's start
+        // until a definition.
         let mut spans = vec![Spans::new(); body.vregs.len()];
         let mut out = vec![0; self.width()];
         let nothing = out.clone();
         // What is live into the block after this one, and where that starts.
         let (mut open, mut opened_at) = (&nothing[..], 0);
-        let extend = |spans: &mut Spans, start: u32| spans.last_mut().expect("an open span").start = start;
+        let extend =
+            |spans: &mut Spans, start: u32| spans.last_mut().expect("an open span").start = start;
         for &block in body.order.iter().rev() {
             let data = &body.blocks[block];
             let (start, end) = (2 * data.insts.start, 2 * data.insts.end);
@@ -134,16 +180,29 @@ impl LiveIn {
                 _ => spans.push(Span { start, end }),
             };
             self.live_out(data, &mut out);
-            self.each(open, &out, |open, out| open & !out, |vreg| extend(&mut spans[vreg.index()], opened_at));
-            self.each(open, &out, |open, out| out & !open, |vreg| reach(&mut spans[vreg.index()], end));
-            // The span of a value that passes through blocks is brought up to date only when it matters.
+            self.each(
+                open,
+                &out,
+                |open, out| open & !out,
+                |vreg| extend(&mut spans[vreg.index()], opened_at),
+            );
+            self.each(
+                open,
+                &out,
+                |open, out| out & !open,
+                |vreg| reach(&mut spans[vreg.index()], end),
+            );
+            // The span of a value that passes through blocks is brought up to date only when it
+            // matters.
             for (vreg, _) in mentions(body, data) {
                 let (word, mask) = self.place(vreg);
                 if out[word] & mask != 0 {
                     extend(&mut spans[vreg.index()], start);
                 }
             }
-            data.args.iter().for_each(|arg| reach(&mut spans[arg.index()], end));
+            data.args
+                .iter()
+                .for_each(|arg| reach(&mut spans[arg.index()], end));
             for inst in data.inst_range().rev() {
                 for operand in body.operands_of(inst) {
                     let (spans, point) = (&mut spans[operand.vreg.index()], 2 * inst as u32);
@@ -153,10 +212,17 @@ impl LiveIn {
                     }
                 }
             }
-            data.params.iter().for_each(|param| reach(&mut spans[param.index()], start + 1));
+            data.params
+                .iter()
+                .for_each(|param| reach(&mut spans[param.index()], start + 1));
             (open, opened_at) = (self.row(block), start);
         }
-        self.each(open, open, |open, _| open, |vreg| extend(&mut spans[vreg.index()], opened_at));
+        self.each(
+            open,
+            open,
+            |open, _| open,
+            |vreg| extend(&mut spans[vreg.index()], opened_at),
+        );
         spans.iter_mut().for_each(|spans| spans.reverse());
         spans
     }
@@ -164,7 +230,16 @@ impl LiveIn {
 
 /// The global values that a block defines or uses, and whether it is a use.
 fn mentions<'b>(body: &'b Body, data: &'b BlockData) -> impl Iterator<Item = (VReg, bool)> + 'b {
-    let operands = data.inst_range().flat_map(|inst| body.operands_of(inst)).map(|it| (it.vreg, it.is_use()));
-    let edges = data.params.iter().map(|&param| (param, false)).chain(data.args.iter().map(|&arg| (arg, true)));
-    operands.chain(edges).filter(|&(vreg, _)| body.vregs[vreg].global)
+    let operands = data
+        .inst_range()
+        .flat_map(|inst| body.operands_of(inst))
+        .map(|it| (it.vreg, it.is_use()));
+    let edges = data
+        .params
+        .iter()
+        .map(|&param| (param, false))
+        .chain(data.args.iter().map(|&arg| (arg, true)));
+    operands
+        .chain(edges)
+        .filter(|&(vreg, _)| body.vregs[vreg].global)
 }

@@ -1,4 +1,5 @@
-//! Register allocation: a location for every operand, and the moves between instructions that make it so.
+//! Register allocation: a location for every operand, and the moves between instructions that make
+//! it so.
 
 mod homes;
 mod ion;
@@ -14,7 +15,8 @@ use crate::target::Reg;
 pub struct Registers {
     /// Those that a call destroys. Lower numbers are preferred.
     pub volatile: RegSet,
-    /// Those that a method must save before it uses them. Of a vector register, only the low 8 bytes are kept.
+    /// Those that a method must save before it uses them. Of a vector register, only the low 8
+    /// bytes are kept.
     pub preserved: RegSet,
     /// Volatile ones that hold nothing between blocks: two for integers and one for vectors.
     pub spare: RegSet,
@@ -42,14 +44,19 @@ pub struct Allocation {
     pub locations: Vec<Loc>,
     /// Each with the instruction that it precedes, in order. None is from memory to memory.
     pub moves: Vec<(u32, Move)>,
-    /// A filter shares no spill slot with other code, because it runs while the frame that threw is still reported.
+    /// A filter shares no spill slot with other code, because it runs while the frame that threw
+    /// is still reported.
     pub spill_words: u32,
 }
 
 impl Allocation {
     pub fn used_registers(&self) -> RegSet {
         let mut used = RegSet::EMPTY;
-        for location in self.locations.iter().chain(self.moves.iter().map(|(_, step)| &step.to)) {
+        for location in self
+            .locations
+            .iter()
+            .chain(self.moves.iter().map(|(_, step)| &step.to))
+        {
             if let Loc::Reg(reg) = *location {
                 used.insert(reg);
             }
@@ -68,7 +75,12 @@ pub enum Allocator {
     Ion,
 }
 
-pub fn allocate(allocator: Allocator, function: &Function, body: &Body, registers: &Registers) -> Allocation {
+pub fn allocate(
+    allocator: Allocator,
+    function: &Function,
+    body: &Body,
+    registers: &Registers,
+) -> Allocation {
     match allocator {
         Allocator::Local => local::allocate(body, registers, &homes::Homes::default()),
         Allocator::Global => local::allocate(body, registers, &homes::choose(body, registers)),

@@ -1,4 +1,5 @@
-//! Emits allocated instructions. Neighbouring loads or stores of adjacent memory become one `ldp` or `stp` here.
+//! Emits allocated instructions. Neighbouring loads or stores of adjacent memory become one `ldp`
+//! or `stp` here.
 
 use jit_codeinfo::unwind::arm64::Op as Unwind;
 
@@ -23,7 +24,9 @@ impl Emitter<'_, Arm64> {
     }
 
     pub(super) fn constant(&mut self, reg: Reg, value: i64) {
-        op::constant(value).into_iter().for_each(|word| self.word(word | rd(reg)));
+        op::constant(value)
+            .into_iter()
+            .for_each(|word| self.word(word | rd(reg)));
     }
 
     /// `to = from op value`, for any value. Both may be `sp`, and a pointer changes in one step.
@@ -37,7 +40,10 @@ impl Emitter<'_, Arm64> {
 
     pub(super) fn data_address(&mut self, reg: Reg, offset: u32) {
         let add = Alu::Add.immediate(true, 0).expect("0") | rn(reg);
-        for (kind, word) in [(IMAGE_REL_ARM64_PAGEBASE_REL21, op::ADRP), (IMAGE_REL_ARM64_PAGEOFFSET_12A, add)] {
+        for (kind, word) in [
+            (IMAGE_REL_ARM64_PAGEBASE_REL21, op::ADRP),
+            (IMAGE_REL_ARM64_PAGEOFFSET_12A, add),
+        ] {
             self.relocate(self.here(), kind, RelocationTarget::Data(offset), 0);
             self.word(word | rd(reg));
         }
@@ -53,11 +59,20 @@ impl Emitter<'_, Arm64> {
     }
 
     /// The pair that does both this access and the previous instruction's, if there is one.
-    fn pair_with_previous(&self, transfer: Transfer, reg: Reg, (base, offset): (Reg, i32)) -> Option<u32> {
+    fn pair_with_previous(
+        &self,
+        transfer: Transfer,
+        reg: Reg,
+        (base, offset): (Reg, i32),
+    ) -> Option<u32> {
         let previous = u32::from_le_bytes(*self.buffer.unsealed().last_chunk()?);
         let other = Reg::int(previous as u8 & 31);
         let size = 1 << transfer.scale();
-        let is_at = |offset: i32| transfer.at(offset).is_some_and(|word| word | rn(base) | rd(other) == previous);
+        let is_at = |offset: i32| {
+            transfer
+                .at(offset)
+                .is_some_and(|word| word | rn(base) | rd(other) == previous)
+        };
         if transfer.is_load() && (rd(other) == rd(reg) || (!reg.is_vector() && other == base)) {
             None
         } else if is_at(offset - size) {
@@ -86,13 +101,19 @@ impl Emitter<'_, Arm64> {
             (Loc::Reg(to), Loc::Reg(from)) if to.is_vector() => {
                 self.word(op::ORR_VECTOR | rd(to) | rn(from) | rm(from))
             }
-            (Loc::Reg(to), Loc::Reg(from)) => self.word(Alu::Orr.plain(ty != Ty::I32) | rd(to) | rn(ZR) | rm(from)),
-            (Loc::Reg(to), Loc::Spill(word)) => {
-                self.access(Transfer::load(MemTy::of(ty)), to, (FP, self.frame.spill(word)))
+            (Loc::Reg(to), Loc::Reg(from)) => {
+                self.word(Alu::Orr.plain(ty != Ty::I32) | rd(to) | rn(ZR) | rm(from))
             }
-            (Loc::Spill(word), Loc::Reg(from)) => {
-                self.access(Transfer::store(MemTy::of(ty)), from, (FP, self.frame.spill(word)))
-            }
+            (Loc::Reg(to), Loc::Spill(word)) => self.access(
+                Transfer::load(MemTy::of(ty)),
+                to,
+                (FP, self.frame.spill(word)),
+            ),
+            (Loc::Spill(word), Loc::Reg(from)) => self.access(
+                Transfer::store(MemTy::of(ty)),
+                from,
+                (FP, self.frame.spill(word)),
+            ),
             _ => panic!("a move from memory to memory"),
         }
     }
@@ -107,9 +128,16 @@ impl Emitter<'_, Arm64> {
 
     pub(super) fn transfer_control(&mut self, target: Target, tail: bool) {
         let cell = match target {
-            Target::Reg(arg) => return self.word(if tail { op::BR } else { op::BLR } | rn(self.reg(arg))),
+            Target::Reg(arg) => {
+                return self.word(if tail { op::BR } else { op::BLR } | rn(self.reg(arg)));
+            }
             Target::Known(Callee::Direct(code)) => {
-                self.relocate(self.here(), IMAGE_REL_ARM64_BRANCH26, RelocationTarget::Address(code), 0);
+                self.relocate(
+                    self.here(),
+                    IMAGE_REL_ARM64_BRANCH26,
+                    RelocationTarget::Address(code),
+                    0,
+                );
                 return self.word(if tail { op::B } else { op::BL });
             }
             Target::Known(Callee::Cell(cell)) => {
@@ -126,15 +154,25 @@ impl Emitter<'_, Arm64> {
 
     fn float_constant(&mut self, result: Reg, bits: i64, ty: MemTy) {
         let double = ty == MemTy::F64;
-        let pattern = if ty == MemTy::F32 { bits << 32 | bits & 0xFFFF_FFFF } else { bits };
-        let scalar = if ty == MemTy::V128 { None } else { op::float_immediate(bits, double) };
+        let pattern = if ty == MemTy::F32 {
+            bits << 32 | bits & 0xFFFF_FFFF
+        } else {
+            bits
+        };
+        let scalar = if ty == MemTy::V128 {
+            None
+        } else {
+            op::float_immediate(bits, double)
+        };
         if let Some(word) = scalar.or(op::vector_immediate(pattern)) {
             self.word(word | rd(result));
         } else if ty != MemTy::V128 && op::constant(bits).len() <= 2 {
             self.constant(X16, bits);
             self.word(op::fmov(true, double) | rd(result) | rn(X16));
         } else {
-            let offset = self.data.constant(&bits.to_le_bytes().repeat(2)[..ty.size() as usize]);
+            let offset = self
+                .data
+                .constant(&bits.to_le_bytes().repeat(2)[..ty.size() as usize]);
             self.data_address(X16, offset);
             self.access(Transfer::load(ty), result, (X16, 0));
         }
@@ -144,10 +182,14 @@ impl Emitter<'_, Arm64> {
         match *inst {
             Inst::Op(word, args) => {
                 let fields = args.into_iter().zip([rd, rn, rm, ra]);
-                self.word(fields.fold(word, |word, (arg, field)| word | arg.map_or(0, |arg| field(self.reg(arg)))));
+                self.word(fields.fold(word, |word, (arg, field)| {
+                    word | arg.map_or(0, |arg| field(self.reg(arg)))
+                }));
             }
             Inst::Constant { result, value } => self.constant(self.reg(result), value),
-            Inst::FloatConstant { result, bits, ty } => self.float_constant(self.reg(result), bits, ty),
+            Inst::FloatConstant { result, bits, ty } => {
+                self.float_constant(self.reg(result), bits, ty)
+            }
             Inst::LoadData { result, offset } => {
                 self.data_address(X16, offset);
                 self.access(Transfer::load(MemTy::V128), self.reg(result), (X16, 0));
@@ -156,22 +198,52 @@ impl Emitter<'_, Arm64> {
                 let (base, offset) = self.resolve(of);
                 self.add_constant(Alu::Add, self.reg(result), base, offset.into());
             }
-            Inst::Access { transfer, reg, at, alone } => {
+            Inst::Access {
+                transfer,
+                reg,
+                at,
+                alone,
+            } => {
                 if alone {
                     self.buffer.seal();
                 }
-                self.access(transfer, reg.map_or(ZR, |reg| self.reg(reg)), self.resolve(at));
+                self.access(
+                    transfer,
+                    reg.map_or(ZR, |reg| self.reg(reg)),
+                    self.resolve(at),
+                );
             }
-            Inst::Copy { to, from, size, gc, scratch } => {
+            Inst::Copy {
+                to,
+                from,
+                size,
+                gc,
+                scratch,
+            } => {
                 let scratch = scratch.map(|arg| arg.map(|arg| self.reg(arg)));
-                let copy = |e: &mut Self| e.copy_block(e.resolve(to), e.resolve(from), size, scratch);
-                if gc { self.uninterruptible(copy) } else { copy(self) }
+                let copy =
+                    |e: &mut Self| e.copy_block(e.resolve(to), e.resolve(from), size, scratch);
+                if gc {
+                    self.uninterruptible(copy)
+                } else {
+                    copy(self)
+                }
             }
             Inst::Zero { to, size, scratch } => {
                 self.zero_block(self.resolve(to), size, scratch.map(|arg| self.reg(arg)))
             }
-            Inst::Exclusive { atomic, ty, result, inputs } => {
-                self.exclusive(atomic, ty, self.reg(result), inputs.map(|arg| self.reg(arg)));
+            Inst::Exclusive {
+                atomic,
+                ty,
+                result,
+                inputs,
+            } => {
+                self.exclusive(
+                    atomic,
+                    ty,
+                    self.reg(result),
+                    inputs.map(|arg| self.reg(arg)),
+                );
             }
             Inst::StackAlloc { reg, zero } => self.stack_alloc(self.reg(reg), zero),
             Inst::NextReturnAddress(result) => {
@@ -186,14 +258,24 @@ impl Emitter<'_, Arm64> {
                 self.transfer_control(target, false);
                 self.returned();
             }
-            Inst::NativeCall { target, ref transition } => self.native_call(target, transition),
+            Inst::NativeCall {
+                target,
+                ref transition,
+            } => self.native_call(target, transition),
             Inst::TailJump(target) => {
                 // For the unwinder, the epilog goes on until the jump.
                 let start = self.here();
                 self.transfer_control(target, true);
                 let before_jump = (self.here() - start) as usize / 4 - 1;
-                let epilog = self.fragment().unwind.epilogs.last_mut().expect("the epilog before it");
-                epilog.ops.extend(std::iter::repeat_n(Unwind::Nop, before_jump));
+                let epilog = self
+                    .fragment()
+                    .unwind
+                    .epilogs
+                    .last_mut()
+                    .expect("the epilog before it");
+                epilog
+                    .ops
+                    .extend(std::iter::repeat_n(Unwind::Nop, before_jump));
             }
         }
     }

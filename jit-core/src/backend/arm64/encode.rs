@@ -1,4 +1,5 @@
-//! A64 encodings (Arm Architecture Reference Manual, C4.1). Each function gives a word whose register fields are 0:
+//! A64 encodings (Arm Architecture Reference Manual, C4.1). Each function gives a word whose
+//! register fields are 0:
 //!
 //! ```text
 //!  31            21 20   16 15 14   10 9     5 4     0
@@ -180,19 +181,28 @@ impl Alu {
 
     /// Register 31 is the zero register.
     pub const fn shifted(self, wide: bool, shift: Shift, amount: u32) -> u32 {
-        self.opc(wide) | if self.is_logical() { 0x0A00_0000 } else { 0x0B00_0000 } | (shift as u32) << 22 | amount << 10
+        self.opc(wide)
+            | if self.is_logical() {
+                0x0A00_0000
+            } else {
+                0x0B00_0000
+            }
+            | (shift as u32) << 22
+            | amount << 10
     }
 
     pub const fn plain(self, wide: bool) -> u32 {
         self.shifted(wide, Shift::Lsl, 0)
     }
 
-    /// Additions and subtractions only. The shift is at most 4, and register 31 is `sp` except as `Rm`.
+    /// Additions and subtractions only. The shift is at most 4, and register 31 is `sp` except as
+    /// `Rm`.
     pub const fn extended(self, wide: bool, extend: Extend, shift: u32) -> u32 {
         self.opc(wide) | 0x0B20_0000 | (extend as u32) << 13 | shift << 10
     }
 
-    /// None if the value does not fit. An addition of a negative value is a subtraction, which sets the same flags.
+    /// None if the value does not fit. An addition of a negative value is a subtraction, which sets
+    /// the same flags.
     pub fn immediate(self, wide: bool, value: i64) -> Option<u32> {
         if self.is_logical() {
             return bitmask(value, wide).map(|mask| self.opc(wide) | 0x1200_0000 | mask << 10);
@@ -208,7 +218,11 @@ impl Alu {
 
 /// `N:immr:imms` for a value that repeats one rotated run of ones.
 fn bitmask(value: i64, wide: bool) -> Option<u32> {
-    let value = if wide { value as u64 } else { u64::from(value as u32) * 0x1_0000_0001 };
+    let value = if wide {
+        value as u64
+    } else {
+        u64::from(value as u32) * 0x1_0000_0001
+    };
     if value == 0 || value == u64::MAX {
         return None;
     }
@@ -224,11 +238,16 @@ fn bitmask(value: i64, wide: bool) -> Option<u32> {
     })
 }
 
-/// Takes `width` bits from `from` on, extends them, and shifts them left by `to`. One of the two positions is 0.
+/// Takes `width` bits from `from` on, extends them, and shifts them left by `to`. One of the two
+/// positions is 0.
 pub const fn bitfield(wide: bool, signed: bool, from: u32, width: u32, to: u32) -> u32 {
     let size = if wide { 64 } else { 32 };
     let opcode = if signed { 0x1300_0000 } else { 0x5300_0000 };
-    opcode | sf(wide) | (wide as u32) << 22 | ((from + size - to) % size) << 16 | (from + width - 1) << 10
+    opcode
+        | sf(wide)
+        | (wide as u32) << 22
+        | ((from + size - to) % size) << 16
+        | (from + width - 1) << 10
 }
 
 /// With equal sources, a rotation to the right.
@@ -243,13 +262,19 @@ pub const fn shift_by_register(wide: bool, shift: Shift) -> u32 {
 /// The instructions that load a constant, with `Rd` still to be filled in.
 pub fn constant(value: i64) -> SmallVec<[u32; 4]> {
     let wide = value as u64 > u64::from(u32::MAX);
-    let halves = || (0..if wide { 4 } else { 2 }).map(|index: u32| (index, u32::from((value >> (16 * index)) as u16)));
+    let halves = || {
+        (0..if wide { 4 } else { 2 })
+            .map(|index: u32| (index, u32::from((value >> (16 * index)) as u16)))
+    };
     let differing = |filler: u32| halves().filter(move |&(_, half)| half != filler);
     let inverted = differing(0xFFFF).count() < differing(0).count();
     let filler = if inverted { 0xFFFF } else { 0 };
     let mut rest = differing(filler);
     let (index, half) = rest.next().unwrap_or((0, filler));
-    let first = if inverted { 0x1280_0000 } else { 0x5280_0000 } | sf(wide) | index << 21 | (half ^ filler) << 5;
+    let first = if inverted { 0x1280_0000 } else { 0x5280_0000 }
+        | sf(wide)
+        | index << 21
+        | (half ^ filler) << 5;
     let keep = |(index, half): (u32, u32)| 0x7280_0000 | sf(wide) | index << 21 | half << 5;
     let words: SmallVec<[u32; 4]> = [first].into_iter().chain(rest.map(keep)).collect();
     match Alu::Orr.immediate(wide, value) {
@@ -260,9 +285,15 @@ pub fn constant(value: i64) -> SmallVec<[u32; 4]> {
 
 /// `fmov` of a float that has a 3-bit exponent and a 4-bit fraction.
 pub fn float_immediate(bits: i64, double: bool) -> Option<u32> {
-    let bits = if double { bits as u64 } else { f64::from(f32::from_bits(bits as u32)).to_bits() };
+    let bits = if double {
+        bits as u64
+    } else {
+        f64::from(f32::from_bits(bits as u32)).to_bits()
+    };
     let fits = bits << 16 == 0 && matches!(bits >> 54 & 0x1FF, 0x100 | 0x0FF);
-    fits.then(|| 0x1E20_1000 | ftype(double) | ((bits >> 63 << 7) as u32 | (bits >> 48) as u32 & 0x7F) << 13)
+    fits.then(|| {
+        0x1E20_1000 | ftype(double) | ((bits >> 63 << 7) as u32 | (bits >> 48) as u32 & 0x7F) << 13
+    })
 }
 
 /// `movi` or `mvni` that gives both halves of a vector these bits.
@@ -273,19 +304,36 @@ pub fn vector_immediate(bits: i64) -> Option<u32> {
     };
     let bytes = bits.to_le_bytes();
     if bytes.iter().all(|&byte| byte == 0 || byte == 0xFF) {
-        return Some(movi(1, 14, bytes.iter().rev().fold(0, |mask, &byte| mask << 1 | u64::from(byte & 1))));
+        return Some(movi(
+            1,
+            14,
+            bytes
+                .iter()
+                .rev()
+                .fold(0, |mask, &byte| mask << 1 | u64::from(byte & 1)),
+        ));
     }
     if bits.rotate_left(8) == bits {
         return Some(movi(0, 14, bits & 0xFF));
     }
     // A lane of 16 or 32 bits with one byte that is not 0, or the complement of one.
-    let shapes = [(16, 0, 8), (16, 8, 10), (32, 0, 0), (32, 8, 2), (32, 16, 4), (32, 24, 6)];
-    [(0, bits), (1, !bits)].into_iter().find_map(|(invert, bits)| {
-        shapes.iter().find_map(|&(width, shift, mode)| {
-            let lane = bits & ((1 << width) - 1);
-            (bits.rotate_left(width) == bits && lane & !(0xFF << shift) == 0).then(|| movi(invert, mode, lane >> shift))
+    let shapes = [
+        (16, 0, 8),
+        (16, 8, 10),
+        (32, 0, 0),
+        (32, 8, 2),
+        (32, 16, 4),
+        (32, 24, 6),
+    ];
+    [(0, bits), (1, !bits)]
+        .into_iter()
+        .find_map(|(invert, bits)| {
+            shapes.iter().find_map(|&(width, shift, mode)| {
+                let lane = bits & ((1 << width) - 1);
+                (bits.rotate_left(width) == bits && lane & !(0xFF << shift) == 0)
+                    .then(|| movi(invert, mode, lane >> shift))
+            })
         })
-    })
 }
 
 /// The size, register file and direction of a load or a store.
@@ -303,7 +351,14 @@ impl Transfer {
     }
 
     pub fn load(ty: MemTy) -> Transfer {
-        Transfer(Transfer::store(ty).0 | if matches!(ty, MemTy::I8 | MemTy::I16) { 3 << 22 } else { 1 << 22 })
+        Transfer(
+            Transfer::store(ty).0
+                | if matches!(ty, MemTy::I8 | MemTy::I16) {
+                    3 << 22
+                } else {
+                    1 << 22
+                },
+        )
     }
 
     fn is_vector(self) -> bool {
@@ -316,7 +371,11 @@ impl Transfer {
 
     /// The logarithm of its size.
     pub fn scale(self) -> u32 {
-        if self.is_vector() && self.0 >> 23 & 1 != 0 { 4 } else { self.0 >> 30 }
+        if self.is_vector() && self.0 >> 23 & 1 != 0 {
+            4
+        } else {
+            self.0 >> 30
+        }
     }
 
     /// `[Rn, #offset]`
@@ -325,7 +384,9 @@ impl Transfer {
         if (0..0x1000).contains(&units) && units << self.scale() == offset {
             return Some(0x3900_0000 | self.0 | (units as u32) << 10);
         }
-        (-256..256).contains(&offset).then_some(0x3800_0000 | self.0 | (offset as u32 & 0x1FF) << 12)
+        (-256..256)
+            .contains(&offset)
+            .then_some(0x3800_0000 | self.0 | (offset as u32 & 0x1FF) << 12)
     }
 
     /// `[Rn, Rm, extend]`, with `scaled` multiplied by the size.
@@ -346,13 +407,22 @@ impl Transfer {
             (false, 2 | 3) if self.0 >> 23 & 1 == 0 => (scale - 2) * 2,
             _ => return None,
         };
-        let mode = if stepping { 1 + 2 * u32::from(offset < 0) } else { 2 };
-        let word = 0x2800_0000 | opc << 30 | self.0 & (1 << 26 | 1 << 22) | mode << 23 | (units as u32 & 0x7F) << 15;
+        let mode = if stepping {
+            1 + 2 * u32::from(offset < 0)
+        } else {
+            2
+        };
+        let word = 0x2800_0000
+            | opc << 30
+            | self.0 & (1 << 26 | 1 << 22)
+            | mode << 23
+            | (units as u32 & 0x7F) << 15;
         ((-64..64).contains(&units) && units << scale == offset).then_some(word)
     }
 }
 
-// These take the logarithm of their size in the top two bits. `Rm` is the value, or the status of a store.
+// These take the logarithm of their size in the top two bits. `Rm` is the value, or the status of a
+// store.
 pub const LDAR: u32 = 0x08DF_FC00;
 pub const STLR: u32 = 0x089F_FC00;
 pub const LDAXR: u32 = 0x085F_FC00;

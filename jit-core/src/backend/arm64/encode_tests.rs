@@ -7,7 +7,9 @@ use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand};
 use super::*;
 
 fn decode(word: u32) -> Instruction {
-    InstDecoder::default().decode(&mut U8Reader::new(&word.to_le_bytes())).unwrap_or_else(|e| panic!("{word:08x}: {e}"))
+    InstDecoder::default()
+        .decode(&mut U8Reader::new(&word.to_le_bytes()))
+        .unwrap_or_else(|e| panic!("{word:08x}: {e}"))
 }
 
 fn immediate(operand: Operand) -> u64 {
@@ -70,10 +72,19 @@ fn forms() -> Vec<(u32, &'static str)> {
         (csel(false, Cc::LE, true), "csinc wD, wN, wM, le"),
         (ccmp(true, 1, Cc::EQ), "ccmp xN, #0x1, #0x0, eq"),
         (Alu::Add.plain(false), "add wD, wN, wM"),
-        (Alu::Subs.shifted(true, Shift::Asr, 63), "subs xD, xN, xM, asr #63"),
-        (Alu::Eor.shifted(false, Shift::Lsr, 3), "eor wD, wN, wM, lsr #3"),
+        (
+            Alu::Subs.shifted(true, Shift::Asr, 63),
+            "subs xD, xN, xM, asr #63",
+        ),
+        (
+            Alu::Eor.shifted(false, Shift::Lsr, 3),
+            "eor wD, wN, wM, lsr #3",
+        ),
         (Alu::And.plain(true) | INVERT, "bic xD, xN, xM"),
-        (Alu::Sub.extended(true, Extend::Sxtw, 2), "sub xD, xN, wM, sxtw #2"),
+        (
+            Alu::Sub.extended(true, Extend::Sxtw, 2),
+            "sub xD, xN, wM, sxtw #2",
+        ),
         (bitfield(true, true, 0, 32, 0), "sxtw xD, wN"),
         (bitfield(false, false, 5, 27, 0), "lsr wD, wN, #0x5"),
         (bitfield(true, false, 0, 61, 3), "lsl xD, xN, #0x3"),
@@ -82,15 +93,33 @@ fn forms() -> Vec<(u32, &'static str)> {
         (extr(true, 9), "extr xD, xN, xM, #0x9"),
         (shift_by_register(true, Shift::Ror), "ror xD, xN, xM"),
         (Transfer::load(MemTy::I8).at(0).unwrap(), "ldrsb wD, [xN]"),
-        (Transfer::LOAD_SIGNED_WORD.at(8).unwrap(), "ldrsw xD, [xN, #0x8]"),
-        (Transfer::store(MemTy::U16).at(-2).unwrap(), "sturh wD, [xN, #-0x2]"),
-        (Transfer::load(MemTy::V128).at(32).unwrap(), "ldr qD, [xN, #0x20]"),
-        (word.indexed(Extend::Uxtw, true), "ldr wD, [xN, wM, uxtw #2]"),
+        (
+            Transfer::LOAD_SIGNED_WORD.at(8).unwrap(),
+            "ldrsw xD, [xN, #0x8]",
+        ),
+        (
+            Transfer::store(MemTy::U16).at(-2).unwrap(),
+            "sturh wD, [xN, #-0x2]",
+        ),
+        (
+            Transfer::load(MemTy::V128).at(32).unwrap(),
+            "ldr qD, [xN, #0x20]",
+        ),
+        (
+            word.indexed(Extend::Uxtw, true),
+            "ldr wD, [xN, wM, uxtw #2]",
+        ),
         (double.stepping(-16), "str dD, [xN, #-0x10]!"),
         (word.pair(-8, false).unwrap(), "ldp wD, wA, [xN, #-0x8]"),
         (double.pair(-32, true).unwrap(), "stp dD, dA, [xN, #-0x20]!"),
-        (Transfer::load(MemTy::Ref).pair(16, true).unwrap(), "ldp xD, xA, [xN], #0x10"),
-        (Transfer::store(MemTy::V128).pair(32, false).unwrap(), "stp qD, qA, [xN, #0x20]"),
+        (
+            Transfer::load(MemTy::Ref).pair(16, true).unwrap(),
+            "ldp xD, xA, [xN], #0x10",
+        ),
+        (
+            Transfer::store(MemTy::V128).pair(32, false).unwrap(),
+            "stp qD, qA, [xN, #0x20]",
+        ),
         (sized(LDAR, MemTy::U8), "ldarb wD, [xN]"),
         (sized(STLR, MemTy::I64), "stlr xD, [xN]"),
         (sized(LDAXR, MemTy::I16), "ldaxrh wD, [xN]"),
@@ -158,12 +187,16 @@ proptest! {
 #[test]
 fn every_bitmask_is_found() {
     for period in [2, 4, 8, 16, 32, 64] {
-        for (ones, rotation) in (1..period).flat_map(|ones| (0..period).map(move |rotation| (ones, rotation))) {
+        for (ones, rotation) in
+            (1..period).flat_map(|ones| (0..period).map(move |rotation| (ones, rotation)))
+        {
             let value = (0..64)
                 .step_by(period)
                 .fold(0, |sum, at| sum | ((1u64 << ones) - 1) << at)
                 .rotate_left(rotation as u32);
-            let word = Alu::Eor.immediate(true, value as i64).unwrap_or_else(|| panic!("{value:x}"));
+            let word = Alu::Eor
+                .immediate(true, value as i64)
+                .unwrap_or_else(|| panic!("{value:x}"));
             assert_eq!(immediate(decode(word).operands[2]), value);
         }
     }
@@ -173,8 +206,15 @@ fn every_bitmask_is_found() {
 fn small_floats_are_immediates() {
     for value in [1.0f64, -0.125, 31.0, 0.2421875] {
         let single = float_immediate(i64::from((value as f32).to_bits()), false).unwrap();
-        assert_eq!(float_immediate(value.to_bits() as i64, true), Some(single | ftype(true)));
+        assert_eq!(
+            float_immediate(value.to_bits() as i64, true),
+            Some(single | ftype(true))
+        );
         assert_eq!(decode(single).operands[1], Operand::ImmediateDouble(value));
     }
-    assert!([0.0f64, 32.0, 0.1, f64::NAN].iter().all(|value| float_immediate(value.to_bits() as i64, true).is_none()));
+    assert!(
+        [0.0f64, 32.0, 0.1, f64::NAN]
+            .iter()
+            .all(|value| float_immediate(value.to_bits() as i64, true).is_none())
+    );
 }

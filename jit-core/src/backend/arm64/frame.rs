@@ -10,10 +10,11 @@
 //! outgoing arguments    <- sp
 //! ```
 //!
-//! Every method saves `lr`, since that is how the runtime stops a thread at a return. A funclet has the same frame
-//! without the slots and spills, and leaves `fp` pointing to the body's.
+//! Every method saves `lr`, since that is how the runtime stops a thread at a return. A funclet has
+//! the same frame without the slots and spills, and leaves `fp` pointing to the body's.
 //!
-//! A prolog is planned as its unwind codes. Each code stands for one instruction, and for its inverse in an epilog.
+//! A prolog is planned as its unwind codes. Each code stands for one instruction, and for its
+//! inverse in an epilog.
 
 use jit_codeinfo::unwind::arm64::{Epilog, Op as Step};
 
@@ -36,7 +37,10 @@ fn saved_bytes(saved: RegSet) -> u32 {
 }
 
 pub fn outline(request: &FrameRequest) -> Frame {
-    let (locals, outgoing_bytes) = (request.arrange(false), request.demands.outgoing_bytes.next_multiple_of(16));
+    let (locals, outgoing_bytes) = (
+        request.arrange(false),
+        request.demands.outgoing_bytes.next_multiple_of(16),
+    );
     let size = 16 + locals.size.next_multiple_of(16) + saved_bytes(request.saved);
     let caller_sp = (size + request.function.tier0_frame_size.unwrap_or(0)) as i32;
     let frame = Frame {
@@ -55,7 +59,11 @@ pub fn outline(request: &FrameRequest) -> Frame {
 /// The steps that lower `sp`, each within the reach of one instruction.
 fn allocation(mut size: u32) -> impl Iterator<Item = Step> {
     std::iter::from_fn(move || {
-        let step = if size < PAGE { size } else { size.min(0xFF_F000) & !0xFFF };
+        let step = if size < PAGE {
+            size
+        } else {
+            size.min(0xFF_F000) & !0xFFF
+        };
         size -= step;
         (step > 0).then_some(Step::Allocate(step))
     })
@@ -65,16 +73,40 @@ impl Emitter<'_, Arm64> {
     /// The steps up to and including the saving of the registers.
     fn plan(&self) -> Vec<Step> {
         let saved = self.frame.saved;
-        let size = if self.in_funclet() { 16 + saved_bytes(saved) } else { self.frame.size };
-        let link = |size: u32| Step::Save { register: FP.number(), float: false, pair: true, offset: -(size as i32) };
+        let size = if self.in_funclet() {
+            16 + saved_bytes(saved)
+        } else {
+            self.frame.size
+        };
+        let link = |size: u32| Step::Save {
+            register: FP.number(),
+            float: false,
+            pair: true,
+            offset: -(size as i32),
+        };
         let is_small = size <= SMALL_FRAME;
         let mut steps: Vec<Step> = is_small.then(|| link(size)).into_iter().collect();
-        let mut offset = if is_small { (size - saved_bytes(saved)) as i32 } else { 0 };
+        let mut offset = if is_small {
+            (size - saved_bytes(saved)) as i32
+        } else {
+            0
+        };
         let mut registers = saved.iter().peekable();
         while let Some(reg) = registers.next() {
-            let pair = registers.next_if(|next| next.index() == reg.index() + 1).is_some();
-            let at = if offset == 0 { -(saved_bytes(saved) as i32) } else { offset };
-            steps.push(Step::Save { register: reg.number(), float: reg.is_vector(), pair, offset: at });
+            let pair = registers
+                .next_if(|next| next.index() == reg.index() + 1)
+                .is_some();
+            let at = if offset == 0 {
+                -(saved_bytes(saved) as i32)
+            } else {
+                offset
+            };
+            steps.push(Step::Save {
+                register: reg.number(),
+                float: reg.is_vector(),
+                pair,
+                offset: at,
+            });
             offset += if pair { 16 } else { 8 };
         }
         if !is_small {
@@ -85,15 +117,27 @@ impl Emitter<'_, Arm64> {
 
     fn step(&mut self, step: Step, undo: bool) {
         match step {
-            Step::Allocate(size) => self.add_constant(if undo { Alu::Add } else { Alu::Sub }, SP, SP, size.into()),
+            Step::Allocate(size) => {
+                self.add_constant(if undo { Alu::Add } else { Alu::Sub }, SP, SP, size.into())
+            }
             Step::SetFrame(_) if undo => self.add_constant(Alu::Add, SP, FP, 0),
             Step::SetFrame(_) => self.add_constant(Alu::Add, FP, SP, 0),
-            Step::Save { register, float, pair, offset } => {
+            Step::Save {
+                register,
+                float,
+                pair,
+                offset,
+            } => {
                 let ty = if float { MemTy::F64 } else { MemTy::I64 };
-                let (transfer, at) =
-                    if undo { (Transfer::load(ty), offset.abs()) } else { (Transfer::store(ty), offset) };
+                let (transfer, at) = if undo {
+                    (Transfer::load(ty), offset.abs())
+                } else {
+                    (Transfer::store(ty), offset)
+                };
                 let word = match (pair, offset < 0) {
-                    (true, stepping) => transfer.pair(at, stepping).map(|word| word | ra(Reg::int(register + 1))),
+                    (true, stepping) => transfer
+                        .pair(at, stepping)
+                        .map(|word| word | ra(Reg::int(register + 1))),
                     (false, true) => Some(transfer.stepping(at)),
                     (false, false) => transfer.at(at),
                 };
@@ -108,12 +152,21 @@ impl Emitter<'_, Arm64> {
         let start = self.here();
         emit(self);
         let count = (self.here() - start) as usize / 4;
-        self.fragment().unwind.prolog.extend(std::iter::repeat_n(Step::Nop, count));
+        self.fragment()
+            .unwind
+            .prolog
+            .extend(std::iter::repeat_n(Step::Nop, count));
     }
 
-    /// The runtime has restored all of the caller's registers, so a Tier-0 frame is just memory to be freed.
+    /// The runtime has restored all of the caller's registers, so a Tier-0 frame is just memory to
+    /// be freed.
     fn inherited(&self) -> impl Iterator<Item = Step> + use<> {
-        allocation(self.function.tier0_frame_size.filter(|_| !self.in_funclet()).unwrap_or(0))
+        allocation(
+            self.function
+                .tier0_frame_size
+                .filter(|_| !self.in_funclet())
+                .unwrap_or(0),
+        )
     }
 
     pub(super) fn prolog(&mut self) {
@@ -130,7 +183,12 @@ impl Emitter<'_, Arm64> {
             });
         }
         let pointer = (!in_funclet).then_some(Step::SetFrame(0));
-        for step in self.plan().into_iter().chain(pointer).chain(allocation(frame.outgoing_bytes)) {
+        for step in self
+            .plan()
+            .into_iter()
+            .chain(pointer)
+            .chain(allocation(frame.outgoing_bytes))
+        {
             self.step(step, false);
             self.fragment().unwind.prolog.push(step);
         }
@@ -145,24 +203,38 @@ impl Emitter<'_, Arm64> {
 
     /// `v16` holds no argument, and `lr` has been saved.
     fn zero_locals(&mut self) {
-        let (start, size) = (self.frame.locals.zeroed.start, self.frame.locals.zeroed.len() as u32);
+        let (start, size) = (
+            self.frame.locals.zeroed.start,
+            self.frame.locals.zeroed.len() as u32,
+        );
         let zero = Reg::vector(16);
         if size <= UNROLLED_ZEROING && start + size as i32 <= 504 {
             // Vector stores pair up only at multiples of 16.
             let lead = if size > 48 { start as u32 % 16 } else { size };
             self.zero_block((FP, start), lead, None);
-            return self.zero_block((FP, start + lead as i32), size - lead, (size > lead).then_some(zero));
+            return self.zero_block(
+                (FP, start + lead as i32),
+                size - lead,
+                (size > lead).then_some(zero),
+            );
         }
         self.add_constant(Alu::Add, X16, FP, start.into());
         if size >= 32 {
             self.word(op::vector_immediate(0).expect("0") | rd(zero));
             self.constant(LR, (size / 32).into());
             self.repeat(Cc::NE, |e| {
-                e.word(Transfer::store(MemTy::V128).pair(32, true).expect("32") | rd(zero) | ra(zero) | rn(X16));
+                e.word(
+                    Transfer::store(MemTy::V128).pair(32, true).expect("32")
+                        | rd(zero)
+                        | ra(zero)
+                        | rn(X16),
+                );
                 e.add_constant(Alu::Subs, LR, LR, 1);
             });
         }
-        (0..size % 32).step_by(8).for_each(|offset| self.access(Transfer::store(MemTy::I64), ZR, (X16, offset as i32)));
+        (0..size % 32)
+            .step_by(8)
+            .for_each(|offset| self.access(Transfer::store(MemTy::I64), ZR, (X16, offset as i32)));
     }
 
     pub(super) fn epilog(&mut self, returns: bool) {
@@ -174,7 +246,10 @@ impl Emitter<'_, Arm64> {
         steps.reverse();
         let offset = Some(self.here());
         steps.iter().for_each(|&step| self.step(step, true));
-        self.fragment().unwind.epilogs.push(Epilog { offset, ops: steps });
+        self.fragment()
+            .unwind
+            .epilogs
+            .push(Epilog { offset, ops: steps });
         if returns {
             self.word(op::RET);
         }

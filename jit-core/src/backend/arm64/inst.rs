@@ -121,7 +121,11 @@ fn words(distance: i64, bits: u32) -> Option<u32> {
 }
 
 fn distance_bits(branch: u32) -> u32 {
-    if branch & 0x7E00_0000 == op::TBZ { 14 } else { 19 }
+    if branch & 0x7E00_0000 == op::TBZ {
+        14
+    } else {
+        19
+    }
 }
 
 impl Fixup for Jump {
@@ -138,7 +142,12 @@ impl Fixup for Jump {
         let word = match self {
             Jump::Far(word) => word | field(distance, 26),
             Jump::If(word) if long => {
-                let opposite = word ^ if word & 0xFF00_0000 == op::B_COND { 1 } else { op::NONZERO };
+                let opposite = word
+                    ^ if word & 0xFF00_0000 == op::B_COND {
+                        1
+                    } else {
+                        op::NONZERO
+                    };
                 out.extend((opposite | 2 << 5).to_le_bytes());
                 op::B | field(distance - 4, 26)
             }

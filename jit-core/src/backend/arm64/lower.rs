@@ -29,8 +29,20 @@ impl Lowerer<'_, Arm64> {
         self.emit(Inst::Op(word, [Some(d), Some(n), Some(m), None]));
     }
 
-    fn op3(&mut self, word: u32, result: impl Source, n: impl Source, m: impl Source, a: impl Source) {
-        let (n, m, a, d) = (self.use_reg(n), self.use_reg(m), self.use_reg(a), self.def(result));
+    fn op3(
+        &mut self,
+        word: u32,
+        result: impl Source,
+        n: impl Source,
+        m: impl Source,
+        a: impl Source,
+    ) {
+        let (n, m, a, d) = (
+            self.use_reg(n),
+            self.use_reg(m),
+            self.use_reg(a),
+            self.def(result),
+        );
         self.emit(Inst::Op(word, [d, n, m, a].map(Some)));
     }
 
@@ -53,12 +65,27 @@ impl Lowerer<'_, Arm64> {
     pub(super) fn materialise(&mut self, value: Value, vreg: VReg) {
         let (ty, result) = (self.ty(value), self.def(vreg));
         let inst = match self.function.op(value) {
-            Op::Const(bits) if !ty.is_int() => Inst::FloatConstant { result, bits, ty: MemTy::of(ty) },
-            Op::Const(bits) => {
-                Inst::Constant { result, value: if ty == Ty::I32 { i64::from(bits as u32) } else { bits } }
-            }
-            Op::Address(at) => Inst::Constant { result, value: at as i64 },
-            Op::SlotAddress(slot, offset) => Inst::Address { result, of: Mem(Base::Slot(self.mention(slot)), offset) },
+            Op::Const(bits) if !ty.is_int() => Inst::FloatConstant {
+                result,
+                bits,
+                ty: MemTy::of(ty),
+            },
+            Op::Const(bits) => Inst::Constant {
+                result,
+                value: if ty == Ty::I32 {
+                    i64::from(bits as u32)
+                } else {
+                    bits
+                },
+            },
+            Op::Address(at) => Inst::Constant {
+                result,
+                value: at as i64,
+            },
+            Op::SlotAddress(slot, offset) => Inst::Address {
+                result,
+                of: Mem(Base::Slot(self.mention(slot)), offset),
+            },
             op => panic!("{op:?} is not floating"),
         };
         self.emit(inst);
@@ -79,7 +106,13 @@ impl Lowerer<'_, Arm64> {
                 };
                 self.op2(word | ftype(inst.ty == Ty::F64), value, args[0], args[1]);
             }
-            Op::MulAdd => self.op3(op::FMADD | ftype(inst.ty == Ty::F64), value, args[0], args[1], args[2]),
+            Op::MulAdd => self.op3(
+                op::FMADD | ftype(inst.ty == Ty::F64),
+                value,
+                args[0],
+                args[1],
+                args[2],
+            ),
             Op::Unary(op) => self.unary(value, op, args[0]),
             Op::Compare(cond) => {
                 let (cc, result) = (self.compare(cond, args[0], args[1]), self.def(value));
@@ -91,23 +124,37 @@ impl Lowerer<'_, Arm64> {
             Op::Machine(machine) => {
                 let accumulates = machine.form == Form::Accumulate;
                 let tied = accumulates.then(|| self.modify(value, args[0]));
-                let [n, m] =
-                    [0, 1].map(|index| args.get(index + usize::from(accumulates)).map(|&arg| self.use_reg(arg)));
+                let [n, m] = [0, 1].map(|index| {
+                    args.get(index + usize::from(accumulates))
+                        .map(|&arg| self.use_reg(arg))
+                });
                 let d = tied.unwrap_or_else(|| self.def(value));
                 self.emit(Inst::Op(machine.code, [Some(d), n, m, None]));
             }
             Op::VectorConstant(index) => {
-                let (bytes, result) = (&function.vector_constants[index as usize][..16], self.def(value));
+                let (bytes, result) = (
+                    &function.vector_constants[index as usize][..16],
+                    self.def(value),
+                );
                 let inst = match bytes.as_chunks::<8>().0 {
-                    [low, high] if low == high => {
-                        Inst::FloatConstant { result, bits: i64::from_le_bytes(*low), ty: MemTy::V128 }
-                    }
-                    _ => Inst::LoadData { result, offset: self.data.constant(bytes) },
+                    [low, high] if low == high => Inst::FloatConstant {
+                        result,
+                        bits: i64::from_le_bytes(*low),
+                        ty: MemTy::V128,
+                    },
+                    _ => Inst::LoadData {
+                        result,
+                        offset: self.data.constant(bytes),
+                    },
                 };
                 self.emit(inst);
             }
             Op::Select(cond) => self.select(value, cond, args),
-            Op::Fence(fence) => self.bare(if fence == Fence::Load { op::DMB_ISHLD } else { op::DMB_ISH }),
+            Op::Fence(fence) => self.bare(if fence == Fence::Load {
+                op::DMB_ISHLD
+            } else {
+                op::DMB_ISH
+            }),
             Op::StackAlloc { zero } => {
                 self.demands.stack_alloc = true;
                 let reg = self.modify(value, args[0]);
@@ -133,28 +180,46 @@ impl Lowerer<'_, Arm64> {
         let (wide, precision) = (self.is_wide(value), ftype(from == Ty::F64));
         let word = match op {
             Unary::Neg | Unary::Not if ty.is_int() => {
-                let (alu, invert) = if op == Unary::Neg { (Alu::Sub, 0) } else { (Alu::Orr, op::INVERT) };
+                let (alu, invert) = if op == Unary::Neg {
+                    (Alu::Sub, 0)
+                } else {
+                    (Alu::Orr, op::INVERT)
+                };
                 let (word, m) = self.shifted(alu, wide, x).unwrap_or((alu.plain(wide), x));
                 let (m, d) = (self.use_reg(m), self.def(value));
-                return self.emit(Inst::Op(word | invert | op::rn(ZR), [Some(d), None, Some(m), None]));
+                return self.emit(Inst::Op(
+                    word | invert | op::rn(ZR),
+                    [Some(d), None, Some(m), None],
+                ));
             }
-            Unary::Extend { bits: 32, signed: true }
-                if self.movable_load(x).is_some_and(|it| it.ty == MemTy::I32 && !it.volatile) =>
+            Unary::Extend {
+                bits: 32,
+                signed: true,
+            } if self
+                .movable_load(x)
+                .is_some_and(|it| it.ty == MemTy::I32 && !it.volatile) =>
             {
                 let address = self.absorb_load(x);
                 return self.load(value, Transfer::LOAD_SIGNED_WORD, address);
             }
-            Unary::Extend { bits: 32, signed: false } if self.widened(value).1 == Widening::None => {
+            Unary::Extend {
+                bits: 32,
+                signed: false,
+            } if self.widened(value).1 == Widening::None => {
                 // Only a register has the zeros: a spill slot holds just the four bytes.
                 let input = self.use_reg(x);
                 return self.copy_from(value, input);
             }
-            Unary::Extend { bits, signed } => op::bitfield(wide && signed, signed, 0, bits.into(), 0),
+            Unary::Extend { bits, signed } => {
+                op::bitfield(wide && signed, signed, 0, bits.into(), 0)
+            }
             Unary::Bitcast => op::fmov(from.is_int(), wide),
             Unary::IntToFloat { signed } => {
                 (if signed { op::SCVTF } else { op::UCVTF }) | sf(self.is_wide(x)) | ftype(wide)
             }
-            Unary::FloatToInt { signed } => (if signed { op::FCVTZS } else { op::FCVTZU }) | sf(wide) | precision,
+            Unary::FloatToInt { signed } => {
+                (if signed { op::FCVTZS } else { op::FCVTZU }) | sf(wide) | precision
+            }
             Unary::FloatResize if wide => op::FCVT_WIDEN,
             Unary::FloatResize => op::FCVT_NARROW,
             Unary::Neg => op::FNEG | precision,
@@ -182,9 +247,12 @@ impl Lowerer<'_, Arm64> {
         self.op1(word, value, x);
     }
 
-    /// The form of `alu` that computes its second operand itself, and the register that it takes instead.
+    /// The form of `alu` that computes its second operand itself, and the register that it takes
+    /// instead.
     fn shifted(&self, alu: Alu, wide: bool, y: Value) -> Option<(u32, Value)> {
-        let (Op::Binary(op), &[x, count]) = self.sole(y)? else { return None };
+        let (Op::Binary(op), &[x, count]) = self.sole(y)? else {
+            return None;
+        };
         let amount = self.constant(count)? as u32 & if wide { 63 } else { 31 };
         Some((alu.shifted(wide, shift_kind(op)?, amount), x))
     }
@@ -192,14 +260,19 @@ impl Lowerer<'_, Arm64> {
     fn extended(&self, alu: Alu, y: Value) -> Option<(u32, Value)> {
         let scaled = self.scaled(y, 4).filter(|_| self.has_one_use(y));
         let (inner, shift) = scaled.map_or((y, 0), |index| (index.value, index.shift));
-        let (Op::Unary(Unary::Extend { bits: 32, signed }), &[x]) = self.repeatable(inner)? else { return None };
+        let (Op::Unary(Unary::Extend { bits: 32, signed }), &[x]) = self.repeatable(inner)? else {
+            return None;
+        };
         let extend = if signed { Extend::Sxtw } else { Extend::Uxtw };
-        (!alu.is_logical() && !self.ty(x).is_gc()).then(|| (alu.extended(true, extend, shift.into()), x))
+        (!alu.is_logical() && !self.ty(x).is_gc())
+            .then(|| (alu.extended(true, extend, shift.into()), x))
     }
 
     fn folded(&self, alu: Alu, wide: bool, y: Value) -> Option<(u32, Value)> {
         match self.sole(y) {
-            Some((Op::Unary(Unary::Not), &[x])) if alu.is_logical() => Some((alu.plain(wide) | op::INVERT, x)),
+            Some((Op::Unary(Unary::Not), &[x])) if alu.is_logical() => {
+                Some((alu.plain(wide) | op::INVERT, x))
+            }
             _ => self.extended(alu, y).or_else(|| self.shifted(alu, wide, y)),
         }
     }
@@ -207,8 +280,9 @@ impl Lowerer<'_, Arm64> {
     /// Without a result it only sets the flags.
     fn alu(&mut self, alu: Alu, result: Option<Value>, x: Value, y: Value) {
         let wide = self.is_wide(x);
-        let exchange =
-            !matches!(alu, Alu::Sub | Alu::Subs) && self.constant(y).is_none() && self.folded(alu, wide, x).is_some();
+        let exchange = !matches!(alu, Alu::Sub | Alu::Subs)
+            && self.constant(y).is_none()
+            && self.folded(alu, wide, x).is_some();
         let (x, y) = if exchange { (y, x) } else { (x, y) };
         let n = self.use_reg(x);
         let (word, m) = match self.constant(y).and_then(|imm| alu.immediate(wide, imm)) {
@@ -219,12 +293,18 @@ impl Lowerer<'_, Arm64> {
             }
         };
         let d = result.map(|result| self.def(result));
-        self.emit(Inst::Op(word | if d.is_none() { op::rd(ZR) } else { 0 }, [d, Some(n), m, None]));
+        self.emit(Inst::Op(
+            word | if d.is_none() { op::rd(ZR) } else { 0 },
+            [d, Some(n), m, None],
+        ));
     }
 
     fn binary(&mut self, value: Value, op: Binary, x: Value, y: Value) {
         let ((x, y), wide) = (self.ordered(op, x, y), self.is_wide(value));
-        let product = |it: Value| self.sole_binary(it, Binary::Mul).filter(|_| self.scaled(it, 63).is_none());
+        let product = |it: Value| {
+            self.sole_binary(it, Binary::Mul)
+                .filter(|_| self.scaled(it, 63).is_none())
+        };
         let checked = |l: &mut Self, alu, overflow| {
             l.alu(alu, Some(value), x, y);
             l.guard(Test::Flags(overflow), Throw::Overflow);
@@ -245,9 +325,16 @@ impl Lowerer<'_, Arm64> {
             (Binary::CheckedUAdd, ..) => checked(self, Alu::Adds, Cc::HS),
             (Binary::CheckedUSub, ..) => checked(self, Alu::Subs, Cc::LO),
             (Binary::Mul, ..) => match self.constant(y) {
-                Some(factor @ 2..) if factor.count_ones() == 1 => self.shift_left(value, x, factor.trailing_zeros()),
+                Some(factor @ 2..) if factor.count_ones() == 1 => {
+                    self.shift_left(value, x, factor.trailing_zeros())
+                }
                 Some(factor @ 3..) if (factor - 1).count_ones() == 1 => {
-                    self.op2(Alu::Add.shifted(wide, Shift::Lsl, (factor - 1).trailing_zeros()), value, x, x);
+                    self.op2(
+                        Alu::Add.shifted(wide, Shift::Lsl, (factor - 1).trailing_zeros()),
+                        value,
+                        x,
+                        x,
+                    );
                 }
                 _ => self.op2(op::MADD | sf(wide) | op::ra(ZR), value, x, y),
             },
@@ -258,7 +345,9 @@ impl Lowerer<'_, Arm64> {
             (Binary::CheckedMul | Binary::CheckedUMul, ..) => {
                 self.checked_multiply(value, op == Binary::CheckedMul, x, y)
             }
-            (Binary::Div | Binary::Rem | Binary::UDiv | Binary::URem, ..) => self.divide(value, op, x, y),
+            (Binary::Div | Binary::Rem | Binary::UDiv | Binary::URem, ..) => {
+                self.divide(value, op, x, y)
+            }
             _ => self.shift(value, op, x, y),
         }
     }
@@ -267,11 +356,17 @@ impl Lowerer<'_, Arm64> {
         let bits = 8 * self.ty(value).size();
         if let Some(mask @ 1..) = self.constant(y)
             && mask & mask.wrapping_add(1) == 0
-            && let Some((source, count)) = self.sole_binary(x, Binary::UShr).or(self.sole_binary(x, Binary::Shr))
+            && let Some((source, count)) = self
+                .sole_binary(x, Binary::UShr)
+                .or(self.sole_binary(x, Binary::Shr))
             && let Some(from) = self.constant(count).map(|count| count as u32 & (bits - 1))
             && from + mask.count_ones() <= bits
         {
-            return self.op1(op::bitfield(bits == 64, false, from, mask.count_ones(), 0), value, source);
+            return self.op1(
+                op::bitfield(bits == 64, false, from, mask.count_ones(), 0),
+                value,
+                source,
+            );
         }
         self.alu(Alu::And, Some(value), x, y);
     }
@@ -280,34 +375,59 @@ impl Lowerer<'_, Arm64> {
         if wide {
             return self.op2(if signed { op::SMULH } else { op::UMULH }, result, x, y);
         }
-        let full =
-            self.compute(Ty::I64, |l, it| l.op2(if signed { op::SMADDL } else { op::UMADDL } | op::ra(ZR), it, x, y));
+        let full = self.compute(Ty::I64, |l, it| {
+            l.op2(
+                if signed { op::SMADDL } else { op::UMADDL } | op::ra(ZR),
+                it,
+                x,
+                y,
+            )
+        });
         self.op1(op::bitfield(true, false, 32, 32, 0), result, full);
     }
 
     /// The product fits if its upper half is only the extension of the lower.
     fn checked_multiply(&mut self, value: Value, signed: bool, x: Value, y: Value) {
         let (wide, [x, y]) = (self.is_wide(value), [x, y].map(|it| self.vreg(it)));
-        let high = self.compute(self.ty(value), |l, high| l.multiply_high(high, wide, signed, x, y));
+        let high = self.compute(self.ty(value), |l, high| {
+            l.multiply_high(high, wide, signed, x, y)
+        });
         self.op2(op::MADD | sf(wide) | op::ra(ZR), value, x, y);
         let high = self.use_reg(high);
         if signed {
-            let (low, compare) = (self.use_reg(value), Alu::Subs.shifted(wide, Shift::Asr, if wide { 63 } else { 31 }));
-            self.emit(Inst::Op(compare | op::rd(ZR), [None, Some(high), Some(low), None]));
+            let (low, compare) = (
+                self.use_reg(value),
+                Alu::Subs.shifted(wide, Shift::Asr, if wide { 63 } else { 31 }),
+            );
+            self.emit(Inst::Op(
+                compare | op::rd(ZR),
+                [None, Some(high), Some(low), None],
+            ));
         }
-        let overflow =
-            if signed { Test::Flags(Cc::NE) } else { Test::Register(op::CBZ | op::NONZERO | sf(wide), high) };
+        let overflow = if signed {
+            Test::Flags(Cc::NE)
+        } else {
+            Test::Register(op::CBZ | op::NONZERO | sf(wide), high)
+        };
         self.guard(overflow, Throw::Overflow);
     }
 
     /// The processor never faults on a division.
     fn divide(&mut self, value: Value, op: Binary, x: Value, y: Value) {
-        let (wide, signed, known) = (self.is_wide(value), matches!(op, Binary::Div | Binary::Rem), self.constant(y));
-        let can_overflow = signed && known.is_none_or(|y| y == -1) && self.constant(x).is_none_or(|x| x < 0);
+        let (wide, signed, known) = (
+            self.is_wide(value),
+            matches!(op, Binary::Div | Binary::Rem),
+            self.constant(y),
+        );
+        let can_overflow =
+            signed && known.is_none_or(|y| y == -1) && self.constant(x).is_none_or(|x| x < 0);
         let [x, y] = [x, y].map(|it| self.vreg(it));
         if known.is_none_or(|y| y == 0) {
             let divisor = self.use_reg(y);
-            self.guard(Test::Register(op::CBZ | sf(wide), divisor), Throw::DivideByZero);
+            self.guard(
+                Test::Register(op::CBZ | sf(wide), divisor),
+                Throw::DivideByZero,
+            );
         }
         if can_overflow {
             let is_minus_one = Alu::Subs.immediate(wide, -1).expect("-1") | op::rd(ZR);
@@ -330,30 +450,53 @@ impl Lowerer<'_, Arm64> {
         let (wide, bits) = (self.is_wide(value), 8 * self.ty(value).size());
         match self.widened(x) {
             (narrow, widening) if narrow != x && amount <= 32 && !self.ty(narrow).is_gc() => {
-                self.op1(op::bitfield(true, widening == Widening::Sign, 0, 32, amount), value, narrow);
+                self.op1(
+                    op::bitfield(true, widening == Widening::Sign, 0, 32, amount),
+                    value,
+                    narrow,
+                );
             }
-            _ => self.op1(op::bitfield(wide, false, 0, bits - amount, amount), value, x),
+            _ => self.op1(
+                op::bitfield(wide, false, 0, bits - amount, amount),
+                value,
+                x,
+            ),
         }
     }
 
     fn shift(&mut self, value: Value, op: Binary, x: Value, count: Value) {
         let (wide, bits) = (self.is_wide(value), 8 * self.ty(value).size());
         let count = self.shift_count(count, bits as i32 - 1);
-        match (op, self.constant(count).map(|count| count as u32 & (bits - 1))) {
+        match (
+            op,
+            self.constant(count).map(|count| count as u32 & (bits - 1)),
+        ) {
             (Binary::Shl, Some(amount)) => self.shift_left(value, x, amount),
             (Binary::Shr | Binary::UShr, Some(amount)) => {
-                self.op1(op::bitfield(wide, op == Binary::Shr, amount, bits - amount, 0), value, x);
+                self.op1(
+                    op::bitfield(wide, op == Binary::Shr, amount, bits - amount, 0),
+                    value,
+                    x,
+                );
             }
             (Binary::RotateRight, Some(amount)) => self.op2(op::extr(wide, amount), value, x, x),
             (_, Some(amount)) => self.op2(op::extr(wide, (bits - amount) % bits), value, x, x),
             (Binary::RotateLeft, None) => {
                 let negated = self.compute(Ty::I32, |l, it| {
                     let (m, d) = (l.use_reg(count), l.def(it));
-                    l.emit(Inst::Op(Alu::Sub.plain(false) | op::rn(ZR), [Some(d), None, Some(m), None]));
+                    l.emit(Inst::Op(
+                        Alu::Sub.plain(false) | op::rn(ZR),
+                        [Some(d), None, Some(m), None],
+                    ));
                 });
                 self.op2(op::shift_by_register(wide, Shift::Ror), value, x, negated);
             }
-            (_, None) => self.op2(op::shift_by_register(wide, shift_kind(op).unwrap_or(Shift::Ror)), value, x, count),
+            (_, None) => self.op2(
+                op::shift_by_register(wide, shift_kind(op).unwrap_or(Shift::Ror)),
+                value,
+                x,
+                count,
+            ),
         }
     }
 
@@ -365,7 +508,10 @@ impl Lowerer<'_, Arm64> {
         if is_float {
             let (n, m) = (self.use_reg(x), self.use_or_zero(y));
             let word = if m.is_some() { op::FCMP } else { op::FCMP_ZERO };
-            self.emit(Inst::Op(word | ftype(self.is_wide(x)), [None, Some(n), m, None]));
+            self.emit(Inst::Op(
+                word | ftype(self.is_wide(x)),
+                [None, Some(n), m, None],
+            ));
         } else if let Some((a, b)) = self.sole_binary(x, Binary::And).filter(|_| is_zero_test) {
             let (a, b) = self.ordered(Binary::And, a, b);
             self.alu(Alu::Ands, None, a, b);
@@ -393,42 +539,82 @@ impl Lowerer<'_, Arm64> {
         let bits = 8 * self.ty(x).size();
         let bit_test = |bit: u32| op::TBZ | (bit >> 5) << 31 | (bit & 31) << 19;
         let (word, tested) = match (cond, self.sole_binary(x, Binary::And)) {
-            _ if self.constant(y) != Some(0) || self.ty(x).is_float() => return Test::Flags(self.compare(cond, x, y)),
+            _ if self.constant(y) != Some(0) || self.ty(x).is_float() => {
+                return Test::Flags(self.compare(cond, x, y));
+            }
             (Cond::Eq | Cond::Ne, None) => (op::CBZ | sf(bits == 64), x),
             (Cond::Lt | Cond::Ge, _) => (bit_test(bits - 1), x),
-            (Cond::Eq | Cond::Ne, Some((a, mask))) if self.constant(mask).is_some_and(|it| it.count_ones() == 1) => {
-                (bit_test(self.constant(mask).map_or(0, i64::trailing_zeros)), a)
+            (Cond::Eq | Cond::Ne, Some((a, mask)))
+                if self.constant(mask).is_some_and(|it| it.count_ones() == 1) =>
+            {
+                (
+                    bit_test(self.constant(mask).map_or(0, i64::trailing_zeros)),
+                    a,
+                )
             }
             _ => return Test::Flags(self.compare(cond, x, y)),
         };
-        Test::Register(word | if matches!(cond, Cond::Ne | Cond::Lt) { op::NONZERO } else { 0 }, self.use_reg(tested))
+        Test::Register(
+            word | if matches!(cond, Cond::Ne | Cond::Lt) {
+                op::NONZERO
+            } else {
+                0
+            },
+            self.use_reg(tested),
+        )
     }
 
     fn select(&mut self, value: Value, cond: Cond, args: &[Value]) {
         let cc = self.compare(cond, args[0], args[1]);
-        let (cc, then, otherwise) =
-            if self.constant(args[2]) == Some(1) { (cc.negate(), args[3], args[2]) } else { (cc, args[2], args[3]) };
+        let (cc, then, otherwise) = if self.constant(args[2]) == Some(1) {
+            (cc.negate(), args[3], args[2])
+        } else {
+            (cc, args[2], args[3])
+        };
         let is_one = self.constant(otherwise) == Some(1);
-        let (n, m) = (self.use_or_zero(then), if is_one { None } else { self.use_or_zero(otherwise) });
+        let (n, m) = (
+            self.use_or_zero(then),
+            if is_one {
+                None
+            } else {
+                self.use_or_zero(otherwise)
+            },
+        );
         let zeros = n.map_or(op::rn(ZR), |_| 0) | m.map_or(op::rm(ZR), |_| 0);
         let d = self.def(value);
-        self.emit(Inst::Op(op::csel(self.is_wide(value), cc, is_one) | zeros, [Some(d), n, m, None]));
+        self.emit(Inst::Op(
+            op::csel(self.is_wide(value), cc, is_one) | zeros,
+            [Some(d), n, m, None],
+        ));
     }
 
     pub(super) fn store_argument(&mut self, value: Value, area: StackArea, offset: u32) {
         let (transfer, reg) = self.stored(value, MemTy::of(self.ty(value)));
-        self.emit(Inst::Access { transfer, reg, at: Mem(Base::Arguments(area), offset as i32), alone: false });
+        self.emit(Inst::Access {
+            transfer,
+            reg,
+            at: Mem(Base::Arguments(area), offset as i32),
+            alone: false,
+        });
     }
 
     pub(super) fn call(&mut self, call: &Call, target: Option<Value>, tail: bool) -> Inst {
-        // An epilog restores the preserved registers, and a transition uses them. x9 holds no argument.
-        let constraint =
-            if tail || call.transition.is_some() { Constraint::Fixed(Reg::int(9)) } else { Constraint::Reg };
-        let target =
-            target.map_or(Target::Known(call.callee), |it| Target::Reg(self.operand(it, Role::Use, constraint)));
+        // An epilog restores the preserved registers, and a transition uses them. x9 holds no
+        // argument.
+        let constraint = if tail || call.transition.is_some() {
+            Constraint::Fixed(Reg::int(9))
+        } else {
+            Constraint::Reg
+        };
+        let target = target.map_or(Target::Known(call.callee), |it| {
+            Target::Reg(self.operand(it, Role::Use, constraint))
+        });
         match call.transition {
             _ if tail => Inst::TailJump(target),
-            Some(transition) => Inst::NativeCall { target, transition: Box::new(transition) },
+            Some(transition) => Inst::NativeCall {
+                target,
+                transition: Box::new(transition),
+            },
             None => Inst::Call(target),
         }
     }

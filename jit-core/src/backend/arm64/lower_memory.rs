@@ -1,5 +1,6 @@
-//! Instruction selection for memory. An address is a base with either an offset or an index, so one with both needs a
-//! further register, which must not hold a pointer that has strayed from its object.
+//! Instruction selection for memory. An address is a base with either an offset or an index, so one
+//! with both needs a further register, which must not hold a pointer that has strayed from its
+//! object.
 
 use super::encode::{self as op, Alu, Extend, Shift, Transfer};
 use super::inst::{Base, Inst, Mem, Target};
@@ -27,14 +28,19 @@ impl Lowerer<'_, Arm64> {
             Pointer::Value(value) => self.vreg(value),
             Pointer::Slot(slot) => self.compute(Ty::I64, |l, vreg| {
                 let result = l.def(vreg);
-                l.emit(Inst::Address { result, of: Mem(Base::Slot(slot), 0) });
+                l.emit(Inst::Address {
+                    result,
+                    of: Mem(Base::Slot(slot), 0),
+                });
             }),
         }
     }
 
     fn index_register(&mut self, index: Index) -> (VReg, Extend) {
         match self.widened(index.value) {
-            (narrow, _) if narrow == index.value || self.ty(narrow).is_gc() => (self.vreg(index.value), Extend::Uxtx),
+            (narrow, _) if narrow == index.value || self.ty(narrow).is_gc() => {
+                (self.vreg(index.value), Extend::Uxtx)
+            }
             (narrow, Widening::Sign) => (self.vreg(narrow), Extend::Sxtw),
             (narrow, _) => (self.vreg(narrow), Extend::Uxtw),
         }
@@ -42,19 +48,32 @@ impl Lowerer<'_, Arm64> {
 
     /// `base + index` in a register, and the offset that is left.
     fn add_index(&mut self, address: Address, index: Index) -> (VReg, i32) {
-        let (base_type, base) = (self.base_type(address.base), self.base_register(address.base));
+        let (base_type, base) = (
+            self.base_type(address.base),
+            self.base_register(address.base),
+        );
         let (mut term, extend) = self.index_register(index);
         let mut add = Alu::Add.extended(true, extend, index.shift.into());
         let mut offset = address.offset;
-        let stays_inside =
-            address.regrouped == 0 || (base_type == Ty::Ref && (0..=HEADER).contains(&address.regrouped));
+        let stays_inside = address.regrouped == 0
+            || (base_type == Ty::Ref && (0..=HEADER).contains(&address.regrouped));
         if base_type.is_gc() && !stays_inside {
             let constant = self.integer(address.regrouped.into());
             term = self.compute(Ty::I64, |l, sum| l.op2(add, sum, constant, term));
-            (add, offset) = (Alu::Add.shifted(true, Shift::Lsl, 0), offset - address.regrouped);
+            (add, offset) = (
+                Alu::Add.shifted(true, Shift::Lsl, 0),
+                offset - address.regrouped,
+            );
         }
         (
-            self.compute(if base_type.is_gc() { Ty::Byref } else { Ty::I64 }, |l, sum| l.op2(add, sum, base, term)),
+            self.compute(
+                if base_type.is_gc() {
+                    Ty::Byref
+                } else {
+                    Ty::I64
+                },
+                |l, sum| l.op2(add, sum, base, term),
+            ),
             offset,
         )
     }
@@ -79,26 +98,52 @@ impl Lowerer<'_, Arm64> {
     /// The whole address in one register.
     fn pointer(&mut self, address: Address) -> VReg {
         match address {
-            Address { base, index: None, offset: 0, .. } => self.base_register(base),
-            _ => self.compute(if self.base_type(address.base).is_gc() { Ty::Byref } else { Ty::I64 }, |l, vreg| {
-                let (of, result) = (l.mem(address), l.def(vreg));
-                l.emit(Inst::Address { result, of });
-            }),
+            Address {
+                base,
+                index: None,
+                offset: 0,
+                ..
+            } => self.base_register(base),
+            _ => self.compute(
+                if self.base_type(address.base).is_gc() {
+                    Ty::Byref
+                } else {
+                    Ty::I64
+                },
+                |l, vreg| {
+                    let (of, result) = (l.mem(address), l.def(vreg));
+                    l.emit(Inst::Address { result, of });
+                },
+            ),
         }
     }
 
     /// `reg` adds the operand that is loaded or stored.
-    fn access(&mut self, transfer: Transfer, address: Address, reg: impl FnOnce(&mut Self) -> Option<Arg>) {
-        match address.index.filter(|it| address.offset == 0 && [0, transfer.scale()].contains(&it.shift.into())) {
+    fn access(
+        &mut self,
+        transfer: Transfer,
+        address: Address,
+        reg: impl FnOnce(&mut Self) -> Option<Arg>,
+    ) {
+        match address
+            .index
+            .filter(|it| address.offset == 0 && [0, transfer.scale()].contains(&it.shift.into()))
+        {
             Some(index) => {
-                let (base, (term, extend)) = (self.base_register(address.base), self.index_register(index));
+                let (base, (term, extend)) =
+                    (self.base_register(address.base), self.index_register(index));
                 let (n, m, d) = (self.use_reg(base), self.use_reg(term), reg(self));
                 let word = transfer.indexed(extend, index.shift != 0) | d.map_or(op::rd(ZR), |_| 0);
                 self.emit(Inst::Op(word, [d, Some(n), Some(m), None]));
             }
             None => {
                 let (at, reg) = (self.mem(address), reg(self));
-                self.emit(Inst::Access { transfer, reg, at, alone: false });
+                self.emit(Inst::Access {
+                    transfer,
+                    reg,
+                    at,
+                    alone: false,
+                });
             }
         }
     }
@@ -110,12 +155,18 @@ impl Lowerer<'_, Arm64> {
     /// How to store a value: a zero of any scalar type comes from the zero register.
     fn store_transfer(&self, value: Value, ty: MemTy) -> (Transfer, bool) {
         let is_zero = self.constant(value) == Some(0) && ty.size() <= 8;
-        (Transfer::store(if is_zero { MemTy::int(ty.size()) } else { ty }), is_zero)
+        (
+            Transfer::store(if is_zero { MemTy::int(ty.size()) } else { ty }),
+            is_zero,
+        )
     }
 
     pub(super) fn stored(&mut self, value: Value, ty: MemTy) -> (Transfer, Option<Arg>) {
         let (transfer, is_zero) = self.store_transfer(value, ty);
-        (transfer, (!is_zero).then(|| self.use_reg(self.without_conversions(value, ty.size()))))
+        (
+            transfer,
+            (!is_zero).then(|| self.use_reg(self.without_conversions(value, ty.size()))),
+        )
     }
 
     pub(super) fn lower_memory(&mut self, value: Value) {
@@ -136,13 +187,21 @@ impl Lowerer<'_, Arm64> {
                 self.copy_block(to, from, size, gc);
             }
             Op::Zero { to, size } => {
-                let (to, scratch) = (self.place(to, args.first()), (size > 32).then(|| self.scratch(Ty::V128)));
+                let (to, scratch) = (
+                    self.place(to, args.first()),
+                    (size > 32).then(|| self.scratch(Ty::V128)),
+                );
                 self.emit(Inst::Zero { to, size, scratch });
             }
             Op::Atomic(atomic, ty) => self.atomic(value, atomic, ty, args),
             Op::NullCheck => {
                 let at = Mem(Base::Reg(self.use_reg(args[0])), 0);
-                self.emit(Inst::Access { transfer: Transfer::load(MemTy::U8), reg: None, at, alone: true });
+                self.emit(Inst::Access {
+                    transfer: Transfer::load(MemTy::U8),
+                    reg: None,
+                    at,
+                    alone: true,
+                });
             }
             op => panic!("{op:?} has no arm64 lowering"),
         }
@@ -152,7 +211,11 @@ impl Lowerer<'_, Arm64> {
     fn sign_extended(&mut self, value: Value, ty: MemTy, define: impl FnOnce(&mut Self, VReg)) {
         if matches!(ty, MemTy::I8 | MemTy::I16) {
             let unsigned = self.compute(Ty::I32, define);
-            self.op1(op::bitfield(false, true, 0, 8 * ty.size(), 0), value, unsigned);
+            self.op1(
+                op::bitfield(false, true, 0, 8 * ty.size(), 0),
+                value,
+                unsigned,
+            );
         } else {
             let vreg = self.vreg(value);
             define(self, vreg);
@@ -162,10 +225,17 @@ impl Lowerer<'_, Arm64> {
     fn acquire(&mut self, value: Value, ty: MemTy, address: Address) {
         if ty.ty().is_int() {
             let pointer = self.pointer(address);
-            self.sign_extended(value, ty, |l, result| l.op1(op::sized(op::LDAR, ty), result, pointer));
+            self.sign_extended(value, ty, |l, result| {
+                l.op1(op::sized(op::LDAR, ty), result, pointer)
+            });
         } else {
             let (at, reg) = (self.mem(address), Some(self.def(value)));
-            self.emit(Inst::Access { transfer: Transfer::load(ty), reg, at, alone: true });
+            self.emit(Inst::Access {
+                transfer: Transfer::load(ty),
+                reg,
+                at,
+                alone: true,
+            });
             self.bare(op::DMB_ISHLD);
         }
     }
@@ -182,23 +252,42 @@ impl Lowerer<'_, Arm64> {
         } else if access.volatile && access.ty.ty().is_int() {
             let pointer = self.pointer(address);
             let (n, d) = (self.use_reg(pointer), self.use_reg(value));
-            self.emit(Inst::Op(op::sized(op::STLR, access.ty), [Some(d), Some(n), None, None]));
+            self.emit(Inst::Op(
+                op::sized(op::STLR, access.ty),
+                [Some(d), Some(n), None, None],
+            ));
         } else {
             if access.volatile {
                 self.bare(op::DMB_ISH);
             }
-            self.access(self.store_transfer(value, access.ty).0, address, |l| l.stored(value, access.ty).1);
+            self.access(self.store_transfer(value, access.ty).0, address, |l| {
+                l.stored(value, access.ty).1
+            });
         }
     }
 
     fn copy_block(&mut self, to: Mem, from: Mem, size: u32, gc: bool) {
         let scratch = [16, 32].map(|least| (size >= least).then(|| self.scratch(Ty::V128)));
-        self.emit(Inst::Copy { to, from, size, gc, scratch });
+        self.emit(Inst::Copy {
+            to,
+            from,
+            size,
+            gc,
+            scratch,
+        });
     }
 
     pub(super) fn copy_argument(&mut self, copied: StackStruct, area: StackArea) {
-        let from = Mem(Base::Slot(self.mention(copied.slot)), copied.slot_offset as i32);
-        self.copy_block(Mem(Base::Arguments(area), copied.stack_offset as i32), from, copied.size, false);
+        let from = Mem(
+            Base::Slot(self.mention(copied.slot)),
+            copied.slot_offset as i32,
+        );
+        self.copy_block(
+            Mem(Base::Arguments(area), copied.stack_offset as i32),
+            from,
+            copied.size,
+            false,
+        );
     }
 
     fn atomic(&mut self, value: Value, atomic: Atomic, ty: MemTy, args: &[Value]) {
@@ -206,13 +295,25 @@ impl Lowerer<'_, Arm64> {
             _ if !l.target.atomics => {
                 let inputs = [0, 1, args.len() - 1].map(|index| l.use_reg(args[index]));
                 let result = l.def_early(old);
-                l.emit(Inst::Exclusive { atomic, ty, result, inputs });
+                l.emit(Inst::Exclusive {
+                    atomic,
+                    ty,
+                    result,
+                    inputs,
+                });
             }
             Atomic::Add => l.op2(op::sized(op::LDADDAL, ty), old, args[0], args[1]),
             Atomic::Exchange => l.op2(op::sized(op::SWPAL, ty), old, args[0], args[1]),
             Atomic::CompareExchange => {
-                let (m, n, d) = (l.modify(old, args[2]), l.use_reg(args[0]), l.use_reg(args[1]));
-                l.emit(Inst::Op(op::sized(op::CASAL, ty), [Some(d), Some(n), Some(m), None]));
+                let (m, n, d) = (
+                    l.modify(old, args[2]),
+                    l.use_reg(args[0]),
+                    l.use_reg(args[1]),
+                );
+                l.emit(Inst::Op(
+                    op::sized(op::CASAL, ty),
+                    [Some(d), Some(n), Some(m), None],
+                ));
             }
         });
     }

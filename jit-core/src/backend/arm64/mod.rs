@@ -1,4 +1,5 @@
-//! linux-arm64. `x16` and `x17` are the emitter's own, for targets and for offsets that no instruction can hold.
+//! linux-arm64. `x16` and `x17` are the emitter's own, for targets and for offsets that no
+//! instruction can hold.
 
 mod emit;
 mod encode;
@@ -94,7 +95,10 @@ impl Isa for Arm64 {
     fn unwind_info(unwind: &Unwind, range: Range<u32>, place: &dyn Fn(u32) -> u32) -> Vec<u8> {
         let (mut unwind, start) = (unwind.clone(), place(range.start));
         unwind.length = place(range.end) - start;
-        unwind.epilogs.iter_mut().for_each(|epilog| epilog.offset = epilog.offset.map(|raw| place(raw) - start));
+        unwind
+            .epilogs
+            .iter_mut()
+            .for_each(|epilog| epilog.offset = epilog.offset.map(|raw| place(raw) - start));
         unwind.encode()
     }
 

@@ -29,20 +29,42 @@ impl Emitter<'_, Arm64> {
     }
 
     /// Vectors go two at a time, so that their accesses pair up.
-    pub(super) fn copy_block(&mut self, to: (Reg, i32), from: (Reg, i32), size: u32, scratch: [Option<Reg>; 2]) {
+    pub(super) fn copy_block(
+        &mut self,
+        to: (Reg, i32),
+        from: (Reg, i32),
+        size: u32,
+        scratch: [Option<Reg>; 2],
+    ) {
         let mut rest = pieces(size, 16).peekable();
         while let Some(first) = rest.next() {
             let second = rest.next_if(|next| next.1 == MemTy::V128 && scratch[1].is_some());
-            let registers = if first.1 == MemTy::V128 { scratch } else { [Some(X16), None] };
-            for (transfer, (base, start)) in [(Transfer::load(first.1), from), (Transfer::store(first.1), to)] {
+            let registers = if first.1 == MemTy::V128 {
+                scratch
+            } else {
+                [Some(X16), None]
+            };
+            for (transfer, (base, start)) in [
+                (Transfer::load(first.1), from),
+                (Transfer::store(first.1), to),
+            ] {
                 for ((offset, _), reg) in [first].into_iter().chain(second).zip(registers) {
-                    self.access(transfer, reg.expect("a scratch register"), (base, start + offset as i32));
+                    self.access(
+                        transfer,
+                        reg.expect("a scratch register"),
+                        (base, start + offset as i32),
+                    );
                 }
             }
         }
     }
 
-    pub(super) fn zero_block(&mut self, (base, start): (Reg, i32), size: u32, scratch: Option<Reg>) {
+    pub(super) fn zero_block(
+        &mut self,
+        (base, start): (Reg, i32),
+        size: u32,
+        scratch: Option<Reg>,
+    ) {
         if let Some(reg) = scratch {
             self.word(op::vector_immediate(0).expect("0") | rd(reg));
         }
@@ -52,23 +74,38 @@ impl Emitter<'_, Arm64> {
         }
     }
 
-    pub(super) fn exclusive(&mut self, atomic: Atomic, ty: MemTy, old: Reg, [address, value, expected]: [Reg; 3]) {
-        let (wide, again, done) = (ty.size() == 8, self.buffer.new_label(), self.buffer.new_label());
+    pub(super) fn exclusive(
+        &mut self,
+        atomic: Atomic,
+        ty: MemTy,
+        old: Reg,
+        [address, value, expected]: [Reg; 3],
+    ) {
+        let (wide, again, done) = (
+            ty.size() == 8,
+            self.buffer.new_label(),
+            self.buffer.new_label(),
+        );
         self.buffer.bind(again);
         self.word(op::sized(op::LDAXR, ty) | rd(old) | rn(address));
         match atomic {
             Atomic::Add => self.word(Alu::Add.plain(wide) | rd(X16) | rn(old) | rm(value)),
             Atomic::CompareExchange => {
-                let extend = [Extend::Uxtb, Extend::Uxth, Extend::Uxtw, Extend::Uxtx][ty.size().ilog2() as usize];
+                let extend = [Extend::Uxtb, Extend::Uxth, Extend::Uxtw, Extend::Uxtx]
+                    [ty.size().ilog2() as usize];
                 self.word(Alu::Subs.extended(wide, extend, 0) | rd(ZR) | rn(old) | rm(expected));
                 self.branch(Test::Flags(Cc::NE), done);
             }
             Atomic::Exchange => {}
         }
         self.word(
-            op::sized(op::STLXR, ty) | rm(X17) | rd(if atomic == Atomic::Add { X16 } else { value }) | rn(address),
+            op::sized(op::STLXR, ty)
+                | rm(X17)
+                | rd(if atomic == Atomic::Add { X16 } else { value })
+                | rn(address),
         );
-        self.buffer.refer(Jump::If(op::CBZ | op::NONZERO | rd(X17)), again);
+        self.buffer
+            .refer(Jump::If(op::CBZ | op::NONZERO | rd(X17)), again);
         self.buffer.bind(done);
         // An acquire and a release together are less than a full fence.
         self.word(op::DMB_ISH);
@@ -84,7 +121,8 @@ impl Emitter<'_, Arm64> {
         });
     }
 
-    /// The outgoing arguments stay at the bottom of the frame, so the new memory starts where they were.
+    /// The outgoing arguments stay at the bottom of the frame, so the new memory starts where they
+    /// were.
     pub(super) fn stack_alloc(&mut self, reg: Reg, zero: bool) {
         let outgoing = i64::from(self.frame.outgoing_bytes);
         self.unless(op::CBZ | sf(true) | rd(reg), |e| {
@@ -93,7 +131,12 @@ impl Emitter<'_, Arm64> {
                     e.add_constant(Alu::Add, SP, SP, outgoing);
                 }
                 e.repeat(Cc::HI, |e| {
-                    e.word(Transfer::store(MemTy::I64).pair(-16, true).expect("-16") | rd(ZR) | op::ra(ZR) | rn(SP));
+                    e.word(
+                        Transfer::store(MemTy::I64).pair(-16, true).expect("-16")
+                            | rd(ZR)
+                            | op::ra(ZR)
+                            | rn(SP),
+                    );
                     e.add_constant(Alu::Subs, reg, reg, 16);
                 });
                 if outgoing > 0 {
@@ -121,7 +164,9 @@ impl Emitter<'_, Arm64> {
         self.word(compare | rd(ZR) | rn(index));
         self.branch(Test::Flags(Cc::HS), default);
         self.data_address(X16, table);
-        self.word(Transfer::load(MemTy::I32).indexed(Extend::Uxtw, true) | rd(X16) | rn(X16) | rm(index));
+        self.word(
+            Transfer::load(MemTy::I32).indexed(Extend::Uxtw, true) | rd(X16) | rn(X16) | rm(index),
+        );
         self.buffer.refer(Jump::Address(X17), self.start);
         self.word(Alu::Add.plain(true) | rd(X16) | rn(X16) | rm(X17));
         self.word(op::BR | rn(X16));
@@ -131,10 +176,18 @@ impl Emitter<'_, Arm64> {
     pub(super) fn native_call(&mut self, target: Target, transition: &Transition) {
         let (frame, thread) = (self.frame.slot(transition.frame), Reg::int(19));
         let store = |e: &mut Self, reg: Reg, offset: u32| {
-            e.access(Transfer::store(MemTy::I64), reg, (FP, frame + offset as i32))
+            e.access(
+                Transfer::store(MemTy::I64),
+                reg,
+                (FP, frame + offset as i32),
+            )
         };
         let set_mode = |e: &mut Self, reg: Reg| {
-            e.access(Transfer::store(MemTy::U8), reg, (thread, transition.gc_state_offset as i32))
+            e.access(
+                Transfer::store(MemTy::U8),
+                reg,
+                (thread, transition.gc_state_offset as i32),
+            )
         };
         self.hold_collector();
         self.add_constant(Alu::Add, X16, SP, 0);
@@ -143,7 +196,11 @@ impl Emitter<'_, Arm64> {
         let label = self.next_return_label();
         self.buffer.refer(Jump::Address(X16), label);
         store(self, X16, transition.return_address_offset);
-        self.access(Transfer::load(MemTy::I64), thread, (FP, self.frame.slot(transition.thread)));
+        self.access(
+            Transfer::load(MemTy::I64),
+            thread,
+            (FP, self.frame.slot(transition.thread)),
+        );
         set_mode(self, ZR);
         self.transfer_control(target, false);
         self.safepoint();
@@ -152,13 +209,22 @@ impl Emitter<'_, Arm64> {
         self.constant(X16, transition.trap as i64);
         self.access(Transfer::load(MemTy::I32), X16, (X16, 0));
         self.unless(op::CBZ | rd(X16), |e| {
-            let results = (0..2).map(Reg::int).chain((0..4).map(Reg::vector)).zip((20..).map(Reg::int));
-            let transfer = |e: &mut Self, to: Reg, from: Reg| match to.is_vector() || from.is_vector() {
-                true => e.word(op::fmov(to.is_vector(), true) | rd(to) | rn(from)),
-                false => e.transfer(Loc::Reg(to), Loc::Reg(from), Ty::I64),
-            };
-            results.clone().for_each(|(result, keeper)| transfer(e, keeper, result));
-            e.transfer_control(Target::Known(e.linker.helper(BackendHelper::StopForGc)), false);
+            let results = (0..2)
+                .map(Reg::int)
+                .chain((0..4).map(Reg::vector))
+                .zip((20..).map(Reg::int));
+            let transfer =
+                |e: &mut Self, to: Reg, from: Reg| match to.is_vector() || from.is_vector() {
+                    true => e.word(op::fmov(to.is_vector(), true) | rd(to) | rn(from)),
+                    false => e.transfer(Loc::Reg(to), Loc::Reg(from), Ty::I64),
+                };
+            results
+                .clone()
+                .for_each(|(result, keeper)| transfer(e, keeper, result));
+            e.transfer_control(
+                Target::Known(e.linker.helper(BackendHelper::StopForGc)),
+                false,
+            );
             e.safepoint();
             results.for_each(|(result, keeper)| transfer(e, result, keeper));
         });

@@ -1,8 +1,9 @@
 //! From IR to machine instructions over virtual registers.
 //!
-//! Blocks and their instructions are visited backwards, so that uses come before definitions. An instruction can thus
-//! absorb the ones that compute its operands (see [`patterns`]), and a pure value that nobody has asked for by the time
-//! that it is reached gets no code. Control flow and calls are lowered here; the rest is the target's business.
+//! Blocks and their instructions are visited backwards, so that uses come before definitions. An
+//! instruction can thus absorb the ones that compute its operands (see [`patterns`]), and a pure
+//! value that nobody has asked for by the time that it is reached gets no code. Control flow and
+//! calls are lowered here; the rest is the target's business.
 
 mod operands;
 pub mod patterns;
@@ -13,11 +14,13 @@ use smallvec::SmallVec;
 pub use self::operands::Source;
 use self::patterns::Facts;
 use super::isa::Isa;
-use super::lir::{Action, BlockData, BlockId, Body, Data, Demands, Lowered, Operand, Placement, RegSet, VReg};
+use super::lir::{
+    Action, BlockData, BlockId, Body, Data, Demands, Lowered, Operand, Placement, RegSet, VReg,
+};
 use super::{BackendHelper, Linker};
 use crate::ir::{
-    ArgPlace, Block, Call, Callee, Cond, Edge, Exit, Function, Machine, NO_IL, Op, Region, Slot, Throw, Ty, Unary,
-    Value,
+    ArgPlace, Block, Call, Callee, Cond, Edge, Exit, Function, Machine, NO_IL, Op, Region, Slot,
+    Throw, Ty, Unary, Value,
 };
 use crate::target::{Reg, Target};
 
@@ -32,7 +35,8 @@ pub enum StackArea {
 /// A helper's number is below this, and a method's handle is not.
 const HELPER_LIMIT: u64 = 0x1000;
 
-/// The moves of an edge that is taken less often than this are kept out of the way of the other edge.
+/// The moves of an edge that is taken less often than this are kept out of the way of the other
+/// edge.
 const UNLIKELY: f32 = 0.3;
 
 pub struct Lowerer<'a, I: Isa> {
@@ -49,14 +53,16 @@ pub struct Lowerer<'a, I: Isa> {
     vregs: Vec<Option<VReg>>,
     /// The operands of the instruction that is being put together.
     pending: SmallVec<[Operand; 8]>,
-    /// The results of the call, or the incoming registers of the entry, that the walk is about to reach.
+    /// The results of the call, or the incoming registers of the entry, that the walk is about to
+    /// reach.
     arrivals: SmallVec<[(Value, Reg); 8]>,
     throwers: Vec<(Throw, BlockId)>,
     current: BlockId,
     il: u32,
 }
 
-/// With `split_joins`, no edge goes from a block with several successors to one with several predecessors.
+/// With `split_joins`, no edge goes from a block with several successors to one with several
+/// predecessors.
 pub fn lower<I: Isa>(
     function: &Function,
     target: Target,
@@ -71,7 +77,10 @@ pub fn lower<I: Isa>(
         linker,
         optimize,
         data: Data::default(),
-        demands: Demands { slot_mentions: vec![0; function.slots.len()], ..Demands::default() },
+        demands: Demands {
+            slot_mentions: vec![0; function.slots.len()],
+            ..Demands::default()
+        },
         body: Body::default(),
         actions: Vec::with_capacity(size + 8),
         block_of: vec![BlockId::new(0); function.blocks.len()],
@@ -89,21 +98,31 @@ pub fn lower<I: Isa>(
     l.body.blocks.reserve(function.layout.len() + 2);
     for &block in &function.layout {
         let data = &function.blocks[block];
-        l.block_of[block.index()] = l.new_block(data.weight, data.region, function.funclet_of(block));
+        l.block_of[block.index()] =
+            l.new_block(data.weight, data.region, function.funclet_of(block));
     }
     for entry in function.entries() {
         l.body.blocks[l.block_of[entry.index()]].placement = Placement::Entry;
     }
     for (position, &block) in function.layout.iter().enumerate().rev() {
         l.facts.enter(position);
-        let successors = l.lower_edges(block, function.layout.get(position + 1).copied(), split_joins);
+        let successors = l.lower_edges(
+            block,
+            function.layout.get(position + 1).copied(),
+            split_joins,
+        );
         l.lower_block(block, successors);
     }
     l.finish()
 }
 
 impl<I: Isa> Lowerer<'_, I> {
-    fn new_block(&mut self, weight: f32, region: Option<Region>, funclet: Option<Region>) -> BlockId {
+    fn new_block(
+        &mut self,
+        weight: f32,
+        region: Option<Region>,
+        funclet: Option<Region>,
+    ) -> BlockId {
         self.body.blocks.push(BlockData {
             insts: 0..0,
             params: SmallVec::new(),
@@ -119,7 +138,9 @@ impl<I: Isa> Lowerer<'_, I> {
 
     /// A new block in the region of the current one.
     fn new_sibling(&mut self, weight: f32, placement: Placement) -> BlockId {
-        let BlockData { region, funclet, .. } = self.body.blocks[self.current];
+        let BlockData {
+            region, funclet, ..
+        } = self.body.blocks[self.current];
         let block = self.new_block(weight, region, funclet);
         self.body.blocks[block].placement = placement;
         block
@@ -161,30 +182,59 @@ impl<I: Isa> Lowerer<'_, I> {
                 l.push(Action::Unreachable, RegSet::EMPTY);
             });
         }
-        let Lowerer { body, actions, data, demands, .. } = self;
-        Lowered { body, actions, data, demands }
+        let Lowerer {
+            body,
+            actions,
+            data,
+            demands,
+            ..
+        } = self;
+        Lowered {
+            body,
+            actions,
+            data,
+            demands,
+        }
     }
 
-    /// The block that each edge of a branch or a switch goes to: its target, or a new block that passes the arguments.
-    fn lower_edges(&mut self, block: Block, next: Option<Block>, split_joins: bool) -> SmallVec<[BlockId; 2]> {
+    /// The block that each edge of a branch or a switch goes to: its target, or a new block that
+    /// passes the arguments.
+    fn lower_edges(
+        &mut self,
+        block: Block,
+        next: Option<Block>,
+        split_joins: bool,
+    ) -> SmallVec<[BlockId; 2]> {
         let data = &self.function.blocks[block];
         let (source, edges) = (self.block_of[block.index()], &data.end.edges);
         if data.end.exit == Exit::Jump {
             return SmallVec::new();
         }
         self.il = data.end.il;
-        let mut targets: SmallVec<[BlockId; 2]> = edges.iter().map(|e| self.block_of[e.target.index()]).collect();
+        let mut targets: SmallVec<[BlockId; 2]> = edges
+            .iter()
+            .map(|e| self.block_of[e.target.index()])
+            .collect();
         let mut split = rustc_hash::FxHashMap::default();
         // The edge that falls through must come last in the code, and so first here.
         for falls in [true, false] {
-            for (index, edge) in edges.iter().enumerate().filter(|(_, edge)| (Some(edge.target) == next) == falls) {
+            for (index, edge) in edges
+                .iter()
+                .enumerate()
+                .filter(|(_, edge)| (Some(edge.target) == next) == falls)
+            {
                 if edge.args.is_empty() && !(split_joins && self.facts.is_join(edge.target)) {
                     continue;
                 }
                 targets[index] = *split.entry((edge.target, &edge.args)).or_insert_with(|| {
-                    let aside = !falls && data.end.exit != Exit::Switch && edge.likelihood < UNLIKELY;
+                    let aside =
+                        !falls && data.end.exit != Exit::Switch && edge.likelihood < UNLIKELY;
                     self.current = source;
-                    let placement = if aside { Placement::Aside } else { Placement::Edge };
+                    let placement = if aside {
+                        Placement::Aside
+                    } else {
+                        Placement::Edge
+                    };
                     let passer = self.new_sibling(data.weight * edge.likelihood, placement);
                     self.fill_block(passer, |l| l.backwards(|l| l.lower_jump(edge)));
                     passer
@@ -195,7 +245,11 @@ impl<I: Isa> Lowerer<'_, I> {
     }
 
     fn lower_jump(&mut self, edge: &Edge) {
-        for (&arg, &param) in edge.args.iter().zip(&self.function.blocks[edge.target].params) {
+        for (&arg, &param) in edge
+            .args
+            .iter()
+            .zip(&self.function.blocks[edge.target].params)
+        {
             let (mut vreg, ty) = (self.vreg(arg), self.function.ty(param));
             // The search for GC roots relies on each location having one type at a time.
             if self.function.ty(arg) != ty {
@@ -205,7 +259,9 @@ impl<I: Isa> Lowerer<'_, I> {
             }
             self.body.blocks[self.current].args.push(vreg);
         }
-        self.body.blocks[self.current].successors.push(self.block_of[edge.target.index()]);
+        self.body.blocks[self.current]
+            .successors
+            .push(self.block_of[edge.target.index()]);
         self.push(Action::Jump, RegSet::EMPTY);
     }
 
@@ -217,7 +273,9 @@ impl<I: Isa> Lowerer<'_, I> {
             l.backwards(|l| l.lower_exit(block, targets));
             for &value in data.insts.iter().rev() {
                 let inst = &l.function.insts[value];
-                let wanted = l.vregs[value.index()].is_some() || l.facts.is_forced(value) || inst.op.has_effect();
+                let wanted = l.vregs[value.index()].is_some()
+                    || l.facts.is_forced(value)
+                    || inst.op.has_effect();
                 if wanted && l.facts.reach(value) {
                     l.il = inst.il;
                     l.backwards(|l| l.lower_inst(value));
@@ -268,7 +326,10 @@ impl<I: Isa> Lowerer<'_, I> {
             Exit::LeaveCatch(next) => Action::LeaveCatch(self.block_of[next.index()]),
             Exit::CallFinally { handler, next } => {
                 self.demands.calls = true;
-                Action::CallFinally { handler: self.block_of[handler.index()], next: self.block_of[next.index()] }
+                Action::CallFinally {
+                    handler: self.block_of[handler.index()],
+                    next: self.block_of[next.index()],
+                }
             }
             Exit::EndFinally => Action::EndFunclet,
             Exit::EndFilter => {
@@ -286,8 +347,11 @@ impl<I: Isa> Lowerer<'_, I> {
         match inst.op {
             Op::Incoming(reg) => self.arrivals.push((value, reg)),
             Op::Result(index) => {
-                let Op::Call(call) = function.op(inst.args[0]) else { panic!("{value} is the result of no call") };
-                self.arrivals.push((value, function.calls[call].results[usize::from(index)]));
+                let Op::Call(call) = function.op(inst.args[0]) else {
+                    panic!("{value} is the result of no call")
+                };
+                self.arrivals
+                    .push((value, function.calls[call].results[usize::from(index)]));
             }
             Op::Call(call) => {
                 let call = &function.calls[call];
@@ -295,7 +359,8 @@ impl<I: Isa> Lowerer<'_, I> {
                 self.demands.transitions |= call.transition.is_some();
                 self.demands.outgoing_bytes = self.demands.outgoing_bytes.max(call.stack_bytes);
                 let is_helper = (1..HELPER_LIMIT).contains(&call.symbol);
-                self.body.blocks[self.current].polls |= call.transition.is_some() || !(call.unmanaged || is_helper);
+                self.body.blocks[self.current].polls |=
+                    call.transition.is_some() || !(call.unmanaged || is_helper);
                 let machine = self.lower_call(call, &inst.args, false);
                 self.define_arrivals();
                 let mut clobbers = I::REGISTERS.volatile;
@@ -328,7 +393,10 @@ impl<I: Isa> Lowerer<'_, I> {
         let mut arrivals = std::mem::take(&mut self.arrivals);
         let mut defined = RegSet::EMPTY;
         while let Some((value, reg)) = arrivals.pop() {
-            assert!(!defined.contains(reg), "{value} is not the only value to arrive in its register");
+            assert!(
+                !defined.contains(reg),
+                "{value} is not the only value to arrive in its register"
+            );
             defined.insert(reg);
             self.def_fixed(value, reg);
         }
@@ -338,18 +406,31 @@ impl<I: Isa> Lowerer<'_, I> {
     fn lower_call(&mut self, call: &Call, args: &[Value], tail: bool) -> I::Inst {
         let function = self.function;
         if call.stack_bytes > 0 {
-            let area = if tail { StackArea::Incoming } else { StackArea::Outgoing };
-            let stacked = call.args.iter().zip(args).filter_map(|(place, &value)| match *place {
-                ArgPlace::Stack(offset) => Some((value, offset)),
-                ArgPlace::Reg(_) => None,
-            });
+            let area = if tail {
+                StackArea::Incoming
+            } else {
+                StackArea::Outgoing
+            };
+            let stacked = call
+                .args
+                .iter()
+                .zip(args)
+                .filter_map(|(place, &value)| match *place {
+                    ArgPlace::Stack(offset) => Some((value, offset)),
+                    ArgPlace::Reg(_) => None,
+                });
             if tail
                 || stacked.clone().any(|(value, _)| function.ty(value).is_gc())
-                || call.stack_structs.iter().any(|copied| !function.slots[copied.slot].roots().is_empty())
+                || call
+                    .stack_structs
+                    .iter()
+                    .any(|copied| !function.slots[copied.slot].roots().is_empty())
             {
                 self.push(Action::HoldCollector, RegSet::EMPTY);
             }
-            call.stack_structs.iter().for_each(|&copied| I::copy_argument(self, copied, area));
+            call.stack_structs
+                .iter()
+                .for_each(|&copied| I::copy_argument(self, copied, area));
             stacked.for_each(|(value, offset)| I::store_argument(self, value, area, offset));
         }
         if let Some(transition) = call.transition {
@@ -361,7 +442,12 @@ impl<I: Isa> Lowerer<'_, I> {
                 self.use_fixed(value, reg);
             }
         }
-        I::lower_call(self, call, (call.callee == Callee::Operand).then(|| args[call.args.len()]), tail)
+        I::lower_call(
+            self,
+            call,
+            (call.callee == Callee::Operand).then(|| args[call.args.len()]),
+            tail,
+        )
     }
 
     fn test(&mut self, cond: Cond, x: Value, y: Value) -> I::Test {
@@ -369,11 +455,14 @@ impl<I: Isa> Lowerer<'_, I> {
         I::lower_test(self, cond, x, y)
     }
 
-    /// Throws if the test holds. All the checks of one kind in a region share the block that throws.
+    /// Throws if the test holds. All the checks of one kind in a region share the block that
+    /// throws.
     pub fn guard(&mut self, test: I::Test, throw: Throw) {
         let region = self.body.blocks[self.current].region;
-        let known =
-            self.throwers.iter().find(|&&(kind, block)| kind == throw && self.body.blocks[block].region == region);
+        let known = self
+            .throwers
+            .iter()
+            .find(|&&(kind, block)| kind == throw && self.body.blocks[block].region == region);
         let block = known.map(|&(_, block)| block).unwrap_or_else(|| {
             let block = self.new_sibling(0.0, Placement::Aside);
             self.throwers.push((throw, block));

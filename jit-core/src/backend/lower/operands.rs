@@ -1,11 +1,13 @@
-//! Putting an instruction together: each method adds one operand to the pending ones and returns its position, and
-//! [`Lowerer::emit`] closes the instruction.
+//! Putting an instruction together: each method adds one operand to the pending ones and returns
+//! its position, and [`Lowerer::emit`] closes the instruction.
 
 use cranelift_entity::EntityRef;
 
 use super::Lowerer;
 use crate::backend::isa::Isa;
-use crate::backend::lir::{Action, Arg, Constraint, InstData, Operand, RegSet, Role, VReg, VRegData};
+use crate::backend::lir::{
+    Action, Arg, Constraint, InstData, Operand, RegSet, Role, VReg, VRegData,
+};
 use crate::ir::{Ty, Value};
 use crate::target::Reg;
 
@@ -34,7 +36,8 @@ impl<I: Isa> Lowerer<'_, I> {
         self.body.vregs.push(VRegData { ty, global: false })
     }
 
-    /// The register of a value, which from now on will be computed. A floating value is made afresh, here.
+    /// The register of a value, which from now on will be computed. A floating value is made
+    /// afresh, here.
     pub fn vreg(&mut self, value: Value) -> VReg {
         let inst = &self.function.insts[value];
         if inst.op.is_floating() {
@@ -59,7 +62,11 @@ impl<I: Isa> Lowerer<'_, I> {
 
     pub fn operand(&mut self, source: impl Source, role: Role, constraint: Constraint) -> Arg {
         let vreg = source.vreg(self);
-        self.pending.push(Operand { vreg, role, constraint });
+        self.pending.push(Operand {
+            vreg,
+            role,
+            constraint,
+        });
         Arg(self.pending.len() as u8 - 1)
     }
 
@@ -130,7 +137,11 @@ impl<I: Isa> Lowerer<'_, I> {
         let start = self.body.operands.len() as u32;
         self.body.operands.extend_from_slice(&self.pending);
         self.pending.clear();
-        self.body.insts.push(InstData { operands: start..self.body.operands.len() as u32, clobbers, il: self.il });
+        self.body.insts.push(InstData {
+            operands: start..self.body.operands.len() as u32,
+            clobbers,
+            il: self.il,
+        });
         self.actions.push(action);
     }
 }

@@ -1,10 +1,13 @@
-//! Which instructions may be absorbed by the one that uses them, and the patterns that both targets look for.
+//! Which instructions may be absorbed by the one that uses them, and the patterns that both targets
+//! look for.
 
 use cranelift_entity::EntityRef;
 
 use super::Lowerer;
 use crate::backend::isa::Isa;
-use crate::ir::{Access, Barrier, Base, Binary, Block, Cond, Function, Op, Place, Slot, Ty, Unary, Value};
+use crate::ir::{
+    Access, Barrier, Base, Binary, Block, Cond, Function, Op, Place, Slot, Ty, Unary, Value,
+};
 
 /// How many instructions of a kind lie before some point, in layout order.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -46,11 +49,14 @@ impl Facts {
             let data = &function.blocks[block];
             for &param in &data.params {
                 let facts = &mut values[param.index()];
-                (facts.home, facts.forced, facts.clean) = (position as u32, facts.uses > 0, optimize);
+                (facts.home, facts.forced, facts.clean) =
+                    (position as u32, facts.uses > 0, optimize);
             }
             for &value in &data.insts {
                 let inst = &function.insts[value];
-                inst.args.iter().for_each(|arg| note_use(&mut values[arg.index()]));
+                inst.args
+                    .iter()
+                    .for_each(|arg| note_use(&mut values[arg.index()]));
                 if let Op::Load(access) | Op::Store(access, Barrier::None) = inst.op
                     && access.place.base == Base::Operand
                 {
@@ -60,7 +66,10 @@ impl Facts {
                 (facts.home, facts.before, facts.forced) = (position as u32, epoch, facts.uses > 0);
                 facts.clean = !matches!(
                     inst.op,
-                    Op::Incoming(_) | Op::Result(_) | Op::Atomic(..) | Op::Unary(Unary::Truncate | Unary::Retype)
+                    Op::Incoming(_)
+                        | Op::Result(_)
+                        | Op::Atomic(..)
+                        | Op::Unary(Unary::Truncate | Unary::Retype)
                 );
                 let only_reads = match inst.op {
                     Op::Load(access) => !access.volatile,
@@ -71,11 +80,21 @@ impl Facts {
                     epoch.writes += u32::from(!only_reads);
                 }
             }
-            data.end.operands().for_each(|arg| note_use(&mut values[arg.index()]));
-            data.end.edges.iter().for_each(|edge| blocks[edge.target.index()].0 += 1);
+            data.end
+                .operands()
+                .for_each(|arg| note_use(&mut values[arg.index()]));
+            data.end
+                .edges
+                .iter()
+                .for_each(|edge| blocks[edge.target.index()].0 += 1);
             blocks[block.index()].1 = epoch;
         }
-        let mut facts = Facts { values, blocks, position: 0, now: epoch };
+        let mut facts = Facts {
+            values,
+            blocks,
+            position: 0,
+            now: epoch,
+        };
         if optimize {
             facts.find_clean_parameters(function);
         }
@@ -86,7 +105,11 @@ impl Facts {
     fn find_clean_parameters(&mut self, function: &Function) {
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            for edge in function.layout.iter().flat_map(|&block| &function.blocks[block].end.edges) {
+            for edge in function
+                .layout
+                .iter()
+                .flat_map(|&block| &function.blocks[block].end.edges)
+            {
                 for (&arg, param) in edge.args.iter().zip(&function.blocks[edge.target].params) {
                     if !self.values[arg.index()].clean && !function.op(arg).is_floating() {
                         changed |= std::mem::take(&mut self.values[param.index()].clean);
@@ -150,8 +173,8 @@ pub struct Address {
     pub base: Pointer,
     pub index: Option<Index>,
     pub offset: i32,
-    /// The part of the offset that the IR added before the index, or to it. Without that part, `base + index` may
-    /// point outside its object.
+    /// The part of the offset that the IR added before the index, or to it. Without that part,
+    /// `base + index` may point outside its object.
     pub regrouped: i32,
 }
 
@@ -175,8 +198,8 @@ impl<'a, I: Isa> Lowerer<'a, I> {
         self.facts(value).uses == 1
     }
 
-    /// The operation and operands of a value that is so cheap that each user may repeat it. The walk must not have
-    /// passed it yet, or else the operands may have been dropped.
+    /// The operation and operands of a value that is so cheap that each user may repeat it. The
+    /// walk must not have passed it yet, or else the operands may have been dropped.
     pub fn repeatable(&self, value: Value) -> Option<(Op, &'a [Value])> {
         let inst = &self.function.insts[value];
         (self.facts(value).home <= self.facts.position).then_some((inst.op, &inst.args))
@@ -186,17 +209,24 @@ impl<'a, I: Isa> Lowerer<'a, I> {
     pub fn sole(&self, value: Value) -> Option<(Op, &'a [Value])> {
         let (facts, inst) = (self.facts(value), &self.function.insts[value]);
         // Its one user may have been repeated elsewhere, which then needs it in a register.
-        (facts.home == self.facts.position && facts.uses == 1 && self.vregs[value.index()].is_none())
-            .then_some((inst.op, &inst.args))
+        (facts.home == self.facts.position
+            && facts.uses == 1
+            && self.vregs[value.index()].is_none())
+        .then_some((inst.op, &inst.args))
     }
 
     pub fn sole_binary(&self, value: Value, op: Binary) -> Option<(Value, Value)> {
-        self.sole(value).filter(|found| found.0 == Op::Binary(op)).map(|(_, args)| (args[0], args[1]))
+        self.sole(value)
+            .filter(|found| found.0 == Op::Binary(op))
+            .map(|(_, args)| (args[0], args[1]))
     }
 
-    /// The access, if `value` is a load that could as well happen at the current instruction, which alone uses it.
+    /// The access, if `value` is a load that could as well happen at the current instruction, which
+    /// alone uses it.
     pub fn movable_load(&self, value: Value) -> Option<Access> {
-        let (Op::Load(access), _) = self.sole(value)? else { return None };
+        let (Op::Load(access), _) = self.sole(value)? else {
+            return None;
+        };
         let (then, now) = (self.facts(value).before, self.facts.now);
         let undisturbed = match access.faults || access.volatile {
             true => then.effects + 1 == now.effects,
@@ -208,22 +238,33 @@ impl<'a, I: Isa> Lowerer<'a, I> {
     /// Takes over a [`Self::movable_load`], and gives its address.
     pub fn absorb_load(&mut self, value: Value) -> Address {
         let inst = &self.function.insts[value];
-        let Op::Load(access) = inst.op else { panic!("{value} is not a load") };
+        let Op::Load(access) = inst.op else {
+            panic!("{value} is not a load")
+        };
         self.facts.values[value.index()].absorbed = true;
         self.address(access.place, inst.args.first().copied())
     }
 
-    /// The comparison to make, looking through a test of another comparison's result, with any constant on the right.
+    /// The comparison to make, looking through a test of another comparison's result, with any
+    /// constant on the right.
     pub fn comparison(&self, cond: Cond, x: Value, y: Value) -> (Cond, Value, Value) {
         if matches!(cond, Cond::Eq | Cond::Ne)
             && self.constant(y) == Some(0)
             && let Some((Op::Compare(inner), &[a, b])) = self.sole(x)
         {
-            let inner = if cond == Cond::Ne { inner } else { inner.negate(self.ty(a).is_float()) };
+            let inner = if cond == Cond::Ne {
+                inner
+            } else {
+                inner.negate(self.ty(a).is_float())
+            };
             return self.comparison(inner, a, b);
         }
         let is_floating = |value| self.function.op(value).is_floating();
-        let (cond, x, y) = if is_floating(x) && !is_floating(y) { (cond.swap(), y, x) } else { (cond, x, y) };
+        let (cond, x, y) = if is_floating(x) && !is_floating(y) {
+            (cond.swap(), y, x)
+        } else {
+            (cond, x, y)
+        };
         match (cond, self.constant(y)) {
             (Cond::UGt, Some(0)) if self.ty(x).is_int() => (Cond::Ne, x, y),
             (Cond::ULe, Some(0)) if self.ty(x).is_int() => (Cond::Eq, x, y),
@@ -231,9 +272,14 @@ impl<'a, I: Isa> Lowerer<'a, I> {
         }
     }
 
-    /// The operands of a binary instruction, with any constant on the right if the operation allows that.
+    /// The operands of a binary instruction, with any constant on the right if the operation allows
+    /// that.
     pub fn ordered(&self, op: Binary, x: Value, y: Value) -> (Value, Value) {
-        if op.is_commutative() && self.function.op(x).is_floating() { (y, x) } else { (x, y) }
+        if op.is_commutative() && self.function.op(x).is_floating() {
+            (y, x)
+        } else {
+            (x, y)
+        }
     }
 
     pub fn is_wide(&self, value: Value) -> bool {
@@ -244,8 +290,14 @@ impl<'a, I: Isa> Lowerer<'a, I> {
     pub fn without_conversions(&self, mut value: Value, size: u32) -> Value {
         loop {
             match self.sole(value) {
-                Some((Op::Unary(Unary::Extend { bits, .. }), &[x])) if u32::from(bits) >= size * 8 => value = x,
-                Some((Op::Unary(Unary::Truncate), &[x])) if size <= 4 && !self.ty(x).is_gc() => value = x,
+                Some((Op::Unary(Unary::Extend { bits, .. }), &[x]))
+                    if u32::from(bits) >= size * 8 =>
+                {
+                    value = x
+                }
+                Some((Op::Unary(Unary::Truncate), &[x])) if size <= 4 && !self.ty(x).is_gc() => {
+                    value = x
+                }
                 _ => return value,
             }
         }
@@ -254,20 +306,31 @@ impl<'a, I: Isa> Lowerer<'a, I> {
     /// A shift count without any masking that the instruction does by itself.
     pub fn shift_count(&self, count: Value, mask: i32) -> Value {
         match self.repeatable(count) {
-            Some((Op::Binary(Binary::And), &[x, y])) if self.constant(y).is_some_and(|y| y as i32 & mask == mask) => x,
+            Some((Op::Binary(Binary::And), &[x, y]))
+                if self.constant(y).is_some_and(|y| y as i32 & mask == mask) =>
+            {
+                x
+            }
             _ => count,
         }
     }
 
     /// `value` as `x << shift`, for a shift of at most `limit`.
     pub fn scaled(&self, value: Value, limit: u8) -> Option<Index> {
-        let (op, &[x, y]) = self.repeatable(value)? else { return None };
+        let (op, &[x, y]) = self.repeatable(value)? else {
+            return None;
+        };
         let shift = match (op, self.constant(y)?) {
             (Op::Binary(Binary::Shl), count) => count & (i64::from(self.ty(value).size()) * 8 - 1),
-            (Op::Binary(Binary::Mul), factor @ 1..) if factor.count_ones() == 1 => i64::from(factor.trailing_zeros()),
+            (Op::Binary(Binary::Mul), factor @ 1..) if factor.count_ones() == 1 => {
+                i64::from(factor.trailing_zeros())
+            }
             _ => return None,
         };
-        (shift <= i64::from(limit) && self.ty(value).is_int()).then_some(Index { value: x, shift: shift as u8 })
+        (shift <= i64::from(limit) && self.ty(value).is_int()).then_some(Index {
+            value: x,
+            shift: shift as u8,
+        })
     }
 
     /// `value` as the extension of an `I32`. A zero extension that has nothing to do is dropped.
@@ -282,26 +345,36 @@ impl<'a, I: Isa> Lowerer<'a, I> {
         }
     }
 
-    /// A place's address, with as much of the arithmetic behind `operand` as an address mode can do.
+    /// A place's address, with as much of the arithmetic behind `operand` as an address mode can
+    /// do.
     pub fn address(&mut self, place: Place, operand: Option<Value>) -> Address {
         match place.base {
-            Base::Slot(slot) => {
-                Address { base: Pointer::Slot(self.mention(slot)), index: None, offset: place.offset, regrouped: 0 }
-            }
+            Base::Slot(slot) => Address {
+                base: Pointer::Slot(self.mention(slot)),
+                index: None,
+                offset: place.offset,
+                regrouped: 0,
+            },
             Base::Operand => {
                 let pointer = operand.expect("an address operand");
                 let facts = self.facts(pointer);
                 // If the sum is needed anyway, its parts would only be kept alive for longer.
-                self.sum(pointer, place.offset, facts.uses == 1 || facts.uses == facts.address_uses)
+                self.sum(
+                    pointer,
+                    place.offset,
+                    facts.uses == 1 || facts.uses == facts.address_uses,
+                )
             }
         }
     }
 
-    /// `value + offset` as an address. With `open`, it looks into `value` itself whatever other uses that has.
+    /// `value + offset` as an address. With `open`, it looks into `value` itself whatever other
+    /// uses that has.
     pub fn sum(&mut self, value: Value, offset: i32, mut open: bool) -> Address {
         let (offset, mut outer) = (std::cell::Cell::new(offset), None);
         let add = |amount: Option<i64>, shift: u8| {
-            let total = i64::from(offset.get()) + (amount.filter(|n| n.unsigned_abs() < OFFSET_LIMIT as u64)? << shift);
+            let total = i64::from(offset.get())
+                + (amount.filter(|n| n.unsigned_abs() < OFFSET_LIMIT as u64)? << shift);
             (total.abs() < OFFSET_LIMIT).then(|| offset.set(total as i32))
         };
         let (mut base, mut index) = (value, None);
@@ -310,7 +383,9 @@ impl<'a, I: Isa> Lowerer<'a, I> {
             if add(self.constant(y), 0).is_some() {
                 base = x;
             } else if index.is_none() && self.facts(base).home == self.facts.position {
-                let is_base = |value| self.ty(value).is_gc() || matches!(self.function.op(value), Op::SlotAddress(..));
+                let is_base = |value| {
+                    self.ty(value).is_gc() || matches!(self.function.op(value), Op::SlotAddress(..))
+                };
                 let exchange = is_base(y) || self.scaled(x, 3).is_some();
                 outer = Some(offset.get());
                 let mut term;
@@ -320,7 +395,10 @@ impl<'a, I: Isa> Lowerer<'a, I> {
                 {
                     term = a;
                 }
-                let mut found = self.scaled(term, 3).unwrap_or(Index { value: term, shift: 0 });
+                let mut found = self.scaled(term, 3).unwrap_or(Index {
+                    value: term,
+                    shift: 0,
+                });
                 if let Some((a, b)) = self.sole_binary(found.value, Binary::Add)
                     && add(self.constant(b), found.shift).is_some()
                 {
@@ -333,9 +411,16 @@ impl<'a, I: Isa> Lowerer<'a, I> {
             open = self.has_one_use(base);
         }
         let base = match self.function.op(base) {
-            Op::SlotAddress(slot, at) if add(Some(i64::from(at)), 0).is_some() => Pointer::Slot(self.mention(slot)),
+            Op::SlotAddress(slot, at) if add(Some(i64::from(at)), 0).is_some() => {
+                Pointer::Slot(self.mention(slot))
+            }
             _ => Pointer::Value(base),
         };
-        Address { base, index, offset: offset.get(), regrouped: outer.map_or(0, |outer| offset.get() - outer) }
+        Address {
+            base,
+            index,
+            offset: offset.get(),
+            regrouped: outer.map_or(0, |outer| offset.get() - outer),
+        }
     }
 }

@@ -37,8 +37,19 @@ impl Emitter<'_, X64> {
         self.buffer.bytes.extend_from_slice(bytes);
     }
 
-    pub(super) fn encode(&mut self, code: Opcode, field: Field<Reg>, extra: Option<Reg>, rm: Place, imm: Imm) {
-        let operand = if let Place::Plain(operand) = rm { operand } else { Operand::Relative };
+    pub(super) fn encode(
+        &mut self,
+        code: Opcode,
+        field: Field<Reg>,
+        extra: Option<Reg>,
+        rm: Place,
+        imm: Imm,
+    ) {
+        let operand = if let Place::Plain(operand) = rm {
+            operand
+        } else {
+            Operand::Relative
+        };
         op::encode(&mut self.buffer.bytes, code, field, extra, operand, imm);
         if let Place::Relocated(target) = rm {
             let at = self.here() - u32::from(imm.size) - 4;
@@ -57,7 +68,13 @@ impl Emitter<'_, X64> {
     /// `reg = reg op rm`, with a VEX prefix where there is AVX.
     pub(super) fn sse(&mut self, code: Opcode, reg: Reg, rm: impl Into<Place>) {
         let avx = self.target.avx;
-        self.encode(code.vex(avx), Field::Reg(reg), avx.then_some(reg), rm.into(), Imm::NONE);
+        self.encode(
+            code.vex(avx),
+            Field::Reg(reg),
+            avx.then_some(reg),
+            rm.into(),
+            Imm::NONE,
+        );
     }
 
     pub(super) fn alu_imm(&mut self, alu: Alu, size: u32, rm: impl Into<Place>, value: i32) {
@@ -97,7 +114,11 @@ impl Emitter<'_, X64> {
             Base::Slot(slot) => (Some(frame), self.frame.slot(slot)),
             Base::Arguments(StackArea::Outgoing) => (Some(RSP), 0),
             Base::Arguments(StackArea::Incoming) => (Some(frame), self.frame.caller_sp),
-            Base::Near(at) => return Place::Relocated(RelocationTarget::Address(at.wrapping_add(mem.offset as u64))),
+            Base::Near(at) => {
+                return Place::Relocated(RelocationTarget::Address(
+                    at.wrapping_add(mem.offset as u64),
+                ));
+            }
             Base::Data => return Place::Relocated(RelocationTarget::Data(mem.offset as u32)),
         };
         let mut index = mem.index.map(|(index, shift)| (self.reg(index), shift));
@@ -105,7 +126,12 @@ impl Emitter<'_, X64> {
         if let (None, Some((reg, shift @ (0 | 1)))) = (base, index) {
             (base, index) = (Some(reg), (shift == 1).then_some((reg, 0)));
         }
-        Operand::Memory { base, index, offset: start + mem.offset }.into()
+        Operand::Memory {
+            base,
+            index,
+            offset: start + mem.offset,
+        }
+        .into()
     }
 
     fn rm(&self, rm: Rm) -> Place {
@@ -130,7 +156,9 @@ impl Emitter<'_, X64> {
     pub(super) fn branch(&mut self, cc: Cc, target: Label) {
         match cc {
             Cc::E_AND_NP => self.unless(Cc::P, |e| e.buffer.refer(Jump::If(Cc::E), target)),
-            Cc::NE_OR_P => [Cc::NE, Cc::P].into_iter().for_each(|cc| self.buffer.refer(Jump::If(cc), target)),
+            Cc::NE_OR_P => [Cc::NE, Cc::P]
+                .into_iter()
+                .for_each(|cc| self.buffer.refer(Jump::If(cc), target)),
             _ => self.buffer.refer(Jump::If(cc), target),
         }
     }
@@ -143,12 +171,18 @@ impl Emitter<'_, X64> {
         self.buffer.bind(skip);
     }
 
-    /// A call, or with `tail` a jump in one of the forms by which the unwinder recognises the end of an epilog.
+    /// A call, or with `tail` a jump in one of the forms by which the unwinder recognises the end
+    /// of an epilog.
     pub(super) fn transfer_control(&mut self, target: Target, tail: bool) {
         let place = match target {
             Target::Direct(code) => {
                 self.bytes(&[0xE8 | u8::from(tail), 0, 0, 0, 0]);
-                return self.relocate(self.here() - 4, IMAGE_REL_BASED_REL32, RelocationTarget::Address(code), 0);
+                return self.relocate(
+                    self.here() - 4,
+                    IMAGE_REL_BASED_REL32,
+                    RelocationTarget::Address(code),
+                    0,
+                );
             }
             Target::Indirect(rm) => self.rm(rm),
             Target::Cell(reg) => Operand::at(reg, 0).into(),
@@ -159,36 +193,90 @@ impl Emitter<'_, X64> {
 
     pub(super) fn inst(&mut self, inst: &Inst) {
         match *inst {
-            Inst::Op { code, field, extra, rm, imm } => {
+            Inst::Op {
+                code,
+                field,
+                extra,
+                rm,
+                imm,
+            } => {
                 let field = match field {
                     Field::Reg(arg) => Field::Reg(self.reg(arg)),
                     Field::Extension(extension) => Field::Extension(extension),
                 };
-                self.encode(code, field, extra.map(|arg| self.reg(arg)), self.rm(rm), imm);
+                self.encode(
+                    code,
+                    field,
+                    extra.map(|arg| self.reg(arg)),
+                    self.rm(rm),
+                    imm,
+                );
             }
-            Inst::Either { code, exchanged, result, inputs: [x, y] } => {
-                let (code, other) = if self.location(x) == self.location(result) { (code, y) } else { (exchanged, x) };
+            Inst::Either {
+                code,
+                exchanged,
+                result,
+                inputs: [x, y],
+            } => {
+                let (code, other) = if self.location(x) == self.location(result) {
+                    (code, y)
+                } else {
+                    (exchanged, x)
+                };
                 self.op(code, self.reg(result), self.rm(Rm::Arg(other)));
             }
-            Inst::Blend { code, result, extra, rm, mask } => {
+            Inst::Blend {
+                code,
+                result,
+                extra,
+                rm,
+                mask,
+            } => {
                 let mask = Imm::byte(i32::from(self.reg(mask).number()) << 4);
-                self.encode(code, Field::Reg(self.reg(result)), Some(self.reg(extra)), self.rm(rm), mask);
+                self.encode(
+                    code,
+                    Field::Reg(self.reg(result)),
+                    Some(self.reg(extra)),
+                    self.rm(rm),
+                    mask,
+                );
             }
-            Inst::Add { wide, result, inputs } => {
+            Inst::Add {
+                wide,
+                result,
+                inputs,
+            } => {
                 let (result, [x, y]) = (self.reg(result), inputs.map(|input| self.reg(input)));
                 if result == x || result == y {
-                    self.op(Alu::Add.to_reg().wide(wide), result, if result == x { y } else { x });
+                    self.op(
+                        Alu::Add.to_reg().wide(wide),
+                        result,
+                        if result == x { y } else { x },
+                    );
                 } else {
                     self.op(
                         op::LEA.wide(wide),
                         result,
-                        Operand::Memory { base: Some(x), index: Some((y, 0)), offset: 0 },
+                        Operand::Memory {
+                            base: Some(x),
+                            index: Some((y, 0)),
+                            offset: 0,
+                        },
                     );
                 }
             }
-            Inst::AddImm { wide, result, input, imm } => match (self.reg(result), self.reg(input), imm) {
-                (result, input, _) if result != input => self.op(op::LEA.wide(wide), result, Operand::at(input, imm)),
-                (result, _, 1 | -1) => self.group(op::GROUP_5.wide(wide), u8::from(imm < 0), result, Imm::NONE),
+            Inst::AddImm {
+                wide,
+                result,
+                input,
+                imm,
+            } => match (self.reg(result), self.reg(input), imm) {
+                (result, input, _) if result != input => {
+                    self.op(op::LEA.wide(wide), result, Operand::at(input, imm))
+                }
+                (result, _, 1 | -1) => {
+                    self.group(op::GROUP_5.wide(wide), u8::from(imm < 0), result, Imm::NONE)
+                }
                 (result, ..) => self.alu_imm(Alu::Add, if wide { 8 } else { 4 }, result, imm),
             },
             Inst::AluImm { op, size, rm, imm } => self.alu_imm(op, size, self.rm(rm), imm),
@@ -198,7 +286,11 @@ impl Emitter<'_, X64> {
             },
             Inst::Constant { result, value } => self.constant(self.reg(result), value),
             Inst::Idiom { code, result } => self.sse(code, self.reg(result), self.reg(result)),
-            Inst::Set { cc, result, scratch } => {
+            Inst::Set {
+                cc,
+                result,
+                scratch,
+            } => {
                 let result = self.reg(result);
                 if let Some(scratch) = scratch.map(|scratch| self.reg(scratch)) {
                     let (first, second, join) = match cc {
@@ -217,18 +309,46 @@ impl Emitter<'_, X64> {
                 let reg = self.reg(reg);
                 op::encode_short(&mut self.buffer.bytes, true, 0xC8, reg, wide);
             }
-            Inst::Divide { wide, signed, divisor } => {
+            Inst::Divide {
+                wide,
+                signed,
+                divisor,
+            } => {
                 match (signed, wide) {
                     (true, true) => self.bytes(&[0x48, 0x99]),
                     (true, false) => self.bytes(&[0x99]),
                     (false, _) => self.constant(RDX, 0),
                 }
-                self.group(op::GROUP_3.wide(wide), 6 + u8::from(signed), self.reg(divisor), Imm::NONE);
+                self.group(
+                    op::GROUP_3.wide(wide),
+                    6 + u8::from(signed),
+                    self.reg(divisor),
+                    Imm::NONE,
+                );
             }
-            Inst::IntToFloat { double, wide, result, input, scratch } => {
-                self.int_to_float(double, wide, self.reg(result), self.reg(input), scratch.map(|it| self.reg(it)));
+            Inst::IntToFloat {
+                double,
+                wide,
+                result,
+                input,
+                scratch,
+            } => {
+                self.int_to_float(
+                    double,
+                    wide,
+                    self.reg(result),
+                    self.reg(input),
+                    scratch.map(|it| self.reg(it)),
+                );
             }
-            Inst::FloatToInt { double, wide, signed, result, input, scratch } => {
+            Inst::FloatToInt {
+                double,
+                wide,
+                signed,
+                result,
+                input,
+                scratch,
+            } => {
                 let registers = [result, input, scratch].map(|arg| self.reg(arg));
                 if signed {
                     self.float_to_signed(double, wide, registers)
@@ -236,20 +356,43 @@ impl Emitter<'_, X64> {
                     self.float_to_unsigned(double, wide, registers)
                 }
             }
-            Inst::Copy { to, from, size, gc, scratch } => {
+            Inst::Copy {
+                to,
+                from,
+                size,
+                gc,
+                scratch,
+            } => {
                 let scratch = scratch.map(|arg| arg.map(|arg| self.reg(arg)));
                 let copy = |e: &mut Self| e.copy_block(to, from, size, scratch);
-                if gc { self.uninterruptible(copy) } else { copy(self) }
+                if gc {
+                    self.uninterruptible(copy)
+                } else {
+                    copy(self)
+                }
             }
             Inst::Zero { to, size, scratch } => {
-                self.zero_block(|e, offset| e.mem(to.plus(offset)), size, scratch.map(|arg| self.reg(arg)));
+                self.zero_block(
+                    |e, offset| e.mem(to.plus(offset)),
+                    size,
+                    scratch.map(|arg| self.reg(arg)),
+                );
             }
-            Inst::Fence => self.group(op::ALU_IMM8.locked(), Alu::Or as u8, Operand::at(RSP, 0), Imm::byte(0)),
+            Inst::Fence => self.group(
+                op::ALU_IMM8.locked(),
+                Alu::Or as u8,
+                Operand::at(RSP, 0),
+                Imm::byte(0),
+            ),
             Inst::StackAlloc { reg, zero } => self.stack_alloc(self.reg(reg), zero),
             Inst::StackAllocFixed { result, size } => {
                 self.op(op::TEST, RSP, Operand::at(RSP, 0));
                 self.alu_imm(Alu::Sub, 8, RSP, size as i32);
-                self.op(op::LEA.wide(true), self.reg(result), Operand::at(RSP, self.frame.outgoing_bytes as i32));
+                self.op(
+                    op::LEA.wide(true),
+                    self.reg(result),
+                    Operand::at(RSP, self.frame.outgoing_bytes as i32),
+                );
             }
             Inst::NextReturnAddress(result) => self.next_return_address(self.reg(result)),
             Inst::Call(target) => {
@@ -260,7 +403,11 @@ impl Emitter<'_, X64> {
                 self.transfer_control(target, false);
                 self.returned();
             }
-            Inst::NativeCall { target, vector_arguments, ref transition } => {
+            Inst::NativeCall {
+                target,
+                vector_arguments,
+                ref transition,
+            } => {
                 self.native_call(target, vector_arguments, transition.as_deref());
             }
             Inst::TailJump(target) => self.transfer_control(target, true),

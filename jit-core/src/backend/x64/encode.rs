@@ -28,7 +28,12 @@ const EVEX: u8 = 64;
 
 impl Opcode {
     pub const fn new(prefix: u8, map: u8, byte: u8) -> Opcode {
-        Opcode { prefix, map, byte, flags: 0 }
+        Opcode {
+            prefix,
+            map,
+            byte,
+            flags: 0,
+        }
     }
 
     const fn plain(byte: u8) -> Opcode {
@@ -36,7 +41,10 @@ impl Opcode {
     }
 
     const fn with(self, flag: u8, on: bool) -> Opcode {
-        Opcode { flags: self.flags | if on { flag } else { 0 }, ..self }
+        Opcode {
+            flags: self.flags | if on { flag } else { 0 },
+            ..self
+        }
     }
 
     const fn has(self, flag: u8) -> bool {
@@ -71,11 +79,19 @@ impl Opcode {
         self.with(LOCK, true)
     }
 
-    /// An integer instruction for operands of `size` bytes. Its form for bytes has the low bit clear.
+    /// An integer instruction for operands of `size` bytes. Its form for bytes has the low bit
+    /// clear.
     pub const fn sized(self, size: u32) -> Opcode {
         match size {
-            1 => Opcode { byte: self.byte & !1, ..self }.with(BYTE_REG | BYTE_RM, true),
-            2 => Opcode { prefix: 0x66, ..self },
+            1 => Opcode {
+                byte: self.byte & !1,
+                ..self
+            }
+            .with(BYTE_REG | BYTE_RM, true),
+            2 => Opcode {
+                prefix: 0x66,
+                ..self
+            },
             _ => self.wide(size == 8),
         }
     }
@@ -102,7 +118,14 @@ impl Opcode {
     }
 
     pub fn store(ty: MemTy, vex: bool) -> Opcode {
-        if ty.ty().is_int() { MOV_STORE.sized(ty.size()) } else { Opcode { byte: 0x11, ..Opcode::load(ty, vex) } }
+        if ty.ty().is_int() {
+            MOV_STORE.sized(ty.size())
+        } else {
+            Opcode {
+                byte: 0x11,
+                ..Opcode::load(ty, vex)
+            }
+        }
     }
 }
 
@@ -203,13 +226,18 @@ pub enum Operand {
         index: Option<(Reg, u8)>,
         offset: i32,
     },
-    /// Relative to the next instruction. The displacement is left 0, and is the last thing before the immediate.
+    /// Relative to the next instruction. The displacement is left 0, and is the last thing before
+    /// the immediate.
     Relative,
 }
 
 impl Operand {
     pub const fn at(base: Reg, offset: i32) -> Operand {
-        Operand::Memory { base: Some(base), index: None, offset }
+        Operand::Memory {
+            base: Some(base),
+            index: None,
+            offset,
+        }
     }
 }
 
@@ -228,30 +256,49 @@ impl Imm {
 
     /// For an operation on `size` bytes.
     pub fn sized(value: i32, size: u32) -> Imm {
-        Imm { value, size: size.min(4) as u8 }
+        Imm {
+            value,
+            size: size.min(4) as u8,
+        }
     }
 }
 
 /// `extra` is the further register that a VEX prefix can name.
 #[inline]
-pub fn encode(out: &mut Vec<u8>, code: Opcode, field: Field<Reg>, extra: Option<Reg>, rm: Operand, imm: Imm) {
+pub fn encode(
+    out: &mut Vec<u8>,
+    code: Opcode,
+    field: Field<Reg>,
+    extra: Option<Reg>,
+    rm: Operand,
+    imm: Imm,
+) {
     let (reg, byte_reg) = match field {
         Field::Reg(reg) => (reg.number(), code.has(BYTE_REG)),
         Field::Extension(extension) => (extension, false),
     };
     let (x, b) = match rm {
         Operand::Reg(reg) => (0, reg.number() >> 3),
-        Operand::Memory { base, index, .. } => {
-            (index.map_or(0, |(index, _)| index.number() >> 3), base.map_or(0, |base| base.number() >> 3))
-        }
+        Operand::Memory { base, index, .. } => (
+            index.map_or(0, |(index, _)| index.number() >> 3),
+            base.map_or(0, |base| base.number() >> 3),
+        ),
         Operand::Relative => (0, 0),
     };
     let (w, rxb) = (u8::from(code.has(WIDE)), (reg >> 3) << 2 | x << 1 | b);
     if code.has(VEX) {
-        let pp = [0, 0x66, 0xF3, 0xF2].iter().position(|&prefix| prefix == code.prefix).unwrap_or(0) as u8;
+        let pp = [0, 0x66, 0xF3, 0xF2]
+            .iter()
+            .position(|&prefix| prefix == code.prefix)
+            .unwrap_or(0) as u8;
         let tail = (!extra.map_or(0, Reg::number) & 15) << 3 | u8::from(code.has(LONG)) << 2 | pp;
         if code.has(EVEX) {
-            out.extend([0x62, (!rxb & 7) << 5 | 0x10 | code.map, w << 7 | tail | 4, u8::from(code.has(LONG)) << 5 | 8]);
+            out.extend([
+                0x62,
+                (!rxb & 7) << 5 | 0x10 | code.map,
+                w << 7 | tail | 4,
+                u8::from(code.has(LONG)) << 5 | 8,
+            ]);
         } else if w | x | b == 0 && code.map == 1 {
             out.extend([0xC5, (!rxb & 4) << 5 | tail]);
         } else {
@@ -288,7 +335,11 @@ fn modrm(out: &mut Vec<u8>, reg: u8, rm: Operand) {
     match rm {
         Operand::Reg(other) => out.push(0xC0 | reg | other.number() & 7),
         Operand::Relative => out.extend([reg | NO_BASE, 0, 0, 0, 0]),
-        Operand::Memory { base, index, offset } => {
+        Operand::Memory {
+            base,
+            index,
+            offset,
+        } => {
             let index = index.map(|(index, shift)| shift << 6 | (index.number() & 7) << 3);
             let Some(base) = base.map(|base| base.number() & 7) else {
                 out.extend([reg | SIB, index.unwrap_or(NO_INDEX) | NO_BASE]);
@@ -335,7 +386,14 @@ pub fn encode_constant(out: &mut Vec<u8>, reg: Reg, value: i64) {
         encode_short(out, false, 0xB8, reg, false);
         out.extend(low.to_le_bytes());
     } else if let Ok(low) = i32::try_from(value) {
-        encode(out, MOV_IMM.wide(true), Field::Extension(0), None, Operand::Reg(reg), Imm::sized(low, 8));
+        encode(
+            out,
+            MOV_IMM.wide(true),
+            Field::Extension(0),
+            None,
+            Operand::Reg(reg),
+            Imm::sized(low, 8),
+        );
     } else {
         encode_short(out, false, 0xB8, reg, true);
         out.extend(value.to_le_bytes());
@@ -355,7 +413,10 @@ pub fn nops(size: u32) -> impl Iterator<Item = &'static [u8]> {
         &[0x0F, 0x1F, 0x84, 0, 0, 0, 0, 0],
         &[0x66, 0x0F, 0x1F, 0x84, 0, 0, 0, 0, 0],
     ];
-    (0..size as usize).rev().step_by(BY_SIZE.len()).map(|left| BY_SIZE[left.min(BY_SIZE.len() - 1)])
+    (0..size as usize)
+        .rev()
+        .step_by(BY_SIZE.len())
+        .map(|left| BY_SIZE[left.min(BY_SIZE.len() - 1)])
 }
 
 #[cfg(test)]

@@ -32,7 +32,12 @@ fn forms() -> Vec<(Opcode, Option<u8>, M, Vec<Slot>)> {
             forms.push((alu.to_reg().sized(size), None, name, vec![Field(r), Rm(r)]));
             forms.push((alu.to_rm().sized(size), None, name, vec![Rm(r), Field(r)]));
             forms.push((ALU_IMM.sized(size), Some(alu as u8), name, vec![Rm(r), imm]));
-            forms.push((alu_imm(size, 1).0, Some(alu as u8), name, vec![Rm(r), Immediate(1)]));
+            forms.push((
+                alu_imm(size, 1).0,
+                Some(alu as u8),
+                name,
+                vec![Rm(r), Immediate(1)],
+            ));
         }
         forms.extend([
             (MOV_STORE.sized(size), None, M::Mov, vec![Rm(r), Field(r)]),
@@ -41,17 +46,32 @@ fn forms() -> Vec<(Opcode, Option<u8>, M, Vec<Slot>)> {
             (GROUP_3.sized(size), Some(0), M::Test, vec![Rm(r), imm]),
             (GROUP_3.sized(size), Some(7), M::Idiv, vec![Rm(r)]),
             (GROUP_5.sized(size), Some(1), M::Dec, vec![Rm(r)]),
-            (SHIFT_IMM.sized(size), Some(7), M::Sar, vec![Rm(r), Immediate(1)]),
+            (
+                SHIFT_IMM.sized(size),
+                Some(7),
+                M::Sar,
+                vec![Rm(r), Immediate(1)],
+            ),
             (XCHG.sized(size), None, M::Xchg, vec![Memory, Field(r)]),
             (XADD.sized(size), None, M::Xadd, vec![Memory, Field(r)]),
-            (CMPXCHG.sized(size), None, M::Cmpxchg, vec![Memory, Field(r)]),
+            (
+                CMPXCHG.sized(size),
+                None,
+                M::Cmpxchg,
+                vec![Memory, Field(r)],
+            ),
         ]);
     }
     let x = R::XMM0;
     for (wide, r) in [(false, R::EAX), (true, R::RAX)] {
         let mut add = |code: Opcode, name, slots| forms.push((code.wide(wide), None, name, slots));
-        for (code, name) in [(MOV, M::Mov), (IMUL, M::Imul), (POPCNT, M::Popcnt), (TZCNT, M::Tzcnt), (LZCNT, M::Lzcnt)]
-        {
+        for (code, name) in [
+            (MOV, M::Mov),
+            (IMUL, M::Imul),
+            (POPCNT, M::Popcnt),
+            (TZCNT, M::Tzcnt),
+            (LZCNT, M::Lzcnt),
+        ] {
             add(code, name, vec![Field(r), Rm(r)]);
         }
         add(MOVZX_8, M::Movzx, vec![Field(r), Rm(R::AL)]);
@@ -67,32 +87,95 @@ fn forms() -> Vec<(Opcode, Option<u8>, M, Vec<Slot>)> {
         for (code, name) in [(SHLX, M::Shlx), (SARX, M::Sarx), (SHRX, M::Shrx)] {
             add(code, name, vec![Field(r), Rm(r), Extra(r)]);
         }
-        add(MOVD_TO_VECTOR, if wide { M::Movq } else { M::Movd }, vec![Field(x), Rm(r)]);
-        add(MOVD_FROM_VECTOR.vex(true), if wide { M::Vmovq } else { M::Vmovd }, vec![Rm(r), Field(x)]);
-        add(Opcode::scalar(0x2A, true).vex(true), M::Vcvtsi2sd, vec![Field(x), Extra(x), Rm(r)]);
+        add(
+            MOVD_TO_VECTOR,
+            if wide { M::Movq } else { M::Movd },
+            vec![Field(x), Rm(r)],
+        );
+        add(
+            MOVD_FROM_VECTOR.vex(true),
+            if wide { M::Vmovq } else { M::Vmovd },
+            vec![Rm(r), Field(x)],
+        );
+        add(
+            Opcode::scalar(0x2A, true).vex(true),
+            M::Vcvtsi2sd,
+            vec![Field(x), Extra(x), Rm(r)],
+        );
     }
     forms.extend([
         (MOVSXD, None, M::Movsxd, vec![Field(R::RAX), Rm(R::EAX)]),
         (setcc(4), Some(0), M::Sete, vec![Rm(R::AL)]),
-        (GROUP_8.wide(true), Some(7), M::Btc, vec![Rm(R::RAX), Immediate(1)]),
-        (Opcode::load(MemTy::F32, false), None, M::Movss, vec![Field(x), Memory]),
-        (Opcode::store(MemTy::F64, true), None, M::Vmovsd, vec![Memory, Field(x)]),
-        (Opcode::load(MemTy::V256, true), None, M::Vmovups, vec![Field(R::YMM0), Rm(R::YMM0)]),
-        (Opcode::store(MemTy::V128, false), None, M::Movups, vec![Rm(x), Field(x)]),
+        (
+            GROUP_8.wide(true),
+            Some(7),
+            M::Btc,
+            vec![Rm(R::RAX), Immediate(1)],
+        ),
+        (
+            Opcode::load(MemTy::F32, false),
+            None,
+            M::Movss,
+            vec![Field(x), Memory],
+        ),
+        (
+            Opcode::store(MemTy::F64, true),
+            None,
+            M::Vmovsd,
+            vec![Memory, Field(x)],
+        ),
+        (
+            Opcode::load(MemTy::V256, true),
+            None,
+            M::Vmovups,
+            vec![Field(R::YMM0), Rm(R::YMM0)],
+        ),
+        (
+            Opcode::store(MemTy::V128, false),
+            None,
+            M::Movups,
+            vec![Rm(x), Field(x)],
+        ),
         (MOVAPS.vex(true), None, M::Vmovaps, vec![Field(x), Rm(x)]),
         (ANDPS, None, M::Andps, vec![Field(x), Rm(x)]),
-        (XORPS.vex(true), None, M::Vxorps, vec![Field(x), Extra(x), Rm(x)]),
-        (PCMPEQD.long(true), None, M::Vpcmpeqd, vec![Field(R::YMM0), Extra(R::YMM0), Rm(R::YMM0)]),
+        (
+            XORPS.vex(true),
+            None,
+            M::Vxorps,
+            vec![Field(x), Extra(x), Rm(x)],
+        ),
+        (
+            PCMPEQD.long(true),
+            None,
+            M::Vpcmpeqd,
+            vec![Field(R::YMM0), Extra(R::YMM0), Rm(R::YMM0)],
+        ),
         (ucomis(true), None, M::Ucomisd, vec![Field(x), Rm(x)]),
-        (Opcode::new(0x66, 3, 0x0B), None, M::Roundsd, vec![Field(x), Rm(x), Immediate(1)]),
-        (Opcode::new(0x66, 2, 0x00), None, M::Pshufb, vec![Field(x), Rm(x)]),
+        (
+            Opcode::new(0x66, 3, 0x0B),
+            None,
+            M::Roundsd,
+            vec![Field(x), Rm(x), Immediate(1)],
+        ),
+        (
+            Opcode::new(0x66, 2, 0x00),
+            None,
+            M::Pshufb,
+            vec![Field(x), Rm(x)],
+        ),
     ]);
     forms
 }
 
 fn register(first: R, reg: Reg) -> R {
     // iced lists ah, ch, dh and bh after bl.
-    first + u32::from(reg.number()) + if first == R::AL && reg.number() >= 4 { 4u32 } else { 0 }
+    first
+        + u32::from(reg.number())
+        + if first == R::AL && reg.number() >= 4 {
+            4u32
+        } else {
+            0
+        }
 }
 
 fn reg() -> impl Strategy<Value = Reg> {
@@ -100,7 +183,10 @@ fn reg() -> impl Strategy<Value = Reg> {
 }
 
 fn memory() -> impl Strategy<Value = Operand> {
-    let index = (reg().prop_filter("rsp is no index", |reg| reg.number() != 4), 0u8..4);
+    let index = (
+        reg().prop_filter("rsp is no index", |reg| reg.number() != 4),
+        0u8..4,
+    );
     let offset = prop_oneof![Just(0), -130..130, any::<i32>()];
     prop_oneof![
         9 => (prop::option::weighted(0.9, reg()), prop::option::of(index), offset)
@@ -167,7 +253,13 @@ proptest! {
 fn padding_of_any_size_does_nothing() {
     for size in 0..40 {
         let bytes: Vec<u8> = nops(size).flatten().copied().collect();
-        let decoded: Vec<M> = Decoder::new(64, &bytes, DecoderOptions::NONE).iter().map(|it| it.mnemonic()).collect();
-        assert_eq!((bytes.len() as u32, decoded), (size, vec![M::Nop; size.div_ceil(9) as usize]));
+        let decoded: Vec<M> = Decoder::new(64, &bytes, DecoderOptions::NONE)
+            .iter()
+            .map(|it| it.mnemonic())
+            .collect();
+        assert_eq!(
+            (bytes.len() as u32, decoded),
+            (size, vec![M::Nop; size.div_ceil(9) as usize])
+        );
     }
 }

@@ -11,7 +11,8 @@
 //! outgoing arguments    <- rsp
 //! ```
 //!
-//! A funclet has only outgoing arguments. It saves nothing: the runtime or the body's prolog has done that.
+//! A funclet has only outgoing arguments. It saves nothing: the runtime or the body's prolog has
+//! done that.
 
 use jit_codeinfo::unwind::x64::Op as Unwind;
 
@@ -43,16 +44,28 @@ pub fn outline(request: &FrameRequest) -> Frame {
         || demands.transitions
         || demands.slot_mentions.iter().sum::<u32>() + request.spill_mentions > FRAME_POINTER_COST;
     let locals = request.arrange(has_pointer);
-    let outgoing_bytes = demands.outgoing_bytes.next_multiple_of(if demands.stack_alloc { 16 } else { 8 });
+    let outgoing_bytes = demands
+        .outgoing_bytes
+        .next_multiple_of(if demands.stack_alloc { 16 } else { 8 });
     let pointer_bytes = if has_pointer { 8 } else { 0 };
     // Distances from the return address.
-    let pushed = function.tier0_frame_size.unwrap_or(pointer_bytes + 8 * request.saved.len());
-    let locals_top = if function.has_patchpoints { 8 + 8 * X64::REGISTERS.preserved.len() } else { pushed };
+    let pushed = function
+        .tier0_frame_size
+        .unwrap_or(pointer_bytes + 8 * request.saved.len());
+    let locals_top = if function.has_patchpoints {
+        8 + 8 * X64::REGISTERS.preserved.len()
+    } else {
+        pushed
+    };
     let mut bottom = locals_top + locals.size + outgoing_bytes;
     if demands.calls || demands.stack_alloc {
         bottom = (bottom + 8).next_multiple_of(16) - 8;
     }
-    let start = if has_pointer { 8 - (locals_top + locals.size) as i32 } else { outgoing_bytes as i32 };
+    let start = if has_pointer {
+        8 - (locals_top + locals.size) as i32
+    } else {
+        outgoing_bytes as i32
+    };
     let frame = Frame {
         has_pointer,
         saved: request.saved,
@@ -60,7 +73,8 @@ pub fn outline(request: &FrameRequest) -> Frame {
         outgoing_bytes,
         caller_sp: if has_pointer { 16 } else { bottom as i32 + 8 },
         patchpoint_origin: 0,
-        // The runtime enters an OSR method with one more word on the stack, in place of a return address.
+        // The runtime enters an OSR method with one more word on the stack, in place of a return
+        // address.
         patchpoint_summary: (bottom + 8, (request.saved | RegSet::of(&[RBP])).0),
         locals,
     };
@@ -100,15 +114,21 @@ impl Emitter<'_, X64> {
         self.frame.outgoing_bytes.next_multiple_of(16) + 8
     }
 
-    /// The saved registers from the top of the frame down. RyuJIT's OSR methods expect this order of a Tier-0 frame.
+    /// The saved registers from the top of the frame down. RyuJIT's OSR methods expect this order
+    /// of a Tier-0 frame.
     fn saved(&self) -> impl DoubleEndedIterator<Item = Reg> + use<> {
         let saved = self.frame.saved;
-        (0..16).rev().map(Reg::int).filter(move |&reg| saved.contains(reg))
+        (0..16)
+            .rev()
+            .map(Reg::int)
+            .filter(move |&reg| saved.contains(reg))
     }
 
     /// The part of an inherited Tier-0 frame that lies below the saved registers.
     fn inherited_size(&self) -> u32 {
-        self.function.tier0_frame_size.map_or(0, |total| total - 8 - 8 * self.frame.saved.len())
+        self.function
+            .tier0_frame_size
+            .map_or(0, |total| total - 8 - 8 * self.frame.saved.len())
     }
 
     pub(super) fn prolog(&mut self) {
@@ -119,10 +139,15 @@ impl Emitter<'_, X64> {
         if self.function.tier0_frame_size.is_some() {
             // The runtime has restored the caller's preserved registers, but for rbp.
             self.note(Unwind::Push(RBP.number()));
-            self.saved().for_each(|reg| self.note(Unwind::Push(reg.number())));
+            self.saved()
+                .for_each(|reg| self.note(Unwind::Push(reg.number())));
             self.note(Unwind::Allocate(self.inherited_size()));
             for (reg, position) in self.saved().zip(1..) {
-                self.op(op::MOV_STORE.wide(true), reg, Operand::at(RBP, -8 * position));
+                self.op(
+                    op::MOV_STORE.wide(true),
+                    reg,
+                    Operand::at(RBP, -8 * position),
+                );
             }
         } else {
             if frame.has_pointer {
@@ -138,21 +163,32 @@ impl Emitter<'_, X64> {
             }
         }
         self.allocate(frame.size);
-        // Only where rsp moves must the unwinder start from rbp, and then that has to be the last step.
+        // Only where rsp moves must the unwinder start from rbp, and then that has to be the last
+        // step.
         if self.demands.stack_alloc {
             let offset = frame.size + self.inherited_size() + 8 * frame.saved.len();
             self.op(op::LEA.wide(true), RBP, Operand::at(RSP, offset as i32));
-            self.note(Unwind::SetFrame { register: RBP.number(), offset });
+            self.note(Unwind::SetFrame {
+                register: RBP.number(),
+                offset,
+            });
         }
         self.zero_locals();
         if let Some((slot, _, Some(reg))) = self.function.generic_context {
-            self.op(op::MOV_STORE.wide(true), reg, self.in_frame(frame.slot(slot)));
+            self.op(
+                op::MOV_STORE.wide(true),
+                reg,
+                self.in_frame(frame.slot(slot)),
+            );
         }
     }
 
     /// `rax` and `xmm8` hold no argument.
     fn zero_locals(&mut self) {
-        let (start, size) = (self.frame.locals.zeroed.start, self.frame.locals.zeroed.len() as u32);
+        let (start, size) = (
+            self.frame.locals.zeroed.start,
+            self.frame.locals.zeroed.len() as u32,
+        );
         let zero = Reg::vector(8);
         if size <= 8 {
             if size == 8 {
@@ -161,15 +197,30 @@ impl Emitter<'_, X64> {
             }
             return;
         }
-        let looped = if size > UNROLLED_ZEROING { (size - 16) / 32 * 32 } else { 0 };
+        let looped = if size > UNROLLED_ZEROING {
+            (size - 16) / 32 * 32
+        } else {
+            0
+        };
         let rest = start + looped as i32;
-        self.zero_block(|e, offset| e.in_frame(rest + offset as i32).into(), size - looped, Some(zero));
+        self.zero_block(
+            |e, offset| e.in_frame(rest + offset as i32).into(),
+            size - looped,
+            Some(zero),
+        );
         if looped > 0 {
-            let (again, base) = (self.buffer.new_label(), Some(if self.frame.has_pointer { RBP } else { RSP }));
+            let (again, base) = (
+                self.buffer.new_label(),
+                Some(if self.frame.has_pointer { RBP } else { RSP }),
+            );
             self.constant(RAX, i64::from(looped));
             self.buffer.bind(again);
             for offset in [start - 16, start - 32] {
-                let at = Operand::Memory { base, index: Some((RAX, 0)), offset };
+                let at = Operand::Memory {
+                    base,
+                    index: Some((RAX, 0)),
+                    offset,
+                };
                 self.op(Opcode::store(MemTy::V128, self.target.avx), zero, at);
             }
             self.alu_imm(Alu::Sub, 4, RAX, 32);
@@ -182,16 +233,27 @@ impl Emitter<'_, X64> {
         if self.demands.widest_vector == 32 {
             self.bytes(&VZEROUPPER);
         }
-        match if self.in_funclet() { self.funclet_size() } else { frame.size + self.inherited_size() } {
+        match if self.in_funclet() {
+            self.funclet_size()
+        } else {
+            frame.size + self.inherited_size()
+        } {
             _ if self.demands.stack_alloc && !self.in_funclet() => {
-                self.op(op::LEA.wide(true), RSP, Operand::at(RBP, -8 * frame.saved.len() as i32));
+                self.op(
+                    op::LEA.wide(true),
+                    RSP,
+                    Operand::at(RBP, -8 * frame.saved.len() as i32),
+                );
             }
             0 => {}
             8 if returns => self.pop(RCX),
             size => self.alu_imm(Alu::Add, 8, RSP, size as i32),
         }
         if !self.in_funclet() {
-            self.saved().rev().chain(frame.has_pointer.then_some(RBP)).for_each(|reg| self.pop(reg));
+            self.saved()
+                .rev()
+                .chain(frame.has_pointer.then_some(RBP))
+                .for_each(|reg| self.pop(reg));
         }
         if returns {
             self.bytes(&[0xC3]);

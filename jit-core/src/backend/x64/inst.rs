@@ -29,11 +29,18 @@ pub struct Mem {
 
 impl Mem {
     pub fn new(base: Base, offset: i32) -> Mem {
-        Mem { base, index: None, offset }
+        Mem {
+            base,
+            index: None,
+            offset,
+        }
     }
 
     pub fn plus(self, offset: u32) -> Mem {
-        Mem { offset: self.offset + offset as i32, ..self }
+        Mem {
+            offset: self.offset + offset as i32,
+            ..self
+        }
     }
 }
 
@@ -94,7 +101,8 @@ pub enum Inst {
         rm: Rm,
         imm: Imm,
     },
-    /// `result` is in the register of one of the inputs. `exchanged` is the opcode if that is the second.
+    /// `result` is in the register of one of the inputs. `exchanged` is the opcode if that is the
+    /// second.
     Either {
         code: Opcode,
         exchanged: Opcode,
@@ -240,7 +248,11 @@ impl Fixup for Jump {
             Jump::Always => out.push(0xE9),
             Jump::If(cc) => out.extend([0x0F, 0x80 | cc.0]),
             Jump::Call => out.push(0xE8),
-            Jump::Address(reg) => out.extend([0x48 | (reg.number() >> 3) << 2, 0x8D, (reg.number() & 7) << 3 | 5]),
+            Jump::Address(reg) => out.extend([
+                0x48 | (reg.number() >> 3) << 2,
+                0x8D,
+                (reg.number() & 7) << 3 | 5,
+            ]),
         }
         out.extend(displacement.to_le_bytes());
     }

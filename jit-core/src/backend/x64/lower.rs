@@ -1,4 +1,5 @@
-//! Instruction selection for integers, with the operands and the dispatch that the other kinds share.
+//! Instruction selection for integers, with the operands and the dispatch that the other kinds
+//! share.
 
 use super::encode::{self as op, Alu, Field, Imm, Opcode};
 use super::inst::{Base, Cc, Inst, Mem, Rm};
@@ -47,15 +48,28 @@ fn holds(ty: MemTy, value: i32) -> bool {
 
 impl Lowerer<'_, X64> {
     pub(super) fn op(&mut self, code: Opcode, reg: Arg, rm: Rm) {
-        self.emit(Inst::Op { code, field: Field::Reg(reg), extra: None, rm, imm: Imm::NONE });
+        self.emit(Inst::Op {
+            code,
+            field: Field::Reg(reg),
+            extra: None,
+            rm,
+            imm: Imm::NONE,
+        });
     }
 
     pub(super) fn group(&mut self, code: Opcode, extension: u8, rm: Rm, imm: Imm) {
-        self.emit(Inst::Op { code, field: Field::Extension(extension), extra: None, rm, imm });
+        self.emit(Inst::Op {
+            code,
+            field: Field::Extension(extension),
+            extra: None,
+            rm,
+            imm,
+        });
     }
 
     pub(super) fn imm(&self, value: Value) -> Option<i32> {
-        self.constant(value).and_then(|constant| i32::try_from(constant).ok())
+        self.constant(value)
+            .and_then(|constant| i32::try_from(constant).ok())
     }
 
     fn index(&mut self, index: Index) -> (Arg, u8) {
@@ -70,11 +84,17 @@ impl Lowerer<'_, X64> {
         let base = match address.base {
             Pointer::Slot(slot) => Base::Slot(slot),
             Pointer::Value(value) => match self.function.op(value) {
-                Op::Address(at) if address.index.is_none() && self.linker.is_near(at) => Base::Near(at),
+                Op::Address(at) if address.index.is_none() && self.linker.is_near(at) => {
+                    Base::Near(at)
+                }
                 _ => Base::Reg(self.use_reg(value)),
             },
         };
-        Mem { base, index: address.index.map(|index| self.index(index)), offset: address.offset }
+        Mem {
+            base,
+            index: address.index.map(|index| self.index(index)),
+            offset: address.offset,
+        }
     }
 
     fn place(&mut self, place: Place, operand: Option<&Value>) -> Mem {
@@ -88,12 +108,17 @@ impl Lowerer<'_, X64> {
     }
 
     pub(super) fn is_in_memory(&self, value: Value) -> bool {
-        self.movable_load(value).is_some_and(|access| !access.ty.is_small())
+        self.movable_load(value)
+            .is_some_and(|access| !access.ty.is_small())
     }
 
     /// A value as a register or memory operand of its own size.
     pub(super) fn rm(&mut self, value: Value) -> Rm {
-        if self.is_in_memory(value) { self.absorbed(value) } else { Rm::Arg(self.use_any(value)) }
+        if self.is_in_memory(value) {
+            self.absorbed(value)
+        } else {
+            Rm::Arg(self.use_any(value))
+        }
     }
 
     /// An operand of which only the low `size` bytes will be read.
@@ -109,9 +134,18 @@ impl Lowerer<'_, X64> {
         let at = match self.function.op(value) {
             Op::Const(bits) if !ty.is_int() => return self.materialise_float(bits, ty, vreg),
             Op::Const(bits) => {
-                return self.load_constant(vreg, if ty == Ty::I32 { i64::from(bits as u32) } else { bits });
+                return self.load_constant(
+                    vreg,
+                    if ty == Ty::I32 {
+                        i64::from(bits as u32)
+                    } else {
+                        bits
+                    },
+                );
             }
-            Op::Address(at) if at > u64::from(u32::MAX) && self.linker.is_near(at) => Mem::new(Base::Near(at), 0),
+            Op::Address(at) if at > u64::from(u32::MAX) && self.linker.is_near(at) => {
+                Mem::new(Base::Near(at), 0)
+            }
             Op::Address(at) => return self.load_constant(vreg, at as i64),
             Op::SlotAddress(slot, offset) => Mem::new(Base::Slot(self.mention(slot)), offset),
             op => panic!("{op:?} is not floating"),
@@ -127,12 +161,17 @@ impl Lowerer<'_, X64> {
 
     pub(super) fn lower(&mut self, value: Value) {
         let function = self.function;
-        let (ir::Inst { op, ty, .. }, args) = (&function.insts[value], &function.insts[value].args[..]);
+        let (ir::Inst { op, ty, .. }, args) =
+            (&function.insts[value], &function.insts[value].args[..]);
         match *op {
             Op::Load(access) => {
                 let from = self.place(access.place, args.first());
                 let result = self.def(value);
-                self.op(Opcode::load(access.ty, self.target.avx), result, Rm::Mem(from));
+                self.op(
+                    Opcode::load(access.ty, self.target.avx),
+                    result,
+                    Rm::Mem(from),
+                );
             }
             Op::Store(access, Barrier::None) => {
                 if !self.read_modify_write(access, args) {
@@ -142,7 +181,9 @@ impl Lowerer<'_, X64> {
             }
             Op::Store(access, barrier) => self.store_with_barrier(access, barrier, args),
             Op::Binary(op) if ty.is_int() => self.binary(value, op, args[0], args[1]),
-            Op::Unary(op) if ty.is_int() && self.ty(args[0]).is_int() => self.unary(value, op, args[0]),
+            Op::Unary(op) if ty.is_int() && self.ty(args[0]).is_int() => {
+                self.unary(value, op, args[0])
+            }
             Op::Binary(_) | Op::Unary(_) | Op::MulAdd => self.lower_float(value),
             Op::Compare(cond) => {
                 let (cond, x, y) = self.comparison(cond, args[0], args[1]);
@@ -167,12 +208,21 @@ impl Lowerer<'_, X64> {
             Op::NullCheck => {
                 let pointer = self.use_reg(args[0]);
                 // Extension 0 is `al`, which needs no prefix. Only the access matters.
-                self.group(Alu::Cmp.to_rm().sized(1), 0, Rm::Mem(Mem::new(Base::Reg(pointer), 0)), Imm::NONE);
+                self.group(
+                    Alu::Cmp.to_rm().sized(1),
+                    0,
+                    Rm::Mem(Mem::new(Base::Reg(pointer), 0)),
+                    Imm::NONE,
+                );
             }
             Op::StackAlloc { zero } => self.stack_alloc(value, args[0], zero),
             Op::ReturnAddressSlot => {
                 let result = self.def(value);
-                self.op(op::LEA.wide(true), result, Rm::Mem(Mem::new(Base::Arguments(StackArea::Incoming), -8)));
+                self.op(
+                    op::LEA.wide(true),
+                    result,
+                    Rm::Mem(Mem::new(Base::Arguments(StackArea::Incoming), -8)),
+                );
             }
             Op::NextCallReturnAddress => {
                 let result = self.def(value);
@@ -187,15 +237,21 @@ impl Lowerer<'_, X64> {
         let (code, input) = match op {
             Unary::Neg | Unary::Not => {
                 let result = Rm::Arg(self.modify(value, x));
-                return self.group(op::GROUP_3.wide(wide), if op == Unary::Neg { 3 } else { 2 }, result, Imm::NONE);
+                return self.group(
+                    op::GROUP_3.wide(wide),
+                    if op == Unary::Neg { 3 } else { 2 },
+                    result,
+                    Imm::NONE,
+                );
             }
             Unary::ByteSwap => {
                 let reg = self.modify(value, x);
                 return self.emit(Inst::ByteSwap { wide, reg });
             }
-            Unary::Extend { bits: 32, signed: false }
-                if self.widened(value).1 == Widening::None && !self.is_in_memory(x) =>
-            {
+            Unary::Extend {
+                bits: 32,
+                signed: false,
+            } if self.widened(value).1 == Widening::None && !self.is_in_memory(x) => {
                 let input = self.use_reg(x);
                 return self.copy_from(value, input);
             }
@@ -236,16 +292,36 @@ impl Lowerer<'_, X64> {
                 let rm = self.rm(y);
                 self.def_fixed(value, if op == Binary::CheckedUMul { RAX } else { RDX });
                 let field = Field::Extension(if op == Binary::MulHigh { 5 } else { 4 });
-                let inst = Inst::Op { code: op::GROUP_3.wide(wide), field, extra: None, rm, imm: Imm::NONE };
+                let inst = Inst::Op {
+                    code: op::GROUP_3.wide(wide),
+                    field,
+                    extra: None,
+                    rm,
+                    imm: Imm::NONE,
+                };
                 self.emit_clobbering(inst, RegSet::of(&[RAX, RDX]));
             }
             // The runtime turns the processor's fault into the right exception.
             Binary::Div | Binary::Rem | Binary::UDiv | Binary::URem => {
                 self.use_fixed(x, RAX);
                 let divisor = self.use_late(y);
-                self.def_fixed(value, if matches!(op, Binary::Div | Binary::UDiv) { RAX } else { RDX });
+                self.def_fixed(
+                    value,
+                    if matches!(op, Binary::Div | Binary::UDiv) {
+                        RAX
+                    } else {
+                        RDX
+                    },
+                );
                 let signed = matches!(op, Binary::Div | Binary::Rem);
-                self.emit_clobbering(Inst::Divide { wide, signed, divisor }, RegSet::of(&[RAX, RDX]));
+                self.emit_clobbering(
+                    Inst::Divide {
+                        wide,
+                        signed,
+                        divisor,
+                    },
+                    RegSet::of(&[RAX, RDX]),
+                );
             }
             _ if op.is_shift() => self.shift(value, op, x, y),
             _ => self.arithmetic(value, alu(op).expect("an integer operation"), x, y),
@@ -270,12 +346,28 @@ impl Lowerer<'_, X64> {
         }
     }
 
-    pub(super) fn two_address(&mut self, value: Value, code: Opcode, commutes: bool, x: Value, y: Value) {
-        let (x, y) = if commutes && self.is_in_memory(x) && !self.is_in_memory(y) { (y, x) } else { (x, y) };
+    pub(super) fn two_address(
+        &mut self,
+        value: Value,
+        code: Opcode,
+        commutes: bool,
+        x: Value,
+        y: Value,
+    ) {
+        let (x, y) = if commutes && self.is_in_memory(x) && !self.is_in_memory(y) {
+            (y, x)
+        } else {
+            (x, y)
+        };
         if commutes && !self.is_in_memory(y) {
             let inputs = [self.use_reg(x), self.use_any(y)];
             let result = self.def_as(value, Constraint::ReuseEither(inputs[0]));
-            self.emit(Inst::Either { code, exchanged: code, result, inputs });
+            self.emit(Inst::Either {
+                code,
+                exchanged: code,
+                result,
+                inputs,
+            });
         } else {
             let (result, rm) = (self.modify(value, x), self.rm(y));
             self.op(code, result, rm);
@@ -285,13 +377,19 @@ impl Lowerer<'_, X64> {
     fn add_imm(&mut self, value: Value, x: Value, imm: i32) {
         let input = self.use_reg(x);
         let result = self.def_as(value, Constraint::Near(input));
-        self.emit(Inst::AddImm { wide: self.is_wide(value), result, input, imm });
+        self.emit(Inst::AddImm {
+            wide: self.is_wide(value),
+            result,
+            input,
+            imm,
+        });
     }
 
     fn add(&mut self, value: Value, x: Value, y: Value) {
         let wide = self.is_wide(value);
         let is_compound = |it: Value| {
-            self.sole_binary(it, Binary::Add).is_some_and(|(a, b)| !self.is_in_memory(a) && !self.is_in_memory(b))
+            self.sole_binary(it, Binary::Add)
+                .is_some_and(|(a, b)| !self.is_in_memory(a) && !self.is_in_memory(b))
                 || (self.has_one_use(it) && self.scaled(it, 3).is_some())
                 || matches!(self.function.op(it), Op::SlotAddress(..))
         };
@@ -303,7 +401,11 @@ impl Lowerer<'_, X64> {
                     _ => None,
                 };
                 let at = match lone_index {
-                    Some(index) => Mem { base: Base::None, index: Some(self.index(index)), offset: address.offset },
+                    Some(index) => Mem {
+                        base: Base::None,
+                        index: Some(self.index(index)),
+                        offset: address.offset,
+                    },
                     None => self.mem(address),
                 };
                 let result = self.def(value);
@@ -315,28 +417,52 @@ impl Lowerer<'_, X64> {
         }
         let inputs = [self.use_reg(x), self.use_reg(y)];
         let result = self.def_as(value, Constraint::Near(inputs[0]));
-        self.emit(Inst::Add { wide, result, inputs });
+        self.emit(Inst::Add {
+            wide,
+            result,
+            inputs,
+        });
     }
 
     fn and(&mut self, value: Value, x: Value, y: Value) {
-        let complement =
-            |it: Value| self.sole(it).filter(|found| found.0 == Op::Unary(Unary::Not)).map(|found| found.1[0]);
-        let and_not = complement(x).map(|not| (not, y)).or(complement(y).map(|not| (not, x)));
+        let complement = |it: Value| {
+            self.sole(it)
+                .filter(|found| found.0 == Op::Unary(Unary::Not))
+                .map(|found| found.1[0])
+        };
+        let and_not = complement(x)
+            .map(|not| (not, y))
+            .or(complement(y).map(|not| (not, x)));
         match (self.constant(y), and_not) {
             (Some(mask @ (0xFF | 0xFFFF | 0xFFFF_FFFF)), _) => {
                 let size = mask.count_ones() / 8;
-                let (input, result) = (self.low_part(self.without_conversions(x, size), size), self.def(value));
+                let (input, result) = (
+                    self.low_part(self.without_conversions(x, size), size),
+                    self.def(value),
+                );
                 self.op(Opcode::load(MemTy::int(size), false), result, input);
             }
             // A 32-bit operation clears the upper half.
             (Some(mask @ 0..=0xFFFF_FFFF), _) => {
                 let rm = Rm::Arg(self.modify(value, x));
-                self.emit(Inst::AluImm { op: Alu::And, size: 4, rm, imm: mask as i32 });
+                self.emit(Inst::AluImm {
+                    op: Alu::And,
+                    size: 4,
+                    rm,
+                    imm: mask as i32,
+                });
             }
             (None, Some((not, other))) if self.target.avx2 => {
-                let (extra, rm, result) = (Some(self.use_reg(not)), self.rm(other), self.def(value));
+                let (extra, rm, result) =
+                    (Some(self.use_reg(not)), self.rm(other), self.def(value));
                 let code = op::ANDN.wide(self.is_wide(value));
-                self.emit(Inst::Op { code, field: Field::Reg(result), extra, rm, imm: Imm::NONE });
+                self.emit(Inst::Op {
+                    code,
+                    field: Field::Reg(result),
+                    extra,
+                    rm,
+                    imm: Imm::NONE,
+                });
             }
             _ => self.arithmetic(value, Alu::And, x, y),
         }
@@ -348,11 +474,24 @@ impl Lowerer<'_, X64> {
             Some(factor @ (2 | 3 | 5 | 9)) if op == Binary::Mul => {
                 let (input, result) = (self.use_reg(x), self.def(value));
                 let index = Some((input, (factor - 1).trailing_zeros() as u8));
-                self.op(op::LEA.wide(wide), result, Rm::Mem(Mem { base: Base::Reg(input), index, offset: 0 }));
+                self.op(
+                    op::LEA.wide(wide),
+                    result,
+                    Rm::Mem(Mem {
+                        base: Base::Reg(input),
+                        index,
+                        offset: 0,
+                    }),
+                );
             }
             Some(factor @ 2..) if op == Binary::Mul && factor.count_ones() == 1 => {
                 let result = Rm::Arg(self.modify(value, x));
-                self.group(op::SHIFT_IMM.wide(wide), 4, result, Imm::byte(factor.trailing_zeros() as i32));
+                self.group(
+                    op::SHIFT_IMM.wide(wide),
+                    4,
+                    result,
+                    Imm::byte(factor.trailing_zeros() as i32),
+                );
             }
             Some(factor) => {
                 let (code, imm) = match i8::try_from(factor) {
@@ -360,7 +499,13 @@ impl Lowerer<'_, X64> {
                     Err(_) => (op::IMUL_IMM, Imm::sized(factor, 4)),
                 };
                 let (rm, result) = (self.rm(x), self.def(value));
-                self.emit(Inst::Op { code: code.wide(wide), field: Field::Reg(result), extra: None, rm, imm });
+                self.emit(Inst::Op {
+                    code: code.wide(wide),
+                    field: Field::Reg(result),
+                    extra: None,
+                    rm,
+                    imm,
+                });
             }
             None => self.two_address(value, op::IMUL.wide(wide), true, x, y),
         }
@@ -380,17 +525,30 @@ impl Lowerer<'_, X64> {
             (Some(1), _) if op == Binary::Shl => {
                 let input = self.use_reg(x);
                 let result = self.def_as(value, Constraint::Near(input));
-                self.emit(Inst::Add { wide, result, inputs: [input; 2] });
+                self.emit(Inst::Add {
+                    wide,
+                    result,
+                    inputs: [input; 2],
+                });
             }
             (Some(count), _) => {
-                let (code, imm) =
-                    if count == 1 { (op::SHIFT_ONE, Imm::NONE) } else { (op::SHIFT_IMM, Imm::byte(count)) };
+                let (code, imm) = if count == 1 {
+                    (op::SHIFT_ONE, Imm::NONE)
+                } else {
+                    (op::SHIFT_IMM, Imm::byte(count))
+                };
                 let result = Rm::Arg(self.modify(value, x));
                 self.group(code.wide(wide), extension, result, imm);
             }
             (None, Some(code)) if self.target.avx2 => {
                 let (rm, extra, result) = (self.rm(x), Some(self.use_reg(count)), self.def(value));
-                self.emit(Inst::Op { code: code.wide(wide), field: Field::Reg(result), extra, rm, imm: Imm::NONE });
+                self.emit(Inst::Op {
+                    code: code.wide(wide),
+                    field: Field::Reg(result),
+                    extra,
+                    rm,
+                    imm: Imm::NONE,
+                });
             }
             (None, _) => {
                 let result = Rm::Arg(self.modify(value, x));
@@ -412,7 +570,11 @@ impl Lowerer<'_, X64> {
         {
             let (a, b) = self.ordered(Binary::And, a, b);
             let any_set = self.test_bits(a, b);
-            return if cond == Cond::Ne { any_set } else { any_set.negate() };
+            return if cond == Cond::Ne {
+                any_set
+            } else {
+                any_set.negate()
+            };
         }
         if is_equality
             && self.imm(y) == Some(0)
@@ -424,7 +586,12 @@ impl Lowerer<'_, X64> {
             && let Some(access) = self.movable_load(x).filter(|access| holds(access.ty, imm))
         {
             let rm = self.absorbed(x);
-            self.emit(Inst::AluImm { op: Alu::Cmp, size: access.ty.size(), rm, imm });
+            self.emit(Inst::AluImm {
+                op: Alu::Cmp,
+                size: access.ty.size(),
+                rm,
+                imm,
+            });
             return integer_cc(cond, matches!(access.ty, MemTy::U8 | MemTy::U16));
         }
         match self.imm(y) {
@@ -440,7 +607,12 @@ impl Lowerer<'_, X64> {
             }
             Some(imm) => {
                 let rm = Rm::Arg(self.use_any(x));
-                self.emit(Inst::AluImm { op: Alu::Cmp, size, rm, imm });
+                self.emit(Inst::AluImm {
+                    op: Alu::Cmp,
+                    size,
+                    rm,
+                    imm,
+                });
             }
             None if self.is_in_memory(x) && !self.is_in_memory(y) => {
                 let (rm, reg) = (self.absorbed(x), self.use_reg(y));
@@ -457,9 +629,14 @@ impl Lowerer<'_, X64> {
     /// The condition that holds if `x & mask` is not 0.
     fn test_bits(&mut self, x: Value, mask: Value) -> Cc {
         let size = self.ty(x).size();
-        let bit_number =
-            |it: Value| self.sole_binary(it, Binary::Shl).filter(|&(one, _)| self.constant(one) == Some(1));
-        if let Some((bits, (_, number))) = bit_number(mask).map(|it| (x, it)).or(bit_number(x).map(|it| (mask, it))) {
+        let bit_number = |it: Value| {
+            self.sole_binary(it, Binary::Shl)
+                .filter(|&(one, _)| self.constant(one) == Some(1))
+        };
+        if let Some((bits, (_, number))) = bit_number(mask)
+            .map(|it| (x, it))
+            .or(bit_number(x).map(|it| (mask, it)))
+        {
             let number = self.shift_count(number, size as i32 * 8 - 1);
             let (bits, number) = (Rm::Arg(self.use_reg(bits)), self.use_reg(number));
             self.op(op::BT.sized(size), number, bits);
@@ -473,7 +650,12 @@ impl Lowerer<'_, X64> {
                     _ => size,
                 };
                 let rm = self.low_part(x, size);
-                self.group(op::GROUP_3.sized(size), 0, rm, Imm::sized(mask as i32, size));
+                self.group(
+                    op::GROUP_3.sized(size),
+                    0,
+                    rm,
+                    Imm::sized(mask as i32, size),
+                );
             }
             _ => {
                 let (reg, rm) = (self.use_reg(mask), self.rm(x));
@@ -484,8 +666,15 @@ impl Lowerer<'_, X64> {
     }
 
     pub(super) fn set(&mut self, cc: Cc, vreg: VReg) {
-        let (result, scratch) = (self.def_early(vreg), cc.is_compound().then(|| self.scratch(Ty::I32)));
-        self.emit(Inst::Set { cc, result, scratch });
+        let (result, scratch) = (
+            self.def_early(vreg),
+            cc.is_compound().then(|| self.scratch(Ty::I32)),
+        );
+        self.emit(Inst::Set {
+            cc,
+            result,
+            scratch,
+        });
     }
 
     fn select(&mut self, value: Value, cond: Cond, args: &[Value]) {
@@ -501,7 +690,13 @@ impl Lowerer<'_, X64> {
         }
         let inputs = [self.use_reg(otherwise), self.use_any(then)];
         let result = self.def_as(value, Constraint::ReuseEither(inputs[0]));
-        let [code, exchanged] = [cc, cc.negate()].map(|cc| op::cmovcc(cc.0).wide(self.is_wide(value)));
-        self.emit(Inst::Either { code, exchanged, result, inputs });
+        let [code, exchanged] =
+            [cc, cc.negate()].map(|cc| op::cmovcc(cc.0).wide(self.is_wide(value)));
+        self.emit(Inst::Either {
+            code,
+            exchanged,
+            result,
+            inputs,
+        });
     }
 }

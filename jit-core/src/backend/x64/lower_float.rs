@@ -1,5 +1,5 @@
-//! Instruction selection for floating point. With AVX every instruction takes its VEX form, which has a destination of
-//! its own; without, the first input is overwritten.
+//! Instruction selection for floating point. With AVX every instruction takes its VEX form, which
+//! has a destination of its own; without, the first input is overwritten.
 
 use super::X64;
 use super::encode::{self as op, Field, Imm, Opcode};
@@ -11,7 +11,9 @@ use crate::ir::{Binary, Cond, MemTy, Op, Ty, Unary, Value};
 impl Lowerer<'_, X64> {
     /// Memory that holds `size` bytes of a repeated 8-byte pattern.
     pub(super) fn pattern(&mut self, bits: i64, size: u32) -> Rm {
-        let offset = self.data.constant(&bits.to_le_bytes().repeat(4)[..size as usize]);
+        let offset = self
+            .data
+            .constant(&bits.to_le_bytes().repeat(4)[..size as usize]);
         Rm::Mem(Mem::new(Base::Data, offset as i32))
     }
 
@@ -25,9 +27,15 @@ impl Lowerer<'_, X64> {
     pub(super) fn materialise_float(&mut self, bits: i64, ty: Ty, vreg: VReg) {
         let (result, avx) = (self.def(vreg), self.target.avx);
         match bits {
-            0 => self.emit(Inst::Idiom { code: op::XORPS.vex(avx), result }),
+            0 => self.emit(Inst::Idiom {
+                code: op::XORPS.vex(avx),
+                result,
+            }),
             -1 if ty == Ty::V128 || self.target.avx2 => {
-                self.emit(Inst::Idiom { code: op::PCMPEQD.vex(avx).long(ty == Ty::V256), result });
+                self.emit(Inst::Idiom {
+                    code: op::PCMPEQD.vex(avx).long(ty == Ty::V256),
+                    result,
+                });
             }
             _ => {
                 let from = self.pattern(bits, ty.size());
@@ -39,9 +47,22 @@ impl Lowerer<'_, X64> {
     /// `value = x op second`. Without `second`, `x` is both inputs.
     fn sse(&mut self, value: Value, code: Opcode, x: Value, second: Option<Rm>, imm: Imm) {
         let (input, avx) = (self.use_reg(x), self.target.avx);
-        let result = self.def_as(value, if avx { Constraint::Near(input) } else { Constraint::Reuse(input) });
+        let result = self.def_as(
+            value,
+            if avx {
+                Constraint::Near(input)
+            } else {
+                Constraint::Reuse(input)
+            },
+        );
         let rm = second.unwrap_or(Rm::Arg(input));
-        self.emit(Inst::Op { code: code.vex(avx), field: Field::Reg(result), extra: avx.then_some(input), rm, imm });
+        self.emit(Inst::Op {
+            code: code.vex(avx),
+            field: Field::Reg(result),
+            extra: avx.then_some(input),
+            rm,
+            imm,
+        });
     }
 
     pub(super) fn lower_float(&mut self, value: Value) {
@@ -57,19 +78,36 @@ impl Lowerer<'_, X64> {
                     _ => panic!("{op:?} of floats"),
                 };
                 let (x, y) = self.ordered(op, x, y);
-                let (x, y) = if op.is_commutative() && self.is_in_memory(x) && self.constant(y).is_none() {
-                    (y, x)
-                } else {
-                    (x, y)
-                };
+                let (x, y) =
+                    if op.is_commutative() && self.is_in_memory(x) && self.constant(y).is_none() {
+                        (y, x)
+                    } else {
+                        (x, y)
+                    };
                 let second = self.float_rm(y);
-                self.sse(value, Opcode::scalar(byte, double), x, Some(second), Imm::NONE);
+                self.sse(
+                    value,
+                    Opcode::scalar(byte, double),
+                    x,
+                    Some(second),
+                    Imm::NONE,
+                );
             }
             // vfmadd231
             (Op::MulAdd, &[x, y, z]) => {
-                let (result, extra, rm) = (self.modify(value, z), Some(self.use_reg(x)), self.float_rm(y));
+                let (result, extra, rm) = (
+                    self.modify(value, z),
+                    Some(self.use_reg(x)),
+                    self.float_rm(y),
+                );
                 let code = Opcode::new(0x66, 2, 0xB9).vex(true).wide(double);
-                self.emit(Inst::Op { code, field: Field::Reg(result), extra, rm, imm: Imm::NONE });
+                self.emit(Inst::Op {
+                    code,
+                    field: Field::Reg(result),
+                    extra,
+                    rm,
+                    imm: Imm::NONE,
+                });
             }
             (Op::Unary(op), &[x]) => self.float_unary(value, op, x),
             (op, _) => panic!("{op:?} of floats"),
@@ -82,11 +120,21 @@ impl Lowerer<'_, X64> {
         let sign = if double { i64::MIN } else { i64::MIN | 1 << 31 };
         let round = |l: &mut Self, mode: i32| {
             // Bit 3 suppresses the inexact exception.
-            l.sse(value, Opcode::new(0x66, 3, 0x0A | u8::from(double)), x, None, Imm::byte(8 | mode));
+            l.sse(
+                value,
+                Opcode::new(0x66, 3, 0x0A | u8::from(double)),
+                x,
+                None,
+                Imm::byte(8 | mode),
+            );
         };
         match op {
             Unary::Neg | Unary::Abs => {
-                let (code, mask) = if op == Unary::Neg { (op::XORPS, sign) } else { (op::ANDPS, !sign) };
+                let (code, mask) = if op == Unary::Neg {
+                    (op::XORPS, sign)
+                } else {
+                    (op::ANDPS, !sign)
+                };
                 let mask = self.pattern(mask, 16);
                 self.sse(value, code, x, Some(mask), Imm::NONE);
             }
@@ -98,11 +146,19 @@ impl Lowerer<'_, X64> {
             Unary::RoundToZero => round(self, 3),
             Unary::Bitcast if ty.is_int() => {
                 let (input, result) = (self.use_reg(x), self.def(value));
-                self.op(op::MOVD_FROM_VECTOR.vex(avx).wide(double), input, Rm::Arg(result));
+                self.op(
+                    op::MOVD_FROM_VECTOR.vex(avx).wide(double),
+                    input,
+                    Rm::Arg(result),
+                );
             }
             Unary::Bitcast => {
                 let (input, result) = (self.rm(x), self.def(value));
-                self.op(op::MOVD_TO_VECTOR.vex(avx).wide(ty == Ty::F64), result, input);
+                self.op(
+                    op::MOVD_TO_VECTOR.vex(avx).wide(ty == Ty::F64),
+                    result,
+                    input,
+                );
             }
             Unary::IntToFloat { signed } => {
                 let input = if from == Ty::I32 && !signed {
@@ -114,19 +170,37 @@ impl Lowerer<'_, X64> {
                 } else {
                     self.use_reg(x)
                 };
-                let (result, scratch) = (self.def(value), (from != Ty::I32 && !signed).then(|| self.scratch(Ty::I64)));
+                let (result, scratch) = (
+                    self.def(value),
+                    (from != Ty::I32 && !signed).then(|| self.scratch(Ty::I64)),
+                );
                 let wide = from != Ty::I32 || !signed;
-                self.emit(Inst::IntToFloat { double: ty == Ty::F64, wide, result, input, scratch });
+                self.emit(Inst::IntToFloat {
+                    double: ty == Ty::F64,
+                    wide,
+                    result,
+                    input,
+                    scratch,
+                });
             }
             Unary::FloatToInt { signed } => {
-                let (input, result, scratch) = (self.use_reg(x), self.def(value), self.scratch(Ty::F64));
-                self.emit(Inst::FloatToInt { double, wide: ty != Ty::I32, signed, result, input, scratch });
+                let (input, result, scratch) =
+                    (self.use_reg(x), self.def(value), self.scratch(Ty::F64));
+                self.emit(Inst::FloatToInt {
+                    double,
+                    wide: ty != Ty::I32,
+                    signed,
+                    result,
+                    input,
+                    scratch,
+                });
             }
             _ => panic!("{op:?} of a float"),
         }
     }
 
-    /// An unordered comparison sets the carry flag, so ordered conditions are tested as "above" and the others as "below".
+    /// An unordered comparison sets the carry flag, so ordered conditions are tested as "above" and
+    /// the others as "below".
     pub(super) fn compare_floats(&mut self, cond: Cond, x: Value, y: Value) -> Cc {
         let (cc, x, y) = match cond {
             Cond::Eq if x == y => (Cc::NP, x, y),
@@ -143,7 +217,11 @@ impl Lowerer<'_, X64> {
             Cond::UGe => (Cc::BE, y, x),
         };
         let (reg, rm) = (self.use_reg(x), self.float_rm(y));
-        self.op(op::ucomis(self.ty(x) == Ty::F64).vex(self.target.avx), reg, rm);
+        self.op(
+            op::ucomis(self.ty(x) == Ty::F64).vex(self.target.avx),
+            reg,
+            rm,
+        );
         cc
     }
 }

@@ -8,20 +8,31 @@ use crate::backend::lower::Lowerer;
 use crate::ir::{Form, Machine, MemTy, Op, Value};
 
 fn opcode(machine: Machine) -> Opcode {
-    let ([byte, map, prefix, _], has) = (machine.code.to_le_bytes(), |flag: u32| machine.code & flag != 0);
-    let code = Opcode::new(prefix, map, byte).wide(has(Machine::WIDE)).long(has(Machine::LONG));
+    let ([byte, map, prefix, _], has) = (machine.code.to_le_bytes(), |flag: u32| {
+        machine.code & flag != 0
+    });
+    let code = Opcode::new(prefix, map, byte)
+        .wide(has(Machine::WIDE))
+        .long(has(Machine::LONG));
     // The one legacy instruction with a byte operand is crc32.
-    if has(Machine::LEGACY) { code.byte_rm(byte == 0xF0) } else { code.vex(true).evex(has(Machine::EVEX)) }
+    if has(Machine::LEGACY) {
+        code.byte_rm(byte == 0xF0)
+    } else {
+        code.vex(true).evex(has(Machine::EVEX))
+    }
 }
 
 impl Lowerer<'_, X64> {
     fn vector_data(&mut self, value: Value) -> Option<Rm> {
         match self.function.op(value) {
-            Op::Const(bits) if bits != 0 && bits != -1 => Some(self.pattern(bits, self.ty(value).size())),
+            Op::Const(bits) if bits != 0 && bits != -1 => {
+                Some(self.pattern(bits, self.ty(value).size()))
+            }
             Op::VectorConstant(index) => {
-                let offset = self
-                    .data
-                    .constant(&self.function.vector_constants[index as usize][..self.ty(value).size() as usize]);
+                let offset = self.data.constant(
+                    &self.function.vector_constants[index as usize]
+                        [..self.ty(value).size() as usize],
+                );
                 Some(Rm::Mem(Mem::new(Base::Data, offset as i32)))
             }
             _ => None,
@@ -29,8 +40,15 @@ impl Lowerer<'_, X64> {
     }
 
     pub(super) fn vector_constant(&mut self, value: Value) {
-        let (from, result) = (self.vector_data(value).expect("a constant"), self.def(value));
-        self.op(Opcode::load(MemTy::of(self.ty(value)), self.target.avx), result, from);
+        let (from, result) = (
+            self.vector_data(value).expect("a constant"),
+            self.def(value),
+        );
+        self.op(
+            Opcode::load(MemTy::of(self.ty(value)), self.target.avx),
+            result,
+            from,
+        );
     }
 
     /// Whether using the value from memory saves an instruction.
@@ -38,28 +56,48 @@ impl Lowerer<'_, X64> {
         self.is_in_memory(value) || matches!(self.sole(value), Some((Op::VectorConstant(_), _)))
     }
 
-    /// The operand that may be in memory. An instruction would read past the end of a scalar that stands for a vector.
+    /// The operand that may be in memory. An instruction would read past the end of a scalar that
+    /// stands for a vector.
     fn last_operand(&mut self, machine: Machine, value: Value) -> Rm {
         let has = |flag: u32| machine.code & flag != 0;
-        if has(Machine::REGISTERS_ONLY) || !(self.ty(value).is_vector() || has(Machine::READS_LANE)) {
+        if has(Machine::REGISTERS_ONLY) || !(self.ty(value).is_vector() || has(Machine::READS_LANE))
+        {
             return Rm::Arg(self.use_reg(value));
         }
         // A constant that was moved out of a loop stays in its register.
         let is_here = self.function.op(value).is_floating() || self.sole(value).is_some();
-        is_here.then(|| self.vector_data(value)).flatten().unwrap_or_else(|| self.rm(value))
+        is_here
+            .then(|| self.vector_data(value))
+            .flatten()
+            .unwrap_or_else(|| self.rm(value))
     }
 
-    /// Sets the flags for a value that is a [`Form::Test`], and gives the condition under which that is 1.
+    /// Sets the flags for a value that is a [`Form::Test`], and gives the condition under which
+    /// that is 1.
     pub(super) fn machine_test(&mut self, value: Value) -> Option<Cc> {
         let inst = &self.function.insts[value];
-        let Op::Machine(machine @ Machine { form: Form::Test(cc), .. }) = inst.op else { return None };
-        let (reg, rm) = (self.use_reg(inst.args[0]), self.last_operand(machine, inst.args[1]));
+        let Op::Machine(
+            machine @ Machine {
+                form: Form::Test(cc),
+                ..
+            },
+        ) = inst.op
+        else {
+            return None;
+        };
+        let (reg, rm) = (
+            self.use_reg(inst.args[0]),
+            self.last_operand(machine, inst.args[1]),
+        );
         self.op(opcode(machine), reg, rm);
         Some(Cc(cc))
     }
 
     pub(super) fn lower_machine(&mut self, value: Value, machine: Machine, args: &[Value]) {
-        let (code, imm) = (opcode(machine), machine.imm.map_or(Imm::NONE, |imm| Imm::byte(imm.into())));
+        let (code, imm) = (
+            opcode(machine),
+            machine.imm.map_or(Imm::NONE, |imm| Imm::byte(imm.into())),
+        );
         let (field, extra, rm) = match (machine.form, args) {
             (Form::Test(_), _) => {
                 let (cc, result) = (self.machine_test(value).expect("a test"), self.vreg(value));
@@ -70,25 +108,54 @@ impl Lowerer<'_, X64> {
                 self.use_fixed(high, RDX);
                 let rm = Rm::Arg(self.use_late(divisor));
                 self.def_fixed(value, RAX);
-                let (code, field) =
-                    (super::encode::GROUP_3.wide(self.is_wide(value)), Field::Extension(6 + u8::from(signed)));
-                return self.emit_clobbering(Inst::Op { code, field, extra: None, rm, imm }, RegSet::of(&[RAX, RDX]));
+                let (code, field) = (
+                    super::encode::GROUP_3.wide(self.is_wide(value)),
+                    Field::Extension(6 + u8::from(signed)),
+                );
+                return self.emit_clobbering(
+                    Inst::Op {
+                        code,
+                        field,
+                        extra: None,
+                        rm,
+                        imm,
+                    },
+                    RegSet::of(&[RAX, RDX]),
+                );
             }
             (Form::Plain, &[x, y, mask]) => {
-                let (extra, rm, mask, result) =
-                    (self.use_reg(x), self.last_operand(machine, y), self.use_reg(mask), self.def(value));
-                return self.emit(Inst::Blend { code, result, extra, rm, mask });
+                let (extra, rm, mask, result) = (
+                    self.use_reg(x),
+                    self.last_operand(machine, y),
+                    self.use_reg(mask),
+                    self.def(value),
+                );
+                return self.emit(Inst::Blend {
+                    code,
+                    result,
+                    extra,
+                    rm,
+                    mask,
+                });
             }
-            (Form::Plain, &[x, y]) if machine.code & Machine::COMMUTES != 0 && self.is_near_memory(x) => {
+            (Form::Plain, &[x, y])
+                if machine.code & Machine::COMMUTES != 0 && self.is_near_memory(x) =>
+            {
                 let (extra, rm) = (Some(self.use_reg(y)), self.last_operand(machine, x));
                 (Field::Reg(self.def(value)), extra, rm)
             }
             (Form::Plain, [first @ .., last]) => {
-                let (extra, rm) = (first.first().map(|&x| self.use_reg(x)), self.last_operand(machine, *last));
+                let (extra, rm) = (
+                    first.first().map(|&x| self.use_reg(x)),
+                    self.last_operand(machine, *last),
+                );
                 (Field::Reg(self.def(value)), extra, rm)
             }
             (Form::Accumulate, [sum, middle @ .., last]) => {
-                let (result, extra) = (self.modify(value, *sum), middle.first().map(|&x| self.use_reg(x)));
+                let (result, extra) = (
+                    self.modify(value, *sum),
+                    middle.first().map(|&x| self.use_reg(x)),
+                );
                 (Field::Reg(result), extra, self.last_operand(machine, *last))
             }
             (Form::Outward, &[x]) => (Field::Reg(self.use_reg(x)), None, Rm::Arg(self.def(value))),
@@ -98,6 +165,12 @@ impl Lowerer<'_, X64> {
             }
             _ => panic!("{machine:x?} with {} operands", args.len()),
         };
-        self.emit(Inst::Op { code, field, extra, rm, imm });
+        self.emit(Inst::Op {
+            code,
+            field,
+            extra,
+            rm,
+            imm,
+        });
     }
 }

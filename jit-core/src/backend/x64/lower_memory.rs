@@ -7,7 +7,9 @@ use super::{R11, RAX, RDI, RSI, VOLATILE_INTEGERS, X64};
 use crate::backend::BackendHelper;
 use crate::backend::lower::patterns::{Address, Pointer};
 use crate::backend::lower::{Lowerer, StackArea};
-use crate::ir::{Access, ArgPlace, Atomic, Barrier, Call, Callee, MemTy, Op, StackStruct, Ty, Value};
+use crate::ir::{
+    Access, ArgPlace, Atomic, Barrier, Call, Callee, MemTy, Op, StackStruct, Ty, Value,
+};
 use crate::target::Reg;
 
 /// A `localloc` of a constant up to this size is less than a page, and is cleared without a loop.
@@ -16,10 +18,25 @@ const FIXED_STACK_ALLOC: i64 = 256;
 impl Lowerer<'_, X64> {
     pub(super) fn store(&mut self, value: Value, ty: MemTy, to: Mem) {
         let size = ty.size();
-        let value = if size <= 4 { self.without_conversions(value, size) } else { value };
-        let bits = self.constant(value).map(|bits| if size <= 4 { i64::from(bits as i32) } else { bits });
+        let value = if size <= 4 {
+            self.without_conversions(value, size)
+        } else {
+            value
+        };
+        let bits = self.constant(value).map(|bits| {
+            if size <= 4 {
+                i64::from(bits as i32)
+            } else {
+                bits
+            }
+        });
         match bits.and_then(|bits| i32::try_from(bits).ok()) {
-            Some(bits) if size <= 8 => self.group(op::MOV_IMM.sized(size), 0, Rm::Mem(to), Imm::sized(bits, size)),
+            Some(bits) if size <= 8 => self.group(
+                op::MOV_IMM.sized(size),
+                0,
+                Rm::Mem(to),
+                Imm::sized(bits, size),
+            ),
             _ => {
                 let value = self.use_reg(value);
                 self.op(Opcode::store(ty, self.target.avx), value, Rm::Mem(to));
@@ -30,11 +47,20 @@ impl Lowerer<'_, X64> {
     /// Lowers `[place] = [place] op y` as one instruction, if that is what the store is.
     pub(super) fn read_modify_write(&mut self, access: Access, args: &[Value]) -> bool {
         let size = access.ty.size();
-        let stored = if size < 4 { self.without_conversions(args[0], size) } else { args[0] };
-        let Some((Op::Binary(op), &[x, y])) = self.sole(stored) else { return false };
-        let Some(alu) = alu(op).filter(|_| !op.can_throw() && self.ty(stored).is_int()) else { return false };
+        let stored = if size < 4 {
+            self.without_conversions(args[0], size)
+        } else {
+            args[0]
+        };
+        let Some((Op::Binary(op), &[x, y])) = self.sole(stored) else {
+            return false;
+        };
+        let Some(alu) = alu(op).filter(|_| !op.can_throw() && self.ty(stored).is_int()) else {
+            return false;
+        };
         let reads_place = |load: Value| {
-            self.movable_load(load).is_some_and(|read| read.place == access.place && read.ty.size() == size)
+            self.movable_load(load)
+                .is_some_and(|read| read.place == access.place && read.ty.size() == size)
                 && self.function.insts[load].args.first() == args.get(1)
         };
         let (load, other) = match reads_place(x) {
@@ -44,9 +70,18 @@ impl Lowerer<'_, X64> {
         };
         let rm = self.absorbed(load);
         match (alu, self.imm(other)) {
-            (Alu::Add, Some(1)) | (Alu::Sub, Some(-1)) => self.group(op::GROUP_5.sized(size), 0, rm, Imm::NONE),
-            (Alu::Add, Some(-1)) | (Alu::Sub, Some(1)) => self.group(op::GROUP_5.sized(size), 1, rm, Imm::NONE),
-            (_, Some(imm)) => self.emit(Inst::AluImm { op: alu, size, rm, imm }),
+            (Alu::Add, Some(1)) | (Alu::Sub, Some(-1)) => {
+                self.group(op::GROUP_5.sized(size), 0, rm, Imm::NONE)
+            }
+            (Alu::Add, Some(-1)) | (Alu::Sub, Some(1)) => {
+                self.group(op::GROUP_5.sized(size), 1, rm, Imm::NONE)
+            }
+            (_, Some(imm)) => self.emit(Inst::AluImm {
+                op: alu,
+                size,
+                rm,
+                imm,
+            }),
             (_, None) => {
                 let other = self.use_reg(other);
                 self.op(alu.to_rm().sized(size), other, rm);
@@ -57,7 +92,12 @@ impl Lowerer<'_, X64> {
 
     pub(super) fn store_with_barrier(&mut self, access: Access, barrier: Barrier, args: &[Value]) {
         let destination = match self.address(access.place, args.get(1).copied()) {
-            Address { base: Pointer::Value(pointer), index: None, offset: 0, .. } => self.vreg(pointer),
+            Address {
+                base: Pointer::Value(pointer),
+                index: None,
+                offset: 0,
+                ..
+            } => self.vreg(pointer),
             address => self.compute(Ty::Byref, |l, sum| {
                 let (at, result) = (l.mem(address), l.def(sum));
                 l.op(op::LEA.wide(true), result, Rm::Mem(at));
@@ -65,14 +105,26 @@ impl Lowerer<'_, X64> {
         };
         self.use_fixed(destination, RDI);
         self.use_fixed(args[0], RSI);
-        let target = self.callee(self.linker.helper(BackendHelper::WriteBarrier(barrier)), None);
+        let target = self.callee(
+            self.linker.helper(BackendHelper::WriteBarrier(barrier)),
+            None,
+        );
         self.emit_clobbering(Inst::WriteBarrier(target), VOLATILE_INTEGERS);
     }
 
     pub(super) fn copy_block(&mut self, to: Mem, from: Mem, size: u32, gc: bool) {
         let needs_word = size < 16 || matches!(size % 16, 1 | 2 | 4 | 8);
-        let scratch = [needs_word.then(|| self.scratch(Ty::I64)), (size >= 16).then(|| self.scratch(Ty::F64))];
-        self.emit(Inst::Copy { to, from, size, gc, scratch });
+        let scratch = [
+            needs_word.then(|| self.scratch(Ty::I64)),
+            (size >= 16).then(|| self.scratch(Ty::F64)),
+        ];
+        self.emit(Inst::Copy {
+            to,
+            from,
+            size,
+            gc,
+            scratch,
+        });
     }
 
     pub(super) fn zero_block(&mut self, to: Mem, size: u32) {
@@ -81,7 +133,11 @@ impl Lowerer<'_, X64> {
     }
 
     pub(super) fn atomic(&mut self, value: Value, atomic: Atomic, access: MemTy, args: &[Value]) {
-        let old = if access.is_small() { self.temporary(Ty::I32) } else { self.vreg(value) };
+        let old = if access.is_small() {
+            self.temporary(Ty::I32)
+        } else {
+            self.vreg(value)
+        };
         let address = self.sum(args[0], 0, self.has_one_use(args[0]));
         let at = Rm::Mem(self.mem(address));
         let (code, reg) = match atomic {
@@ -116,22 +172,40 @@ impl Lowerer<'_, X64> {
     }
 
     pub(super) fn store_argument(&mut self, value: Value, area: StackArea, offset: u32) {
-        self.store(value, MemTy::of(self.ty(value)), Mem::new(Base::Arguments(area), offset as i32));
+        self.store(
+            value,
+            MemTy::of(self.ty(value)),
+            Mem::new(Base::Arguments(area), offset as i32),
+        );
     }
 
     pub(super) fn copy_argument(&mut self, copied: StackStruct, area: StackArea) {
-        let from = Mem::new(Base::Slot(self.mention(copied.slot)), copied.slot_offset as i32);
-        self.copy_block(Mem::new(Base::Arguments(area), copied.stack_offset as i32), from, copied.size, false);
+        let from = Mem::new(
+            Base::Slot(self.mention(copied.slot)),
+            copied.slot_offset as i32,
+        );
+        self.copy_block(
+            Mem::new(Base::Arguments(area), copied.stack_offset as i32),
+            from,
+            copied.size,
+            false,
+        );
     }
 
     /// Any callee but an operand. With `fixed`, the call may use no other register for its target.
     pub(super) fn callee(&mut self, callee: Callee, fixed: Option<Reg>) -> Target {
         match callee {
             Callee::Direct(code) => Target::Direct(code),
-            Callee::Cell(cell) if self.linker.is_near(cell) => Target::Indirect(Rm::Mem(Mem::new(Base::Near(cell), 0))),
+            Callee::Cell(cell) if self.linker.is_near(cell) => {
+                Target::Indirect(Rm::Mem(Mem::new(Base::Near(cell), 0)))
+            }
             Callee::Cell(cell) => {
                 let cell = self.compute(Ty::I64, |l, vreg| l.load_constant(vreg, cell as i64));
-                let cell = if let Some(reg) = fixed { self.use_fixed(cell, reg) } else { self.use_reg(cell) };
+                let cell = if let Some(reg) = fixed {
+                    self.use_fixed(cell, reg)
+                } else {
+                    self.use_reg(cell)
+                };
                 Target::Indirect(Rm::Mem(Mem::new(Base::Reg(cell), 0)))
             }
             Callee::CellInRegister(reg) => Target::Cell(reg),
@@ -141,18 +215,27 @@ impl Lowerer<'_, X64> {
 
     pub(super) fn call(&mut self, call: &Call, target: Option<Value>, tail: bool) -> Inst {
         // The epilog restores the preserved registers, and a native call needs rax.
-        let fixed = if tail { Some(RAX) } else { call.unmanaged.then_some(R11) };
+        let fixed = if tail {
+            Some(RAX)
+        } else {
+            call.unmanaged.then_some(R11)
+        };
         let target = match (target, fixed) {
             (None, _) => self.callee(call.callee, fixed),
             (Some(target), Some(reg)) => Target::Indirect(Rm::Arg(self.use_fixed(target, reg))),
             // A fault must not happen while the collector is held for the stack arguments.
-            (Some(target), None) if call.stack_bytes > 0 => Target::Indirect(Rm::Arg(self.use_any(target))),
+            (Some(target), None) if call.stack_bytes > 0 => {
+                Target::Indirect(Rm::Arg(self.use_any(target)))
+            }
             (Some(target), None) => Target::Indirect(self.rm(target)),
         };
         if tail {
             Inst::TailJump(target)
         } else if call.unmanaged {
-            let vectors = call.args.iter().filter(|place| matches!(place, ArgPlace::Reg(reg) if reg.is_vector()));
+            let vectors = call
+                .args
+                .iter()
+                .filter(|place| matches!(place, ArgPlace::Reg(reg) if reg.is_vector()));
             Inst::NativeCall {
                 target,
                 vector_arguments: vectors.count() as u8,

@@ -36,7 +36,8 @@ const RDI: Reg = Reg::int(7);
 const R10: Reg = Reg::int(10);
 const R11: Reg = Reg::int(11);
 
-const VOLATILE_INTEGERS: RegSet = RegSet::of(&[RAX, RCX, RDX, RSI, RDI, Reg::int(8), Reg::int(9), R10, R11]);
+const VOLATILE_INTEGERS: RegSet =
+    RegSet::of(&[RAX, RCX, RDX, RSI, RDI, Reg::int(8), Reg::int(9), R10, R11]);
 
 pub struct X64;
 

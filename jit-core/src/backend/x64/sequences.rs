@@ -24,30 +24,65 @@ impl Emitter<'_, X64> {
     pub(super) fn copy_block(&mut self, to: Mem, from: Mem, size: u32, scratch: [Option<Reg>; 2]) {
         for (offset, access) in pieces(size, self.widest_access()) {
             let reg = scratch[usize::from(access.size() >= 16)].expect("a scratch register");
-            self.op(Opcode::load(access, self.target.avx), reg, self.mem(from.plus(offset)));
-            self.op(Opcode::store(access, self.target.avx), reg, self.mem(to.plus(offset)));
+            self.op(
+                Opcode::load(access, self.target.avx),
+                reg,
+                self.mem(from.plus(offset)),
+            );
+            self.op(
+                Opcode::store(access, self.target.avx),
+                reg,
+                self.mem(to.plus(offset)),
+            );
         }
     }
 
     /// From 16 bytes on it needs a vector register.
-    pub(super) fn zero_block(&mut self, at: impl Fn(&Self, u32) -> Place, size: u32, scratch: Option<Reg>) {
+    pub(super) fn zero_block(
+        &mut self,
+        at: impl Fn(&Self, u32) -> Place,
+        size: u32,
+        scratch: Option<Reg>,
+    ) {
         if let Some(reg) = scratch {
             self.sse(op::XORPS, reg, reg);
         }
         for (offset, access) in pieces(size, self.widest_access()) {
             match (scratch, access.size()) {
-                (Some(reg), 16..) => self.op(Opcode::store(access, self.target.avx), reg, at(self, offset)),
-                (Some(reg), 8) => self.op(Opcode::store(MemTy::F64, self.target.avx), reg, at(self, offset)),
-                (_, size) => self.group(op::MOV_IMM.sized(size), 0, at(self, offset), Imm::sized(0, size)),
+                (Some(reg), 16..) => self.op(
+                    Opcode::store(access, self.target.avx),
+                    reg,
+                    at(self, offset),
+                ),
+                (Some(reg), 8) => self.op(
+                    Opcode::store(MemTy::F64, self.target.avx),
+                    reg,
+                    at(self, offset),
+                ),
+                (_, size) => self.group(
+                    op::MOV_IMM.sized(size),
+                    0,
+                    at(self, offset),
+                    Imm::sized(0, size),
+                ),
             }
         }
     }
 
     fn float_constant(&mut self, value: f64) -> Place {
-        Place::Relocated(RelocationTarget::Data(self.data.constant(&value.to_le_bytes())))
+        Place::Relocated(RelocationTarget::Data(
+            self.data.constant(&value.to_le_bytes()),
+        ))
     }
 
-    pub(super) fn int_to_float(&mut self, double: bool, wide: bool, result: Reg, input: Reg, scratch: Option<Reg>) {
+    pub(super) fn int_to_float(
+        &mut self,
+        double: bool,
+        wide: bool,
+        result: Reg,
+        input: Reg,
+        scratch: Option<Reg>,
+    ) {
         let convert = Opcode::scalar(CVTSI2S, double).wide(wide);
         // The conversion keeps the upper lanes, and so would wait for whatever wrote them last.
         self.sse(op::XORPS, result, result);
@@ -55,7 +90,8 @@ impl Emitter<'_, X64> {
         let Some(half) = scratch else { return };
         self.op(op::TEST.wide(true), input, input);
         self.unless(Cc::NS, |e| {
-            // Converts half of it and doubles that. The lost bit is kept as a sticky one, for the rounding.
+            // Converts half of it and doubles that. The lost bit is kept as a sticky one, for the
+            // rounding.
             e.op(op::MOV.wide(true), half, input);
             e.group(op::SHIFT_ONE.wide(true), 5, half, Imm::NONE);
             e.unless(Cc::AE, |e| e.alu_imm(Alu::Or, 8, half, 1));
@@ -64,10 +100,20 @@ impl Emitter<'_, X64> {
         });
     }
 
-    /// The processor gives the minimum for everything out of range, which is the one value that overflows `- 1`.
-    pub(super) fn float_to_signed(&mut self, double: bool, wide: bool, [result, input, zero]: [Reg; 3]) {
+    /// The processor gives the minimum for everything out of range, which is the one value that
+    /// overflows `- 1`.
+    pub(super) fn float_to_signed(
+        &mut self,
+        double: bool,
+        wide: bool,
+        [result, input, zero]: [Reg; 3],
+    ) {
         let (size, avx) = (if wide { 8 } else { 4 }, self.target.avx);
-        self.op(Opcode::scalar(CVTTS2SI, double).wide(wide).vex(avx), result, input);
+        self.op(
+            Opcode::scalar(CVTTS2SI, double).wide(wide).vex(avx),
+            result,
+            input,
+        );
         self.alu_imm(Alu::Cmp, size, result, 1);
         self.unless(Cc::NO, |e| {
             // The carry is set for a positive input, which goes round to the maximum, and for NaN.
@@ -78,7 +124,12 @@ impl Emitter<'_, X64> {
         });
     }
 
-    pub(super) fn float_to_unsigned(&mut self, double: bool, wide: bool, [result, input, clamped]: [Reg; 3]) {
+    pub(super) fn float_to_unsigned(
+        &mut self,
+        double: bool,
+        wide: bool,
+        [result, input, clamped]: [Reg; 3],
+    ) {
         let avx = self.target.avx;
         let convert = Opcode::scalar(CVTTS2SI, true).wide(true).vex(avx);
         self.op(op::MOVAPS.vex(avx), clamped, input);
@@ -104,7 +155,8 @@ impl Emitter<'_, X64> {
         });
     }
 
-    /// The outgoing arguments stay at the bottom of the frame, so the new memory starts where they were.
+    /// The outgoing arguments stay at the bottom of the frame, so the new memory starts where they
+    /// were.
     pub(super) fn stack_alloc(&mut self, reg: Reg, zero: bool) {
         let (outgoing, again) = (self.frame.outgoing_bytes as i32, self.buffer.new_label());
         self.op(op::TEST.wide(true), reg, reg);
@@ -143,8 +195,20 @@ impl Emitter<'_, X64> {
         self.alu_imm(Alu::Cmp, 4, index, count as i32);
         self.branch(Cc::AE, default);
         self.op(op::MOV, R10, index);
-        self.op(op::LEA.wide(true), R11, Place::Relocated(RelocationTarget::Data(table)));
-        self.op(op::MOV, R10, Operand::Memory { base: Some(R11), index: Some((R10, 2)), offset: 0 });
+        self.op(
+            op::LEA.wide(true),
+            R11,
+            Place::Relocated(RelocationTarget::Data(table)),
+        );
+        self.op(
+            op::MOV,
+            R10,
+            Operand::Memory {
+                base: Some(R11),
+                index: Some((R10, 2)),
+                offset: 0,
+            },
+        );
         self.buffer.refer(Jump::Address(R11), self.start);
         self.op(Alu::Add.to_reg().wide(true), R10, R11);
         self.group(op::GROUP_5, 4, R10, Imm::NONE);
@@ -163,7 +227,12 @@ impl Emitter<'_, X64> {
         self.transfer_control(target, false);
     }
 
-    pub(super) fn native_call(&mut self, target: Target, vector_arguments: u8, transition: Option<&Transition>) {
+    pub(super) fn native_call(
+        &mut self,
+        target: Target,
+        vector_arguments: u8,
+        transition: Option<&Transition>,
+    ) {
         let call = |e: &mut Self| {
             if e.target.avx {
                 e.bytes(&VZEROUPPER);
@@ -172,29 +241,51 @@ impl Emitter<'_, X64> {
             e.transfer_control(target, false);
             e.safepoint();
         };
-        let Some(transition) = transition else { return call(self) };
+        let Some(transition) = transition else {
+            return call(self);
+        };
 
         // The instruction clobbers every integer register, so the preserved ones are free to use.
-        let field = |e: &Self, offset: u32| e.in_frame(e.frame.slot(transition.frame) + offset as i32);
+        let field =
+            |e: &Self, offset: u32| e.in_frame(e.frame.slot(transition.frame) + offset as i32);
         let gc_state = Operand::at(RBX, transition.gc_state_offset as i32);
         let return_address = field(self, transition.return_address_offset);
         self.hold_collector();
-        self.op(op::MOV_STORE.wide(true), RSP, field(self, transition.call_site_sp_offset));
-        self.op(op::MOV_STORE.wide(true), RBP, field(self, transition.saved_fp_offset));
+        self.op(
+            op::MOV_STORE.wide(true),
+            RSP,
+            field(self, transition.call_site_sp_offset),
+        );
+        self.op(
+            op::MOV_STORE.wide(true),
+            RBP,
+            field(self, transition.saved_fp_offset),
+        );
         self.next_return_address(RAX);
         self.op(op::MOV_STORE.wide(true), RAX, return_address);
-        self.op(op::MOV.wide(true), RBX, self.in_frame(self.frame.slot(transition.thread)));
+        self.op(
+            op::MOV.wide(true),
+            RBX,
+            self.in_frame(self.frame.slot(transition.thread)),
+        );
         self.group(op::MOV_IMM.sized(1), 0, gc_state, Imm::byte(0));
         call(self);
         self.group(op::MOV_IMM.sized(1), 0, gc_state, Imm::byte(1));
         self.constant(RBX, transition.trap as i64);
         self.alu_imm(Alu::Cmp, 4, Operand::at(RBX, 0), 0);
         self.unless(Cc::E, |e| {
-            let results = [RAX, RDX, Reg::vector(0), Reg::vector(1)].into_iter().zip((12..).map(Reg::int));
+            let results = [RAX, RDX, Reg::vector(0), Reg::vector(1)]
+                .into_iter()
+                .zip((12..).map(Reg::int));
             let transfer = |e: &mut Self, integer: Opcode, vector: Opcode| {
                 for (result, keeper) in results.clone() {
                     e.op(
-                        if result.is_vector() { vector.vex(e.target.avx) } else { integer }.wide(true),
+                        if result.is_vector() {
+                            vector.vex(e.target.avx)
+                        } else {
+                            integer
+                        }
+                        .wide(true),
                         result,
                         keeper,
                     );

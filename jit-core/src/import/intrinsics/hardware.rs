@@ -62,11 +62,16 @@ fn classes<'a>(name: &MethodName<'a>) -> (&'a str, &'a str) {
 }
 
 impl Importer<'_, '_> {
-    /// The flags describe the machine that the runtime is on. For another target, only its baseline is assumed.
+    /// The flags describe the machine that the runtime is on. For another target, only its baseline
+    /// is assumed.
     fn supports(&self, arch: Arch, set: u32) -> bool {
         let is_host = (arch == Arch::Arm64) == cfg!(target_arch = "aarch64");
         arch == self.c.target.arch
-            && if is_host { self.c.flags.supports(set) } else { matches!(set, arm64::ARMBASE | arm64::ADVSIMD) }
+            && if is_host {
+                self.c.flags.supports(set)
+            } else {
+                matches!(set, arm64::ARMBASE | arm64::ADVSIMD)
+            }
     }
 
     /// The widest vectors, in bytes, that the runtime wants used.
@@ -79,15 +84,28 @@ impl Importer<'_, '_> {
         } else {
             16
         };
-        let limits = [(x64::VECTOR128, 16), (x64::VECTOR256, 32), (x64::VECTOR512, 64)];
-        limits.into_iter().find(|limit| has(limit.0)).map_or(possible, |limit| possible.min(limit.1))
+        let limits = [
+            (x64::VECTOR128, 16),
+            (x64::VECTOR256, 32),
+            (x64::VECTOR512, 64),
+        ];
+        limits
+            .into_iter()
+            .find(|limit| has(limit.0))
+            .map_or(possible, |limit| possible.min(limit.1))
     }
 
-    pub(super) fn hardware_constant(&self, name: &MethodName, sig: &SigInfo, class: ClassHandle) -> Option<i32> {
+    pub(super) fn hardware_constant(
+        &self,
+        name: &MethodName,
+        sig: &SigInfo,
+        class: ClassHandle,
+    ) -> Option<i32> {
         let runtime = self.c.runtime;
         let (outer, nested) = classes(name);
         let element = || {
-            let kind = runtime.get_type_for_primitive_numeric_class(*runtime.instantiation(sig).0.first()?);
+            let kind = runtime
+                .get_type_for_primitive_numeric_class(*runtime.instantiation(sig).0.first()?);
             (CorInfoType::BYTE..=CorInfoType::DOUBLE)
                 .contains(&kind)
                 .then(|| runtime.type_of(kind, ClassHandle::NULL).size())
@@ -101,7 +119,8 @@ impl Importer<'_, '_> {
             }
             ("System.Runtime.Intrinsics.Wasm", "get_IsSupported") => false,
             ("System.Runtime.Intrinsics" | "System.Numerics", "get_IsHardwareAccelerated") => {
-                let any = self.supports(Arch::X64, x64::X86BASE) || self.supports(Arch::Arm64, arm64::ADVSIMD);
+                let any = self.supports(Arch::X64, x64::X86BASE)
+                    || self.supports(Arch::Arm64, arm64::ADVSIMD);
                 any && match name.class {
                     "Vector64" => self.c.target.arch == Arch::Arm64,
                     "Vector256" => self.preferred_vector_size() >= 32,
@@ -109,10 +128,14 @@ impl Importer<'_, '_> {
                     _ => true,
                 }
             }
-            ("System.Runtime.Intrinsics" | "System.Numerics", "get_IsSupported") if name.class.ends_with("`1") => {
+            ("System.Runtime.Intrinsics" | "System.Numerics", "get_IsSupported")
+                if name.class.ends_with("`1") =>
+            {
                 element().is_some()
             }
-            ("System.Runtime.Intrinsics" | "System.Numerics", "get_Count") if name.class.ends_with("`1") => {
+            ("System.Runtime.Intrinsics" | "System.Numerics", "get_Count")
+                if name.class.ends_with("`1") =>
+            {
                 return element().map(|size| (runtime.get_class_size(class) / size) as i32);
             }
             _ => return None,
@@ -123,20 +146,27 @@ impl Importer<'_, '_> {
     pub(super) fn hardware_intrinsic(&mut self, site: &Site, name: &MethodName) -> Expansion {
         let (outer, nested) = classes(name);
         let supported = match name.namespace {
-            "System.Runtime.Intrinsics.X86" => x64_set(outer, nested).is_some_and(|set| self.supports(Arch::X64, set)),
+            "System.Runtime.Intrinsics.X86" => {
+                x64_set(outer, nested).is_some_and(|set| self.supports(Arch::X64, set))
+            }
             _ => arm64_set(outer).is_some_and(|set| self.supports(Arch::Arm64, set)),
         };
         if supported && let Some(result) = self.platform_intrinsic(site, name) {
             return Ok(Some(result));
         }
-        let (true, Type::Scalar(result), Some(args)) = (supported, &site.signature.result, self.scalar_arguments(site))
-        else {
+        let (true, Type::Scalar(result), Some(args)) = (
+            supported,
+            &site.signature.result,
+            self.scalar_arguments(site),
+        ) else {
             return KEPT;
         };
         let ty = result.ty();
         gives(match (outer, name.method, &args[..]) {
             ("Popcnt", "PopCount", &[x]) => self.count_bits(Unary::PopCount, x, ty),
-            ("Lzcnt" | "ArmBase", "LeadingZeroCount", &[x]) => self.count_bits(Unary::LeadingZeros, x, ty),
+            ("Lzcnt" | "ArmBase", "LeadingZeroCount", &[x]) => {
+                self.count_bits(Unary::LeadingZeros, x, ty)
+            }
             ("Bmi1", "TrailingZeroCount", &[x]) => self.count_bits(Unary::TrailingZeros, x, ty),
             ("Bmi1", "AndNot", &[x, y]) => {
                 let inverse = self.c.unary(Unary::Not, ty, x);
@@ -144,7 +174,15 @@ impl Importer<'_, '_> {
             }
             ("Bmi1", "ResetLowestSetBit" | "GetMaskUpToLowestSetBit", &[x]) => {
                 let below = self.c.binary_with(Binary::Sub, x, 1);
-                self.c.binary(if name.method == "ResetLowestSetBit" { Binary::And } else { Binary::Xor }, x, below)
+                self.c.binary(
+                    if name.method == "ResetLowestSetBit" {
+                        Binary::And
+                    } else {
+                        Binary::Xor
+                    },
+                    x,
+                    below,
+                )
             }
             ("Bmi1", "ExtractLowestSetBit", &[x]) => {
                 let negated = self.c.unary(Unary::Neg, ty, x);
@@ -154,12 +192,17 @@ impl Importer<'_, '_> {
                 if let &[pointer] = low {
                     let product = self.c.binary(Binary::Mul, x, y);
                     self.detach_from_memory();
-                    self.c.store(crate::build::Location::at(pointer), *result, product);
+                    self.c
+                        .store(crate::build::Location::at(pointer), *result, product);
                 }
                 self.c.binary(Binary::UMulHigh, x, y)
             }
             ("ArmBase", "MultiplyHigh", &[x, y]) => self.c.binary(
-                if site.sig.return_type() == CorInfoType::LONG { Binary::MulHigh } else { Binary::UMulHigh },
+                if site.sig.return_type() == CorInfoType::LONG {
+                    Binary::MulHigh
+                } else {
+                    Binary::UMulHigh
+                },
                 x,
                 y,
             ),

@@ -14,16 +14,28 @@ impl Importer<'_, '_> {
     /// The arguments, all scalars, as their parameters' types.
     pub(super) fn scalar_arguments(&mut self, site: &Site) -> Option<Vec<Value>> {
         let typed = site.args.iter().zip(&site.signature.params);
-        typed.map(|(operand, param)| self.assignable(operand.clone(), &param.ty).ok()?.value().ok()).collect()
+        typed
+            .map(|(operand, param)| {
+                self.assignable(operand.clone(), &param.ty)
+                    .ok()?
+                    .value()
+                    .ok()
+            })
+            .collect()
     }
 
     pub(super) fn math_intrinsic(&mut self, site: &Site, name: &MethodName) -> Expansion {
-        let (Type::Scalar(result), Some(args)) = (&site.signature.result, self.scalar_arguments(site)) else {
+        let (Type::Scalar(result), Some(args)) =
+            (&site.signature.result, self.scalar_arguments(site))
+        else {
             return KEPT;
         };
         let (ty, target) = (result.ty(), self.c.target);
         let arm64 = target.arch == Arch::Arm64;
-        let (rounds, modern) = (ty.is_float() && (target.sse42 || arm64), target.avx2 || arm64);
+        let (rounds, modern) = (
+            ty.is_float() && (target.sse42 || arm64),
+            target.avx2 || arm64,
+        );
         let unary = match (name.method, &args[..]) {
             ("Sqrt", [_]) if ty.is_float() => Unary::Sqrt,
             ("Abs", [_]) if ty.is_float() => Unary::Abs,
@@ -31,30 +43,50 @@ impl Importer<'_, '_> {
             ("Ceiling", [_]) if rounds => Unary::Ceiling,
             ("Truncate", [_]) if rounds => Unary::RoundToZero,
             ("Round", [_]) if rounds => Unary::RoundToEven,
-            ("DoubleToInt64Bits" | "Int64BitsToDouble" | "SingleToInt32Bits" | "Int32BitsToSingle", [_]) => {
-                Unary::Bitcast
+            (
+                "DoubleToInt64Bits" | "Int64BitsToDouble" | "SingleToInt32Bits"
+                | "Int32BitsToSingle",
+                [_],
+            ) => Unary::Bitcast,
+            ("ReverseEndianness", [_]) if matches!(result, MemTy::I32 | MemTy::I64) => {
+                Unary::ByteSwap
             }
-            ("ReverseEndianness", [_]) if matches!(result, MemTy::I32 | MemTy::I64) => Unary::ByteSwap,
             ("ReverseEndianness", &[x]) if result.size() == 2 => {
                 let swapped = self.c.unary(Unary::ByteSwap, ty, x);
                 return gives(self.c.binary_with(
-                    if *result == MemTy::I16 { Binary::Shr } else { Binary::UShr },
+                    if *result == MemTy::I16 {
+                        Binary::Shr
+                    } else {
+                        Binary::UShr
+                    },
                     swapped,
                     16,
                 ));
             }
-            ("PopCount", &[x]) if target.sse42 || arm64 => return gives(self.count_bits(Unary::PopCount, x, ty)),
+            ("PopCount", &[x]) if target.sse42 || arm64 => {
+                return gives(self.count_bits(Unary::PopCount, x, ty));
+            }
             ("LeadingZeroCount", &[x]) if modern && name.class == "BitOperations" => {
                 return gives(self.count_bits(Unary::LeadingZeros, x, ty));
             }
-            ("TrailingZeroCount", &[x]) if modern => return gives(self.count_bits(Unary::TrailingZeros, x, ty)),
+            ("TrailingZeroCount", &[x]) if modern => {
+                return gives(self.count_bits(Unary::TrailingZeros, x, ty));
+            }
             ("Log2", &[x]) if modern && name.class == "BitOperations" => {
                 let nonzero = self.c.binary_with(Binary::Or, x, 1);
                 let zeros = self.count_bits(Unary::LeadingZeros, nonzero, ty);
-                return gives(self.c.binary_with(Binary::Xor, zeros, i64::from(8 * self.c.ty(x).size() - 1)));
+                return gives(self.c.binary_with(
+                    Binary::Xor,
+                    zeros,
+                    i64::from(8 * self.c.ty(x).size() - 1),
+                ));
             }
-            ("RotateLeft", &[x, count]) => return gives(self.c.binary(Binary::RotateLeft, x, count)),
-            ("RotateRight", &[x, count]) => return gives(self.c.binary(Binary::RotateRight, x, count)),
+            ("RotateLeft", &[x, count]) => {
+                return gives(self.c.binary(Binary::RotateLeft, x, count));
+            }
+            ("RotateRight", &[x, count]) => {
+                return gives(self.c.binary(Binary::RotateRight, x, count));
+            }
             ("FusedMultiplyAdd" | "MultiplyAddEstimate", [_, _, _]) if modern => {
                 return gives(self.c.emit(Op::MulAdd, ty, &args));
             }
@@ -64,15 +96,21 @@ impl Importer<'_, '_> {
             }
             // These may be approximate, and so may be exact.
             ("ReciprocalEstimate" | "ReciprocalSqrtEstimate", &[x]) => {
-                let divisor = if name.method == "ReciprocalEstimate" { x } else { self.c.unary(Unary::Sqrt, ty, x) };
+                let divisor = if name.method == "ReciprocalEstimate" {
+                    x
+                } else {
+                    self.c.unary(Unary::Sqrt, ty, x)
+                };
                 let one = self.c.int(1);
                 let one = self.c.unary(Unary::IntToFloat { signed: true }, ty, one);
                 return gives(self.c.binary(Binary::FloatDiv, one, divisor));
             }
             // What a value that is out of range gives is left open by the second.
             ("ConvertToIntegerNative", &[x]) if ty.is_int() => {
-                let unsigned =
-                    matches!(site.sig.return_type(), CorInfoType::UINT | CorInfoType::ULONG | CorInfoType::NATIVEUINT);
+                let unsigned = matches!(
+                    site.sig.return_type(),
+                    CorInfoType::UINT | CorInfoType::ULONG | CorInfoType::NATIVEUINT
+                );
                 let whole = match (ty, unsigned) {
                     (Ty::I32, false) => Primitive::I4,
                     (Ty::I32, true) => Primitive::U4,
@@ -89,6 +127,10 @@ impl Importer<'_, '_> {
 
     pub(super) fn count_bits(&mut self, op: Unary, x: Value, result: Ty) -> Value {
         let count = self.c.unary(op, self.c.ty(x), x);
-        if result == Ty::I32 { self.c.narrow(count) } else { self.c.widen(count, false) }
+        if result == Ty::I32 {
+            self.c.narrow(count)
+        } else {
+            self.c.widen(count, false)
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Intrinsics that touch memory, or the frame: `Unsafe`, spans, strings, `Interlocked`, `Volatile`, stub helpers.
+//! Intrinsics that touch memory, or the frame: `Unsafe`, spans, strings, `Interlocked`, `Volatile`,
+//! stub helpers.
 
 use jit_ee::{ClassHandle, FieldHandle, ObjectHandle, ResolvedToken, class_flag};
 
@@ -25,14 +26,24 @@ impl Importer<'_, '_> {
             ("Volatile", "ReadBarrier") => self.fence(Fence::Load),
             ("Volatile", "WriteBarrier") => self.fence(Fence::Store),
             ("Volatile", "Read" | "Write") => {
-                let location = Location { volatile: true, ..Location::at(self.pointer(site.arg(0)?)?) };
-                let Some(value) = site.args.get(1) else { return gives(self.load(location, &site.signature.result)?) };
+                let location = Location {
+                    volatile: true,
+                    ..Location::at(self.pointer(site.arg(0)?)?)
+                };
+                let Some(value) = site.args.get(1) else {
+                    return gives(self.load(location, &site.signature.result)?);
+                };
                 self.detach_from_memory();
-                self.store(location, &site.signature.params[1].ty, value.clone()).and(DONE)
+                self.store(location, &site.signature.params[1].ty, value.clone())
+                    .and(DONE)
             }
-            ("StaticsHelpers", "VolatileReadAsByref") => {
-                gives(self.c.load(Location { volatile: true, ..Location::at(site.arg(0)?) }, MemTy::Byref))
-            }
+            ("StaticsHelpers", "VolatileReadAsByref") => gives(self.c.load(
+                Location {
+                    volatile: true,
+                    ..Location::at(site.arg(0)?)
+                },
+                MemTy::Byref,
+            )),
             ("Thread", "FastPollGC") => {
                 self.poll_for_gc();
                 DONE
@@ -44,7 +55,9 @@ impl Importer<'_, '_> {
             ("StubHelpers", "GetStubContext") => gives(self.stub_secret()),
             ("StubHelpers" | "RuntimeHelpers", "NextCallReturnAddress") => {
                 if self.is_inlinee() {
-                    return Err(crate::compilation::Stop::NotInlinable(c"needs a frame of its own"));
+                    return Err(crate::compilation::Stop::NotInlinable(
+                        c"needs a frame of its own",
+                    ));
                 }
                 self.c.forbids_tail_calls = true;
                 self.shared.frame.needs_real_calls = true;
@@ -54,10 +67,14 @@ impl Importer<'_, '_> {
             ("RuntimeHelpers", "IsKnownConstant") => {
                 let operand = &site.args[0];
                 let known = matches!(operand.fact(), Fact::Literal { .. })
-                    || operand.value().is_ok_and(|it| matches!(self.c.function.op(it), Op::Const(_) | Op::Address(_)));
+                    || operand.value().is_ok_and(|it| {
+                        matches!(self.c.function.op(it), Op::Const(_) | Op::Address(_))
+                    });
                 gives(self.c.int(known.into()))
             }
-            ("MemoryMarshal", "GetArrayDataReference") if !self.c.runtime.instantiation(&site.sig).1.is_empty() => {
+            ("MemoryMarshal", "GetArrayDataReference")
+                if !self.c.runtime.instantiation(&site.sig).1.is_empty() =>
+            {
                 let data = self.c.checked(Location::at(site.arg(0)?).plus(DATA_OFFSET));
                 gives(self.c.address_of(data))
             }
@@ -66,17 +83,29 @@ impl Importer<'_, '_> {
                 let location = self.element(site.this_value()?, site.arg(0)?, 2, CHARS_OFFSET)?;
                 gives(self.c.load(location, MemTy::U16))
             }
-            ("String", method @ ("Equals" | "StartsWith" | "EndsWith")) => self.compare_with_literal(site, method),
+            ("String", method @ ("Equals" | "StartsWith" | "EndsWith")) => {
+                self.compare_with_literal(site, method)
+            }
             ("SpanHelpers", "Memmove") => self.byte_routine(site, ByteRoutine::Move),
-            ("SpanHelpers", "ClearWithoutReferences") => self.byte_routine(site, ByteRoutine::Clear),
+            ("SpanHelpers", "ClearWithoutReferences") => {
+                self.byte_routine(site, ByteRoutine::Clear)
+            }
             ("SpanHelpers", "SequenceEqual") => self.byte_routine(site, ByteRoutine::Equal),
             ("Span`1" | "ReadOnlySpan`1", "get_Item") => {
-                let Some(&element) = self.c.runtime.instantiation(&site.sig).0.first() else { return KEPT };
+                let Some(&element) = self.c.runtime.instantiation(&site.sig).0.first() else {
+                    return KEPT;
+                };
                 let span = Location::at(site.this_value()?);
                 let length = self.c.load(span.plus(SPAN_LENGTH_OFFSET), MemTy::I32);
                 let index = self.coerce(site.arg(0)?, Ty::I32)?;
                 let index = self.checked_index(index, length)?;
-                let start = self.c.load(Location { may_be_null: false, ..span }, MemTy::Byref);
+                let start = self.c.load(
+                    Location {
+                        may_be_null: false,
+                        ..span
+                    },
+                    MemTy::Byref,
+                );
                 gives(self.indexed(start, index, self.c.runtime.type_of_class(element).size()))
             }
             _ => KEPT,
@@ -103,9 +132,15 @@ impl Importer<'_, '_> {
 
     fn string_length(&mut self, site: &Site) -> Result<Value> {
         let (string, runtime) = (site.this_value()?, self.c.runtime);
-        let known = match (site.this.as_ref().map(Operand::fact), self.c.function.op(string)) {
+        let known = match (
+            site.this.as_ref().map(Operand::fact),
+            self.c.function.op(string),
+        ) {
             (Some(Fact::Literal { module, token }), _) => runtime.literal_length(module, token),
-            (_, Op::Address(frozen)) => runtime.get_array_or_string_length(ObjectHandle(frozen)).try_into().ok(),
+            (_, Op::Address(frozen)) => runtime
+                .get_array_or_string_length(ObjectHandle(frozen))
+                .try_into()
+                .ok(),
             _ => None,
         };
         Ok(match known {
@@ -123,14 +158,19 @@ impl Importer<'_, '_> {
             "CompareExchange" => Atomic::CompareExchange,
             _ => return KEPT,
         };
-        let Type::Scalar(ty) = site.signature.result else { return KEPT };
+        let Type::Scalar(ty) = site.signature.result else {
+            return KEPT;
+        };
         if !matches!(ty.ty(), Ty::I32 | Ty::I64) {
             return KEPT;
         }
         self.detach_from_memory();
         let mut args = vec![self.pointer(site.arg(0)?)?];
         for operand in &site.args[1..] {
-            args.push(self.assignable(operand.clone(), &site.signature.result)?.value()?);
+            args.push(
+                self.assignable(operand.clone(), &site.signature.result)?
+                    .value()?,
+            );
         }
         let old = self.c.emit(Op::Atomic(operation, ty), ty.ty(), &args);
         gives(self.c.normalize(old, ty))
@@ -141,12 +181,14 @@ impl Importer<'_, '_> {
         let arguments = runtime.instantiation(&site.sig).1;
         let type_argument = |index: usize| runtime.type_of_class(arguments[index]);
         match (method, site.args.len()) {
-            ("As" | "AsRef" | "AsPointer", 1) => match self.assignable(site.args[0].clone(), &site.signature.result)? {
-                Operand::Scalar(value, _) if site.signature.result.is(MemTy::Ref) => {
-                    gives(Operand::Scalar(value, Fact::declared(site.sig.ret_type_class)))
+            ("As" | "AsRef" | "AsPointer", 1) => {
+                match self.assignable(site.args[0].clone(), &site.signature.result)? {
+                    Operand::Scalar(value, _) if site.signature.result.is(MemTy::Ref) => gives(
+                        Operand::Scalar(value, Fact::declared(site.sig.ret_type_class)),
+                    ),
+                    pointer => gives(pointer),
                 }
-                pointer => gives(pointer),
-            },
+            }
             ("NullRef", 0) => gives(self.c.zero(Ty::Byref)),
             ("SkipInit", 1) => DONE,
             ("IsNullRef", 1) => {
@@ -166,15 +208,33 @@ impl Importer<'_, '_> {
             }
             ("ByteOffset", 2) => {
                 let (origin, target) = (self.pointer(site.arg(0)?)?, self.pointer(site.arg(1)?)?);
-                gives(self.c.emit(Op::Binary(Binary::Sub), Ty::I64, &[target, origin]))
+                gives(
+                    self.c
+                        .emit(Op::Binary(Binary::Sub), Ty::I64, &[target, origin]),
+                )
             }
             ("Add" | "AddByteOffset" | "Subtract" | "SubtractByteOffset", 2) => {
-                let (pointer, count) = (self.pointer(site.arg(0)?)?, self.coerce(site.arg(1)?, Ty::I64)?);
-                let size = if method.ends_with("ByteOffset") { 1 } else { type_argument(0).size() };
+                let (pointer, count) = (
+                    self.pointer(site.arg(0)?)?,
+                    self.coerce(site.arg(1)?, Ty::I64)?,
+                );
+                let size = if method.ends_with("ByteOffset") {
+                    1
+                } else {
+                    type_argument(0).size()
+                };
                 let offset = self.c.binary_with(Binary::Mul, count, size.into());
-                let ty = if self.c.ty(pointer).is_gc() { Ty::Byref } else { Ty::I64 };
+                let ty = if self.c.ty(pointer).is_gc() {
+                    Ty::Byref
+                } else {
+                    Ty::I64
+                };
                 gives(self.c.emit(
-                    Op::Binary(if method.starts_with("Add") { Binary::Add } else { Binary::Sub }),
+                    Op::Binary(if method.starts_with("Add") {
+                        Binary::Add
+                    } else {
+                        Binary::Sub
+                    }),
                     ty,
                     &[pointer, offset],
                 ))
@@ -186,7 +246,12 @@ impl Importer<'_, '_> {
             ("Write" | "WriteUnaligned", 2) => {
                 let pointer = self.pointer(site.arg(0)?)?;
                 self.detach_from_memory();
-                self.store(Location::at(pointer), &site.signature.params[1].ty, site.args[1].clone()).and(DONE)
+                self.store(
+                    Location::at(pointer),
+                    &site.signature.params[1].ty,
+                    site.args[1].clone(),
+                )
+                .and(DONE)
             }
             ("BitCast", 1) => self.bit_cast(site, [arguments[0], arguments[1]]),
             _ => KEPT,
@@ -198,21 +263,37 @@ impl Importer<'_, '_> {
         let runtime = self.c.runtime;
         let (from, to) = (&site.signature.params[0].ty, &site.signature.result);
         let is_plain = |class| {
-            runtime.get_class_attribs(class) & class_flag::VALUECLASS != 0 && runtime.get_type_for_box(class) == class
+            runtime.get_class_attribs(class) & class_flag::VALUECLASS != 0
+                && runtime.get_type_for_box(class) == class
         };
-        let roots = |ty: &Type| if let Type::Struct(layout) = ty { layout.roots.clone() } else { None };
-        if from.size() != to.size() || !classes.into_iter().all(is_plain) || roots(from) != roots(to) {
+        let roots = |ty: &Type| {
+            if let Type::Struct(layout) = ty {
+                layout.roots.clone()
+            } else {
+                None
+            }
+        };
+        if from.size() != to.size()
+            || !classes.into_iter().all(is_plain)
+            || roots(from) != roots(to)
+        {
             return KEPT;
         }
         gives(match (self.assignable(site.args[0].clone(), from)?, to) {
             (Operand::Scalar(value, _), &Type::Scalar(to)) if self.c.ty(value) == to.ty() => {
                 self.c.normalize(value, to).into()
             }
-            (Operand::Scalar(value, _), &Type::Scalar(to)) => self.c.unary(Unary::Bitcast, to.ty(), value).into(),
+            (Operand::Scalar(value, _), &Type::Scalar(to)) => {
+                self.c.unary(Unary::Bitcast, to.ty(), value).into()
+            }
             (Operand::Struct(value), &Type::Scalar(to)) => self.c.load(value.at, to).into(),
             (Operand::Struct(value), Type::Struct(layout)) => Operand::Struct(StructValue {
                 layout: layout.clone(),
-                hold: if value.hold == Hold::Owned { Hold::Variable } else { value.hold },
+                hold: if value.hold == Hold::Owned {
+                    Hold::Variable
+                } else {
+                    value.hold
+                },
                 ..value
             }),
             (scalar, Type::Struct(layout)) => {
@@ -224,21 +305,36 @@ impl Importer<'_, '_> {
         })
     }
 
-    /// `RuntimeHelpers.InitializeArray` of the new vector on the stack, from a field with data in the assembly.
+    /// `RuntimeHelpers.InitializeArray` of the new vector on the stack, from a field with data in
+    /// the assembly.
     pub fn initialize_array(&mut self, field: FieldHandle) -> Option<()> {
         let (runtime, function) = (self.c.runtime, &self.c.function);
-        let &Operand::Scalar(array, Fact::Object { class, exact: true }) = self.stack.last()? else { return None };
+        let &Operand::Scalar(array, Fact::Object { class, exact: true }) = self.stack.last()?
+        else {
+            return None;
+        };
         let made = matches!(function.op(array), Op::Result(_)).then(|| function.arg(array, 0))?;
-        let length = function.as_const(self.c.new_array_length(made)?).filter(|_| !field.is_null())?;
+        let length = function
+            .as_const(self.c.new_array_length(made)?)
+            .filter(|_| !field.is_null())?;
         let (kind, element) = runtime.child_type(class);
-        let element =
-            Some(runtime.type_of(kind, element)).filter(|it| matches!(it, Type::Scalar(_)) && !it.has_roots())?;
-        let size = u32::try_from(length).ok()?.checked_mul(element.size()).filter(|&size| size > 0)?;
-        let data = Some(runtime.get_array_initialization_data(field, size)).filter(|data| !data.is_null())?;
+        let element = Some(runtime.type_of(kind, element))
+            .filter(|it| matches!(it, Type::Scalar(_)) && !it.has_roots())?;
+        let size = u32::try_from(length)
+            .ok()?
+            .checked_mul(element.size())
+            .filter(|&size| size > 0)?;
+        let data = Some(runtime.get_array_initialization_data(field, size))
+            .filter(|data| !data.is_null())?;
         self.stack.pop();
         self.detach_from_memory();
         let data = self.c.address(data.0);
-        self.c.copy_bytes(Location::known(array).plus(DATA_OFFSET), Location::known(data), size, false);
+        self.c.copy_bytes(
+            Location::known(array).plus(DATA_OFFSET),
+            Location::known(data),
+            size,
+            false,
+        );
         Some(())
     }
 
@@ -249,11 +345,16 @@ impl Importer<'_, '_> {
         let element = runtime.type_of_class(*runtime.instantiation(&sig).1.first()?);
         let size = (!field.is_null() && matches!(element, Type::Scalar(_)) && !element.has_roots())
             .then(|| runtime.field_type(field).size())?;
-        let data = Some(runtime.get_array_initialization_data(field, size)).filter(|data| !data.is_null())?;
+        let data = Some(runtime.get_array_initialization_data(field, size))
+            .filter(|data| !data.is_null())?;
         let span = self.temporary(&runtime.layout(sig.ret_type_class));
-        let (start, length) = (self.c.address(data.0), self.c.int((size / element.size()) as i32));
+        let (start, length) = (
+            self.c.address(data.0),
+            self.c.int((size / element.size()) as i32),
+        );
         self.c.store(span.at, MemTy::Byref, start);
-        self.c.store(span.at.plus(SPAN_LENGTH_OFFSET), MemTy::I32, length);
+        self.c
+            .store(span.at.plus(SPAN_LENGTH_OFFSET), MemTy::I32, length);
         Some(Operand::Struct(span))
     }
 }

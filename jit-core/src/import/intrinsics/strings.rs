@@ -20,10 +20,17 @@ const CASE_BIT: u16 = 0x20;
 
 impl Importer<'_, '_> {
     fn short_literal(&self, operand: &Operand) -> Option<SmallVec<[u16; MAX_CHARS]>> {
-        let Fact::Literal { module, token } = operand.fact() else { return None };
+        let Fact::Literal { module, token } = operand.fact() else {
+            return None;
+        };
         let length = self.c.runtime.literal_length(module, token)? as usize;
-        let mut chars = (1..=MAX_CHARS).contains(&length).then(|| SmallVec::from_elem(0, length))?;
-        self.c.runtime.literal_chars(module, token, &mut chars).then_some(chars)
+        let mut chars = (1..=MAX_CHARS)
+            .contains(&length)
+            .then(|| SmallVec::from_elem(0, length))?;
+        self.c
+            .runtime
+            .literal_chars(module, token, &mut chars)
+            .then_some(chars)
     }
 
     /// `method` is `Equals`, `StartsWith` or `EndsWith`.
@@ -34,7 +41,8 @@ impl Importer<'_, '_> {
             // The other two follow the current culture.
             None => (method == "Equals").then_some(ORDINAL),
         };
-        let (Some(comparison @ (ORDINAL | ORDINAL_IGNORE_CASE)), &[first, second, ..]) = (comparison, &operands[..])
+        let (Some(comparison @ (ORDINAL | ORDINAL_IGNORE_CASE)), &[first, second, ..]) =
+            (comparison, &operands[..])
         else {
             return KEPT;
         };
@@ -57,10 +65,21 @@ impl Importer<'_, '_> {
         let (done, no, null) = (self.c.add_block(1.0), self.c.int(0), self.c.zero(Ty::Ref));
         let result = self.c.function.add_param(done, Ty::I32);
         if may_be_null {
-            self.c.branch_away(Cond::Eq, [string, null], done, &[no], 0.05);
+            self.c
+                .branch_away(Cond::Eq, [string, null], done, &[no], 0.05);
         }
         let lengths = [self.c.length(string), self.c.int(literal.len() as i32)];
-        self.c.branch_away(if method == "Equals" { Cond::Ne } else { Cond::Lt }, lengths, done, &[no], 0.45);
+        self.c.branch_away(
+            if method == "Equals" {
+                Cond::Ne
+            } else {
+                Cond::Lt
+            },
+            lengths,
+            done,
+            &[no],
+            0.45,
+        );
         let mut chars = Location::at(string);
         if method == "EndsWith" {
             let skipped = self.c.binary(Binary::Sub, lengths[0], lengths[1]);
@@ -75,13 +94,27 @@ impl Importer<'_, '_> {
     }
 
     fn chars_equal(&mut self, chars: Location, literal: &[u16], ignores_case: bool) -> Value {
-        let case_bit = |char: u16| if ignores_case && (char as u8).is_ascii_alphabetic() { CASE_BIT } else { 0 };
+        let case_bit = |char: u16| {
+            if ignores_case && (char as u8).is_ascii_alphabetic() {
+                CASE_BIT
+            } else {
+                0
+            }
+        };
         let pairs = MemTy::covering(2 * literal.len() as u32, 8).map(|(offset, ty)| {
             let part = &literal[offset as usize / 2..][..ty.size() as usize / 2];
-            let packed = |bits: &dyn Fn(u16) -> u16| part.iter().rfold(0, |word, &it| word << 16 | i64::from(bits(it)));
+            let packed = |bits: &dyn Fn(u16) -> u16| {
+                part.iter()
+                    .rfold(0, |word, &it| word << 16 | i64::from(bits(it)))
+            };
             let loaded = self.c.load(chars.plus(offset), ty);
             let folded = self.c.binary_with(Binary::Or, loaded, packed(&case_bit));
-            [folded, self.c.function.constant(ty.ty(), packed(&|char| char | case_bit(char)))]
+            [
+                folded,
+                self.c
+                    .function
+                    .constant(ty.ty(), packed(&|char| char | case_bit(char))),
+            ]
         });
         let pairs: SmallVec<[_; 4]> = pairs.collect();
         self.c.all_equal(&pairs)

@@ -1,7 +1,8 @@
 //! Which ranges to promote.
 //!
-//! A range is a candidate in a slot if it is accessed there, or in a slot that is copied to or from it: if both sides
-//! of a copy are split alike, the copy costs nothing. Accesses are weighted by how often their block runs.
+//! A range is a candidate in a slot if it is accessed there, or in a slot that is copied to or from
+//! it: if both sides of a copy are split alike, the copy costs nothing. Accesses are weighted by
+//! how often their block runs.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -14,11 +15,13 @@ use crate::compilation::Compilation;
 use crate::ir::{Home, MemTy, Op, Slot, SlotData};
 use crate::opt::slots::{exposed_slots, mentions, overlap};
 
-/// Each access counts this much besides its weight, for the bytes that it takes even where it never runs.
+/// Each access counts this much besides its weight, for the bytes that it takes even where it never
+/// runs.
 const SIZE_WEIGHT: f32 = 0.1;
 /// A slot up to this size is split even if it is only ever copied.
 const ALWAYS_SPLIT: u32 = 16;
-/// Of a slot up to this size, all is promoted if any of it is; of twice the size if it is never loaded whole.
+/// Of a slot up to this size, all is promoted if any of it is; of twice the size if it is never
+/// loaded whole.
 const SPLIT_WHOLE: u32 = 32;
 /// Without `JitEnablePhysicalPromotion`, the most fields that a promoted struct may have.
 const MAX_PLAIN_FIELDS: u32 = 4;
@@ -36,9 +39,11 @@ struct Candidate {
 struct Usage {
     /// By offset and size.
     candidates: BTreeMap<(i32, u32), Candidate>,
-    /// Copies to and from other private slots: the bytes here, the other slot, its offset less ours, and the weight.
+    /// Copies to and from other private slots: the bytes here, the other slot, its offset less
+    /// ours, and the weight.
     links: Vec<(Range<i32>, Slot, i32, f32)>,
-    /// The weight of what fills the slot's memory and nothing else: a callee, or the method's caller.
+    /// The weight of what fills the slot's memory and nothing else: a callee, or the method's
+    /// caller.
     filled: f32,
     /// The weights of copies from and to other memory, and of passing it to a callee.
     copied_in: f32,
@@ -63,22 +68,39 @@ pub fn plan(c: &mut Compilation) -> SecondaryMap<Slot, Plan> {
         {
             continue;
         }
-        let mut padding: Vec<Range<i32>> =
-            fields.iter().flat_map(|it| &it.padding).map(|it| it.start as i32..it.end as i32).collect();
+        let mut padding: Vec<Range<i32>> = fields
+            .iter()
+            .flat_map(|it| &it.padding)
+            .map(|it| it.start as i32..it.end as i32)
+            .collect();
         let end = layout.as_ref().map_or(data.size, |layout| layout.size) as i32;
-        let tail_start = padding.pop_if(|last| last.end == end).map_or(end, |last| last.start);
+        let tail_start = padding
+            .pop_if(|last| last.end == end)
+            .map_or(end, |last| last.start);
         padding.push(tail_start..data.size as i32);
         // Unsafe code may use what the type calls padding.
-        padding.retain(|gap| usage.candidates.keys().all(|&(offset, _)| !gap.contains(&offset)));
+        padding.retain(|gap| {
+            usage
+                .candidates
+                .keys()
+                .all(|&(offset, _)| !gap.contains(&offset))
+        });
 
         let mut pieces = Vec::new();
         for (offset, ty) in select(usage, &data, &padding) {
             let own = c.add_scalar_slot(ty.ty());
             c.function.slots[own].zeroed = data.zeroed;
-            pieces.push(Piece { offset, ty, slot: own });
+            pieces.push(Piece {
+                offset,
+                ty,
+                slot: own,
+            });
         }
         c.in_ssa[slot] = true;
-        plans[slot] = Plan { pieces, padding: Rc::from(padding) };
+        plans[slot] = Plan {
+            pieces,
+            padding: Rc::from(padding),
+        };
     }
     plans
 }
@@ -93,18 +115,32 @@ fn observe(c: &Compilation) -> SecondaryMap<Slot, Usage> {
         for &value in &function.blocks[block].insts {
             let op = function.op(value);
             let uses = mentions(function, op);
-            for (index, mention) in uses.iter().enumerate().filter(|(_, it)| is_eligible(it.slot)) {
+            for (index, mention) in uses
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| is_eligible(it.slot))
+            {
                 let usage = &mut usages[mention.slot];
                 let other = uses.get(index ^ 1).filter(|other| is_eligible(other.slot));
                 match (op, other) {
                     (Op::Load(access) | Op::Store(access, _), _) => {
-                        let fresh = Candidate { ty: access.ty, weight: 0.0, stored: false, direct: true };
-                        let candidate =
-                            usage.candidates.entry((mention.bytes.start, access.ty.size())).or_insert(fresh);
-                        (candidate.weight, candidate.stored) =
-                            (candidate.weight + weight, candidate.stored || mention.writes);
+                        let fresh = Candidate {
+                            ty: access.ty,
+                            weight: 0.0,
+                            stored: false,
+                            direct: true,
+                        };
+                        let candidate = usage
+                            .candidates
+                            .entry((mention.bytes.start, access.ty.size()))
+                            .or_insert(fresh);
+                        (candidate.weight, candidate.stored) = (
+                            candidate.weight + weight,
+                            candidate.stored || mention.writes,
+                        );
                         let differs = candidate.ty.ty() != access.ty.ty();
-                        usage.composite |= differs || mention.bytes.start != 0 || usage.candidates.len() > 1;
+                        usage.composite |=
+                            differs || mention.bytes.start != 0 || usage.candidates.len() > 1;
                         continue;
                     }
                     (Op::Copy { .. }, Some(other)) => usage.links.push((
@@ -123,7 +159,11 @@ fn observe(c: &Compilation) -> SecondaryMap<Slot, Usage> {
         }
     }
     for (slot, usage) in usages.iter_mut() {
-        usage.filled += if function.slots[slot].home == Home::Frame { 0.0 } else { 1.0 };
+        usage.filled += if function.slots[slot].home == Home::Frame {
+            0.0
+        } else {
+            1.0
+        };
     }
     usages
 }
@@ -140,10 +180,16 @@ fn spread_over_copies(usages: &mut SecondaryMap<Slot, Usage>) {
             if bytes.start <= offset && offset + size as i32 <= bytes.end {
                 let key = (offset + shift, size);
                 let known = usages[other].candidates.get(&key).copied();
-                let merged = known.map_or(Candidate { direct: false, ..candidate }, |it| Candidate {
-                    stored: it.stored || candidate.stored,
-                    ..it
-                });
+                let merged = known.map_or(
+                    Candidate {
+                        direct: false,
+                        ..candidate
+                    },
+                    |it| Candidate {
+                        stored: it.stored || candidate.stored,
+                        ..it
+                    },
+                );
                 if known.is_none_or(|known| known.stored != merged.stored) {
                     usages[other].candidates.insert(key, merged);
                     pending.push((other, key));
@@ -153,11 +199,15 @@ fn spread_over_copies(usages: &mut SecondaryMap<Slot, Usage>) {
     }
 }
 
-/// The type for a piece at these bytes: a reference must be kept whole, and as what the layout says it is.
+/// The type for a piece at these bytes: a reference must be kept whole, and as what the layout says
+/// it is.
 fn piece_type(data: &SlotData, offset: i32, ty: MemTy) -> Option<MemTy> {
     let roots = data.roots();
     let first = roots.partition_point(|root| root.0 as i32 + 8 <= offset);
-    match roots.get(first).filter(|root| (root.0 as i32) < offset + ty.size() as i32) {
+    match roots
+        .get(first)
+        .filter(|root| (root.0 as i32) < offset + ty.size() as i32)
+    {
         None if ty.ty().is_gc() => Some(MemTy::I64),
         None => Some(ty),
         Some(&(at, root)) => (at as i32 == offset && ty.size() == 8).then(|| MemTy::of(root)),
@@ -166,46 +216,84 @@ fn piece_type(data: &SlotData, offset: i32, ty: MemTy) -> Option<MemTy> {
 
 fn select(usage: &Usage, data: &SlotData, padding: &[Range<i32>]) -> Vec<(i32, MemTy)> {
     let copies: f32 = usage.links.iter().map(|link| link.3).sum();
-    // What a piece costs: a load each time the memory is filled, which also ties up a register from then on, and a load
-    // and a store of its own wherever it would otherwise ride along in a block copy.
+    // What a piece costs: a load each time the memory is filled, which also ties up a register from
+    // then on, and a load and a store of its own wherever it would otherwise ride along in a
+    // block copy.
     let cost = if data.size <= ALWAYS_SPLIT {
         usage.filled
     } else {
         1.5 * usage.filled + usage.copied_out.min(usage.copied_in + usage.filled)
     };
-    let worthwhile =
-        |it: &Candidate| if it.direct { it.weight + copies.min(it.weight) * 0.4 > cost } else { cost == 0.0 };
-    let mut ranked: Vec<(i32, Candidate)> =
-        usage.candidates.iter().filter(|(_, it)| worthwhile(it)).map(|(key, &it)| (key.0, it)).collect();
-    // Taking a value apart is cheaper than putting one together: so first the narrowest range that is stored.
+    let worthwhile = |it: &Candidate| {
+        if it.direct {
+            it.weight + copies.min(it.weight) * 0.4 > cost
+        } else {
+            cost == 0.0
+        }
+    };
+    let mut ranked: Vec<(i32, Candidate)> = usage
+        .candidates
+        .iter()
+        .filter(|(_, it)| worthwhile(it))
+        .map(|(key, &it)| (key.0, it))
+        .collect();
+    // Taking a value apart is cheaper than putting one together: so first the narrowest range that
+    // is stored.
     ranked.sort_by_key(|(_, it)| {
-        (!it.ty.ty().is_vector(), !it.stored, if it.stored { it.ty.size() as i32 } else { -(it.ty.size() as i32) })
+        (
+            !it.ty.ty().is_vector(),
+            !it.stored,
+            if it.stored {
+                it.ty.size() as i32
+            } else {
+                -(it.ty.size() as i32)
+            },
+        )
     });
 
     let mut chosen: BTreeMap<i32, MemTy> = BTreeMap::new();
     let bytes_of = |(&offset, ty): (&i32, &MemTy)| offset..offset + ty.size() as i32;
     for &(offset, candidate) in &ranked {
         let bytes = bytes_of((&offset, &candidate.ty));
-        let scalars = usage.candidates.range((bytes.start, 0)..(bytes.end, 0)).filter(|(key, _)| key.1 <= 8);
-        let outweighed =
-            candidate.ty.ty().is_vector() && scalars.map(|(_, it)| it.weight).sum::<f32>() > candidate.weight;
-        let taken = chosen.range(..bytes.end).next_back().is_some_and(|last| overlap(&bytes_of(last), &bytes));
+        let scalars = usage
+            .candidates
+            .range((bytes.start, 0)..(bytes.end, 0))
+            .filter(|(key, _)| key.1 <= 8);
+        let outweighed = candidate.ty.ty().is_vector()
+            && scalars.map(|(_, it)| it.weight).sum::<f32>() > candidate.weight;
+        let taken = chosen
+            .range(..bytes.end)
+            .next_back()
+            .is_some_and(|last| overlap(&bytes_of(last), &bytes));
         if let Some(ty) = piece_type(data, offset, candidate.ty).filter(|_| !outweighed && !taken) {
             chosen.insert(offset, ty);
         }
     }
 
     // The rest of each word that is accessed whole, and the rest of a small slot.
-    let limit = if usage.copied_in == 0.0 { 2 * SPLIT_WHOLE } else { SPLIT_WHOLE };
-    let is_small =
-        usage.filled == 0.0 && (data.size <= ALWAYS_SPLIT || data.size <= limit && !chosen.is_empty() && cost == 0.0);
-    let words = ranked.iter().filter(|(_, it)| !it.ty.ty().is_vector()).map(|(offset, it)| bytes_of((offset, &it.ty)));
+    let limit = if usage.copied_in == 0.0 {
+        2 * SPLIT_WHOLE
+    } else {
+        SPLIT_WHOLE
+    };
+    let is_small = usage.filled == 0.0
+        && (data.size <= ALWAYS_SPLIT || data.size <= limit && !chosen.is_empty() && cost == 0.0);
+    let words = ranked
+        .iter()
+        .filter(|(_, it)| !it.ty.ty().is_vector())
+        .map(|(offset, it)| bytes_of((offset, &it.ty)));
     for range in words.chain(is_small.then_some(0..data.size as i32)) {
-        let near = chosen.range(range.start - 32..range.end).map(bytes_of).filter(|it| overlap(it, &range));
+        let near = chosen
+            .range(range.start - 32..range.end)
+            .map(bytes_of)
+            .filter(|it| overlap(it, &range));
         for gap in gaps(range.clone(), near, padding) {
             let mut offset = gap.start;
             while offset < gap.end {
-                let size = 1 << (offset | 8).trailing_zeros().min((gap.end - offset).ilog2());
+                let size = 1
+                    << (offset | 8)
+                        .trailing_zeros()
+                        .min((gap.end - offset).ilog2());
                 chosen.extend(piece_type(data, offset, MemTy::int(size)).map(|ty| (offset, ty)));
                 offset += size as i32;
             }

@@ -1,8 +1,8 @@
 //! Making every access to a split slot go to its pieces.
 //!
-//! The pieces always hold the truth, and the slot's own bytes under them are stale. An access that lines up with no
-//! piece is put together from several, or failing that goes through memory: the pieces are written back first, and
-//! after a write, read back.
+//! The pieces always hold the truth, and the slot's own bytes under them are stale. An access that
+//! lines up with no piece is put together from several, or failing that goes through memory: the
+//! pieces are written back first, and after a write, read back.
 
 use std::ops::Range;
 
@@ -22,7 +22,11 @@ struct Rewriter<'r, 'a> {
 }
 
 pub fn apply(c: &mut Compilation, plans: &SecondaryMap<Slot, Plan>) {
-    let mut rewriter = Rewriter { c, plans, replacements: Replacements::default() };
+    let mut rewriter = Rewriter {
+        c,
+        plans,
+        replacements: Replacements::default(),
+    };
     for index in 0..rewriter.c.function.layout.len() {
         rewriter.rewrite_block(rewriter.c.function.layout[index], index == 0);
     }
@@ -40,16 +44,21 @@ fn is_bits(ty: MemTy) -> bool {
 /// If the pieces are the two or four lanes of a 16-byte vector, the type of the first.
 fn lane_type(ty: MemTy, bytes: &Range<i32>, pieces: &[Piece]) -> Option<MemTy> {
     let is_lane = |piece: &Piece| {
-        is_bits(piece.ty) && piece.ty.size() as usize * pieces.len() == 16 && contains(bytes, &piece.bytes())
+        is_bits(piece.ty)
+            && piece.ty.size() as usize * pieces.len() == 16
+            && contains(bytes, &piece.bytes())
     };
-    (ty == MemTy::V128 && matches!(pieces.len(), 2 | 4) && pieces.iter().all(is_lane)).then(|| pieces[0].ty)
+    (ty == MemTy::V128 && matches!(pieces.len(), 2 | 4) && pieces.iter().all(is_lane))
+        .then(|| pieces[0].ty)
 }
 
 impl Rewriter<'_, '_> {
     fn rewrite_block(&mut self, block: Block, is_entry: bool) {
         let (plans, prologue) = (self.plans, incoming_count(&self.c.function, block));
         let insts = self.c.reopen(block);
-        insts[..prologue].iter().for_each(|&value| self.c.keep(value));
+        insts[..prologue]
+            .iter()
+            .for_each(|&value| self.c.keep(value));
         self.c.il = NO_IL;
         for (slot, plan) in plans.iter().filter(|_| is_entry) {
             if self.c.function.slots[slot].home != Home::Frame {
@@ -59,11 +68,15 @@ impl Rewriter<'_, '_> {
         let mut insts = insts[prologue..].iter().copied().peekable();
         while let Some(value) = insts.next() {
             let op = self.c.function.op(value);
-            if mentions(&self.c.function, op).iter().all(|it| plans[it.slot].overlapping(&it.bytes).is_empty()) {
+            if mentions(&self.c.function, op)
+                .iter()
+                .all(|it| plans[it.slot].overlapping(&it.bytes).is_empty())
+            {
                 self.c.keep(value);
                 continue;
             }
-            self.replacements.update(&mut self.c.function.insts[value].args);
+            self.replacements
+                .update(&mut self.c.function.insts[value].args);
             let Inst { args, il, .. } = self.c.function.insts[value].clone();
             self.c.il = il;
             let mut operands = args.iter().copied();
@@ -72,7 +85,11 @@ impl Rewriter<'_, '_> {
                     || Location::known(operands.next().expect("the place has an operand")),
                     |slot| c.slot_location(slot),
                 );
-                Location { offset: place.offset, off_heap: true, ..base }
+                Location {
+                    offset: place.offset,
+                    off_heap: true,
+                    ..base
+                }
             };
             match op {
                 Op::Load(access) => {
@@ -95,7 +112,9 @@ impl Rewriter<'_, '_> {
                 Op::Call(call) => {
                     self.pass_pieces(value, call);
                     self.c.keep(value);
-                    while let Some(result) = insts.next_if(|&next| matches!(self.c.function.op(next), Op::Result(_))) {
+                    while let Some(result) =
+                        insts.next_if(|&next| matches!(self.c.function.op(next), Op::Result(_)))
+                    {
                         self.c.keep(result);
                     }
                     if let Some(slot) = self.c.function.calls[call].return_slot {
@@ -117,7 +136,8 @@ impl Rewriter<'_, '_> {
     fn write_back(&mut self, slot: Slot, pieces: &[Piece]) {
         for piece in pieces {
             let value = self.c.load_slot(piece.slot, 0, piece.ty);
-            self.c.store_slot(slot, piece.offset as u32, piece.ty, value);
+            self.c
+                .store_slot(slot, piece.offset as u32, piece.ty, value);
         }
     }
 
@@ -144,7 +164,11 @@ impl Rewriter<'_, '_> {
     /// The value of type `ty` as an integer of type `wide`, with zeros above it.
     fn bits(&mut self, value: Value, ty: MemTy, wide: Ty) -> Value {
         let integer = self.reinterpret(value, MemTy::int(ty.size()));
-        if wide == Ty::I64 { self.c.widen(integer, false) } else { integer }
+        if wide == Ty::I64 {
+            self.c.widen(integer, false)
+        } else {
+            integer
+        }
     }
 
     /// The part of `value` that starts at byte `offset`.
@@ -153,15 +177,24 @@ impl Rewriter<'_, '_> {
             return self.reinterpret(value, to);
         }
         let integer = self.reinterpret(value, MemTy::int(from.size().max(4)));
-        let shifted = self.c.binary_with(Binary::UShr, integer, (8 * offset).into());
+        let shifted = self
+            .c
+            .binary_with(Binary::UShr, integer, (8 * offset).into());
         let narrow = self.c.narrow(shifted);
         self.reinterpret(narrow, to)
     }
 
     /// Whether the pieces lie within the bytes, and leave nothing of them but padding.
     fn tile(&self, slot: Slot, bytes: &Range<i32>, pieces: &[Piece]) -> bool {
-        pieces.iter().all(|piece| contains(bytes, &piece.bytes()) && is_bits(piece.ty))
-            && gaps(bytes.clone(), pieces.iter().map(|piece| piece.bytes()), &self.plans[slot].padding).is_empty()
+        pieces
+            .iter()
+            .all(|piece| contains(bytes, &piece.bytes()) && is_bits(piece.ty))
+            && gaps(
+                bytes.clone(),
+                pieces.iter().map(|piece| piece.bytes()),
+                &self.plans[slot].padding,
+            )
+            .is_empty()
     }
 
     /// Through memory, the wide load would stall until the narrow stores are done.
@@ -175,8 +208,17 @@ impl Rewriter<'_, '_> {
         self.c.vector_of(lane, &scalars)
     }
 
-    fn scatter(&mut self, vector: Value, ty: MemTy, bytes: &Range<i32>, pieces: &[Piece]) -> Option<()> {
-        for (piece, lane) in pieces.iter().zip(self.c.lanes_of(vector, lane_type(ty, bytes, pieces)?)?) {
+    fn scatter(
+        &mut self,
+        vector: Value,
+        ty: MemTy,
+        bytes: &Range<i32>,
+        pieces: &[Piece],
+    ) -> Option<()> {
+        for (piece, lane) in pieces
+            .iter()
+            .zip(self.c.lanes_of(vector, lane_type(ty, bytes, pieces)?)?)
+        {
             let value = self.reinterpret(lane, piece.ty);
             self.c.store_slot(piece.slot, 0, piece.ty, value);
         }
@@ -184,11 +226,20 @@ impl Rewriter<'_, '_> {
     }
 
     fn read(&mut self, location: Location, ty: MemTy) -> Value {
-        let Some((slot, bytes)) = self.split_at(location, ty.size()) else { return self.c.load(location, ty) };
+        let Some((slot, bytes)) = self.split_at(location, ty.size()) else {
+            return self.c.load(location, ty);
+        };
         match self.plans[slot].overlapping(&bytes) {
-            &[piece] if piece.bytes() == bytes || contains(&piece.bytes(), &bytes) && is_bits(piece.ty) => {
+            &[piece]
+                if piece.bytes() == bytes
+                    || contains(&piece.bytes(), &bytes) && is_bits(piece.ty) =>
+            {
                 let value = self.c.load_slot(piece.slot, 0, piece.ty);
-                if piece.ty == ty { value } else { self.extract(value, piece.ty, bytes.start - piece.offset, ty) }
+                if piece.ty == ty {
+                    value
+                } else {
+                    self.extract(value, piece.ty, bytes.start - piece.offset, ty)
+                }
             }
             pieces if is_bits(ty) && self.tile(slot, &bytes, pieces) => {
                 let wide = MemTy::int(ty.size()).ty();
@@ -196,7 +247,11 @@ impl Rewriter<'_, '_> {
                 for piece in pieces {
                     let part = self.c.load_slot(piece.slot, 0, piece.ty);
                     let part = self.bits(part, piece.ty, wide);
-                    let part = self.c.binary_with(Binary::Shl, part, (8 * (piece.offset - bytes.start)).into());
+                    let part = self.c.binary_with(
+                        Binary::Shl,
+                        part,
+                        (8 * (piece.offset - bytes.start)).into(),
+                    );
                     whole = self.c.binary(Binary::Or, whole, part);
                 }
                 self.reinterpret(whole, ty)
@@ -212,17 +267,24 @@ impl Rewriter<'_, '_> {
     }
 
     fn write(&mut self, location: Location, ty: MemTy, value: Value) {
-        let Some((slot, bytes)) = self.split_at(location, ty.size()) else { return self.c.store(location, ty, value) };
+        let Some((slot, bytes)) = self.split_at(location, ty.size()) else {
+            return self.c.store(location, ty, value);
+        };
         match self.plans[slot].overlapping(&bytes) {
             &[piece] if piece.bytes() == bytes => {
                 let value = self.reinterpret(value, piece.ty);
                 self.c.store_slot(piece.slot, 0, piece.ty, value);
             }
             &[piece] if contains(&piece.bytes(), &bytes) && is_bits(piece.ty) => {
-                let (wide, shift) = (MemTy::int(piece.ty.size()).ty(), 8 * (bytes.start - piece.offset));
+                let (wide, shift) = (
+                    MemTy::int(piece.ty.size()).ty(),
+                    8 * (bytes.start - piece.offset),
+                );
                 let old = self.c.load_slot(piece.slot, 0, piece.ty);
                 let (old, part) = (self.bits(old, piece.ty, wide), self.bits(value, ty, wide));
-                let kept = self.c.binary_with(Binary::And, old, !(((1 << (8 * ty.size())) - 1) << shift));
+                let kept =
+                    self.c
+                        .binary_with(Binary::And, old, !(((1 << (8 * ty.size())) - 1) << shift));
                 let part = self.c.binary_with(Binary::Shl, part, shift.into());
                 let whole = self.c.binary(Binary::Or, kept, part);
                 let whole = self.reinterpret(whole, piece.ty);
@@ -238,8 +300,11 @@ impl Rewriter<'_, '_> {
                 if self.scatter(value, ty, &bytes, pieces).is_some() {
                     return;
                 }
-                let straddling: Vec<Piece> =
-                    pieces.iter().copied().filter(|piece| !contains(&bytes, &piece.bytes())).collect();
+                let straddling: Vec<Piece> = pieces
+                    .iter()
+                    .copied()
+                    .filter(|piece| !contains(&bytes, &piece.bytes()))
+                    .collect();
                 self.write_back(slot, &straddling);
                 self.c.store(location, ty, value);
                 self.read_back(slot, pieces);
@@ -247,21 +312,29 @@ impl Rewriter<'_, '_> {
         }
     }
 
-    /// Copies, or without a source zeroes: each piece of either side by itself, and what remains as blocks.
+    /// Copies, or without a source zeroes: each piece of either side by itself, and what remains as
+    /// blocks.
     fn copy(&mut self, to: Location, from: Option<Location>, size: u32, gc: bool) {
         let plans = self.plans;
         let whole = 0..size as i32;
         // In offsets from the start of the copy.
         let mut parts: Vec<(Range<i32>, MemTy)> = Vec::new();
         let mut padding: Vec<Range<i32>> = Vec::new();
-        for (slot, bytes) in [Some(to), from].into_iter().flatten().filter_map(|side| self.split_at(side, size)) {
+        for (slot, bytes) in [Some(to), from]
+            .into_iter()
+            .flatten()
+            .filter_map(|side| self.split_at(side, size))
+        {
             let relative = |range: &Range<i32>| range.start - bytes.start..range.end - bytes.start;
             let known: Vec<Range<i32>> = parts.iter().map(|part| part.0.clone()).collect();
             for piece in plans[slot].overlapping(&bytes) {
                 let own = relative(&piece.bytes());
                 let clipped = own.start.max(0)..own.end.min(whole.end);
                 let first = known.partition_point(|it| it.end <= clipped.start);
-                let rivals = known[first..].iter().take_while(|it| it.start < clipped.end).cloned();
+                let rivals = known[first..]
+                    .iter()
+                    .take_while(|it| it.start < clipped.end)
+                    .cloned();
                 for rest in gaps(clipped.clone(), rivals, &[]) {
                     if rest == own {
                         parts.push((rest, piece.ty));
@@ -279,7 +352,10 @@ impl Rewriter<'_, '_> {
                 padding.extend(plans[slot].padding.iter().map(relative));
             }
         }
-        let at = |location: Location, offset: i32| Location { offset: location.offset + offset, ..location };
+        let at = |location: Location, offset: i32| Location {
+            offset: location.offset + offset,
+            ..location
+        };
         // All is read before anything is written, since the two may be parts of one union.
         let mut values = Vec::new();
         for (bytes, ty) in &parts {
@@ -292,7 +368,9 @@ impl Rewriter<'_, '_> {
         for rest in gaps(whole, parts.iter().map(|part| part.0.clone()), &padding) {
             let size = rest.len() as u32;
             match from {
-                Some(from) => self.c.copy_bytes(at(to, rest.start), at(from, rest.start), size, gc),
+                Some(from) => self
+                    .c
+                    .copy_bytes(at(to, rest.start), at(from, rest.start), size, gc),
                 None => self.c.zero_bytes(at(to, rest.start), size),
             }
         }
@@ -301,17 +379,27 @@ impl Rewriter<'_, '_> {
         }
     }
 
-    /// Promoted words of a struct go to the stack arguments from their registers, and the rest from the slot.
+    /// Promoted words of a struct go to the stack arguments from their registers, and the rest from
+    /// the slot.
     fn pass_pieces(&mut self, inst: Value, call: CallId) {
         for passed in std::mem::take(&mut self.c.function.calls[call].stack_structs) {
             let start = self.c.slot_location(passed.slot).plus(passed.slot_offset);
             for word in (0..passed.size).step_by(8) {
-                let (slot_offset, stack_offset) = (passed.slot_offset + word, passed.stack_offset + word);
+                let (slot_offset, stack_offset) =
+                    (passed.slot_offset + word, passed.stack_offset + word);
                 let Some((slot, bytes)) = self.split_at(start.plus(word), 8) else {
                     let structs = &mut self.c.function.calls[call].stack_structs;
-                    match structs.last_mut().filter(|last| word > 0 && last.stack_offset + last.size == stack_offset) {
+                    match structs
+                        .last_mut()
+                        .filter(|last| word > 0 && last.stack_offset + last.size == stack_offset)
+                    {
                         Some(last) => last.size += 8,
-                        None => structs.push(StackStruct { slot: passed.slot, slot_offset, size: 8, stack_offset }),
+                        None => structs.push(StackStruct {
+                            slot: passed.slot,
+                            slot_offset,
+                            size: 8,
+                            stack_offset,
+                        }),
                     }
                     continue;
                 };

@@ -6,8 +6,9 @@
 //! | shadow | come from the record, or else as for live | stay here |
 //! | replay | come from the record, or are borrowed, or miss | stay here |
 //!
-//! A miss, and a recorded exception, leave the JIT by unwinding. A real exception of the runtime's unwinds through
-//! these frames too, and must never meet `catch_unwind`; only the replay role uses that.
+//! A miss, and a recorded exception, leave the JIT by unwinding. A real exception of the runtime's
+//! unwinds through these frames too, and must never meet `catch_unwind`; only the replay role uses
+//! that.
 
 mod questions;
 mod services;
@@ -32,7 +33,8 @@ pub trait Replayer {
     fn assertion_failed(&self, detail: String);
     /// The root's name, for listings.
     fn method_name(&self) -> &str;
-    /// Whether nobody will read the instructions of a listing, so that the names in them can be left out.
+    /// Whether nobody will read the instructions of a listing, so that the names in them can be
+    /// left out.
     fn reads_header_only(&self) -> bool {
         false
     }
@@ -65,7 +67,11 @@ impl Role<'_> {
 
     /// The runtime, if it is to hear of this compile.
     fn listener(self) -> Option<Runtime> {
-        if let Role::Live { runtime, .. } = self { Some(runtime) } else { None }
+        if let Role::Live { runtime, .. } = self {
+            Some(runtime)
+        } else {
+            None
+        }
     }
 
     fn version(self) -> Version {
@@ -97,7 +103,8 @@ struct State<'a> {
     answers: &'a mut Answers,
     root: MethodHandle,
     near: Option<(u64, u64)>,
-    /// Whether each callee met so far is marked, so that a racing thread cannot change that within the compile.
+    /// Whether each callee met so far is marked, so that a racing thread cannot change that within
+    /// the compile.
     marked: FxHashMap<MethodHandle, bool>,
     saw_mark: bool,
     capture: Capture,
@@ -113,7 +120,10 @@ pub struct Finished {
 }
 
 pub fn thread_cpu_nanos() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: the pointer is to a local.
     unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
@@ -128,15 +138,28 @@ impl<'a> Session<'a> {
         answers.reset(Default::default());
         answers.arena.in_recorded_process = true;
         // SAFETY: the caller's promise.
-        answers.note(|key| key.push(Note::Root as u8), |answer| unsafe { { *method }.transfer(answer) });
+        answers.note(
+            |key| key.push(Note::Root as u8),
+            |answer| unsafe { { *method }.transfer(answer) },
+        );
         // SAFETY: the caller's promise.
         if let Some((first, last)) = unsafe { runtime.near_range() } {
-            let range = |answer: &mut Vec<u8>| [first, last].map(|edge| answer.put_handle(record::Kind::Address, edge));
-            answers.note(|key| key.push(Note::NearRange as u8), |answer| _ = range(answer));
+            let range = |answer: &mut Vec<u8>| {
+                [first, last].map(|edge| answer.put_handle(record::Kind::Address, edge))
+            };
+            answers.note(
+                |key| key.push(Note::NearRange as u8),
+                |answer| _ = range(answer),
+            );
         }
     }
 
-    pub fn new(role: Role<'a>, target: Target, marks_of: Option<u8>, answers: &'a mut Answers) -> Self {
+    pub fn new(
+        role: Role<'a>,
+        target: Target,
+        marks_of: Option<u8>,
+        answers: &'a mut Answers,
+    ) -> Self {
         static VTABLES: OnceLock<[Vec<RawCall>; Version::ALL.len()]> = OnceLock::new();
         let vtables = VTABLES.get_or_init(|| Version::ALL.map(calls::vtable::<Session>));
         answers.rewind();
@@ -154,7 +177,11 @@ impl<'a> Session<'a> {
             display_depth: 0,
             display: None,
         };
-        Session { vtable: vtables[role.version() as usize].as_ptr(), role, state: RefCell::new(state) }
+        Session {
+            vtable: vtables[role.version() as usize].as_ptr(),
+            role,
+            state: RefCell::new(state),
+        }
     }
 
     /// The object to give a JIT. It is valid while the session stays where it is.
@@ -166,14 +193,21 @@ impl<'a> Session<'a> {
     ///
     /// # Safety
     /// The JIT has the session's version, and the other arguments are as `compileMethod` requires.
-    pub unsafe fn compile(&self, jit: Jit, method: *mut MethodInfo, entry: *mut Address, size: *mut u32) -> Finished {
+    pub unsafe fn compile(
+        &self,
+        jit: Jit,
+        method: *mut MethodInfo,
+        entry: *mut Address,
+        size: *mut u32,
+    ) -> Finished {
         // SAFETY: the caller's promise.
         let result = unsafe { jit.compile(self.info(), method, entry, size) };
         let state = &mut *self.state.borrow_mut();
         let mut capture = std::mem::take(&mut state.capture);
         if result == JitResult::OK && !matches!(self.role, Role::Shadow { .. }) {
             let (record, arena) = state.answers.split();
-            // SAFETY: the runtime keeps the code's memory until `compileMethod` returns, and the arena longer.
+            // SAFETY: the runtime keeps the code's memory until `compileMethod` returns, and the
+            // arena longer.
             unsafe { capture.finish(state.target, *size, &record.aliases(arena)) };
         }
         capture.compiled.inherited_marks = state.saw_mark;
@@ -183,23 +217,44 @@ impl<'a> Session<'a> {
     /// Compiles the recorded method, in the replay role.
     ///
     /// # Safety
-    /// The JIT has the session's version. It may crash or hang, so this belongs in a process of its own.
+    /// The JIT has the session's version. It may crash or hang, so this belongs in a process of its
+    /// own.
     pub unsafe fn replay(&self, jit: Jit) -> Outcome {
         let mut method: MethodInfo = {
             let answers = &mut *self.state.borrow_mut().answers;
-            let root = answers.get(&[Note::Root as u8]).unwrap_or_default().to_vec();
+            let root = answers
+                .get(&[Note::Root as u8])
+                .unwrap_or_default()
+                .to_vec();
             Loader::new(&root, &mut answers.arena).load()
         };
         let (mut entry, mut size) = (Address::NULL, 0);
         // SAFETY: the caller's promise.
-        match catch_unwind(AssertUnwindSafe(|| unsafe { self.compile(jit, &mut method, &mut entry, &mut size) })) {
+        match catch_unwind(AssertUnwindSafe(|| unsafe {
+            self.compile(jit, &mut method, &mut entry, &mut size)
+        })) {
             Ok(finished) => finished.into_outcome(),
             Err(payload) => match payload.downcast::<Unwind>().map(|unwind| *unwind) {
                 Ok(Unwind::Missed(key)) => {
-                    let symbols = self.state.borrow().answers.record().symbols(self.role.version());
-                    let name = |address| symbols.iter().find(|s| s.address == address).map(|s| s.name.clone());
-                    let call = Call::from_tag(key[0]).map_or("unknown", Call::name).to_owned();
-                    Outcome::Missed { call, question: Shown::key(&key, &name).to_string() }
+                    let symbols = self
+                        .state
+                        .borrow()
+                        .answers
+                        .record()
+                        .symbols(self.role.version());
+                    let name = |address| {
+                        symbols
+                            .iter()
+                            .find(|s| s.address == address)
+                            .map(|s| s.name.clone())
+                    };
+                    let call = Call::from_tag(key[0])
+                        .map_or("unknown", Call::name)
+                        .to_owned();
+                    Outcome::Missed {
+                        call,
+                        question: Shown::key(&key, &name).to_string(),
+                    }
                 }
                 Ok(Unwind::Threw(call)) => Outcome::Failed {
                     cause: FailureCause::Error,
@@ -217,13 +272,16 @@ impl<'a> Session<'a> {
             return unsafe { runtime.forward(call, args) };
         }
         let for_display = call == Call::runWithSPMIErrorTrap;
-        let is_unread = matches!(self.role, Role::Replay { replayer, .. } if replayer.reads_header_only());
+        let is_unread =
+            matches!(self.role, Role::Replay { replayer, .. } if replayer.reads_header_only());
         if for_display && is_unread && self.state.borrow().capture.is_emitting() {
             return 0;
         }
         self.state.borrow_mut().display_depth += u32::from(for_display);
         // SAFETY: the JIT passed a callback and its parameter.
-        let result = catch_unwind(|| unsafe { std::mem::transmute::<u64, TrapFn>(args[0])(args[1] as *mut c_void) });
+        let result = catch_unwind(|| unsafe {
+            std::mem::transmute::<u64, TrapFn>(args[0])(args[1] as *mut c_void)
+        });
         self.state.borrow_mut().display_depth -= u32::from(for_display);
         let Err(payload) = result else { return 1 };
         match payload.downcast_ref() {
@@ -243,8 +301,11 @@ impl Callee for Session<'_> {
             let session = &*this.cast::<Session>();
             match (call, call.class()) {
                 (_, Class::Fact | Class::State) => session.state.borrow_mut().question(call, args),
-                // These call back into the JIT, which goes on asking: the state must not stay borrowed.
-                (Call::runWithErrorTrap | Call::runWithSPMIErrorTrap, _) => session.trap(call, args),
+                // These call back into the JIT, which goes on asking: the state must not stay
+                // borrowed.
+                (Call::runWithErrorTrap | Call::runWithSPMIErrorTrap, _) => {
+                    session.trap(call, args)
+                }
                 _ => session.state.borrow_mut().serve(call, args),
             }
         }
@@ -254,21 +315,31 @@ impl Callee for Session<'_> {
 impl Finished {
     /// The last text that the JIT reported under a key.
     pub fn reported(&self, key: &str) -> Option<&str> {
-        self.capture.compiled.metadata.iter().rev().find_map(|(name, value)| match value {
-            Metadata::Text(text) if name == key => Some(text.as_str()),
-            _ => None,
-        })
+        self.capture
+            .compiled
+            .metadata
+            .iter()
+            .rev()
+            .find_map(|(name, value)| match value {
+                Metadata::Text(text) if name == key => Some(text.as_str()),
+                _ => None,
+            })
     }
 
     pub fn into_outcome(self) -> Outcome {
         match self.result {
             JitResult::OK => Outcome::Ok(Box::new(self.capture.compiled)),
-            JitResult::SKIPPED => {
-                Outcome::Declined { reason: self.reported("DeclineReason").unwrap_or("skipped").into() }
-            }
+            JitResult::SKIPPED => Outcome::Declined {
+                reason: self.reported("DeclineReason").unwrap_or("skipped").into(),
+            },
             error => {
-                let detail = self.reported("FailureDetail").map_or(format!("CORJIT_{error:?}"), str::to_owned);
-                Outcome::Failed { cause: FailureCause::Error, detail }
+                let detail = self
+                    .reported("FailureDetail")
+                    .map_or(format!("CORJIT_{error:?}"), str::to_owned);
+                Outcome::Failed {
+                    cause: FailureCause::Error,
+                    detail,
+                }
             }
         }
     }

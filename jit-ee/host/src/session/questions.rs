@@ -14,11 +14,23 @@ use std::panic::resume_unwind;
 /// What any arm64 machine that runs .NET has, and the atomics of Armv8.1.
 const ARM64_BASELINE: [u32; 8] = {
     use isa::arm64::*;
-    [ARMBASE, ARMBASE_ARM64, ADVSIMD, ADVSIMD_ARM64, VECTOR64, VECTOR128, VECTORT128, ATOMICS]
+    [
+        ARMBASE,
+        ARMBASE_ARM64,
+        ADVSIMD,
+        ADVSIMD_ARM64,
+        VECTOR64,
+        VECTOR128,
+        VECTORT128,
+        ATOMICS,
+    ]
 };
 
 fn offers_profile(call: Call) -> bool {
-    matches!(call, Call::getPgoInstrumentationResults | Call::getPgoInstrumentationResults_8)
+    matches!(
+        call,
+        Call::getPgoInstrumentationResults | Call::getPgoInstrumentationResults_8
+    )
 }
 
 /// Records that the runtime threw, unless it is forgotten first.
@@ -44,7 +56,9 @@ impl State<'_> {
             }
             match call {
                 Call::getRelocTypeHint => self.relocation_hint(args),
-                Call::canInline if self.is_marked(MethodHandle(args[1])) => InlineResult::NEVER.to_word(),
+                Call::canInline if self.is_marked(MethodHandle(args[1])) => {
+                    InlineResult::NEVER.to_word()
+                }
                 Call::getMethodAttribs => {
                     let flags = self.answer(call, args) as u32;
                     self.with_mark(MethodHandle(args[0]), flags).into()
@@ -55,7 +69,9 @@ impl State<'_> {
                     info.method_flags = self.with_mark(info.method, info.method_flags);
                     0
                 }
-                Call::getJitFlags if self.target == Target::Arm64 && self.target != Target::HOST => {
+                Call::getJitFlags
+                    if self.target == Target::Arm64 && self.target != Target::HOST =>
+                {
                     let size = self.answer(call, args);
                     let sets = ARM64_BASELINE.iter().fold(0, |sets, set| sets | 1 << set);
                     (*(args[0] as *mut JitFlags)).instruction_sets = [sets, 0];
@@ -82,7 +98,9 @@ impl State<'_> {
             let found = self.answers.find();
             let id = match (self.role, found) {
                 // A profile is copied once, because its counters keep changing.
-                (Role::Live { runtime, .. }, Some(_)) if call.class() == Class::State && !offers_profile(call) => {
+                (Role::Live { runtime, .. }, Some(_))
+                    if call.class() == Class::State && !offers_profile(call) =>
+                {
                     return self.ask_runtime(runtime, call, args, found);
                 }
                 (_, Some(id)) => id,
@@ -90,7 +108,11 @@ impl State<'_> {
                     return self.ask_runtime(runtime, call, args, None);
                 }
                 (Role::Replay { replayer, .. }, None) => {
-                    let borrowed = if self.display_depth == 0 { replayer.borrow(&self.answers.key) } else { None };
+                    let borrowed = if self.display_depth == 0 {
+                        replayer.borrow(&self.answers.key)
+                    } else {
+                        None
+                    };
                     let Some(answer) = borrowed else {
                         resume_unwind(Box::new(Unwind::Missed(self.answers.key.clone())))
                     };
@@ -101,7 +123,9 @@ impl State<'_> {
             };
             let (answer, arena) = self.answers.next(id);
             match self.role.runtime() {
-                _ if answer != THREW => call.transfer_answer(args, 0, &mut Loader::new(answer, arena)),
+                _ if answer != THREW => {
+                    call.transfer_answer(args, 0, &mut Loader::new(answer, arena))
+                }
                 // Only the runtime can throw what its own trap will catch.
                 Some(runtime) => self.ask_runtime(runtime, call, args, found),
                 None => resume_unwind(Box::new(Unwind::Threw(call))),
@@ -109,7 +133,13 @@ impl State<'_> {
         }
     }
 
-    unsafe fn ask_runtime(&mut self, runtime: Runtime, call: Call, args: &Args, found: Option<QuestionId>) -> u64 {
+    unsafe fn ask_runtime(
+        &mut self,
+        runtime: Runtime,
+        call: Call,
+        args: &Args,
+        found: Option<QuestionId>,
+    ) -> u64 {
         // SAFETY: see the module.
         unsafe {
             call.clear_answer(args);
@@ -119,8 +149,14 @@ impl State<'_> {
             let mut args = *args;
             if call == Call::getClassGClayout {
                 let is_value = runtime.ask(Call::isValueClass, &args[..1]);
-                let size: u32 =
-                    runtime.ask(if is_value { Call::getClassSize } else { Call::getHeapClassSize }, &args[..1]);
+                let size: u32 = runtime.ask(
+                    if is_value {
+                        Call::getClassSize
+                    } else {
+                        Call::getHeapClassSize
+                    },
+                    &args[..1],
+                );
                 args[GC_LAYOUT_SLOTS] = size.div_ceil(8).into();
             }
             self.answers.answer.clear();
@@ -134,20 +170,36 @@ impl State<'_> {
         }
     }
 
-    /// The hint follows from the recorded range. An answer is stored only where there is no range, or it disagrees.
+    /// The hint follows from the recorded range. An answer is stored only where there is no range,
+    /// or it disagrees.
     unsafe fn relocation_hint(&mut self, args: &Args) -> u64 {
         let call = Call::getRelocTypeHint;
-        let hint = |near| if near { RelocKind::REL32 } else { RelocKind::NONE };
+        let hint = |near| {
+            if near {
+                RelocKind::REL32
+            } else {
+                RelocKind::NONE
+            }
+        };
         if self.target != Target::HOST {
             return hint(false).to_word();
         }
-        let expected = self.near.map(|(first, last)| hint((first..=last).contains(&args[0])));
+        let expected = self
+            .near
+            .map(|(first, last)| hint((first..=last).contains(&args[0])));
         // SAFETY: see the module.
         unsafe {
             self.answers.key.clear();
             call.put_question(args, &mut self.answers.key);
             match expected.filter(|_| self.answers.find().is_none()) {
-                Some(hint) if self.role.listener().is_none_or(|live| hint == live.ask(call, args)) => hint.to_word(),
+                Some(hint)
+                    if self
+                        .role
+                        .listener()
+                        .is_none_or(|live| hint == live.ask(call, args)) =>
+                {
+                    hint.to_word()
+                }
                 _ => self.answer(call, args),
             }
         }
@@ -163,7 +215,9 @@ impl State<'_> {
 
     fn is_marked(&mut self, method: MethodHandle) -> bool {
         *self.marked.entry(method).or_insert_with(|| {
-            let Some(jit) = self.marks_of else { return false };
+            let Some(jit) = self.marks_of else {
+                return false;
+            };
             let put_key = |key: &mut Vec<u8>| {
                 key.extend([Note::NoInline as u8, jit]);
                 key.put_handle(Kind::Method, method.0);
@@ -189,8 +243,17 @@ impl State<'_> {
 
     #[cold]
     unsafe fn display_name(&mut self, call: Call, args: &Args) -> Option<u64> {
-        let Role::Replay { version, replayer } = self.role else { return None };
-        let new = || DisplayNames::new(self.answers.record(), version, self.root, replayer.method_name());
+        let Role::Replay { version, replayer } = self.role else {
+            return None;
+        };
+        let new = || {
+            DisplayNames::new(
+                self.answers.record(),
+                version,
+                self.root,
+                replayer.method_name(),
+            )
+        };
         // SAFETY: see the module.
         match unsafe { self.display.get_or_insert_with(new).answer(call, args) } {
             Display::Answer(result) => Some(result),

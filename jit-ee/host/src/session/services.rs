@@ -24,7 +24,8 @@ impl State<'_> {
                 Call::notifyInstructionSetUsage => return bool::from_word(args[1]).into(),
                 Call::allocateArray | Call::allocGCInfo => {
                     let size = args[0] as usize;
-                    let block = forward().map_or_else(|| self.answers.arena.allocate::<u8>(size), Word::from_word);
+                    let block = forward()
+                        .map_or_else(|| self.answers.arena.allocate::<u8>(size), Word::from_word);
                     if !block.is_null() {
                         block.write_bytes(0, size);
                     }
@@ -47,10 +48,14 @@ impl State<'_> {
                     self.capture.allocated(*request);
                     return 0;
                 }
-                Call::allocPgoInstrumentationBySchema => return self.allocate_counters(args, forward()),
+                Call::allocPgoInstrumentationBySchema => {
+                    return self.allocate_counters(args, forward());
+                }
                 Call::setMethodAttribs => return self.set_attributes(args),
                 Call::reportMetadata => self.capture.compiled.metadata.push(metadata_value(args)),
-                Call::reportInliningDecision if matches!(self.role, Role::Replay { .. }) && args[2] as i32 <= 0 => {
+                Call::reportInliningDecision
+                    if matches!(self.role, Role::Replay { .. }) && args[2] as i32 <= 0 =>
+                {
                     self.capture.compiled.inlining.push(InlineDecision {
                         inliner: MethodHandle(args[0]),
                         inlinee: MethodHandle(args[1]),
@@ -69,7 +74,9 @@ impl State<'_> {
                     }
                 }
                 // Before the runtime hears of it: it may free what it is given.
-                _ if call.class() == calls::Class::Output => self.capture.observe(call, args, self.role.version()),
+                _ if call.class() == calls::Class::Output => {
+                    self.capture.observe(call, args, self.role.version())
+                }
                 _ => {}
             }
             forward().unwrap_or(0)
@@ -83,8 +90,15 @@ impl State<'_> {
         }
         if flags & runtime_flag::BAD_INLINEE != 0 {
             self.marked.insert(method, true);
-            // Without a set of its own, the live JIT leaves the mark with the runtime, where it dies with the method.
-            if let Role::Live { marks: Some(marks), .. } | Role::Shadow { marks: Some(marks), .. } = self.role {
+            // Without a set of its own, the live JIT leaves the mark with the runtime, where it
+            // dies with the method.
+            if let Role::Live {
+                marks: Some(marks), ..
+            }
+            | Role::Shadow {
+                marks: Some(marks), ..
+            } = self.role
+            {
                 marks.insert(method);
                 flags &= !runtime_flag::BAD_INLINEE;
             }
@@ -96,8 +110,9 @@ impl State<'_> {
         0
     }
 
-    /// Counter addresses end up in the code, so every JIT gets the block that the live one got. The same schema gets
-    /// the same offsets too: the runtime departs from the plain layout when it reuses an earlier tier's counters.
+    /// Counter addresses end up in the code, so every JIT gets the block that the live one got. The
+    /// same schema gets the same offsets too: the runtime departs from the plain layout when it
+    /// reuses an earlier tier's counters.
     unsafe fn allocate_counters(&mut self, args: &Args, live_result: Option<u64>) -> u64 {
         let (count, block) = (args[2] as u32 as usize, args[3] as *mut Address);
         let schema = if count == 0 {
@@ -113,23 +128,39 @@ impl State<'_> {
             other: item.other,
         };
         self.capture.compiled.outputs.probes = schema.iter().map(probe).collect();
-        let words = schema.iter().flat_map(|item| [item.kind.0 as i32, item.il_offset, item.count, item.other]);
-        let digest = words.fold(1_u32, |digest, word| (digest ^ word as u32).wrapping_mul(0x0100_0193));
+        let words = schema
+            .iter()
+            .flat_map(|item| [item.kind.0 as i32, item.il_offset, item.count, item.other]);
+        let digest = words.fold(1_u32, |digest, word| {
+            (digest ^ word as u32).wrapping_mul(0x0100_0193)
+        });
         let put_key = |key: &mut Vec<u8>| {
             key.push(Note::Counters as u8);
             key.put_handle(Kind::Method, args[0]);
         };
         if let Some(result) = live_result {
-            let (mut plain, start) = (schema.to_vec(), schema.first().map_or(0, |item| item.offset));
+            let (mut plain, start) = (
+                schema.to_vec(),
+                schema.first().map_or(0, |item| item.offset),
+            );
             profile::lay_out(&mut plain, start);
             self.answers.note(put_key, |answer| {
                 // SAFETY: see the module.
-                answer.put_handle(Kind::Address, if result as u32 == 0 { unsafe { (*block).0 } } else { 0 });
+                answer.put_handle(
+                    Kind::Address,
+                    if result as u32 == 0 {
+                        unsafe { (*block).0 }
+                    } else {
+                        0
+                    },
+                );
                 answer.put_number((result as u32).into());
                 answer.put_number(start as u64);
                 if plain != schema {
                     answer.put_number(digest.into());
-                    schema.iter().for_each(|item| answer.put_number(item.offset as u64));
+                    schema
+                        .iter()
+                        .for_each(|item| answer.put_number(item.offset as u64));
                 }
             });
             return result;
@@ -140,10 +171,18 @@ impl State<'_> {
         let (address, result, start) = (recorded.word(), recorded.word(), recorded.word());
         profile::lay_out(schema, start as usize);
         if recorded.word() == u64::from(digest) && !recorded.failed() {
-            schema.iter_mut().for_each(|item| item.offset = recorded.word() as usize);
+            schema
+                .iter_mut()
+                .for_each(|item| item.offset = recorded.word() as usize);
         }
         // SAFETY: see the module.
-        unsafe { *block = Address(if address == 0 { COUNTERS_ADDRESS } else { address }) };
+        unsafe {
+            *block = Address(if address == 0 {
+                COUNTERS_ADDRESS
+            } else {
+                address
+            })
+        };
         result
     }
 }

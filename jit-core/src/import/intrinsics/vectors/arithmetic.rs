@@ -28,7 +28,8 @@ impl Vectors<'_, '_> {
 
     /// `x & !y`
     pub(super) fn and_not(&mut self, x: Value, y: Value) -> Option<Value> {
-        self.op("BitwiseClear", &[x, y]).or_else(|| self.op("AndNot", &[y, x]))
+        self.op("BitwiseClear", &[x, y])
+            .or_else(|| self.op("AndNot", &[y, x]))
     }
 
     pub(super) fn select(&mut self, mask: Value, x: Value, y: Value) -> Option<Value> {
@@ -40,7 +41,11 @@ impl Vectors<'_, '_> {
 
     pub(super) fn negate(&mut self, x: Value) -> Option<Value> {
         let (signs, zero) = (self.sign_bits(), self.repeated(0));
-        let (name, args) = if self.shape.lane.is_float() { ("Xor", [x, signs]) } else { ("Subtract", [zero, x]) };
+        let (name, args) = if self.shape.lane.is_float() {
+            ("Xor", [x, signs])
+        } else {
+            ("Subtract", [zero, x])
+        };
         self.op("Negate", &[x]).or_else(|| self.op(name, &args))
     }
 
@@ -63,7 +68,11 @@ impl Vectors<'_, '_> {
     pub(super) fn extreme(&mut self, name: &str, x: Value, y: Value) -> Option<Value> {
         self.op(name, &[x, y]).or_else(|| {
             let greater = self.compare(Relation::Greater, x, y)?;
-            if name == "Max" { self.select(greater, x, y) } else { self.select(greater, y, x) }
+            if name == "Max" {
+                self.select(greater, x, y)
+            } else {
+                self.select(greater, y, x)
+            }
         })
     }
 
@@ -74,38 +83,66 @@ impl Vectors<'_, '_> {
             return self.op("CompareGreaterThan", &[x, y]).or_else(|| {
                 let signs = self.sign_bits();
                 let biased = [self.op("Xor", &[x, signs])?, self.op("Xor", &[y, signs])?];
-                self.with(Lane::signed(lane.size)).op("CompareGreaterThan", &biased)
+                self.with(Lane::signed(lane.size))
+                    .op("CompareGreaterThan", &biased)
             });
         }
-        self.op("CompareGreaterThanOrEqual", &[x, y]).or_else(|| match self.op("Max", &[x, y]) {
-            Some(larger) => self.op("CompareEqual", &[larger, x]),
-            None => self.compare(Relation::Greater, y, x).and_then(|less| self.not(less)),
-        })
+        self.op("CompareGreaterThanOrEqual", &[x, y])
+            .or_else(|| match self.op("Max", &[x, y]) {
+                Some(larger) => self.op("CompareEqual", &[larger, x]),
+                None => self
+                    .compare(Relation::Greater, y, x)
+                    .and_then(|less| self.not(less)),
+            })
     }
 
     /// Whether all lanes of a comparison's result are set, or else whether any is.
     pub(super) fn reduce_mask(&mut self, mask: Value, all: bool) -> Option<Value> {
         let bits = if self.is_x64() {
-            self.with(Lane::BYTE).named("MoveMask", &[mask], None, Ty::I32)?
+            self.with(Lane::BYTE)
+                .named("MoveMask", &[mask], None, Ty::I32)?
         } else {
             let name = if all { "MinPairwise" } else { "MaxPairwise" };
-            let folded =
-                if self.shape.size == 8 { mask } else { self.with(Lane::unsigned(4)).op(name, &[mask, mask])? };
+            let folded = if self.shape.size == 8 {
+                mask
+            } else {
+                self.with(Lane::unsigned(4)).op(name, &[mask, mask])?
+            };
             let low = self.reinterpret(folded, Ty::F64);
             self.c.unary(Unary::Bitcast, Ty::I64, low)
         };
-        let full = if self.is_x64() { (1 << self.shape.size) - 1 } else { -1 };
-        let expected = self.c.function.constant(self.c.ty(bits), if all { full } else { 0 });
-        Some(self.c.compare(if all { Cond::Eq } else { Cond::Ne }, bits, expected))
+        let full = if self.is_x64() {
+            (1 << self.shape.size) - 1
+        } else {
+            -1
+        };
+        let expected = self
+            .c
+            .function
+            .constant(self.c.ty(bits), if all { full } else { 0 });
+        Some(
+            self.c
+                .compare(if all { Cond::Eq } else { Cond::Ne }, bits, expected),
+        )
     }
 
     pub(super) fn all_equal(&mut self, x: Value, y: Value) -> Option<Value> {
-        if self.shape.lane.is_float() || (!self.is_x64() && self.c.function.as_const(y) != Some(0)) {
-            return self.op("CompareEqual", &[x, y]).and_then(|mask| self.reduce_mask(mask, true));
+        if self.shape.lane.is_float() || (!self.is_x64() && self.c.function.as_const(y) != Some(0))
+        {
+            return self
+                .op("CompareEqual", &[x, y])
+                .and_then(|mask| self.reduce_mask(mask, true));
         }
-        let difference = if self.c.function.as_const(y) == Some(0) { x } else { self.op("Xor", &[x, y])? };
+        let difference = if self.c.function.as_const(y) == Some(0) {
+            x
+        } else {
+            self.op("Xor", &[x, y])?
+        };
         self.named("TestZ", &[difference, difference], None, Ty::I32)
-            .or_else(|| self.reduce_mask(difference, false).map(|any| self.c.binary_with(Binary::Xor, any, 1)))
+            .or_else(|| {
+                self.reduce_mask(difference, false)
+                    .map(|any| self.c.binary_with(Binary::Xor, any, 1))
+            })
     }
 
     pub(super) fn multiply(&mut self, x: Value, y: Value) -> Option<Value> {
@@ -118,17 +155,26 @@ impl Vectors<'_, '_> {
             1 => {
                 let mut words = self.with(Lane::unsigned(2));
                 let low = words.repeated(0xFF);
-                let even = words.op("MultiplyLow", &[x, y]).and_then(|product| words.op("And", &[product, low]))?;
-                let factors = [words.op_with("ShiftRightLogical", &[x], 8)?, words.and_not(y, low)?];
+                let even = words
+                    .op("MultiplyLow", &[x, y])
+                    .and_then(|product| words.op("And", &[product, low]))?;
+                let factors = [
+                    words.op_with("ShiftRightLogical", &[x], 8)?,
+                    words.and_not(y, low)?,
+                ];
                 let odd = words.op("MultiplyLow", &factors)?;
                 words.op("Or", &[even, odd])
             }
             8 => {
-                let [high_x, high_y] =
-                    [self.op_with("ShiftRightLogical", &[x], 32)?, self.op_with("ShiftRightLogical", &[y], 32)?];
+                let [high_x, high_y] = [
+                    self.op_with("ShiftRightLogical", &[x], 32)?,
+                    self.op_with("ShiftRightLogical", &[y], 32)?,
+                ];
                 let mut product = |x, y| self.with(Lane::unsigned(4)).op("Multiply", &[x, y]);
                 let (low, crossed) = (product(x, y)?, [product(high_x, y)?, product(x, high_y)?]);
-                let high = self.op("Add", &crossed).and_then(|sum| self.op_with("ShiftLeftLogical", &[sum], 32))?;
+                let high = self
+                    .op("Add", &crossed)
+                    .and_then(|sum| self.op_with("ShiftLeftLogical", &[sum], 32))?;
                 self.op("Add", &[low, high])
             }
             _ => self.op("MultiplyLow", &[x, y]),
@@ -138,7 +184,9 @@ impl Vectors<'_, '_> {
     /// The lanes are unsigned. The count is an `I32`, taken modulo their width.
     pub(super) fn shift(&mut self, shift: Shift, x: Value, count: Value) -> Option<Value> {
         let lane = self.shape.lane;
-        let count = self.c.binary_with(Binary::And, count, i64::from(8 * lane.size - 1));
+        let count = self
+            .c
+            .binary_with(Binary::And, count, i64::from(8 * lane.size - 1));
         let shifted_constant = |this: &mut Self, op: Binary, bits: i64| {
             let bits = this.c.function.constant(lane.mem().ty(), bits);
             let moved = this.c.binary(op, bits, count);
@@ -147,28 +195,57 @@ impl Vectors<'_, '_> {
         if self.is_x64() && shift == Shift::Arithmetic && matches!(lane.size, 1 | 8) {
             // Flipping the moved sign bit and subtracting it extends it.
             let sign = shifted_constant(self, Binary::UShr, 1 << (8 * lane.size - 1))?;
-            let flipped = self.shift(Shift::Logical, x, count).and_then(|moved| self.op("Xor", &[moved, sign]))?;
+            let flipped = self
+                .shift(Shift::Logical, x, count)
+                .and_then(|moved| self.op("Xor", &[moved, sign]))?;
             return self.op("Subtract", &[flipped, sign]);
         }
         if self.is_x64() && lane.size == 1 {
-            let kept = shifted_constant(self, if shift == Shift::Left { Binary::Shl } else { Binary::UShr }, 0xFF)?;
+            let kept = shifted_constant(
+                self,
+                if shift == Shift::Left {
+                    Binary::Shl
+                } else {
+                    Binary::UShr
+                },
+                0xFF,
+            )?;
             let moved = self.with(Lane::unsigned(2)).shift(shift, x, count)?;
             return self.op("And", &[moved, kept]);
         }
-        let name = ["ShiftLeftLogical", "ShiftRightLogical", "ShiftRightArithmetic"][shift as usize];
+        let name = [
+            "ShiftLeftLogical",
+            "ShiftRightLogical",
+            "ShiftRightArithmetic",
+        ][shift as usize];
         match self.c.function.as_const(count) {
             Some(0) => Some(x),
             Some(count) => self.op_with(name, &[x], count as u32),
             None if self.is_x64() => {
-                let count =
-                    self.with(Lane::unsigned(4)).named("ConvertScalarToVector128Int32", &[count], None, Ty::V128)?;
+                let count = self.with(Lane::unsigned(4)).named(
+                    "ConvertScalarToVector128Int32",
+                    &[count],
+                    None,
+                    Ty::V128,
+                )?;
                 self.op(name, &[x, count])
             }
             // arm64 shifts right by a negative count, of which it reads the low byte.
             None => {
-                let count = if shift == Shift::Left { count } else { self.c.unary(Unary::Neg, Ty::I32, count) };
+                let count = if shift == Shift::Left {
+                    count
+                } else {
+                    self.c.unary(Unary::Neg, Ty::I32, count)
+                };
                 let counts = self.with(Lane::BYTE).splat(count)?;
-                self.op(if shift == Shift::Arithmetic { "ShiftArithmetic" } else { "ShiftLogical" }, &[x, counts])
+                self.op(
+                    if shift == Shift::Arithmetic {
+                        "ShiftArithmetic"
+                    } else {
+                        "ShiftLogical"
+                    },
+                    &[x, counts],
+                )
             }
         }
     }
@@ -177,11 +254,15 @@ impl Vectors<'_, '_> {
     pub(super) fn sum(&mut self, mut x: Value) -> Option<Value> {
         let (size, lane) = (self.shape.size, self.shape.lane);
         if size == 32 {
-            let (halves, mut narrow) = ([self.half(x, false)?, self.half(x, true)?], self.sized(16));
+            let (halves, mut narrow) =
+                ([self.half(x, false)?, self.half(x, true)?], self.sized(16));
             let sums = [narrow.sum(halves[0])?, narrow.sum(halves[1])?];
             return Some(self.c.binary(Binary::Add, sums[0], sums[1]));
         }
-        if let Some(total) = (self.shape.count() >= 4).then(|| self.op("AddAcross", &[x])).flatten() {
+        if let Some(total) = (self.shape.count() >= 4)
+            .then(|| self.op("AddAcross", &[x]))
+            .flatten()
+        {
             return self.element(total, 0);
         }
         for step in 0..self.shape.count().ilog2() {
@@ -200,14 +281,22 @@ impl Vectors<'_, '_> {
             if lane.size != 2 {
                 return self.named("MoveMask", &[x], None, Ty::I32);
             }
-            let halves = if size == 32 { [self.half(x, false)?, self.half(x, true)?] } else { [x, self.repeated(0)] };
+            let halves = if size == 32 {
+                [self.half(x, false)?, self.half(x, true)?]
+            } else {
+                [x, self.repeated(0)]
+            };
             let bytes = self.sized(16).op("PackSignedSaturate", &halves)?;
-            return self.with(Lane::BYTE).named("MoveMask", &[bytes], None, Ty::I32);
+            return self
+                .with(Lane::BYTE)
+                .named("MoveMask", &[bytes], None, Ty::I32);
         }
         // Each negative lane becomes its bit, and the bits are added up.
         let mut lanes = self.with(Lane::unsigned(lane.size));
-        let (signs, weights) =
-            (lanes.op_with("ShiftRightArithmetic", &[x], 8 * lane.size - 1)?, lanes.constant(|index| 1 << (index % 8)));
+        let (signs, weights) = (
+            lanes.op_with("ShiftRightArithmetic", &[x], 8 * lane.size - 1)?,
+            lanes.constant(|index| 1 << (index % 8)),
+        );
         let bits = lanes.op("And", &[signs, weights])?;
         let total = if lanes.shape.count() == 16 {
             let upper = lanes.op_with("ExtractVector128", &[bits, bits], 8)?;

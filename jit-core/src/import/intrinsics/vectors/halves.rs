@@ -1,5 +1,5 @@
-//! `Vector512`, as two vectors of 32 bytes. The runtime may have told RyuJIT to prefer it, and the framework then takes
-//! those paths whichever JIT compiles it.
+//! `Vector512`, as two vectors of 32 bytes. The runtime may have told RyuJIT to prefer it, and the
+//! framework then takes those paths whichever JIT compiles it.
 
 use smallvec::SmallVec;
 
@@ -36,8 +36,12 @@ type Inputs = SmallVec<[Input; 4]>;
 impl Importer<'_, '_> {
     /// The shape of one half.
     fn half_shape(&self, ty: &Type) -> Option<Shape> {
-        let Type::Struct(layout) = ty else { return None };
-        (layout.size == 64).then(|| self.lane_of(layout.class))?.map(|lane| Shape { size: 32, lane })
+        let Type::Struct(layout) = ty else {
+            return None;
+        };
+        (layout.size == 64)
+            .then(|| self.lane_of(layout.class))?
+            .map(|lane| Shape { size: 32, lane })
     }
 
     /// The arguments for the lower half and for the upper. A scalar or a smaller vector is in both.
@@ -52,13 +56,18 @@ impl Importer<'_, '_> {
                 }),
                 _ => [self.input(operand, &param.ty)?; 2],
             };
-            halves.iter_mut().zip(pair).for_each(|(inputs, input)| inputs.push(input));
+            halves
+                .iter_mut()
+                .zip(pair)
+                .for_each(|(inputs, input)| inputs.push(input));
         }
         Some(halves)
     }
 
     fn joined_result(&mut self, site: &Site, halves: [Value; 2]) -> Option<Operand> {
-        let Type::Struct(layout) = &site.signature.result else { return None };
+        let Type::Struct(layout) = &site.signature.result else {
+            return None;
+        };
         let result = (layout.size == 64).then(|| self.temporary(layout))?;
         [0, 32]
             .into_iter()
@@ -69,13 +78,21 @@ impl Importer<'_, '_> {
 
     /// The AVX-512 methods that the framework's text and search routines use.
     pub(super) fn platform_by_halves(&mut self, site: &Site, method: &str) -> Option<Operand> {
-        let [x, y] = &site.signature.params[..] else { return None };
-        let (shape, inputs) = (self.half_shape(&y.ty).and(self.half_shape(&x.ty))?, self.split_inputs(site)?);
-        let (table, mut vectors) = ([inputs[0][0].value, inputs[1][0].value], self.vectors(shape));
+        let [x, y] = &site.signature.params[..] else {
+            return None;
+        };
+        let (shape, inputs) = (
+            self.half_shape(&y.ty).and(self.half_shape(&x.ty))?,
+            self.split_inputs(site)?,
+        );
+        let (table, mut vectors) = (
+            [inputs[0][0].value, inputs[1][0].value],
+            self.vectors(shape),
+        );
         let [low, high] = inputs.map(|half| match method {
-            "PermuteVar8x64" | "PermuteVar16x32" | "PermuteVar32x16" | "PermuteVar64x8" => {
-                vectors.with(Lane::unsigned(shape.lane.size)).op("PermutePair", &[half[1].value, table[0], table[1]])
-            }
+            "PermuteVar8x64" | "PermuteVar16x32" | "PermuteVar32x16" | "PermuteVar64x8" => vectors
+                .with(Lane::unsigned(shape.lane.size))
+                .op("PermutePair", &[half[1].value, table[0], table[1]]),
             _ if LANE_LOCAL.contains(&method) || (method == "Shuffle" && shape.lane.size == 1) => {
                 vectors.op(method, &[half[0].value, half[1].value])
             }
@@ -84,32 +101,67 @@ impl Importer<'_, '_> {
         self.joined_result(site, [low?, high?])
     }
 
-    pub(super) fn portable_by_halves(&mut self, site: &Site, method: &str) -> Option<Option<Operand>> {
-        let (result, [low, high]) = (self.half_shape(&site.signature.result), self.split_inputs(site)?);
-        let shape = site.signature.params.iter().find_map(|param| self.half_shape(&param.ty)).or(result)?;
+    pub(super) fn portable_by_halves(
+        &mut self,
+        site: &Site,
+        method: &str,
+    ) -> Option<Option<Operand>> {
+        let (result, [low, high]) = (
+            self.half_shape(&site.signature.result),
+            self.split_inputs(site)?,
+        );
+        let shape = site
+            .signature
+            .params
+            .iter()
+            .find_map(|param| self.half_shape(&param.ty))
+            .or(result)?;
         let halves = match (method, &low[..]) {
-            ("Load" | "LoadAligned" | "LoadAlignedNonTemporal" | "LoadUnsafe", [pointer, offset @ ..]) => {
+            (
+                "Load" | "LoadAligned" | "LoadAlignedNonTemporal" | "LoadUnsafe",
+                [pointer, offset @ ..],
+            ) => {
                 let at = self.element_location(pointer, offset, shape);
                 [0, 32].map(|offset| self.c.load(at.plus(offset), MemTy::V256))
             }
-            ("Store" | "StoreAligned" | "StoreAlignedNonTemporal" | "StoreUnsafe", [_, pointer, offset @ ..]) => {
+            (
+                "Store" | "StoreAligned" | "StoreAlignedNonTemporal" | "StoreUnsafe",
+                [_, pointer, offset @ ..],
+            ) => {
                 self.detach_from_memory();
                 let at = self.element_location(pointer, offset, shape);
                 [(0, &low), (32, &high)]
                     .into_iter()
-                    .for_each(|(offset, half)| self.c.store(at.plus(offset), MemTy::V256, half[0].value));
+                    .for_each(|(offset, half)| {
+                        self.c.store(at.plus(offset), MemTy::V256, half[0].value)
+                    });
                 return Some(None);
             }
             ("GetLower" | "GetUpper", [_]) => {
-                return self.result_operand(site, if method == "GetLower" { &low } else { &high }[0].value).map(Some);
+                return self
+                    .result_operand(
+                        site,
+                        if method == "GetLower" { &low } else { &high }[0].value,
+                    )
+                    .map(Some);
             }
-            ("Create", [x, rest @ ..]) if low.iter().all(|it| it.is_vector && it.shape.size == 32) => {
+            ("Create", [x, rest @ ..])
+                if low.iter().all(|it| it.is_vector && it.shape.size == 32) =>
+            {
                 [x.value, rest.first().unwrap_or(x).value]
             }
-            ("Create", [x]) if x.is_vector && x.shape.size == 16 => [self.vectors(shape).joined(x.value, x.value)?; 2],
-            ("get_Zero" | "get_AllBitsSet" | "get_One", []) | ("Create", [Input { is_vector: false, .. }]) => {
-                [self.vectors(shape).rearrangement(method, &low, result)?; 2]
+            ("Create", [x]) if x.is_vector && x.shape.size == 16 => {
+                [self.vectors(shape).joined(x.value, x.value)?; 2]
             }
+            ("get_Zero" | "get_AllBitsSet" | "get_One", [])
+            | (
+                "Create",
+                [
+                    Input {
+                        is_vector: false, ..
+                    },
+                ],
+            ) => [self.vectors(shape).rearrangement(method, &low, result)?; 2],
             (_, [x])
                 if method.starts_with("As")
                     && result.is_some()
@@ -119,7 +171,10 @@ impl Importer<'_, '_> {
             }
             ("WidenLower" | "WidenUpper", [_]) => {
                 let half = if method == "WidenLower" { &low } else { &high }[0].value;
-                [self.vectors(shape).widened(half, false)?, self.vectors(shape).widened(half, true)?]
+                [
+                    self.vectors(shape).widened(half, false)?,
+                    self.vectors(shape).widened(half, true)?,
+                ]
             }
             ("Narrow", [x, y]) => [
                 self.vectors(shape).narrowed(x.value, high[0].value)?,

@@ -14,11 +14,16 @@ impl Vectors<'_, '_> {
         let words = &bytes.as_chunks::<8>().0[..ty.size() as usize / 8];
         // Any other constant is an instruction, which can be moved out of a loop.
         let first = i64::from_le_bytes(words[0]);
-        if words.iter().all(|word| *word == words[0]) && (matches!(first, 0 | -1) || words.len() == 1) {
+        if words.iter().all(|word| *word == words[0])
+            && (matches!(first, 0 | -1) || words.len() == 1)
+        {
             return self.c.function.constant(ty, first);
         }
         let pool = &mut self.c.function.vector_constants;
-        let index = pool.iter().position(|known| *known == bytes).unwrap_or(pool.len());
+        let index = pool
+            .iter()
+            .position(|known| *known == bytes)
+            .unwrap_or(pool.len());
         pool.extend((index == pool.len()).then_some(bytes));
         self.c.emit(Op::VectorConstant(index as u32), ty, &[])
     }
@@ -35,14 +40,30 @@ impl Vectors<'_, '_> {
             _ => return None,
         };
         let lanes = bytes[..self.shape.size as usize].chunks(self.shape.lane.size as usize);
-        Some(lanes.map(|lane| lane.iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte))).collect())
+        Some(
+            lanes
+                .map(|lane| {
+                    lane.iter()
+                        .rev()
+                        .fold(0, |sum, &byte| sum << 8 | u64::from(byte))
+                })
+                .collect(),
+        )
     }
 
     /// The other lanes are undefined.
     pub(super) fn with_first_lane(&mut self, scalar: Value) -> Option<Value> {
         let (ty, scalar_ty) = (self.ty(), self.c.ty(scalar));
-        let float = if scalar_ty.size() == 8 { Ty::F64 } else { Ty::F32 };
-        let moved = if scalar_ty.is_int() { self.c.unary(Unary::Bitcast, float, scalar) } else { scalar };
+        let float = if scalar_ty.size() == 8 {
+            Ty::F64
+        } else {
+            Ty::F32
+        };
+        let moved = if scalar_ty.is_int() {
+            self.c.unary(Unary::Bitcast, float, scalar)
+        } else {
+            scalar
+        };
         Some(self.reinterpret(moved, ty))
     }
 
@@ -52,27 +73,51 @@ impl Vectors<'_, '_> {
             Some(bits) => Some(self.repeated(bits)),
             None if self.shape.count() == 1 => self.with_first_lane(scalar),
             None if self.is_x64() => {
-                let first = if is_float { scalar } else { self.sized(16).with_first_lane(scalar)? };
+                let first = if is_float {
+                    scalar
+                } else {
+                    self.sized(16).with_first_lane(scalar)?
+                };
                 self.op("BroadcastScalarToVector128", &[first])
             }
-            None if is_float && ty == Ty::F64 => self.op_with("DuplicateSelectedScalarToVector64", &[scalar], 0),
+            None if is_float && ty == Ty::F64 => {
+                self.op_with("DuplicateSelectedScalarToVector64", &[scalar], 0)
+            }
             None if is_float => self.op_with("DuplicateSelectedScalarToVector128", &[scalar], 0),
-            None => self.op(if ty == Ty::F64 { "DuplicateToVector64" } else { "DuplicateToVector128" }, &[scalar]),
+            None => self.op(
+                if ty == Ty::F64 {
+                    "DuplicateToVector64"
+                } else {
+                    "DuplicateToVector128"
+                },
+                &[scalar],
+            ),
         }
     }
 
     /// One scalar for each lane.
     pub(super) fn gathered(&mut self, scalars: &[Value]) -> Option<Value> {
-        if let Some(known) = scalars.iter().map(|&it| self.c.function.as_const(it)).collect::<Option<Vec<i64>>>() {
+        if let Some(known) = scalars
+            .iter()
+            .map(|&it| self.c.function.as_const(it))
+            .collect::<Option<Vec<i64>>>()
+        {
             return Some(self.constant(|index| known.get(index as usize).copied().unwrap_or(0)));
         }
         if self.shape.size == 32 {
             let (low, high) = scalars.split_at(scalars.len() / 2);
-            let (low, high) = (self.sized(16).gathered(low)?, self.sized(16).gathered(high)?);
+            let (low, high) = (
+                self.sized(16).gathered(low)?,
+                self.sized(16).gathered(high)?,
+            );
             return self.joined(low, high);
         }
         let first = self.with_first_lane(scalars[0])?;
-        (1..).zip(&scalars[1..]).try_fold(first, |vector, (index, &scalar)| self.with_element(vector, index, scalar))
+        (1..)
+            .zip(&scalars[1..])
+            .try_fold(first, |vector, (index, &scalar)| {
+                self.with_element(vector, index, scalar)
+            })
     }
 
     /// As a load of the lane would give it.
@@ -93,20 +138,32 @@ impl Vectors<'_, '_> {
                 self.c.unary(Unary::Bitcast, ty, low)
             }
             (_, false) if self.is_x64() => {
-                let moved = self.op_with("ShiftRightLogical128BitLane", &[vector], index * lane.size)?;
+                let moved =
+                    self.op_with("ShiftRightLogical128BitLane", &[vector], index * lane.size)?;
                 self.reinterpret(moved, ty)
             }
             _ => self.named("Extract", &[vector], Some(index as u8), ty)?,
         };
-        Some(if lane.kind == Kind::Signed { self.c.normalize(value, lane.mem()) } else { value })
+        Some(if lane.kind == Kind::Signed {
+            self.c.normalize(value, lane.mem())
+        } else {
+            value
+        })
     }
 
-    pub(super) fn with_element(&mut self, vector: Value, index: u32, scalar: Value) -> Option<Value> {
+    pub(super) fn with_element(
+        &mut self,
+        vector: Value,
+        index: u32,
+        scalar: Value,
+    ) -> Option<Value> {
         let (lane, count) = (self.shape.lane, self.shape.count());
         if self.shape.size == 32 {
             let upper = index >= count / 2;
             let half = self.half(vector, upper)?;
-            let changed = self.sized(16).with_element(half, index % (count / 2), scalar)?;
+            let changed = self
+                .sized(16)
+                .with_element(half, index % (count / 2), scalar)?;
             return self.with_half(vector, upper, changed);
         }
         match (self.is_x64() && lane.is_float(), lane.size, index) {
@@ -130,23 +187,34 @@ impl Vectors<'_, '_> {
         match (self.half_type()?, upper) {
             (ty, false) => Some(self.reinterpret(vector, ty)),
             (Ty::V128, true) => self.named("ExtractVector128", &[vector], Some(1), Ty::V128),
-            (_, true) => self.with(Lane::of(crate::ir::MemTy::F64)).element(vector, 1),
+            (_, true) => self
+                .with(Lane::of(crate::ir::MemTy::F64))
+                .element(vector, 1),
         }
     }
 
     pub(super) fn with_half(&mut self, vector: Value, upper: bool, half: Value) -> Option<Value> {
         match self.half_type()? {
             Ty::V128 => self.op_with("InsertVector128", &[vector, half], upper.into()),
-            _ => self.with(Lane::of(crate::ir::MemTy::F64)).with_element(vector, upper.into(), half),
+            _ => {
+                self.with(Lane::of(crate::ir::MemTy::F64))
+                    .with_element(vector, upper.into(), half)
+            }
         }
     }
 
     pub(super) fn joined(&mut self, low: Value, high: Value) -> Option<Value> {
         let mut half = self.sized(self.shape.size / 2);
         let bytes = half.with(Lane::BYTE);
-        if let Some(known) = bytes.known_lanes(low).zip(bytes.known_lanes(high)).map(|(low, high)| [low, high].concat())
+        if let Some(known) = bytes
+            .known_lanes(low)
+            .zip(bytes.known_lanes(high))
+            .map(|(low, high)| [low, high].concat())
         {
-            return self.half_type().map(|_| self.with(Lane::BYTE).constant(|index| known[index as usize] as i64));
+            return self.half_type().map(|_| {
+                self.with(Lane::BYTE)
+                    .constant(|index| known[index as usize] as i64)
+            });
         }
         let wide = self.reinterpret(low, self.ty());
         self.with_half(wide, true, high)
@@ -167,9 +235,17 @@ impl Vectors<'_, '_> {
             (_, true) => self.op_with("ShiftRightLogical128BitLane", &[x], 8)?,
             (_, false) => x,
         };
-        let names = ["ConvertToVector128Int16", "ConvertToVector128Int32", "ConvertToVector128Int64"];
+        let names = [
+            "ConvertToVector128Int16",
+            "ConvertToVector128Int32",
+            "ConvertToVector128Int64",
+        ];
         self.op(
-            if lane.is_float() { "ConvertToVector128Double" } else { names.get(lane.size.ilog2() as usize)? },
+            if lane.is_float() {
+                "ConvertToVector128Double"
+            } else {
+                names.get(lane.size.ilog2() as usize)?
+            },
             &[half],
         )
     }
@@ -183,16 +259,24 @@ impl Vectors<'_, '_> {
                     .named("ConvertToSingleLower", &[x], None, Ty::V128)
                     .and_then(|low| self.op("ConvertToSingleUpper", &[low, y])),
                 (_, true) => None,
-                (_, false) => self.with(Lane::unsigned(lane.size / 2)).op("UnzipEven", &[x, y]),
+                (_, false) => self
+                    .with(Lane::unsigned(lane.size / 2))
+                    .op("UnzipEven", &[x, y]),
             };
         }
         if lane.is_float() {
-            let mut single = |it: Value| self.named("ConvertToVector128Single", &[it], None, Ty::V128);
+            let mut single =
+                |it: Value| self.named("ConvertToVector128Single", &[it], None, Ty::V128);
             let halves = [single(x)?, single(y)?];
-            return if size == 32 { self.joined(halves[0], halves[1]) } else { self.op("UnpackLow", &halves) };
+            return if size == 32 {
+                self.joined(halves[0], halves[1])
+            } else {
+                self.op("UnpackLow", &halves)
+            };
         }
         let packed = if lane.size == 8 {
-            self.with(Lane::SINGLE).op_with("Shuffle", &[x, y], 0b10_00_10_00)?
+            self.with(Lane::SINGLE)
+                .op_with("Shuffle", &[x, y], 0b10_00_10_00)?
         } else {
             let low = self.repeated((1 << (4 * lane.size)) - 1);
             let masked = [self.op("And", &[x, low])?, self.op("And", &[y, low])?];
@@ -200,7 +284,8 @@ impl Vectors<'_, '_> {
         };
         // These work on each 16 bytes apart.
         if size == 32 {
-            self.with(Lane::unsigned(8)).op_with("Permute4x64", &[packed], 0b11_01_10_00)
+            self.with(Lane::unsigned(8))
+                .op_with("Permute4x64", &[packed], 0b11_01_10_00)
         } else {
             Some(packed)
         }
@@ -208,7 +293,11 @@ impl Vectors<'_, '_> {
 
     /// An index that is out of range gives 0, or with `native` whatever is cheapest.
     pub(super) fn shuffled(&mut self, x: Value, indices: Value, native: bool) -> Option<Value> {
-        let (size, lane, count) = (self.shape.size, self.shape.lane, u64::from(self.shape.count()));
+        let (size, lane, count) = (
+            self.shape.size,
+            self.shape.lane,
+            u64::from(self.shape.count()),
+        );
         let known = self.known_lanes(indices);
         let mut bytes = self.with(Lane::BYTE);
         let Some(known) = known else {
@@ -218,7 +307,9 @@ impl Vectors<'_, '_> {
                 // Sets the top bit of the indices from 16 on.
                 (true, 16, 1) => {
                     let bias = bytes.repeated(0x70);
-                    bytes.op("AddSaturate", &[indices, bias]).and_then(|biased| bytes.op("Shuffle", &[x, biased]))
+                    bytes
+                        .op("AddSaturate", &[indices, bias])
+                        .and_then(|biased| bytes.op("Shuffle", &[x, biased]))
                 }
                 _ => None,
             };
@@ -228,11 +319,22 @@ impl Vectors<'_, '_> {
                 .filter(|&it| it < count)
                 .map(|it| it as u32 * lane.size + byte % lane.size)
         };
-        // x64 picks bytes only from the same 16, so those from the other half come from a copy with its halves exchanged.
-        let is_from = |byte: u32, crosses: bool| source(byte).filter(|from| (from / 16 != byte / 16) == crosses);
+        // x64 picks bytes only from the same 16, so those from the other half come from a copy with
+        // its halves exchanged.
+        let is_from = |byte: u32, crosses: bool| {
+            source(byte).filter(|from| (from / 16 != byte / 16) == crosses)
+        };
         let pick = |bytes: &mut Vectors, vector: Value, crosses: bool| {
-            let control = bytes.constant(|byte| is_from(byte, crosses).map_or(-1, |from| (from % 16).into()));
-            bytes.op(if bytes.is_x64() { "Shuffle" } else { "VectorTableLookup" }, &[vector, control])
+            let control =
+                bytes.constant(|byte| is_from(byte, crosses).map_or(-1, |from| (from % 16).into()));
+            bytes.op(
+                if bytes.is_x64() {
+                    "Shuffle"
+                } else {
+                    "VectorTableLookup"
+                },
+                &[vector, control],
+            )
         };
         let near = pick(&mut bytes, x, false)?;
         if (0..size).all(|byte| is_from(byte, true).is_none()) {

@@ -1,11 +1,13 @@
 //! Vector and hardware intrinsics.
 //!
-//! To the rest of the importer a vector is a struct like any other. An expansion loads its operands into values,
-//! applies [`Machine`] instructions, and stores the result in a temporary, which promotion turns back into a value.
+//! To the rest of the importer a vector is a struct like any other. An expansion loads its operands
+//! into values, applies [`Machine`] instructions, and stores the result in a temporary, which
+//! promotion turns back into a value.
 //!
-//! [`platform`] maps the methods of one instruction set straight to the rows of its [`table`]. [`portable`] expands
-//! `Vector64` to `Vector256`, `Vector<T>` and `Vector2` to `Vector4`, from [`arithmetic`] and [`lanes`]. A portable method
-//! that is not expanded has a body that works, and which is mostly made of ones that are.
+//! [`platform`] maps the methods of one instruction set straight to the rows of its [`table`].
+//! [`portable`] expands `Vector64` to `Vector256`, `Vector<T>` and `Vector2` to `Vector4`, from
+//! [`arithmetic`] and [`lanes`]. A portable method that is not expanded has a body that works, and
+//! which is mostly made of ones that are.
 
 mod arithmetic;
 mod halves;
@@ -43,14 +45,23 @@ struct Lane {
 
 impl Lane {
     const BYTE: Lane = Lane::unsigned(1);
-    const SINGLE: Lane = Lane { kind: Kind::Float, size: 4 };
+    const SINGLE: Lane = Lane {
+        kind: Kind::Float,
+        size: 4,
+    };
 
     const fn unsigned(size: u32) -> Lane {
-        Lane { kind: Kind::Unsigned, size }
+        Lane {
+            kind: Kind::Unsigned,
+            size,
+        }
     }
 
     const fn signed(size: u32) -> Lane {
-        Lane { kind: Kind::Signed, size }
+        Lane {
+            kind: Kind::Signed,
+            size,
+        }
     }
 
     /// The 32-bit and 64-bit integers count as unsigned.
@@ -60,7 +71,10 @@ impl Lane {
             MemTy::F32 | MemTy::F64 => Kind::Float,
             _ => Kind::Unsigned,
         };
-        Lane { kind, size: ty.size() }
+        Lane {
+            kind,
+            size: ty.size(),
+        }
     }
 
     fn is_float(self) -> bool {
@@ -91,8 +105,8 @@ impl Shape {
     }
 }
 
-/// Emits instructions on vectors of one shape. Each method gives nothing if the target has no good way to do it; what
-/// it has emitted by then is dead.
+/// Emits instructions on vectors of one shape. Each method gives nothing if the target has no good
+/// way to do it; what it has emitted by then is dead.
 struct Vectors<'c, 'a> {
     c: &'c mut Compilation<'a>,
     shape: Shape,
@@ -112,25 +126,47 @@ impl<'a> Vectors<'_, 'a> {
     }
 
     fn with(&mut self, lane: Lane) -> Vectors<'_, 'a> {
-        Vectors { c: self.c, shape: Shape { lane, ..self.shape } }
+        Vectors {
+            c: self.c,
+            shape: Shape { lane, ..self.shape },
+        }
     }
 
     fn sized(&mut self, size: u32) -> Vectors<'_, 'a> {
-        Vectors { c: self.c, shape: Shape { size, ..self.shape } }
+        Vectors {
+            c: self.c,
+            shape: Shape { size, ..self.shape },
+        }
     }
 
     fn reinterpret(&mut self, value: Value, ty: Ty) -> Value {
         match self.c.function.op(value) {
             _ if self.c.ty(value) == ty => value,
-            Op::Const(bits) if ty.size() >= 8 && self.c.ty(value).size() >= 8 => self.c.function.constant(ty, bits),
+            Op::Const(bits) if ty.size() >= 8 && self.c.ty(value).size() >= 8 => {
+                self.c.function.constant(ty, bits)
+            }
             _ => self.c.emit(Op::Machine(Machine::REINTERPRET), ty, &[value]),
         }
     }
 
     fn apply(&mut self, row: &Row, args: &[Value], imm: Option<u8>, ty: Ty) -> Option<Value> {
-        let widest = args.iter().map(|&arg| self.c.ty(arg).size()).fold(ty.size(), u32::max);
-        let size = if self.is_x64() { widest } else { self.ty().size() };
-        let machine = row.encode(self.c.target.arch, Use { lane: self.shape.lane, size, imm })?;
+        let widest = args
+            .iter()
+            .map(|&arg| self.c.ty(arg).size())
+            .fold(ty.size(), u32::max);
+        let size = if self.is_x64() {
+            widest
+        } else {
+            self.ty().size()
+        };
+        let machine = row.encode(
+            self.c.target.arch,
+            Use {
+                lane: self.shape.lane,
+                size,
+                imm,
+            },
+        )?;
         let args: SmallVec<[Value; 3]> = match row.form {
             "swapped" => [args[1], args[0]][..].into(),
             "twice" => [args[0], args[0]][..].into(),
@@ -147,7 +183,12 @@ impl<'a> Vectors<'_, 'a> {
                 && row.operands.len() == args.len() + usize::from(has_imm)
                 && row.has(self.shape.lane)
         };
-        self.apply(table::rows(self.c.target.arch, name).iter().find(fits)?, args, imm, ty)
+        self.apply(
+            table::rows(self.c.target.arch, name).iter().find(fits)?,
+            args,
+            imm,
+            ty,
+        )
     }
 
     fn op(&mut self, name: &str, args: &[Value]) -> Option<Value> {
@@ -170,7 +211,9 @@ impl<'a> Vectors<'_, 'a> {
             return Some(vector);
         }
         let third = self.c.load(at.plus(8), MemTy::F32);
-        self.with(Lane::SINGLE).sized(16).with_element(vector, 2, third)
+        self.with(Lane::SINGLE)
+            .sized(16)
+            .with_element(vector, 2, third)
     }
 
     fn store(&mut self, at: Location, vector: Value) -> Option<()> {
@@ -178,11 +221,16 @@ impl<'a> Vectors<'_, 'a> {
             self.c.store(at, MemTy::of(self.ty()), vector);
             return Some(());
         }
-        let third =
-            if self.shape.size == 12 { Some(self.with(Lane::SINGLE).sized(16).element(vector, 2)?) } else { None };
+        let third = if self.shape.size == 12 {
+            Some(self.with(Lane::SINGLE).sized(16).element(vector, 2)?)
+        } else {
+            None
+        };
         let low = self.reinterpret(vector, Ty::F64);
         self.c.store(at, MemTy::F64, low);
-        third.into_iter().for_each(|third| self.c.store(at.plus(8), MemTy::F32, third));
+        third
+            .into_iter()
+            .for_each(|third| self.c.store(at.plus(8), MemTy::F32, third));
         Some(())
     }
 }
@@ -190,7 +238,13 @@ impl<'a> Vectors<'_, 'a> {
 impl<'a> Compilation<'a> {
     fn lanes(&mut self, lane: MemTy) -> Option<Vectors<'_, 'a>> {
         let is_offered = self.target.arch != Arch::X64 || self.target.avx2;
-        is_offered.then_some(Vectors { c: self, shape: Shape { size: 16, lane: Lane::of(lane) } })
+        is_offered.then_some(Vectors {
+            c: self,
+            shape: Shape {
+                size: 16,
+                lane: Lane::of(lane),
+            },
+        })
     }
 
     /// The 16-byte vector with these lanes, if the target can make it in registers.
@@ -201,7 +255,9 @@ impl<'a> Compilation<'a> {
     /// The reverse of [`Self::vector_of`].
     pub fn lanes_of(&mut self, vector: Value, lane: MemTy) -> Option<Vec<Value>> {
         let mut lanes = self.lanes(lane)?;
-        (0..lanes.shape.count()).map(|index| lanes.element(vector, index)).collect()
+        (0..lanes.shape.count())
+            .map(|index| lanes.element(vector, index))
+            .collect()
     }
 }
 
@@ -229,29 +285,48 @@ impl<'a> Importer<'_, 'a> {
                 return Some(Lane::SINGLE);
             }
             ("System.Numerics", "Vector`1") => {}
-            ("System.Runtime.Intrinsics", "Vector64`1" | "Vector128`1" | "Vector256`1" | "Vector512`1") => {}
+            (
+                "System.Runtime.Intrinsics",
+                "Vector64`1" | "Vector128`1" | "Vector256`1" | "Vector512`1",
+            ) => {}
             _ => return None,
         }
-        let element = runtime.get_type_for_primitive_numeric_class(runtime.get_type_instantiation_argument(class, 0));
+        let element = runtime.get_type_for_primitive_numeric_class(
+            runtime.get_type_instantiation_argument(class, 0),
+        );
         let kind = match element {
             CorInfoType::FLOAT | CorInfoType::DOUBLE => Kind::Float,
-            CorInfoType::BYTE | CorInfoType::SHORT | CorInfoType::INT | CorInfoType::LONG | CorInfoType::NATIVEINT => {
-                Kind::Signed
-            }
+            CorInfoType::BYTE
+            | CorInfoType::SHORT
+            | CorInfoType::INT
+            | CorInfoType::LONG
+            | CorInfoType::NATIVEINT => Kind::Signed,
             _ if (CorInfoType::BYTE..=CorInfoType::DOUBLE).contains(&element) => Kind::Unsigned,
             _ => return None,
         };
-        Some(Lane { kind, size: runtime.type_of(element, ClassHandle::NULL).size() })
+        Some(Lane {
+            kind,
+            size: runtime.type_of(element, ClassHandle::NULL).size(),
+        })
     }
 
     /// None also for a vector that does not fit in a register.
     fn class_shape(&self, class: ClassHandle, size: u32) -> Option<Shape> {
-        let widest = if self.c.target.arch == Arch::X64 { 32 } else { 16 };
-        Some(Shape { size, lane: (size <= widest).then(|| self.lane_of(class))?? })
+        let widest = if self.c.target.arch == Arch::X64 {
+            32
+        } else {
+            16
+        };
+        Some(Shape {
+            size,
+            lane: (size <= widest).then(|| self.lane_of(class))??,
+        })
     }
 
     fn shape_of(&self, ty: &Type) -> Option<Shape> {
-        let Type::Struct(layout) = ty else { return None };
+        let Type::Struct(layout) = ty else {
+            return None;
+        };
         self.class_shape(layout.class, layout.size)
     }
 
@@ -259,31 +334,55 @@ impl<'a> Importer<'_, 'a> {
         self.shape_of(ty).is_some()
     }
 
-    /// The value that this block has just stored in a temporary. It shows which operands are constants.
+    /// The value that this block has just stored in a temporary. It shows which operands are
+    /// constants.
     fn stored_in(&self, operand: &StructValue, ty: Ty) -> Option<Value> {
-        let (slot, offset) = self.c.slot_of(operand.at).filter(|_| operand.hold == Hold::Owned)?;
+        let (slot, offset) = self
+            .c
+            .slot_of(operand.at)
+            .filter(|_| operand.hold == Hold::Owned)?;
         let function = &self.c.function;
-        let recent = function.blocks[self.c.block?].insts.iter().rev().take(LOOK_BACK);
-        let last_write = recent.map(|&value| &function.insts[value]).find(|inst| match inst.op {
-            Op::Store(access, _) => access.place.base == Base::Slot(slot),
-            Op::Copy { to, .. } | Op::Zero { to, .. } => to.base == Base::Slot(slot),
-            op => matches!(op, Op::Call(_)),
-        })?;
-        let is_whole = |place: Place, stored: MemTy| place.offset == offset && stored == MemTy::of(ty);
-        matches!(last_write.op, Op::Store(access, _) if is_whole(access.place, access.ty)).then(|| last_write.args[0])
+        let recent = function.blocks[self.c.block?]
+            .insts
+            .iter()
+            .rev()
+            .take(LOOK_BACK);
+        let last_write =
+            recent
+                .map(|&value| &function.insts[value])
+                .find(|inst| match inst.op {
+                    Op::Store(access, _) => access.place.base == Base::Slot(slot),
+                    Op::Copy { to, .. } | Op::Zero { to, .. } => to.base == Base::Slot(slot),
+                    op => matches!(op, Op::Call(_)),
+                })?;
+        let is_whole =
+            |place: Place, stored: MemTy| place.offset == offset && stored == MemTy::of(ty);
+        matches!(last_write.op, Op::Store(access, _) if is_whole(access.place, access.ty))
+            .then(|| last_write.args[0])
     }
 
     /// None for a struct that is not a vector.
     fn input(&mut self, operand: &Operand, ty: &Type) -> Option<Input> {
         match (self.assignable(operand.clone(), ty).ok()?, ty) {
-            (Operand::Scalar(value, _), &Type::Scalar(ty)) => {
-                Some(Input { value, shape: Shape { size: ty.size(), lane: Lane::of(ty) }, is_vector: false })
-            }
+            (Operand::Scalar(value, _), &Type::Scalar(ty)) => Some(Input {
+                value,
+                shape: Shape {
+                    size: ty.size(),
+                    lane: Lane::of(ty),
+                },
+                is_vector: false,
+            }),
             (Operand::Struct(operand), _) => {
                 let shape = self.shape_of(ty)?;
                 let ty = self.vectors(shape).ty();
-                let value = self.stored_in(&operand, ty).or_else(|| self.vectors(shape).load(operand.at))?;
-                Some(Input { value, shape, is_vector: true })
+                let value = self
+                    .stored_in(&operand, ty)
+                    .or_else(|| self.vectors(shape).load(operand.at))?;
+                Some(Input {
+                    value,
+                    shape,
+                    is_vector: true,
+                })
             }
             _ => None,
         }
@@ -291,7 +390,11 @@ impl<'a> Importer<'_, 'a> {
 
     /// The explicit arguments.
     fn inputs(&mut self, site: &Site) -> Option<SmallVec<[Input; 4]>> {
-        site.args.iter().zip(&site.signature.params).map(|(operand, param)| self.input(operand, &param.ty)).collect()
+        site.args
+            .iter()
+            .zip(&site.signature.params)
+            .map(|(operand, param)| self.input(operand, &param.ty))
+            .collect()
     }
 
     /// The type of the value that stands for the site's result.
@@ -305,7 +408,10 @@ impl<'a> Importer<'_, 'a> {
     fn result_operand(&mut self, site: &Site, value: Value) -> Option<Operand> {
         match &site.signature.result {
             Type::Struct(layout) => {
-                let (shape, result) = (self.class_shape(layout.class, layout.size)?, self.temporary(layout));
+                let (shape, result) = (
+                    self.class_shape(layout.class, layout.size)?,
+                    self.temporary(layout),
+                );
                 self.vectors(shape).store(result.at, value)?;
                 Some(Operand::Struct(result))
             }

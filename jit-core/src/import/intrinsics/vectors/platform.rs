@@ -12,15 +12,24 @@ use crate::ir::{Binary, Edge, Exit, Fence, Form, Machine, MemTy, Op, Terminator,
 use crate::runtime::{MethodName, Type};
 use crate::target::Arch;
 
-/// The sets that need EVEX encodings or scalable vectors. Their methods may have the names of older ones.
+/// The sets that need EVEX encodings or scalable vectors. Their methods may have the names of older
+/// ones.
 pub fn is_out_of_scope(name: &MethodName) -> bool {
-    let is_newer = |class: &&str| ["Avx512", "Avx10", "AvxVnni", "Sve"].iter().any(|prefix| class.starts_with(prefix));
+    let is_newer = |class: &&str| {
+        ["Avx512", "Avx10", "AvxVnni", "Sve"]
+            .iter()
+            .any(|prefix| class.starts_with(prefix))
+    };
     name.class == "V512" || name.enclosing.iter().chain([&name.class]).any(is_newer)
 }
 
 impl Importer<'_, '_> {
     /// For a method of an instruction set that the machine has.
-    pub fn platform_intrinsic(&mut self, site: &Site, name: &MethodName) -> Option<Option<Operand>> {
+    pub fn platform_intrinsic(
+        &mut self,
+        site: &Site,
+        name: &MethodName,
+    ) -> Option<Option<Operand>> {
         let (arch, method) = (self.c.target.arch, name.method);
         if arch == Arch::X64 && !self.c.target.avx {
             return None;
@@ -38,8 +47,12 @@ impl Importer<'_, '_> {
             return Some(result);
         }
         let fits = |row: &&Row| {
-            let kinds = row.operands.chars().map(|letter| letter.eq_ignore_ascii_case(&'v'));
-            kinds.eq(inputs.iter().map(|input| input.is_vector)) && row.has(inputs[row.key()].shape.lane)
+            let kinds = row
+                .operands
+                .chars()
+                .map(|letter| letter.eq_ignore_ascii_case(&'v'));
+            kinds.eq(inputs.iter().map(|input| input.is_vector))
+                && row.has(inputs[row.key()].shape.lane)
         };
         let row = table::rows(arch, method).iter().find(fits)?;
         // The arm64 additions of mixed signs are other instructions.
@@ -51,26 +64,43 @@ impl Importer<'_, '_> {
         let imm = row.operands.find('i').map(|position| args.remove(position));
         let value = match imm.map(|imm| (imm, self.c.function.as_const(imm))) {
             Some((imm, None)) if site.method == self.method() => {
-                self.for_every_immediate(imm, ty, |this, imm| this.vectors(shape).apply(row, &args, Some(imm), ty))
+                self.for_every_immediate(imm, ty, |this, imm| {
+                    this.vectors(shape).apply(row, &args, Some(imm), ty)
+                })
             }
             Some((_, None)) => return None,
-            imm => self.vectors(shape).apply(row, &args, imm.and_then(|imm| imm.1).map(|imm| imm as u8), ty)?,
+            imm => self.vectors(shape).apply(
+                row,
+                &args,
+                imm.and_then(|imm| imm.1).map(|imm| imm as u8),
+                ty,
+            )?,
         };
         self.result_operand(site, value).map(Some)
     }
 
     /// The body of an intrinsic itself, for callers whose immediate is not a constant: a switch.
-    fn for_every_immediate(&mut self, imm: Value, ty: Ty, emit: impl Fn(&mut Self, u8) -> Option<Value>) -> Value {
+    fn for_every_immediate(
+        &mut self,
+        imm: Value,
+        ty: Ty,
+        emit: impl Fn(&mut Self, u8) -> Option<Value>,
+    ) -> Value {
         let (source, join) = (self.c.block, self.c.add_block(1.0));
         let mut end = Terminator::new(Exit::Switch, &[imm]);
         let invalid = self.c.add_block(0.0);
         let mut spare = None;
         for imm in 0..=u8::MAX {
             self.c.block = source;
-            let case = spare.take().unwrap_or_else(|| self.c.add_block(1.0 / 256.0));
+            let case = spare
+                .take()
+                .unwrap_or_else(|| self.c.add_block(1.0 / 256.0));
             self.c.block = Some(case);
             let value = emit(self, imm);
-            end.edges.push(Edge::new(if value.is_some() { case } else { invalid }, 1.0 / 256.0));
+            end.edges.push(Edge::new(
+                if value.is_some() { case } else { invalid },
+                1.0 / 256.0,
+            ));
             match value {
                 Some(value) => self.c.jump(join, &[value]),
                 None => spare = Some(case),
@@ -86,16 +116,30 @@ impl Importer<'_, '_> {
         self.c.function.add_param(join, ty)
     }
 
-    /// arm64's lookup in a tuple of tables needs consecutive registers. One lookup for each table does not.
+    /// arm64's lookup in a tuple of tables needs consecutive registers. One lookup for each table
+    /// does not.
     fn look_up_in_tables(&mut self, site: &Site) -> Option<Value> {
-        let [rest @ .., Operand::Struct(tables), Operand::Struct(indices)] = &site.args[..] else { return None };
-        let shape = self.shape_of(&site.signature.result).filter(|_| tables.layout.size > 16)?;
-        let mut vectors = self.vectors(Shape { lane: Lane::BYTE, ..shape });
+        let [rest @ .., Operand::Struct(tables), Operand::Struct(indices)] = &site.args[..] else {
+            return None;
+        };
+        let shape = self
+            .shape_of(&site.signature.result)
+            .filter(|_| tables.layout.size > 16)?;
+        let mut vectors = self.vectors(Shape {
+            lane: Lane::BYTE,
+            ..shape
+        });
         let mut indices = vectors.load(indices.at)?;
-        let mut found =
-            if let [Operand::Struct(default)] = rest { vectors.load(default.at)? } else { vectors.repeated(0) };
+        let mut found = if let [Operand::Struct(default)] = rest {
+            vectors.load(default.at)?
+        } else {
+            vectors.repeated(0)
+        };
         for offset in (0..tables.layout.size).step_by(16) {
-            let (table, step) = (vectors.c.load(tables.at.plus(offset), MemTy::V128), vectors.repeated(16));
+            let (table, step) = (
+                vectors.c.load(tables.at.plus(offset), MemTy::V128),
+                vectors.repeated(16),
+            );
             found = vectors.op("VectorTableLookupExtension", &[found, table, indices])?;
             indices = vectors.op("Subtract", &[indices, step])?;
         }
@@ -103,14 +147,28 @@ impl Importer<'_, '_> {
     }
 
     /// The methods that use memory or can fault. Hints about alignment and caching are dropped.
-    fn platform_effect(&mut self, site: &Site, method: &str, inputs: &[Input]) -> Option<Option<Operand>> {
-        let at = inputs.first().filter(|it| !it.is_vector && it.shape.size == 8).map(|it| Location::at(it.value));
-        let (result, stored) = (self.shape_of(&site.signature.result), inputs.get(1..).unwrap_or_default());
+    fn platform_effect(
+        &mut self,
+        site: &Site,
+        method: &str,
+        inputs: &[Input],
+    ) -> Option<Option<Operand>> {
+        let at = inputs
+            .first()
+            .filter(|it| !it.is_vector && it.shape.size == 8)
+            .map(|it| Location::at(it.value));
+        let (result, stored) = (
+            self.shape_of(&site.signature.result),
+            inputs.get(1..).unwrap_or_default(),
+        );
         if method.starts_with("Store") {
             self.detach_from_memory();
         }
         let value = match (method, stored) {
-            ("Pause" | "Yield" | "Prefetch0" | "Prefetch1" | "Prefetch2" | "PrefetchNonTemporal", _) => {
+            (
+                "Pause" | "Yield" | "Prefetch0" | "Prefetch1" | "Prefetch2" | "PrefetchNonTemporal",
+                _,
+            ) => {
                 return Some(None);
             }
             ("MemoryFence" | "LoadFence" | "StoreFence", _) => {
@@ -119,19 +177,28 @@ impl Importer<'_, '_> {
                 return Some(None);
             }
             ("DivRem", _) => return self.wide_division(site, inputs).map(Some),
-            ("Store" | "StoreAligned" | "StoreAlignedNonTemporal" | "StoreNonTemporal", [value])
+            (
+                "Store" | "StoreAligned" | "StoreAlignedNonTemporal" | "StoreNonTemporal",
+                [value],
+            )
             | ("StorePair" | "StorePairNonTemporal", [value, _]) => {
                 for (input, offset) in stored.iter().zip([0, value.shape.size]) {
                     match input.is_vector {
-                        true => self.vectors(input.shape).store(at?.plus(offset), input.value)?,
+                        true => self
+                            .vectors(input.shape)
+                            .store(at?.plus(offset), input.value)?,
                         false => self.c.store(at?, input.shape.lane.mem(), input.value),
                     }
                 }
                 return Some(None);
             }
             ("StoreScalar" | "StoreSelectedScalar", [vector, index @ ..]) => {
-                let index = index.first().map_or(Some(0), |index| self.c.function.as_const(index.value))?;
-                let element = self.vectors(vector.shape).element(vector.value, index as u32)?;
+                let index = index
+                    .first()
+                    .map_or(Some(0), |index| self.c.function.as_const(index.value))?;
+                let element = self
+                    .vectors(vector.shape)
+                    .element(vector.value, index as u32)?;
                 self.c.store(at?, vector.shape.lane.mem(), element);
                 return Some(None);
             }
@@ -142,7 +209,9 @@ impl Importer<'_, '_> {
                 | "LoadPairVector128NonTemporal",
                 [],
             ) => {
-                let Ok(Operand::Struct(pair)) = self.load(at?, &site.signature.result) else { return None };
+                let Ok(Operand::Struct(pair)) = self.load(at?, &site.signature.result) else {
+                    return None;
+                };
                 return Some(Some(Operand::Struct(self.copied(&pair))));
             }
             ("LoadScalarVector128", []) => {
@@ -150,7 +219,12 @@ impl Importer<'_, '_> {
                 let zero = self.vectors(result?).repeated(0);
                 self.vectors(result?).with_element(zero, 0, element)?
             }
-            ("BroadcastScalarToVector128" | "BroadcastScalarToVector256" | "LoadAndDuplicateToVector128", [])
+            (
+                "BroadcastScalarToVector128"
+                | "BroadcastScalarToVector256"
+                | "LoadAndDuplicateToVector128",
+                [],
+            )
             | ("LoadAndReplicateToVector64" | "LoadAndReplicateToVector128", []) => {
                 let element = self.c.load(at?, result?.lane.mem());
                 self.vectors(result?).splat(element)?
@@ -159,8 +233,14 @@ impl Importer<'_, '_> {
                 let half = self.c.load(at?, MemTy::V128);
                 self.vectors(result?).joined(half, half)?
             }
-            ("DuplicateToVector64" | "DuplicateToVector128", []) => self.vectors(result?).splat(inputs[0].value)?,
-            (_, []) if method.starts_with("Load") && method.contains("Vector") && !method.contains("Scalar") => {
+            ("DuplicateToVector64" | "DuplicateToVector128", []) => {
+                self.vectors(result?).splat(inputs[0].value)?
+            }
+            (_, [])
+                if method.starts_with("Load")
+                    && method.contains("Vector")
+                    && !method.contains("Scalar") =>
+            {
                 self.vectors(result?).load(at?)?
             }
             _ => return None,
@@ -170,19 +250,36 @@ impl Importer<'_, '_> {
 
     /// `X86Base.DivRem`, whose result is a tuple.
     fn wide_division(&mut self, site: &Site, inputs: &[Input]) -> Option<Operand> {
-        let (Type::Struct(tuple), [low, high, divisor]) = (&site.signature.result, inputs) else { return None };
+        let (Type::Struct(tuple), [low, high, divisor]) = (&site.signature.result, inputs) else {
+            return None;
+        };
         let runtime = self.c.runtime;
-        let element =
-            runtime.get_type_for_primitive_numeric_class(runtime.get_type_instantiation_argument(tuple.class, 0));
-        let signed =
-            matches!(element, jit_ee::CorInfoType::INT | jit_ee::CorInfoType::LONG | jit_ee::CorInfoType::NATIVEINT);
+        let element = runtime.get_type_for_primitive_numeric_class(
+            runtime.get_type_instantiation_argument(tuple.class, 0),
+        );
+        let signed = matches!(
+            element,
+            jit_ee::CorInfoType::INT | jit_ee::CorInfoType::LONG | jit_ee::CorInfoType::NATIVEINT
+        );
         let ty: Ty = self.c.ty(low.value);
-        let divide = Machine { code: 0, form: Form::Divide { signed }, imm: None };
-        let quotient = self.c.emit(Op::Machine(divide), ty, &[low.value, high.value, divisor.value]);
+        let divide = Machine {
+            code: 0,
+            form: Form::Divide { signed },
+            imm: None,
+        };
+        let quotient = self.c.emit(
+            Op::Machine(divide),
+            ty,
+            &[low.value, high.value, divisor.value],
+        );
         let product = self.c.binary(Binary::Mul, quotient, divisor.value);
-        let (remainder, result) = (self.c.binary(Binary::Sub, low.value, product), self.temporary(tuple));
+        let (remainder, result) = (
+            self.c.binary(Binary::Sub, low.value, product),
+            self.temporary(tuple),
+        );
         self.c.store(result.at, MemTy::of(ty), quotient);
-        self.c.store(result.at.plus(ty.size()), MemTy::of(ty), remainder);
+        self.c
+            .store(result.at.plus(ty.size()), MemTy::of(ty), remainder);
         Some(Operand::Struct(result))
     }
 }

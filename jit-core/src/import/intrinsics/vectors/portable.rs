@@ -25,13 +25,19 @@ const LANEWISE: [&str; 10] = [
 ];
 
 impl Importer<'_, '_> {
-    pub fn portable_intrinsic(&mut self, site: &Site, name: &MethodName) -> Option<Option<Operand>> {
+    pub fn portable_intrinsic(
+        &mut self,
+        site: &Site,
+        name: &MethodName,
+    ) -> Option<Option<Operand>> {
         let target = self.c.target;
         let is_offered = match name.class.trim_end_matches("`1") {
             "Vector" | "Vector128" | "Vector4" => true,
             "Vector64" => target.arch == Arch::Arm64,
             "Vector256" => target.arch == Arch::X64,
-            "Vector512" if target.avx2 && site.this.is_none() => return self.portable_by_halves(site, name.method),
+            "Vector512" if target.avx2 && site.this.is_none() => {
+                return self.portable_by_halves(site, name.method);
+            }
             "Vector2" | "Vector3" => LANEWISE.contains(&name.method),
             _ => false,
         };
@@ -43,15 +49,32 @@ impl Importer<'_, '_> {
             let class = site.token.filter(|_| name.method == "get_Item")?.class;
             let shape = self.class_shape(class, self.c.runtime.layout(class).size)?;
             let value = self.vectors(shape).load(Location::at(this.value().ok()?))?;
-            inputs.insert(0, Input { value, shape, is_vector: true });
+            inputs.insert(
+                0,
+                Input {
+                    value,
+                    shape,
+                    is_vector: true,
+                },
+            );
         }
-        let shape = inputs.iter().find(|input| input.is_vector).map(|input| input.shape).or(result)?;
+        let shape = inputs
+            .iter()
+            .find(|input| input.is_vector)
+            .map(|input| input.shape)
+            .or(result)?;
         let value = match (name.method, &inputs[..]) {
-            ("Load" | "LoadAligned" | "LoadAlignedNonTemporal" | "LoadUnsafe", [pointer, offset @ ..]) => {
+            (
+                "Load" | "LoadAligned" | "LoadAlignedNonTemporal" | "LoadUnsafe",
+                [pointer, offset @ ..],
+            ) => {
                 let at = self.element_location(pointer, offset, shape);
                 self.vectors(shape).load(at)?
             }
-            ("Store" | "StoreAligned" | "StoreAlignedNonTemporal" | "StoreUnsafe", [vector, pointer, offset @ ..]) => {
+            (
+                "Store" | "StoreAligned" | "StoreAlignedNonTemporal" | "StoreUnsafe",
+                [vector, pointer, offset @ ..],
+            ) => {
                 self.detach_from_memory();
                 let at = self.element_location(pointer, offset, shape);
                 return self.vectors(shape).store(at, vector.value).map(|()| None);
@@ -67,34 +90,60 @@ impl Importer<'_, '_> {
         self.result_operand(site, value).map(Some)
     }
 
-    pub(super) fn element_location(&mut self, pointer: &Input, offset: &[Input], shape: Shape) -> Location {
-        let Some(offset) = offset.first() else { return Location::at(pointer.value) };
-        let bytes = self.c.binary_with(Binary::Shl, offset.value, shape.lane.size.ilog2().into());
+    pub(super) fn element_location(
+        &mut self,
+        pointer: &Input,
+        offset: &[Input],
+        shape: Shape,
+    ) -> Location {
+        let Some(offset) = offset.first() else {
+            return Location::at(pointer.value);
+        };
+        let bytes = self
+            .c
+            .binary_with(Binary::Shl, offset.value, shape.lane.size.ilog2().into());
         Location::at(self.c.offset_by(pointer.value, bytes))
     }
 }
 
 impl Vectors<'_, '_> {
     /// The methods that make vectors, or move lanes.
-    pub(super) fn rearrangement(&mut self, method: &str, inputs: &[Input], result: Option<Shape>) -> Option<Value> {
+    pub(super) fn rearrangement(
+        &mut self,
+        method: &str,
+        inputs: &[Input],
+        result: Option<Shape>,
+    ) -> Option<Value> {
         let (shape, ty) = (self.shape, self.ty());
         let index = |this: &Self, input: &Input| {
-            this.c.function.as_const(input.value).map(|it| it as u32).filter(|&it| it < shape.count())
+            this.c
+                .function
+                .as_const(input.value)
+                .map(|it| it as u32)
+                .filter(|&it| it < shape.count())
         };
-        let is_lane = |input: &Input| !input.is_vector && self.c.ty(input.value) == shape.lane.mem().ty();
-        let (all_lanes, is_generic) =
-            (inputs.iter().all(is_lane), result.is_some_and(|it| it.size != 12) && shape.size != 12);
+        let is_lane =
+            |input: &Input| !input.is_vector && self.c.ty(input.value) == shape.lane.mem().ty();
+        let (all_lanes, is_generic) = (
+            inputs.iter().all(is_lane),
+            result.is_some_and(|it| it.size != 12) && shape.size != 12,
+        );
         match (method, inputs) {
             ("get_Zero", []) => Some(self.repeated(0)),
             ("get_AllBitsSet", []) => Some(self.repeated(-1)),
             ("get_One", []) if !shape.lane.is_float() => Some(self.repeated(1)),
-            ("get_Indices", []) if !shape.lane.is_float() => Some(self.constant(|lane| lane.into())),
+            ("get_Indices", []) if !shape.lane.is_float() => {
+                Some(self.constant(|lane| lane.into()))
+            }
             ("Create", [x]) if all_lanes => self.splat(x.value),
             ("Create", _) if all_lanes && inputs.len() == shape.count() as usize => {
                 self.gathered(&inputs.iter().map(|input| input.value).collect::<Vec<_>>())
             }
-            ("Create", [low, rest @ ..]) if result?.size == 2 * shape.size && inputs.iter().all(|it| it.is_vector) => {
-                self.sized(result?.size).joined(low.value, rest.first().unwrap_or(low).value)
+            ("Create", [low, rest @ ..])
+                if result?.size == 2 * shape.size && inputs.iter().all(|it| it.is_vector) =>
+            {
+                self.sized(result?.size)
+                    .joined(low.value, rest.first().unwrap_or(low).value)
             }
             ("CreateScalarUnsafe", [x]) if all_lanes => self.with_first_lane(x.value),
             ("CreateScalar", [x]) if all_lanes => {
@@ -103,8 +152,12 @@ impl Vectors<'_, '_> {
             }
             ("ToScalar", [x]) => self.element(x.value, 0),
             ("GetElement" | "get_Item", [x, at]) => self.element(x.value, index(self, at)?),
-            ("WithElement", [x, at, element]) => self.with_element(x.value, index(self, at)?, element.value),
-            ("GetLower" | "GetUpper", [x]) if result.is_some() => self.half(x.value, method == "GetUpper"),
+            ("WithElement", [x, at, element]) => {
+                self.with_element(x.value, index(self, at)?, element.value)
+            }
+            ("GetLower" | "GetUpper", [x]) if result.is_some() => {
+                self.half(x.value, method == "GetUpper")
+            }
             ("WithLower" | "WithUpper", [x, half]) if half.is_vector => {
                 self.with_half(x.value, method == "WithUpper", half.value)
             }
@@ -113,7 +166,10 @@ impl Vectors<'_, '_> {
                 self.sized(result?.size).joined(x.value, zero)
             }
             // These keep the low bytes, and leave any others undefined.
-            ("ToVector128Unsafe" | "ToVector256Unsafe" | "AsVector128Unsafe" | "AsVector4Unsafe", [x]) => {
+            (
+                "ToVector128Unsafe" | "ToVector256Unsafe" | "AsVector128Unsafe" | "AsVector4Unsafe",
+                [x],
+            ) => {
                 let ty = self.sized(result?.size).ty();
                 Some(self.reinterpret(x.value, ty))
             }
@@ -122,8 +178,12 @@ impl Vectors<'_, '_> {
                 Some(self.reinterpret(x.value, ty))
             }
             ("op_Explicit" | "op_UnaryPlus", [x]) if result?.size == shape.size => Some(x.value),
-            ("AsVector128" | "AsVector4", [x]) if shape.lane == Lane::SINGLE && result?.size == 16 => {
-                let mask = self.sized(16).constant(|lane| -i64::from(lane < shape.count()));
+            ("AsVector128" | "AsVector4", [x])
+                if shape.lane == Lane::SINGLE && result?.size == 16 =>
+            {
+                let mask = self
+                    .sized(16)
+                    .constant(|lane| -i64::from(lane < shape.count()));
                 let wide = self.reinterpret(x.value, Ty::V128);
                 self.sized(16).op("And", &[wide, mask])
             }
@@ -139,7 +199,12 @@ impl Vectors<'_, '_> {
     }
 
     /// The methods that compute. A scalar among vectors stands for every lane.
-    pub(super) fn operation(&mut self, method: &str, inputs: &[Input], result: Option<Shape>) -> Option<Value> {
+    pub(super) fn operation(
+        &mut self,
+        method: &str,
+        inputs: &[Input],
+        result: Option<Shape>,
+    ) -> Option<Value> {
         let (lane, is_x64) = (self.shape.lane, self.is_x64());
         let shift = match method {
             "ShiftLeft" | "op_LeftShift" => Some(Shift::Left),
@@ -149,10 +214,25 @@ impl Vectors<'_, '_> {
             _ => None,
         };
         if let Some(shift) = shift {
-            let [x, Input { value: count, is_vector: false, .. }] = inputs else { return None };
-            return self.with(Lane::unsigned(lane.size)).shift(shift, x.value, *count);
+            let [
+                x,
+                Input {
+                    value: count,
+                    is_vector: false,
+                    ..
+                },
+            ] = inputs
+            else {
+                return None;
+            };
+            return self
+                .with(Lane::unsigned(lane.size))
+                .shift(shift, x.value, *count);
         }
-        let takes_scalars = matches!(method, "op_Multiply" | "Multiply" | "op_Division" | "Divide");
+        let takes_scalars = matches!(
+            method,
+            "op_Multiply" | "Multiply" | "op_Division" | "Divide"
+        );
         let vector = |input: &Input| match input.is_vector {
             true => (input.shape.size == self.shape.size).then_some(input.value),
             false => takes_scalars.then(|| self.splat(input.value))?,
@@ -175,7 +255,9 @@ impl Vectors<'_, '_> {
             ("Min" | "Max", &[x, y]) if !lane.is_float() => self.extreme(method, x, y),
             ("Min" | "Max", [_, _]) if !is_x64 => self.op(method, &args),
             ("MinNative" | "MaxNative", &[x, y]) => self.extreme(&method[..3], x, y),
-            ("AddSaturate" | "SubtractSaturate", [_, _]) | ("Floor" | "Ceiling", [_]) => self.op(method, &args),
+            ("AddSaturate" | "SubtractSaturate", [_, _]) | ("Floor" | "Ceiling", [_]) => {
+                self.op(method, &args)
+            }
             ("Sqrt" | "SquareRoot", [_]) => self.op("Sqrt", &args),
             ("Round", [_]) => self.op(by_target("RoundToNearestInteger", "RoundToNearest"), &args),
             ("Truncate", [_]) => self.op("RoundToZero", &args),
@@ -189,11 +271,14 @@ impl Vectors<'_, '_> {
             ("Sum", &[x]) => self.sum(x),
             ("Dot", &[x, y]) => self.multiply(x, y).and_then(|products| self.sum(products)),
             ("ExtractMostSignificantBits", &[x]) => self.top_bits(x),
-            ("ConvertToSingle", [_]) if lane.kind == Kind::Signed => {
-                self.op(by_target("ConvertToVector128Single", "ConvertToSingle"), &args)
-            }
+            ("ConvertToSingle", [_]) if lane.kind == Kind::Signed => self.op(
+                by_target("ConvertToVector128Single", "ConvertToSingle"),
+                &args,
+            ),
             ("ConvertToSingle" | "ConvertToDouble", [_]) => self.op(method, &args),
-            ("ConvertToInt32Native", [_]) if is_x64 => self.op("ConvertToVector128Int32WithTruncation", &args),
+            ("ConvertToInt32Native", [_]) if is_x64 => {
+                self.op("ConvertToVector128Int32WithTruncation", &args)
+            }
             (_, [_]) if method.starts_with("ConvertTo") && !is_x64 && lane.is_float() => self.op(
                 if result?.lane.kind == Kind::Signed {
                     "ConvertToInt32RoundToZero"
@@ -203,7 +288,9 @@ impl Vectors<'_, '_> {
                 &args,
             ),
             ("op_Equality" | "EqualsAll", &[x, y]) => self.all_equal(x, y),
-            ("op_Inequality", &[x, y]) => self.all_equal(x, y).map(|equal| self.c.binary_with(Binary::Xor, equal, 1)),
+            ("op_Inequality", &[x, y]) => self
+                .all_equal(x, y)
+                .map(|equal| self.c.binary_with(Binary::Xor, equal, 1)),
             (_, &[x, y]) => {
                 let (name, all) = match (method.strip_suffix("All"), method.strip_suffix("Any")) {
                     (None, None) => (method, None),
