@@ -134,11 +134,17 @@ impl<'a> Fold<'a> {
     }
 
     fn drain(&mut self, folder: &mut Folder, is_last: bool) -> Result<()> {
-        folder.drain(is_last, |process, event| match (process, event) {
-            (Some(process), Event::Context(context)) => {
-                self.writer(process.version)?.add(process, *context)
+        folder.drain(is_last, |process, event| {
+            let Some(process) = process else {
+                return Ok(());
+            };
+            let writer = self.writer(process.version)?;
+            match event {
+                Event::Context(context) => writer.add(process, *context),
+                Event::Surveyed(surveyed) => writer.add_surveyed(process.uid, surveyed),
+                Event::Attachment(attachment) => writer.attach(process.uid, attachment),
+                _ => Ok(()),
             }
-            _ => Ok(()),
         })?;
         self.writers
             .values_mut()

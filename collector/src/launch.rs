@@ -143,9 +143,9 @@ fn stat_field(process: u32, index: usize) -> Option<String> {
 }
 
 fn signal_all(processes: &[u32], signal: c_int) {
-    // SAFETY: sending a signal touches no memory.
     processes
         .iter()
+        // SAFETY: sending a signal touches no memory.
         .for_each(|&process| _ = unsafe { libc::kill(process as i32, signal) });
 }
 

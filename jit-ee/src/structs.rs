@@ -318,10 +318,10 @@ c_structs! {
 /// # Safety
 /// Unless `items` is null, it points to `count` values that outlive `'a`.
 pub unsafe fn c_slice<'a, T>(items: *const T, count: usize) -> &'a [T] {
-    // SAFETY: the caller's promise.
     if items.is_null() || count == 0 {
         &[]
     } else {
+        // SAFETY: the caller's promise.
         unsafe { slice::from_raw_parts(items, count) }
     }
 }

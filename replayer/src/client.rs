@@ -174,9 +174,9 @@ impl Worker {
         }
         let how = match status.signal() {
             Some(signal) => {
-                // SAFETY: the result is a C string that lasts until the next call on this thread.
                 format!(
                     "signal {signal} ({})",
+                    // SAFETY: the result is a C string that lasts until the next call on this thread.
                     unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy()
                 )
             }

@@ -5,6 +5,7 @@
 //! JIT. Trouble here becomes a warning for `spmi` to show; the program goes on with its own JIT.
 
 mod naming;
+mod origin;
 mod preload;
 mod record;
 mod run;

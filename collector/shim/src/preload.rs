@@ -31,10 +31,10 @@ fn next_dlopen() -> Dlopen {
 /// Chooses where a `dlopen` goes. Only the first request for a JIT is taken: the next is the shim's
 /// own.
 unsafe extern "C" fn route(path: *const c_char) -> Dlopen {
-    // SAFETY: `dlopen` takes null or a C string.
     let path = if path.is_null() {
         &[]
     } else {
+        // SAFETY: `dlopen` takes null or a C string.
         unsafe { CStr::from_ptr(path) }.to_bytes()
     };
     if path.ends_with(b"/libclrjit.so") && ORIGINAL_PATH.set(OsStr::from_bytes(path).into()).is_ok()

@@ -174,6 +174,7 @@ impl Recorder {
             signature: name.signature,
             live_jit: live as u8,
             lasting_handles: namer.lasting,
+            moment: 0,
             record,
             live: outputs,
         };

@@ -151,8 +151,8 @@ impl Runner {
             method.get_or_insert_with(name);
         }
         self.spool.append(&Event::Offer(Offer {
-            // SAFETY: see the module.
             code_bytes: if verdict == Verdict::Compiled {
+                // SAFETY: see the module.
                 unsafe { *request.size }
             } else {
                 0
@@ -178,8 +178,8 @@ impl Runner {
     unsafe fn offer(&self, request: Request) -> Finished {
         static VTABLE: OnceLock<Vec<RawCall>> = OnceLock::new();
         let Some(jit) = self.chosen else {
-            // SAFETY: see the module.
             return Finished {
+                // SAFETY: see the module.
                 result: unsafe { request.compile_with(self.original) },
                 capture: Capture::default(),
             };

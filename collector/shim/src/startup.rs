@@ -2,7 +2,7 @@
 
 use crate::record::{Recorder, Shadow};
 use crate::run::Runner;
-use crate::{Shim, Work};
+use crate::{Shim, Work, origin};
 use anyhow::{Result, bail};
 use jit_ee::{JitHost, Version};
 use jit_host::{Host, Jit, JitIdentity, Options, OptionsRead, Pattern, supported_versions};
@@ -226,6 +226,7 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
                 version,
                 options,
                 jits: described.collect(),
+                origin: origin::of_this_process(path),
             }));
             let jits = jits
                 .into_iter()

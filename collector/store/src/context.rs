@@ -38,6 +38,8 @@ pub struct Context {
     /// Whether its handles keep their meaning for the life of the process. Those of unloadable
     /// code do not.
     pub lasting_handles: bool,
+    /// When it was compiled, on the clock of its process's survey.
+    pub moment: u32,
     pub record: Record,
     pub live: LiveOutputs,
 }
@@ -71,4 +73,34 @@ pub struct Process {
     pub options: BTreeMap<String, String>,
     /// The live JIT, then the shadows.
     pub jits: Vec<RecordedJit>,
+    pub origin: Origin,
+}
+
+/// Where a process ran, and how it was started.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    /// As Rust names it: `linux` or `windows`.
+    pub os: String,
+    pub architecture: Target,
+    /// The runtime's version, such as `10.0.12`. Empty if it is not known.
+    pub runtime: String,
+    /// The runtime's settings for tiering and precompiled code, without their prefix. Format 1 has
+    /// none.
+    pub launch: BTreeMap<String, String>,
+}
+
+/// Answers that hold for a whole process, from `moment` on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Surveyed {
+    pub moment: u32,
+    pub record: Record,
+}
+
+/// Data about a whole process, such as samples. The store does not look inside it, and readers
+/// pass over kinds that they do not know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub kind: String,
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
 }

@@ -14,8 +14,11 @@ pub mod spool;
 
 #[cfg(feature = "collection")]
 pub use collection::{
-    Collection, Damage, FORMAT_VERSION, Listing, Page, Position, ProcessSummary, Writer,
+    Collection, Damage, FORMAT_VERSION, Listing, Page, Position, ProcessSummary, SURVEY_KIND,
+    SurveyPart, Writer,
 };
-pub use context::{Context, Header, MAX_CONTEXT_BYTES, Process, RecordedJit};
+pub use context::{
+    Attachment, Context, Header, MAX_CONTEXT_BYTES, Origin, Process, RecordedJit, Surveyed,
+};
 pub use identity::MethodKey;
 pub use live::LiveOutputs;

@@ -4,7 +4,7 @@
 //! threads need no lock, and killing either side loses only the frames in flight.
 
 use crate::encoding::{decode, encode_into};
-use crate::{Context, MAX_CONTEXT_BYTES, Process};
+use crate::{Attachment, Context, MAX_CONTEXT_BYTES, Process, Surveyed};
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -32,6 +32,8 @@ pub enum Event {
     Offer(Offer),
     /// A JIT or an option that the user asked for, and that this process could not use.
     Mistake(String),
+    Surveyed(Surveyed),
+    Attachment(Attachment),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -24,6 +24,7 @@ fn process(uid: u64) -> Arc<Process> {
         version: Version::Net10,
         options: Default::default(),
         jits: vec![jit],
+        origin: Origin::default(),
     })
 }
 

@@ -21,10 +21,10 @@ impl Runtime {
     /// # Safety
     /// `name` is null, or a C string that the runtime gave during this compile.
     unsafe fn text(&self, name: *const c_char) -> &str {
-        // SAFETY: the caller's promise.
         if name.is_null() {
             ""
         } else {
+            // SAFETY: the caller's promise.
             unsafe { CStr::from_ptr(name) }.to_str().unwrap_or_default()
         }
     }

@@ -8,6 +8,7 @@
 mod answers;
 mod capture;
 mod display;
+mod installed;
 mod library;
 mod marks;
 mod options;
@@ -17,6 +18,7 @@ mod session;
 
 pub use answers::Answers;
 pub use capture::{Capture, metadata_value};
+pub use installed::{installed_jits, runtime_version};
 pub use library::{Jit, JitIdentity, JitName, JitSpec, supported_versions};
 pub use marks::Marks;
 pub use options::{Host, Options, OptionsRead, parse_option};

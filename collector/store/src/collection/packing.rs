@@ -6,6 +6,7 @@
 //!    it is an index among those the page has seen, or, if it is new, a distance from the last new
 //!    one. Calls about different things then have the same bytes.
 
+use super::schema::PAGE_SLOTS;
 use crate::MAX_CONTEXT_BYTES;
 use crate::encoding::MAX_BYTES;
 use anyhow::{Result, ensure};
@@ -248,7 +249,7 @@ impl Packed {
                 0 => {
                     page.ends.push(page.references.len());
                     ensure!(
-                        page.ends.len() <= 2 * super::PAGE_SLOTS as usize,
+                        page.ends.len() <= 2 * PAGE_SLOTS as usize,
                         "it has too many contexts"
                     );
                     record_size = 0;
@@ -308,17 +309,35 @@ impl Unpacked {
         self.ends.len()
     }
 
-    pub(super) fn entries(&self, record: usize) -> impl Iterator<Item = Entry<'_>> {
+    fn references_of(&self, record: usize) -> &[u32] {
         let first = record.checked_sub(1).map_or(0, |before| self.ends[before]);
-        self.references[first..self.ends[record]]
+        &self.references[first..self.ends[record]]
+    }
+
+    fn entry(&self, index: u32) -> Entry<'_> {
+        let [start, split, end] = self.bounds[index as usize].map(|offset| offset as usize);
+        Entry {
+            key: &self.bytes[start..split],
+            answer: &self.bytes[split..end],
+        }
+    }
+
+    pub(super) fn entries(&self, record: usize) -> impl Iterator<Item = Entry<'_>> {
+        self.references_of(record)
             .iter()
-            .map(|&index| {
-                let [start, split, end] = self.bounds[index as usize].map(|offset| offset as usize);
-                Entry {
-                    key: &self.bytes[start..split],
-                    answer: &self.bytes[split..end],
-                }
-            })
+            .map(|&index| self.entry(index))
+    }
+
+    /// The entries of these records, each the first time that it appears.
+    pub(super) fn distinct_entries(
+        &self,
+        records: impl Iterator<Item = usize>,
+    ) -> impl Iterator<Item = Entry<'_>> {
+        let mut seen = vec![false; self.bounds.len()];
+        records
+            .flat_map(|record| self.references_of(record))
+            .filter(move |&&index| !std::mem::replace(&mut seen[index as usize], true))
+            .map(|&index| self.entry(index))
     }
 
     pub(super) fn record(&self, index: usize) -> Record {

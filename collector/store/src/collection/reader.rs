@@ -1,9 +1,12 @@
 //! Reading a collection. The file is never written, and damage is a value rather than an error.
 
-use super::{APPLICATION_ID, FORMAT_VERSION, PAGE_SLOTS, Page, Position, Totals, catalogue_hash};
-use crate::Header;
+use super::format_1::Page1;
+use super::page::Page;
+use super::schema::{APPLICATION_ID, FORMAT_VERSION, PAGE_SLOTS, Position, Totals, catalogue_hash};
+use super::{attachment, frame};
 use crate::encoding::MAX_BYTES;
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use crate::{Attachment, Header};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use jit_ee::Version;
 use rusqlite::{Connection, OpenFlags, Row};
 use serde::Serialize;
@@ -16,6 +19,8 @@ pub struct Collection {
     pub path: PathBuf,
     pub version: Version,
     pub file_bytes: u64,
+    /// The version of the format that it is stored in.
+    pub format: u32,
     pub(super) totals: Totals,
     /// Whether the totals had to be worked out from the pages.
     pub totals_damaged: bool,
@@ -88,13 +93,11 @@ impl Collection {
             start.starts_with(b"SQLite format 3\0") && word(68) == Some(APPLICATION_ID),
             "{name} is not a collection"
         );
-        match word(60) {
-            Some(FORMAT_VERSION) => {}
-            found => bail!(
-                "{name} has format version {}, and this spmi reads version {FORMAT_VERSION}: it needs a newer spmi",
-                found.unwrap_or(0)
-            ),
-        }
+        let format = word(60).unwrap_or(0);
+        ensure!(
+            (1..=FORMAT_VERSION).contains(&format),
+            "{name} has format version {format}, and this spmi reads versions 1 to {FORMAT_VERSION}: it needs a newer spmi"
+        );
         // An absolute path cannot be taken for a `file:` URI.
         let connection = Connection::open_with_flags(
             std::path::absolute(path)?,
@@ -104,6 +107,7 @@ impl Collection {
             path: path.to_owned(),
             version: Version::Net10,
             file_bytes,
+            format,
             totals: Totals::default(),
             totals_damaged: false,
             connection: Mutex::new(connection),
@@ -141,8 +145,9 @@ impl Collection {
                     pages: row.get(1)?,
                     contexts: row.get(2)?,
                     processes: row.get(3)?,
+                    attachments: if self.format > 1 { row.get(5)? } else { 0 },
                 };
-                Ok((totals.checksum() == row.get::<_, i64>(4)?).then_some(totals))
+                Ok((totals.checksum(self.format) == row.get::<_, i64>(4)?).then_some(totals))
             });
         // What a file can claim is bounded, so that a crafted one cannot make readers loop or
         // allocate for long.
@@ -196,7 +201,7 @@ impl Collection {
         });
         let page = bytes
             .map_err(|_| anyhow!("it is missing from the file"))
-            .and_then(|bytes| Page::decode(number, &bytes));
+            .and_then(|bytes| self.decode_page(number, &bytes));
         let page = page.with_context(|| format!("page {number} is damaged"))?;
         let is_known = self.totals_damaged || page.process.version == self.version;
         ensure!(
@@ -204,6 +209,60 @@ impl Collection {
             "page {number} is damaged: it belongs to another version of .NET"
         );
         Ok(page)
+    }
+
+    fn decode_page(&self, number: u32, bytes: &[u8]) -> Result<Page> {
+        if self.format == 1 {
+            return Page::unpack(number, frame::decompress::<Page1>(bytes)?.into());
+        }
+        Page::decode(number, bytes)
+    }
+
+    /// The rows of the attachments, as far as they can be read: number, process and kind.
+    fn attachment_rows(&self) -> Vec<(i64, u64, String)> {
+        let read = || -> rusqlite::Result<Vec<_>> {
+            let connection = self.connection();
+            let mut query = connection.prepare_cached(
+                "SELECT attachment, process, kind FROM attachments ORDER BY attachment",
+            )?;
+            let columns = |row: &Row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64, row.get(2)?));
+            Ok(query
+                .query_map([], columns)?
+                .map_while(Result::ok)
+                .collect())
+        };
+        read().unwrap_or_default()
+    }
+
+    fn attachment(&self, (number, process, kind): (i64, u64, String)) -> Result<Attachment> {
+        let sql = "SELECT data FROM attachments WHERE attachment = ?1 AND length(data) <= ?2";
+        let bytes: Vec<u8> =
+            self.connection()
+                .query_row(sql, (number, MAX_BYTES as i64), |row| row.get(0))?;
+        attachment::decompress(process, &kind, &bytes)
+    }
+
+    /// A process's attachments of the kinds that `is_wanted`, in the order in which they were
+    /// added. Damaged ones are left out: see [`Collection::damaged_attachments`].
+    pub fn attachments(
+        &self,
+        process: u64,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> impl Iterator<Item = Attachment> {
+        let rows = self.attachment_rows().into_iter();
+        rows.filter(move |(_, owner, kind)| *owner == process && is_wanted(kind))
+            .filter_map(|row| self.attachment(row).ok())
+    }
+
+    /// Reads every attachment, and counts those that are lost or damaged.
+    pub fn damaged_attachments(&self) -> usize {
+        let rows = self.attachment_rows();
+        let written = rows.len().max(self.totals.attachments as usize);
+        written
+            - rows
+                .into_iter()
+                .filter_map(|row| self.attachment(row).ok())
+                .count()
     }
 
     pub fn listing(&self, page: u32) -> Listing {

@@ -1,12 +1,13 @@
 //! Writing a collection. All work is done on a scratch file, which replaces the real one only when
 //! it is complete.
 
-use super::{
-    APPLICATION_ID, Collection, FORMAT_VERSION, PAGE_SLOTS, Page, SCHEMA, Totals, catalogue_hash,
-};
-use crate::{Context, MAX_CONTEXT_BYTES, Process};
+use super::attachment::{self, SURVEY_KIND, SurveyPart};
+use super::page::Page;
+use super::reader::Collection;
+use super::schema::{APPLICATION_ID, FORMAT_VERSION, PAGE_SLOTS, SCHEMA, Totals, catalogue_hash};
+use crate::{Attachment, Context, Header, MAX_CONTEXT_BYTES, Process, Surveyed};
 use anyhow::{Context as _, Result, ensure};
-use jit_ee::Version;
+use jit_ee::{Call, Version};
 use rayon::prelude::*;
 use rusqlite::Connection;
 use std::collections::{BTreeMap, HashSet};
@@ -18,13 +19,31 @@ use std::sync::Arc;
 /// damage.
 const PAGE_BYTES: usize = 2 << 20;
 const PAGE_CONTEXTS: usize = 512;
+/// A survey is always read whole, so its parts can be larger than pages.
+const SURVEY_PART_BYTES: usize = 8 << 20;
 /// With many processes at once, pages are closed early to stay within this.
 const MAX_PENDING_BYTES: usize = 64 << 20;
+/// How many contexts are added between two looks at [`MAX_PENDING_BYTES`].
+const PENDING_CHECK_INTERVAL: usize = 256;
+/// How many full pages are compressed at once.
+const PAGES_AT_ONCE: usize = 4;
+/// A process that only repeats what the file has is not worth a survey, which can be as large as
+/// all its contexts. It keeps one if it adds at least one context for this many duplicates.
+const DUPLICATES_PER_SURVEYED_CONTEXT: usize = 50;
 
-struct Pending {
+struct PendingPage {
     process: Arc<Process>,
     contexts: Vec<Context>,
     bytes: usize,
+}
+
+/// What this writer has been given of one process.
+#[derive(Default)]
+struct Given {
+    added: usize,
+    duplicates: usize,
+    survey: Vec<Surveyed>,
+    survey_bytes: usize,
 }
 
 /// A scratch file that is removed unless it was renamed.
@@ -47,12 +66,21 @@ pub struct Writer {
     ids: HashSet<String>,
     /// The id without its suffix, and the content hash, of every context.
     contents: HashSet<(u64, u64)>,
-    open: BTreeMap<u64, Pending>,
-    full: Vec<Pending>,
+    given: BTreeMap<u64, Given>,
+    open: BTreeMap<u64, PendingPage>,
+    full: Vec<PendingPage>,
 }
 
 fn base_of(id: &str) -> u64 {
     u64::from_str_radix(id.split('-').next().unwrap_or(id), 16).unwrap_or(0)
+}
+
+/// `A=1,B=2`
+fn listed(settings: &BTreeMap<String, String>) -> String {
+    let pairs = settings
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"));
+    pairs.collect::<Vec<_>>().join(",")
 }
 
 impl Writer {
@@ -60,22 +88,32 @@ impl Writer {
     /// place.
     pub fn create(scratch: &Path, version: Version) -> Result<Writer> {
         File::create(scratch).with_context(|| format!("cannot create {}", scratch.display()))?;
-        let writer = Self::connect(
-            scratch,
-            version,
-            Totals {
-                interface: version.guid().to_string(),
-                ..Totals::default()
-            },
-        )?;
-        let identity = format!(
+        let totals = Totals {
+            interface: version.guid().to_string(),
+            ..Totals::default()
+        };
+        let writer = Self::connect(scratch, version, totals)?;
+        writer.connection.execute_batch(&format!(
             "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-        );
-        writer.connection.execute_batch(&(identity + SCHEMA))?;
+        ))?;
+        writer.connection.execute_batch(SCHEMA)?;
+        for call in Call::all() {
+            if let Some(slot) = call.slot(version) {
+                let row = (
+                    call as u8,
+                    call.name(),
+                    slot as u32,
+                    format!("{:?}", call.class()),
+                );
+                writer
+                    .connection
+                    .execute("INSERT INTO calls VALUES (?, ?, ?, ?)", row)?;
+            }
+        }
         Ok(writer)
     }
 
-    /// Starts from a copy of an existing collection.
+    /// Starts from a copy of an existing collection, in today's format.
     pub fn extend(scratch: &Path, existing: &Collection) -> Result<Writer> {
         let name = existing.path.display();
         let damaged = format!(
@@ -85,6 +123,9 @@ impl Writer {
             !existing.totals_damaged && existing.structural_damage().is_none(),
             damaged
         );
+        if existing.format < FORMAT_VERSION {
+            return Self::upgrade(scratch, existing).context(damaged);
+        }
         let copy = || {
             std::io::copy(
                 &mut File::open(&existing.path)?,
@@ -105,13 +146,25 @@ impl Writer {
         Ok(writer)
     }
 
+    fn upgrade(scratch: &Path, existing: &Collection) -> Result<Writer> {
+        let mut writer = Self::create(scratch, existing.version)?;
+        for number in existing.pages() {
+            let page = existing.page(number)?;
+            for slot in 0..page.headers.len() {
+                writer.add(&page.process, page.context(slot))?;
+            }
+        }
+        writer.added = 0;
+        Ok(writer)
+    }
+
     fn connect(scratch: &Path, version: Version, totals: Totals) -> Result<Writer> {
         let scratch = Scratch(std::path::absolute(scratch)?);
         let connection = Connection::open(&scratch.0)?;
         // No journal: a scratch file that fails is thrown away.
-        connection
-            .execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16000; BEGIN")?;
-        let (ids, contents, open, full) = Default::default();
+        connection.execute_batch(
+            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16000; BEGIN",
+        )?;
         Ok(Writer {
             version,
             added: 0,
@@ -119,10 +172,11 @@ impl Writer {
             connection,
             scratch,
             totals,
-            ids,
-            contents,
-            open,
-            full,
+            ids: HashSet::new(),
+            contents: HashSet::new(),
+            given: BTreeMap::new(),
+            open: BTreeMap::new(),
+            full: Vec::new(),
         })
     }
 
@@ -134,59 +188,124 @@ impl Writer {
             self.version,
             process.version
         );
-        let limit = MAX_CONTEXT_BYTES >> 20;
         ensure!(
             context.size() <= MAX_CONTEXT_BYTES,
-            "{} is over the limit of {limit} MiB",
-            context.header.method
+            "{} is over the limit of {} MiB",
+            context.header.method,
+            MAX_CONTEXT_BYTES >> 20
         );
         if context.header.id.is_empty() {
-            (context.header.id, context.header.content) =
-                (context.base_id(), context.content_hash(process));
+            context.header.id = context.base_id();
+            context.header.content = context.content_hash(process);
         }
-        let (base, header) = (base_of(&context.header.id), &mut context.header);
-        if !self.contents.insert((base, header.content)) {
+        let is_new = self.claim_id(&mut context.header);
+        let given = self.given.entry(process.uid).or_default();
+        if !is_new {
+            given.duplicates += 1;
             self.duplicates += 1;
             return Ok(());
         }
-        for digits in [4, 8, 16] {
-            if self.ids.contains(&header.id) {
-                header.id = format!(
-                    "{base:012x}-{}",
-                    &format!("{:016x}", header.content)[..digits]
-                );
-            }
-        }
-        self.ids.insert(header.id.clone());
+        given.added += 1;
         self.added += 1;
 
-        let empty = || Pending {
+        let pending = self.open.entry(process.uid).or_insert_with(|| PendingPage {
             process: process.clone(),
             contexts: Vec::new(),
             bytes: 0,
-        };
-        let pending = self.open.entry(process.uid).or_insert_with(empty);
+        });
         pending.bytes += context.size();
         pending.contexts.push(context);
         if pending.bytes >= PAGE_BYTES || pending.contexts.len() >= PAGE_CONTEXTS {
             self.full.extend(self.open.remove(&process.uid));
-        } else if self.added.is_multiple_of(256)
-            && self.open.values().map(|page| page.bytes).sum::<usize>() > MAX_PENDING_BYTES
+        } else if self.added.is_multiple_of(PENDING_CHECK_INTERVAL)
+            && self.pending_bytes() > MAX_PENDING_BYTES
         {
-            self.full
-                .extend(std::mem::take(&mut self.open).into_values());
+            self.close_all()?;
         }
-        if self.full.len() >= 4 {
-            self.write_full_pages()
-        } else {
-            Ok(())
+        if self.full.len() >= PAGES_AT_ONCE {
+            self.write_full_pages()?;
         }
+        Ok(())
+    }
+
+    /// Makes the id unique in the file. False if the context is there already.
+    fn claim_id(&mut self, header: &mut Header) -> bool {
+        let base = base_of(&header.id);
+        if !self.contents.insert((base, header.content)) {
+            return false;
+        }
+        for digits in [4, 8, 16] {
+            if self.ids.contains(&header.id) {
+                let suffix = &format!("{:016x}", header.content)[..digits];
+                header.id = format!("{base:012x}-{suffix}");
+            }
+        }
+        self.ids.insert(header.id.clone());
+        true
+    }
+
+    fn pending_bytes(&self) -> usize {
+        let pages = self.open.values().map(|page| page.bytes);
+        let surveys = self.given.values().map(|given| given.survey_bytes);
+        pages.chain(surveys).sum()
+    }
+
+    fn close_all(&mut self) -> Result<()> {
+        self.full
+            .extend(std::mem::take(&mut self.open).into_values());
+        let processes: Vec<u64> = self.given.keys().copied().collect();
+        processes
+            .into_iter()
+            .try_for_each(|process| self.write_survey(process))
+    }
+
+    /// Adds to a process's survey.
+    pub fn add_surveyed(&mut self, process: u64, surveyed: Surveyed) -> Result<()> {
+        let given = self.given.entry(process).or_default();
+        given.survey_bytes += surveyed.record.0.len();
+        given.survey.push(surveyed);
+        if given.survey_bytes >= SURVEY_PART_BYTES || given.survey.len() >= PAGE_SLOTS as usize {
+            self.write_survey(process)?;
+        }
+        Ok(())
+    }
+
+    fn write_survey(&mut self, process: u64) -> Result<()> {
+        let given = self.given.entry(process).or_default();
+        given.survey_bytes = 0;
+        let survey = std::mem::take(&mut given.survey);
+        if survey.is_empty() {
+            return Ok(());
+        }
+        self.attach(process, SurveyPart::pack(&survey))
+    }
+
+    /// Adds an attachment. It is kept only if the process adds a context too, before or after.
+    pub fn attach(&mut self, process: u64, attachment: Attachment) -> Result<()> {
+        ensure!(
+            attachment.bytes.len() <= MAX_CONTEXT_BYTES,
+            "an attachment of kind {} is over the limit of {} MiB",
+            attachment.kind,
+            MAX_CONTEXT_BYTES >> 20
+        );
+        self.given.entry(process).or_default();
+        let kind = attachment.kind.clone();
+        let row = (
+            process as i64,
+            kind,
+            attachment::compress(process, attachment)?,
+        );
+        self.connection
+            .execute("INSERT INTO attachments VALUES (NULL, ?, ?, ?)", row)?;
+        self.totals.attachments += 1;
+        Ok(())
     }
 
     /// Compresses and writes the pages that are waiting.
     pub fn write_full_pages(&mut self) -> Result<()> {
-        let (full, first) = (std::mem::take(&mut self.full), self.totals.pages + 1);
-        let encode = |(index, page): (usize, &Pending)| {
+        let full = std::mem::take(&mut self.full);
+        let first = self.totals.pages + 1;
+        let encode = |(index, page): (usize, &PendingPage)| {
             Page::encode(first + index as u32, &page.process, &page.contexts)
         };
         let encoded: Vec<_> = full
@@ -194,64 +313,68 @@ impl Writer {
             .enumerate()
             .map(encode)
             .collect::<Result<_>>()?;
-        full.into_iter()
-            .zip(encoded)
-            .try_for_each(|(page, bytes)| self.insert(page, &bytes))
+        for (page, bytes) in full.into_iter().zip(encoded) {
+            self.insert_process(&page.process)?;
+            self.insert_page(page, &bytes)?;
+        }
+        Ok(())
     }
 
-    fn insert(&mut self, page: Pending, bytes: &[u8]) -> Result<()> {
-        let (process, headers) = (
-            &page.process,
-            page.contexts
-                .into_iter()
-                .map(|context| context.header)
-                .collect::<Vec<_>>(),
-        );
-        self.totals.pages += 1;
-        self.totals.contexts += headers.len() as u32;
-        let listed = |options: &BTreeMap<String, String>| {
-            options
-                .iter()
-                .map(|(name, value)| format!(",{name}={value}"))
-                .collect::<String>()
-        };
-        let jits: Vec<_> = process
-            .jits
-            .iter()
-            .map(|jit| format!("{}{} ({})", jit.path, listed(&jit.options), jit.target))
-            .collect();
+    fn insert_process(&mut self, process: &Process) -> Result<()> {
+        let mut jits = Vec::new();
+        for jit in &process.jits {
+            let comma = if jit.options.is_empty() { "" } else { "," };
+            jits.push(format!(
+                "{}{comma}{} ({})",
+                jit.path,
+                listed(&jit.options),
+                jit.target
+            ));
+        }
+        let origin = &process.origin;
         let row = (
             process.uid as i64,
             &process.name,
             jits.join("\n"),
-            listed(&process.options).replacen(',', "", 1),
+            listed(&process.options),
+            &origin.os,
+            origin.architecture.name(),
+            &origin.runtime,
+            listed(&origin.launch),
         );
-        self.totals.processes += self
-            .connection
-            .execute("INSERT OR IGNORE INTO processes VALUES (?, ?, ?, ?)", row)?
-            as u32;
+        let sql = "INSERT OR IGNORE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        self.totals.processes += self.connection.execute(sql, row)? as u32;
+        Ok(())
+    }
+
+    fn insert_page(&mut self, page: PendingPage, bytes: &[u8]) -> Result<()> {
+        let headers: Vec<_> = page
+            .contexts
+            .into_iter()
+            .map(|context| context.header)
+            .collect();
+        self.totals.pages += 1;
+        self.totals.contexts += headers.len() as u32;
         // The names go first, so that a file cut short can say what it lost.
-        let mut insert = self
-            .connection
-            .prepare_cached("INSERT INTO contexts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-        for (position, h) in (i64::from(self.totals.pages) * i64::from(PAGE_SLOTS)..).zip(&headers)
-        {
-            let (flags, content) = (h.flags as i64, h.content as i64);
+        let sql = "INSERT INTO contexts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let mut insert = self.connection.prepare_cached(sql)?;
+        let first = i64::from(self.totals.pages) * i64::from(PAGE_SLOTS);
+        for (position, header) in (first..).zip(&headers) {
             insert.execute((
                 position,
-                &h.id,
-                &h.method,
-                &h.assembly,
-                &h.tier,
-                flags,
-                h.il_bytes,
-                h.live_bytes,
-                content,
+                &header.id,
+                &header.method,
+                &header.assembly,
+                &header.tier,
+                header.flags as i64,
+                header.il_bytes,
+                header.live_bytes,
+                header.content as i64,
             ))?;
         }
         let row = (
             self.totals.pages,
-            process.uid as i64,
+            page.process.uid as i64,
             catalogue_hash(&headers),
             bytes,
         );
@@ -260,21 +383,44 @@ impl Writer {
         Ok(())
     }
 
+    /// Deletes the attachments that too few contexts are left to use. Returns how many.
+    fn drop_idle_attachments(&mut self) -> Result<usize> {
+        let mut dropped = 0;
+        for (&process, given) in &self.given {
+            let is_absent = given.added == 0;
+            if is_absent || given.added * DUPLICATES_PER_SURVEYED_CONTEXT < given.duplicates {
+                let sql = "DELETE FROM attachments WHERE process = ?1 AND (?2 OR kind = ?3)";
+                dropped += self
+                    .connection
+                    .execute(sql, (process as i64, is_absent, SURVEY_KIND))?;
+            }
+        }
+        self.totals.attachments -= dropped as u32;
+        Ok(dropped)
+    }
+
     /// Completes the file and puts it at `path`, in one step.
     pub fn finish(mut self, path: &Path) -> Result<()> {
-        self.full
-            .extend(std::mem::take(&mut self.open).into_values());
+        self.close_all()?;
         self.write_full_pages()?;
+        let has_holes = self.drop_idle_attachments()? > 0;
         let totals = &self.totals;
-        let row = (
-            &totals.interface,
-            totals.pages,
-            totals.contexts,
-            totals.processes,
-            totals.checksum(),
-        );
-        self.connection.execute("REPLACE INTO collection (rowid, interface, pages, contexts, processes, checksum) VALUES (1, ?, ?, ?, ?, ?)", row)?;
+        self.connection.execute(
+            "REPLACE INTO collection (rowid, interface, pages, contexts, processes, checksum, attachments)
+             VALUES (1, ?, ?, ?, ?, ?, ?)",
+            (
+                &totals.interface,
+                totals.pages,
+                totals.contexts,
+                totals.processes,
+                totals.checksum(FORMAT_VERSION),
+                totals.attachments,
+            ),
+        )?;
         self.connection.execute_batch("COMMIT")?;
+        if has_holes {
+            self.connection.execute_batch("VACUUM")?;
+        }
         self.connection.close().map_err(|(_, error)| error)?;
         if let Ok(replaced) = fs::metadata(path) {
             fs::set_permissions(&self.scratch.0, replaced.permissions())?;

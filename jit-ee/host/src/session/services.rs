@@ -145,10 +145,10 @@ impl State<'_> {
             );
             profile::lay_out(&mut plain, start);
             self.answers.note(put_key, |answer| {
-                // SAFETY: see the module.
                 answer.put_handle(
                     Kind::Address,
                     if result as u32 == 0 {
+                        // SAFETY: see the module.
                         unsafe { (*block).0 }
                     } else {
                         0
