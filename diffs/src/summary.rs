@@ -130,6 +130,18 @@ impl<'a> Summary<'a> {
         }
     }
 
+    pub fn has_failures(&self) -> bool {
+        self.sides.iter().any(|side| side.failed > 0)
+    }
+
+    /// Whether nothing was compared, and nothing was found instead. A shard may be empty, and a
+    /// JIT that fails or declines on everything is a finding.
+    pub fn is_void(&self) -> bool {
+        let is_declined = self.tripped.iter().any(|gate| gate.name == "newly_declined");
+        let is_explained = self.report.run.shard.is_some() || is_declined || self.has_failures();
+        self.totals.compared == 0 && !is_explained
+    }
+
     /// The verdict and its reasons, in one line.
     pub fn headline(&self) -> String {
         let (totals, rows) = (&self.totals, &self.report.rows);

@@ -1,0 +1,223 @@
+//! Replaying contexts on two JITs, for their code or for their cost.
+
+use super::contexts::{il_counts, subject};
+use super::progress::Progress;
+use anyhow::Result;
+use jit_ee::Target;
+use jit_ee::output::Outcome;
+use spmi_diffs::cost::{CostReport, CostRow};
+use spmi_diffs::text::shell_word;
+use spmi_diffs::{Compared, Origin, Report, Row, Run, compare};
+use spmi_replayer::{Counter, Item, Replayed, Selected, Settings, Side, Stress, replay};
+use spmi_store::Damage;
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// How many contexts valgrind measures unless the user says: a few seconds' worth.
+const VALGRIND_SAMPLE: usize = 500;
+
+/// A finished report, with the contexts that could not be read for it.
+pub struct Comparison {
+    pub report: Report,
+    pub damage: Vec<Damage>,
+}
+
+impl Comparison {
+    pub fn new(mut report: Report, damage: Vec<Damage>) -> Self {
+        report.damaged = damage.len();
+        report.finish();
+        Comparison { report, damage }
+    }
+}
+
+fn origin(side: &Side, selected: &Selected) -> Origin {
+    let contents: BTreeSet<[u8; 16]> = match &side.library {
+        Some(library) => [library.content].into(),
+        None => (selected.collections.iter())
+            .filter_map(|collection| Some(collection.page(1).ok()?.process.jits[0].content))
+            .collect(),
+    };
+    let identity = spmi_store::encoding::encode(&(contents, &side.spec.options, side.stress));
+    Origin {
+        name: side.spec.to_string(),
+        fingerprint: blake3::hash(&identity).to_hex()[..16].to_owned(),
+        is_jit: true,
+    }
+}
+
+fn empty_report(command: &str, selected: &Selected, sides: &[Side; 2]) -> Report {
+    let mut notes = BTreeSet::new();
+    if !sides[1].stress.is_off() {
+        let Stress { noise, stale, seed } = sides[1].stress;
+        notes.insert(format!(
+            "The diff side's profiles were disturbed: --profile-noise {noise} \
+             --profile-stale {stale} --profile-seed {seed}"
+        ));
+    }
+    Report::new(Run {
+        command: command.to_owned(),
+        sides: sides.each_ref().map(|side| origin(side, selected)),
+        notes,
+        shard: selected.shard.map(|shard| (shard.index, shard.count)),
+    })
+}
+
+fn pair(replayed: Vec<Replayed>) -> [Replayed; 2] {
+    replayed.try_into().ok().expect("a result for each side")
+}
+
+fn compare_outcomes(item: &Item, target: Target, mut outcomes: [Outcome; 2]) -> Compared {
+    if let [Outcome::Ok(base), Outcome::Ok(diff)] = &mut outcomes
+        && base.outputs != diff.outputs
+    {
+        item.add_symbols(base);
+        diff.symbols.clone_from(&base.symbols);
+    }
+    let counts = il_counts(item);
+    let live = item.context.live.outputs();
+    let sides = outcomes.each_ref().map(|outcome| spmi_diffs::Side {
+        outcome,
+        version: item.process.version,
+        counts: counts.as_ref(),
+        same_as_live: outcome
+            .compiled()
+            .is_some_and(|compiled| compiled.outputs == live),
+    });
+    compare(subject(item, target), sides)
+}
+
+/// Compares the code. `command` is the name that the report gives as its source.
+pub fn code(
+    command: &str,
+    selected: &Selected,
+    sides: &[Side; 2],
+    settings: &Settings,
+    progress: &dyn Progress,
+) -> Result<Comparison> {
+    let report = Mutex::new(empty_report(command, selected, sides));
+    let inherited_marks = [AtomicBool::new(false), AtomicBool::new(false)];
+    let pass = progress.begin(selected.count() * settings.targets.len());
+    let results = replay(selected, sides, settings, |item, target, replayed| {
+        let outcomes = pair(replayed).map(|replayed| replayed.outcome);
+        for (inherited, outcome) in inherited_marks.iter().zip(&outcomes) {
+            if outcome.compiled().is_some_and(|code| code.inherited_marks) {
+                inherited.store(true, Ordering::Relaxed);
+            }
+        }
+        let compared = compare_outcomes(item, target, outcomes);
+        report.lock().expect("no panic while locked").add(compared);
+        pass.advance();
+    })?;
+
+    let mut report = report.into_inner()?;
+    let fill = fill_command(sides);
+    for ((side, name), inherited) in sides.iter().zip(["base", "diff"]).zip(inherited_marks) {
+        if inherited.into_inner() && side.stress.is_off() {
+            report.run.notes.insert(format!(
+                "The {name} JIT was not recorded, so it inherits another's decisions never to \
+                 inline a callee. That can hide a change to the inliner. To record with both \
+                 JITs: {fill}"
+            ));
+        }
+    }
+    Ok(Comparison::new(report, results.damage))
+}
+
+fn fill_command(sides: &[Side; 2]) -> String {
+    let [base, diff] = sides.each_ref().map(|side| side.spec.to_string());
+    format!(
+        "spmi asmdiffs {} {} -c COLLECTION --fill -- COMMAND",
+        shell_word(&base),
+        shell_word(&diff)
+    )
+}
+
+/// How compile cost is counted.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counting {
+    /// `None` is the best that this machine has.
+    pub counter: Option<Counter>,
+    /// About how many contexts to measure. `None` is as many as the counter does quickly.
+    pub sample: Option<NonZeroUsize>,
+}
+
+impl Counting {
+    pub fn available_counter(&self) -> Result<Counter> {
+        match self.counter {
+            Some(counter) => counter.available(),
+            None => Counter::Hardware
+                .available()
+                .or_else(|_| Counter::Valgrind.available()),
+        }
+    }
+}
+
+/// A context's cost on both sides, or else the row that says why there is none.
+fn cost_row(item: &Item, target: Target, replayed: [Replayed; 2]) -> Result<CostRow, Box<Row>> {
+    let subject = subject(item, target);
+    let is_compiled = |side: &Replayed| side.outcome.compiled().is_some();
+    if replayed.iter().all(is_compiled) {
+        return Ok(CostRow {
+            subject,
+            instructions: replayed.map(|side| side.instructions),
+        });
+    }
+    let ending = |side: &Replayed| {
+        compare::ending(spmi_diffs::Side {
+            outcome: &side.outcome,
+            version: item.process.version,
+            counts: None,
+            same_as_live: false,
+        })
+    };
+    Err(Box::new(Row {
+        subject,
+        sides: replayed.each_ref().map(ending),
+        difference: None,
+    }))
+}
+
+/// Compares the compile cost, on a sample of `selected`. The report's rows are the contexts left
+/// out of it.
+pub fn cost(
+    mut selected: Selected,
+    sides: &[Side; 2],
+    settings: &Settings,
+    counting: Counting,
+    progress: &dyn Progress,
+) -> Result<Comparison> {
+    let counter = counting.available_counter()?;
+    let usual_sample = match counter {
+        Counter::Valgrind => VALGRIND_SAMPLE,
+        Counter::Hardware => usize::MAX,
+    };
+    let one_in = selected.sample(counting.sample.map_or(usual_sample, NonZeroUsize::get));
+    let settings = Settings {
+        counter: Some(counter),
+        ..settings.clone()
+    };
+    let pass = progress.begin(selected.count() * settings.targets.len());
+    let results = replay(&selected, sides, &settings, |item, target, replayed| {
+        pass.advance();
+        cost_row(item, target, pair(replayed))
+    })?;
+
+    let mut report = empty_report("tpdiff", &selected, sides);
+    let mut rows = Vec::new();
+    for row in results.rows {
+        match row {
+            Ok(measured) => rows.push(measured),
+            Err(left_out) => report.rows.push(*left_out),
+        }
+    }
+    rows.sort_unstable();
+    report.cost = Some(CostReport {
+        counter: counter.name().to_owned(),
+        one_in,
+        rows,
+        left_out: report.rows.len(),
+    });
+    Ok(Comparison::new(report, results.damage))
+}

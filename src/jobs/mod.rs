@@ -1,0 +1,28 @@
+//! One function for each thing that a user does, from a plain request to a plain result.
+//!
+//! Nothing here parses a flag, prints, or chooses an exit status. What the user should hear while
+//! a job runs goes to a [`progress::Progress`].
+
+pub mod asmdiffs;
+pub mod check;
+pub mod collect;
+pub mod compare;
+pub mod copy;
+pub mod doctor;
+pub mod info;
+pub mod list;
+pub mod nightly;
+pub mod replay;
+pub mod run;
+pub mod show;
+pub mod summarize;
+pub mod tpdiff;
+
+// What the jobs share.
+pub mod comparison;
+pub mod contexts;
+pub mod files;
+pub mod jits;
+pub mod libraries;
+pub mod progress;
+pub mod selection;
