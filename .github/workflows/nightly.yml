@@ -23,29 +23,29 @@ jobs:
   prepare:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0
-      - uses: actions/setup-dotnet@v4
+      - uses: actions/setup-dotnet@v6
         with:
           dotnet-version: 10.0.x
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v6
         with:
           path: out/nightly/history
           key: jit-history-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: jit-history-
       - name: Build both JITs and record
-        env:
-          PULL_REQUEST_BASE: ${{ github.event.pull_request.base.sha }}
         run: |
-          base=$PULL_REQUEST_BASE
-          if [[ -z $base && -f out/nightly/history/revision ]]; then
+          if [[ $GITHUB_EVENT_NAME == pull_request ]]; then
+            # HEAD merges the pull request into its base as that is now. The event's base.sha can be older.
+            base=$(git rev-parse 'HEAD^1')
+          elif [[ -f out/nightly/history/revision ]]; then
             base=$(git rev-parse --quiet --verify "$(<out/nightly/history/revision)^{commit}" || true)
           fi
           scripts/nightly prepare "${base:-HEAD~1}" HEAD
           # An artifact does not keep file modes, and a tar file does.
           tar --create --file prepared.tar out/nightly/builds out/nightly/report
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: prepared
           path: prepared.tar
@@ -59,8 +59,8 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
         with:
           name: prepared
       - name: Install valgrind, which counts compile cost
@@ -72,7 +72,7 @@ jobs:
           tar --extract --file prepared.tar
           # A JIT's failure (status 3) belongs in the joined report.
           scripts/nightly shard "$SHARD" || [[ $? == 3 ]]
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.shard }}
           path: out/nightly/report/shard-*.json
@@ -82,12 +82,12 @@ jobs:
     needs: replay
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
         with:
           path: parts
           merge-multiple: true
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v6
         with:
           path: out/nightly/history
           key: jit-history-${{ github.run_id }}-${{ github.run_attempt }}
@@ -99,14 +99,14 @@ jobs:
           cat out/nightly/report/summary.md >>"$GITHUB_STEP_SUMMARY"
           git rev-parse HEAD >out/nightly/history/revision
           exit "${status:-0}"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: report
           path: |
             out/nightly/report
             out/nightly/history
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v6
         if: ${{ !cancelled() && github.event_name != 'pull_request' }}
         with:
           path: out/nightly/history

@@ -28,6 +28,9 @@ pub struct RunCounts {
     pub failures: Vec<NamedOffer>,
     /// Named only when methods were chosen, or a list was asked for.
     pub compiled_methods: Vec<NamedOffer>,
+    /// When methods were chosen by name, the others.
+    #[serde(skip)]
+    pub passed_over: Vec<String>,
     #[serde(skip)]
     pub status: i32,
     #[serde(skip)]
@@ -104,8 +107,10 @@ pub fn run(plan: &Plan, launch: &Launch) -> Result<RunCounts> {
     folder.write_plan(plan)?;
     counts.status = launch.run(&folder.path, || ())?;
     folder.drain(true, |_, event| {
-        if let Event::Offer(offer) = event {
-            counts.add(offer);
+        match event {
+            Event::Offer(offer) => counts.add(offer),
+            Event::PassedOver(method) => counts.passed_over.push(method),
+            _ => {}
         }
         Ok(())
     })?;

@@ -9,8 +9,9 @@ use crate::cause;
 use crate::listing::{self, Contents};
 use crate::machine::Machine;
 use crate::patch::{self, Patch};
-use crate::report::{Difference, Ending, Measures, Pgo, Row, Subject};
+use crate::report::{Compared, Difference, Doubt, Ending, Measures, Pgo, Row};
 use crate::score::{IlCounts, score};
+use crate::subject::{Subject, Which};
 
 /// One side of one context.
 #[derive(Clone, Copy)]
@@ -20,12 +21,6 @@ pub struct Side<'a> {
     /// The root's recorded profile, if it has one that fits.
     pub counts: Option<&'a IlCounts>,
     pub same_as_live: bool,
-}
-
-/// What [`crate::Report::add`] takes.
-pub struct Compared {
-    pub row: Row,
-    pub metrics: [Vec<(String, i64)>; 2],
 }
 
 /// Compares two compiles of one context.
@@ -43,11 +38,7 @@ pub fn compare_by(
 ) -> Compared {
     let [Some(base), Some(diff)] = sides.map(|side| side.outcome.compiled()) else {
         return Compared {
-            row: Row {
-                subject,
-                sides: sides.map(ending),
-                difference: None,
-            },
+            row: Row::plain(subject, sides.map(ending)),
             metrics: Default::default(),
         };
     };
@@ -77,8 +68,10 @@ pub fn compare_by(
             Some(Box::new(difference)),
         )
     };
+    let has_inherited = base.inherited_marks || diff.inherited_marks;
     let row = Row {
         subject,
+        doubt: (has_inherited && difference.is_none()).then_some(Doubt::InheritedMarks),
         sides: [base_measures, diff_measures].map(Ending::Ok),
         difference,
     };
@@ -217,5 +210,5 @@ pub fn listing(compiled: &Compiled, version: Version) -> String {
         contents,
     );
     let pairs: Vec<patch::Pair> = lines.iter().map(|line| [Some(line), None]).collect();
-    patch::side(&patch::text(&pairs).unwrap_or_default(), crate::Which::Base)
+    patch::side(&patch::text(&pairs).unwrap_or_default(), Which::Base)
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::report::Subject;
+use crate::subject::Subject;
 use crate::text::{counted, percent, signed_percent};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use rusqlite::{Connection, TransactionBehavior, params};
 
-use crate::report::Which;
+use crate::subject::Which;
 use crate::summary::Summary;
 use crate::text::{percent, signed, signed_percent};
 
@@ -101,6 +101,7 @@ impl Entry {
             verdict: summary.verdict.name().to_owned(),
             headline: summary.headline(),
             tripped: summary
+                .gates
                 .tripped
                 .iter()
                 .map(|gate| gate.name)

@@ -10,6 +10,7 @@
 pub mod cause;
 pub mod compare;
 pub mod cost;
+pub mod coverage;
 pub mod gates;
 pub mod history;
 pub mod isa;
@@ -20,10 +21,13 @@ pub mod portable;
 pub mod render;
 pub mod report;
 pub mod score;
+pub mod subject;
 pub mod summary;
 pub mod text;
 pub mod totals;
+pub mod verdict;
 
-pub use compare::{Compared, Side, compare, compare_by, listing};
-pub use report::{Origin, Report, Row, Run, Subject, Which};
+pub use compare::{Side, compare, compare_by, listing};
+pub use report::{Compared, Origin, Report, Row, Run};
+pub use subject::{Subject, Which};
 pub use summary::Summary;

@@ -19,7 +19,7 @@ use similar::{Algorithm, DiffTag, TextDiff};
 
 use crate::isa::{LABEL, NAME};
 use crate::listing::{Line, LineKind};
-use crate::report::Which;
+use crate::subject::Which;
 
 /// A line of the base listing, of the diff listing, or of both.
 pub type Pair<'a> = [Option<&'a Line>; 2];

@@ -9,7 +9,7 @@ use jit_ee::output::{Compiled, Outputs, RelocTarget, Section, Symbol};
 use jit_ee::record::looks_like_address;
 use jit_ee::{Target, eh_flag};
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use xxhash_rust::xxh3::xxh3_64;
 
 /// How far into a static or a frozen object a JIT's folded address is taken to reach.
 const MAX_DISPLACEMENT: u64 = 1024;
@@ -69,16 +69,12 @@ impl Renamer<'_> {
 
     /// A stand-in that depends only on the name, and fits `bytes`.
     fn stand_in(&mut self, name: String, bytes: usize) -> u64 {
-        let (name, mut hasher) = (
-            if name.starts_with('"') {
-                name
-            } else {
-                unnumbered(&name)
-            },
-            DefaultHasher::new(),
-        );
-        name.hash(&mut hasher);
-        let stand_in = hasher.finish() >> (66 - 8 * bytes) | 1 << (8 * bytes - 2);
+        let name = if name.starts_with('"') {
+            name
+        } else {
+            unnumbered(&name)
+        };
+        let stand_in = xxh3_64(name.as_bytes()) >> (66 - 8 * bytes) | 1 << (8 * bytes - 2);
         self.names.insert(stand_in, name);
         stand_in
     }

@@ -4,10 +4,8 @@
 //! the result does not depend on how the contexts were split or in which order they came.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::{Index, IndexMut};
 
 use anyhow::{Result, bail, ensure};
-use jit_ee::Target;
 use jit_ee::output::{FailureCause, OutputKind};
 use serde::{Deserialize, Serialize};
 
@@ -15,34 +13,7 @@ use crate::cause::{Cause, InlineChange};
 use crate::cost::CostReport;
 use crate::patch::Patch;
 use crate::score::Score;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Which {
-    Base,
-    Diff,
-}
-
-impl Which {
-    pub const BOTH: [Which; 2] = [Which::Base, Which::Diff];
-
-    pub fn name(self) -> &'static str {
-        ["base", "diff"][self]
-    }
-}
-
-impl<T> Index<Which> for [T; 2] {
-    type Output = T;
-
-    fn index(&self, which: Which) -> &T {
-        &self[which as usize]
-    }
-}
-
-impl<T> IndexMut<Which> for [T; 2] {
-    fn index_mut(&mut self, which: Which) -> &mut T {
-        &mut self[which as usize]
-    }
-}
+use crate::subject::{Subject, Which};
 
 /// What was compared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,6 +27,14 @@ pub struct Run {
     pub shard: Option<(u32, u32)>,
 }
 
+impl Run {
+    /// Whether both sides are the same library, with the same options.
+    pub fn is_one_jit(&self) -> bool {
+        let [base, diff] = &self.sides;
+        base.is_jit && base.fingerprint == diff.fingerprint
+    }
+}
+
 /// Where one side's code came from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
@@ -65,30 +44,6 @@ pub struct Origin {
     pub fingerprint: String,
     /// Whether `name` is a JIT that `spmi replay` accepts.
     pub is_jit: bool,
-}
-
-/// One context on one target.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Subject {
-    /// The path of its collection.
-    pub collection: String,
-    pub method: String,
-    pub tier: String,
-    pub id: String,
-    pub target: Target,
-    pub il_bytes: u32,
-}
-
-impl Subject {
-    /// SuperPMI's split of contexts into MinOpts and FullOpts.
-    pub fn is_optimised(&self) -> bool {
-        self.tier.contains("FullOpts") || self.tier.contains("Tier1")
-    }
-
-    /// The collection's file name, which does not depend on the machine.
-    pub fn collection_name(&self) -> &str {
-        self.collection.rsplit('/').next().unwrap_or_default()
-    }
 }
 
 /// How one side's compile ended.
@@ -149,17 +104,74 @@ pub struct Difference {
     pub patch: Patch,
 }
 
+impl Difference {
+    /// Whether a call is inlined on one side and refused on the other.
+    pub fn changes_a_decision(&self) -> bool {
+        self.inlining.iter().any(|change| change.reason.is_some())
+    }
+}
+
+/// Why a context that both sides compiled cannot be taken at its word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Doubt {
+    /// The outputs are equal, but a JIT passed over a callee because another JIT had marked it.
+    InheritedMarks,
+    /// One JIT gives other output each time that it runs.
+    Unstable,
+    /// One recording has only code that runs briefly, and the other has optimised code.
+    OtherTier,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub subject: Subject,
     pub sides: [Ending; 2],
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub difference: Option<Box<Difference>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Doubt>,
+}
+
+/// What [`Report::add`] takes.
+pub struct Compared {
+    pub row: Row,
+    pub metrics: [Vec<(String, i64)>; 2],
 }
 
 impl Row {
-    /// Both sides' measures, if both compiled.
+    /// A row with no difference to show.
+    pub fn plain(subject: Subject, sides: [Ending; 2]) -> Row {
+        Row {
+            subject,
+            sides,
+            difference: None,
+            doubt: None,
+        }
+    }
+
+    /// Takes the difference back, so that it moves no total.
+    pub fn mark_unstable(&mut self) {
+        if let [Ending::Ok(base), Ending::Ok(diff)] = &mut self.sides {
+            diff.bytes = base.bytes;
+            diff.instructions = base.instructions;
+            diff.score = base.score;
+        }
+        self.difference = None;
+        self.doubt = Some(Doubt::Unstable);
+    }
+
+    /// The size of the base's code. Where it has none, the diff's or the live code stands in.
+    pub fn base_bytes(&self) -> u32 {
+        let compiled = self.sides.iter().find_map(Ending::measures);
+        compiled.map_or(self.subject.live_bytes, |measures| measures.bytes)
+    }
+
+    /// Both sides' measures, if both have code of a like kind.
     pub fn compared(&self) -> Option<[&Measures; 2]> {
+        if self.doubt == Some(Doubt::OtherTier) {
+            return None;
+        }
         Some([self.sides[0].measures()?, self.sides[1].measures()?])
     }
 
@@ -246,7 +258,7 @@ impl Report {
         }
     }
 
-    pub fn add(&mut self, compared: crate::Compared) {
+    pub fn add(&mut self, compared: Compared) {
         self.rows.push(compared.row);
         for (sums, metrics) in self.metrics.iter_mut().zip(compared.metrics) {
             add_metrics(sums, metrics);

@@ -1,38 +1,16 @@
 //! What a report comes to: totals, causes, tripped gates and the verdict.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-
 use crate::cause::Cause;
-use crate::gates::{Gates, Tripped};
-use crate::report::{Changed, Ending, Report, Row, Subject, Which};
-use crate::text::{counted, generic_name, signed, signed_percent, thousands};
+use crate::coverage::{Coverage, Gap};
+use crate::gates::{self, Checked, Gates};
+use crate::report::{Changed, Doubt, Ending, Report, Row};
+use crate::subject::{Subject, Which};
+use crate::text::{counted, generic_name, share, signed, signed_percent, thousands};
 use crate::totals::{SideTotals, Totals};
-
-/// A change in compile cost of less than this, in percent, does not sway the verdict.
-const NOTABLE_COST: f64 = 0.5;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Improved,
-    Regressed,
-    Mixed,
-    Unchanged,
-}
-
-impl Verdict {
-    pub fn name(self) -> &'static str {
-        match self {
-            Verdict::Improved => "improved",
-            Verdict::Regressed => "regressed",
-            Verdict::Mixed => "mixed",
-            Verdict::Unchanged => "unchanged",
-        }
-    }
-}
+use crate::verdict::{self, Verdict};
 
 /// The differences that share a cause.
 pub struct CauseGroup<'a> {
@@ -49,7 +27,7 @@ pub struct LeftOut<'a> {
     pub side: Which,
     pub ending: &'a Ending,
     pub contexts: usize,
-    /// Of the base's code; where the base has none, of the diff's.
+    /// As [`Row::base_bytes`] counts them.
     pub bytes: u64,
     pub smallest: &'a Subject,
 }
@@ -62,7 +40,8 @@ pub struct Summary<'a> {
     pub causes: Vec<CauseGroup<'a>>,
     /// Those that hide most code first.
     pub left_out: Vec<LeftOut<'a>>,
-    pub tripped: Vec<Tripped<'a>>,
+    pub coverage: Coverage<'a>,
+    pub gates: Checked<'a>,
     pub verdict: Verdict,
 }
 
@@ -78,55 +57,18 @@ impl<'a> Summary<'a> {
             });
             side
         });
-        let mut summary = Self {
+        let totals = Totals::of(&report.rows);
+        let coverage = Coverage::of(report);
+        let gates = gates.check(report, &coverage);
+        Self {
             report,
-            totals: Totals::of(&report.rows),
+            verdict: verdict::judge(report, &totals, &coverage, &gates),
+            totals,
             sides,
             causes: causes(report),
             left_out: left_out(&report.rows),
-            tripped: gates.check(report),
-            verdict: Verdict::Unchanged,
-        };
-        summary.verdict = summary.judge();
-        summary
-    }
-
-    fn judge(&self) -> Verdict {
-        let rows = &self.report.rows;
-        let is_refusal =
-            |ending: &Ending| matches!(ending, Ending::Declined { .. } | Ending::Failed { .. });
-        let only_by = |side: usize| {
-            rows.iter()
-                .any(|row| row.sides[side].measures().is_some() && is_refusal(&row.sides[1 - side]))
-        };
-        let cost = self
-            .report
-            .cost
-            .as_ref()
-            .map(|cost| cost.percent())
-            .filter(|percent| percent.abs() >= NOTABLE_COST);
-        let mismatches = |[base, diff]: [&crate::report::Measures; 2]| {
-            diff.pgo.mismatched.cmp(&base.pgo.mismatched)
-        };
-        let signs: BTreeSet<Ordering> = [self.totals.byte_percent(), self.totals.score_percent()]
-            .into_iter()
-            // Smaller and faster code is the aim, and the cost of making it counts only when
-            // nothing else moved.
-            .chain(cost.filter(|_| self.totals.different == 0))
-            .filter_map(|change| change.partial_cmp(&0.0))
-            .chain(rows.iter().filter_map(Row::compared).map(mismatches))
-            .collect();
-        let is_tripped = self
-            .tripped
-            .iter()
-            .any(|gate| gate.name != "missed_percent");
-        let worse = signs.contains(&Ordering::Greater) || only_by(0) || is_tripped;
-        let better = signs.contains(&Ordering::Less) || only_by(1);
-        match (better, worse) {
-            (true, false) => Verdict::Improved,
-            (false, true) => Verdict::Regressed,
-            (false, false) if self.totals.different == 0 => Verdict::Unchanged,
-            _ => Verdict::Mixed,
+            coverage,
+            gates,
         }
     }
 
@@ -134,19 +76,68 @@ impl<'a> Summary<'a> {
         self.sides.iter().any(|side| side.failed > 0)
     }
 
-    /// Whether nothing was compared, and nothing was found instead. A shard may be empty, and a
-    /// JIT that fails or declines on everything is a finding.
+    /// Whether nothing was compared, and nothing was found instead. A shard may be empty, misses
+    /// have their own verdict, and a JIT that fails or declines on everything is a finding.
     pub fn is_void(&self) -> bool {
-        let is_declined = self.tripped.iter().any(|gate| gate.name == "newly_declined");
-        let is_explained = self.report.run.shard.is_some() || is_declined || self.has_failures();
+        let is_declined = self
+            .gates
+            .tripped
+            .iter()
+            .any(|gate| gate.name == gates::DECLINES);
+        let is_explained = self.report.run.shard.is_some()
+            || self.coverage.part(Gap::Missed).contexts > 0
+            || is_declined
+            || self.has_failures();
         self.totals.compared == 0 && !is_explained
     }
 
     /// The verdict and its reasons, in one line.
     pub fn headline(&self) -> String {
-        let (totals, rows) = (&self.totals, &self.report.rows);
+        let mut parts = vec![self.code_change()];
+        if let Some(cost) = &self.report.cost {
+            parts.push(format!("compile cost {}", signed_percent(cost.percent())));
+        }
+        let rows = || self.report.rows.iter();
+        let mismatches: usize = rows().map(|row| row.new_mismatches() as usize).sum();
+        if mismatches > 0 {
+            parts.push(counted(mismatches, "new PGO mismatch"));
+        }
+        let missed = self.coverage.part(Gap::Missed);
+        let missed_share = share(self.coverage.byte_percent(missed.base_bytes));
+        let has_failed = |side: &Ending| matches!(side, Ending::Failed { .. });
+        let doubted = |doubt| self.coverage.part(Gap::Doubted(doubt)).contexts;
+        let hidden = self.coverage.hidden.iter();
+        let marked = hidden.filter(|row| row.doubt == Some(Doubt::InheritedMarks));
+        let counts = [
+            (
+                rows().filter_map(Row::newly_declined).count(),
+                "newly declined",
+            ),
+            (
+                missed.contexts,
+                &format!("missed ({missed_share} of the base bytes)"),
+            ),
+            (marked.count(), "with inherited no-inline marks"),
+            (doubted(Doubt::Unstable), "unstable"),
+            (doubted(Doubt::OtherTier), "at unlike tiers"),
+            (
+                rows()
+                    .filter(|row| row.sides.iter().any(has_failed))
+                    .count(),
+                "failed",
+            ),
+            (self.report.damaged, "damaged"),
+        ];
+        for (count, what) in counts.into_iter().filter(|(count, _)| *count > 0) {
+            parts.push(format!("{} {what}", thousands(count as u64)));
+        }
+        format!("{}: {}", self.verdict.name(), parts.join(", "))
+    }
+
+    fn code_change(&self) -> String {
+        let totals = &self.totals;
         let compared = counted(totals.compared, "context");
-        let mut parts = vec![match totals.different {
+        match totals.different {
             0 if totals.compared == 0 => "no context was compiled by both sides".to_owned(),
             0 => format!("no differences in {compared}"),
             different => format!(
@@ -157,40 +148,7 @@ impl<'a> Summary<'a> {
                 signed_percent(totals.byte_percent()),
                 signed_percent(totals.score_percent()),
             ),
-        }];
-        parts.extend(
-            self.report
-                .cost
-                .as_ref()
-                .map(|cost| format!("compile cost {}", signed_percent(cost.percent()))),
-        );
-        let mismatches: usize = rows.iter().map(|row| row.new_mismatches() as usize).sum();
-        parts.extend((mismatches > 0).then(|| counted(mismatches, "new PGO mismatch")));
-        let either = |test: fn(&Ending) -> bool| {
-            rows.iter().filter(|row| row.sides.iter().any(test)).count()
-        };
-        let counts = [
-            (
-                rows.iter().filter_map(Row::newly_declined).count(),
-                "newly declined",
-            ),
-            (
-                either(|side| matches!(side, Ending::Missed { .. })),
-                "missed",
-            ),
-            (
-                either(|side| matches!(side, Ending::Failed { .. })),
-                "failed",
-            ),
-            (self.report.damaged, "damaged"),
-        ];
-        parts.extend(
-            counts
-                .into_iter()
-                .filter(|(count, _)| *count > 0)
-                .map(|(count, what)| format!("{} {what}", thousands(count as u64))),
-        );
-        format!("{}: {}", self.verdict.name(), parts.join(", "))
+        }
     }
 
     /// The totals of each collection on each target, over the rows that pass a test.
@@ -309,11 +267,7 @@ fn left_out(rows: &[Row]) -> Vec<LeftOut<'_>> {
         };
         let group = groups.entry((side as usize, kind, reason)).or_insert(group);
         group.contexts += 1;
-        group.bytes += row
-            .sides
-            .iter()
-            .find_map(Ending::measures)
-            .map_or(0, |measures| u64::from(measures.bytes));
+        group.bytes += u64::from(row.base_bytes());
         if row.subject.il_bytes < group.smallest.il_bytes {
             (group.smallest, group.ending) = (&row.subject, ending);
         }

@@ -112,6 +112,19 @@ pub fn signed_percent(percent: f64) -> String {
     }
 }
 
+/// `4.25%`. A small share gets more digits, so that only none reads as zero.
+pub fn share(percent: f64) -> String {
+    signed_percent(percent).replace('+', "")
+}
+
+/// A number that is over a limit, with as many decimals as it takes to read so: `0.104` for a
+/// limit of 0.1.
+pub fn beyond(value: f64, limit: f64) -> String {
+    let mut spellings = (2..f64::DIGITS as usize).map(|decimals| format!("{value:.decimals$}"));
+    let reads_over = |text: &String| text.parse().is_ok_and(|read: f64| read > limit);
+    spellings.find(reads_over).unwrap_or(value.to_string())
+}
+
 /// `part` as a percentage of `whole`; 0 of nothing.
 pub fn percent(part: f64, whole: f64) -> f64 {
     if whole == 0.0 {
@@ -155,6 +168,21 @@ mod tests {
         assert_eq!(
             [0.0, 0.431, -0.003, 0.00002].map(signed_percent),
             ["0%", "+0.43%", "-0.0030%", "+2e-5%"]
+        );
+    }
+
+    #[test]
+    fn a_number_over_its_limit_reads_so() {
+        let cases = [
+            (0.104, 0.1),
+            (0.100_002, 0.1),
+            (5.004, 5.0),
+            (1e-7, 0.0),
+            (50.0, 1.0),
+        ];
+        assert_eq!(
+            cases.map(|(value, limit)| beyond(value, limit)),
+            ["0.104", "0.100002", "5.004", "0.0000001", "50.00"]
         );
     }
 

@@ -3,8 +3,9 @@
 use jit_ee::output::FailureCause;
 use serde::{Serialize, Serializer};
 
-use crate::report::{Ending, Metrics, Row, Subject};
+use crate::report::{Ending, Metrics, Row};
 use crate::score::Score;
+use crate::subject::Subject;
 use crate::text::percent;
 
 /// The sums over some rows, of which only those that both sides compiled count towards sizes and
@@ -73,6 +74,12 @@ impl Totals {
 
     pub fn score_percent_in_diffs(&self) -> f64 {
         self.mean_over(self.different)
+    }
+
+    /// As [`Totals::score_percent`], if this many more scores grew by a factor.
+    pub fn score_percent_with(&self, more: usize, factor: f64) -> f64 {
+        let log_ratios = self.log_ratios + more as f64 * factor.ln();
+        (log_ratios / self.contexts.max(1) as f64).exp_m1() * 100.0
     }
 
     fn mean_over(&self, count: usize) -> f64 {

@@ -1,10 +1,10 @@
 //! Choosing contexts, and visiting them in parallel.
 
+use crate::nearest::{nearest_names, short_method_name};
 use anyhow::{Context as _, Result, bail, ensure};
 use jit_ee::output::Compiled;
 use jit_host::Pattern;
 use spmi_store::{Collection, Context, Damage, Header, Page, Process};
-use std::collections::BTreeSet;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -77,17 +77,7 @@ impl Filter {
                 .iter()
                 .flat_map(|c| c.pages().flat_map(|page| c.listing(page).headers))
         };
-        let short_name = |header: Header| {
-            let name = header.method.split('(').next().unwrap_or_default();
-            let (class, method) = name.split_once(':').unwrap_or(("", name));
-            let generic =
-                |name: &'_ str| name.split(['`', '[']).next().unwrap_or_default().to_owned();
-            format!(
-                "{}:{}",
-                generic(class).rsplit(['.', '+']).next().unwrap_or_default(),
-                generic(method)
-            )
-        };
+        let short_name = |header: Header| short_method_name(&header.method);
         let none = Filter::default;
         let patterns: Vec<String> = self
             .methods
@@ -138,20 +128,9 @@ impl Filter {
                 .first()
                 .filter(|_| !headers().any(|header| alone.matches(&header)))
             {
-                let mut names: Vec<String> = headers()
-                    .map(name)
-                    .collect::<BTreeSet<_>>()
-                    .into_iter()
-                    .collect();
-                let lowercase = wanted.to_lowercase();
-                let distance = |name: &str| strsim::levenshtein(&name.to_lowercase(), &lowercase);
-                names.sort_by_cached_key(|name| {
-                    name.split(':').chain([name.as_str()]).map(distance).min()
-                });
-                names.truncate(4);
                 return anyhow::anyhow!(
                     "no context matches {flag} {wanted}; the nearest are: {}",
-                    names.join(", ")
+                    nearest_names(wanted, headers().map(name))
                 );
             }
         }
@@ -291,6 +270,23 @@ impl Selected {
         }
         self.units.retain(|unit| !unit.slots.is_empty());
         one_in as u32
+    }
+
+    /// Those of the contexts that pass a test, as a selection of their own.
+    pub fn narrowed(&self, keep: impl Fn(&Header) -> bool) -> Result<Selected> {
+        let narrow = |unit: &Unit| {
+            let headers = self.collections[unit.collection].listing(unit.page).headers;
+            let mut slots = unit.slots.clone();
+            slots.retain(|&slot| headers.get(slot as usize).is_some_and(&keep));
+            (!slots.is_empty()).then_some(Unit { slots, ..*unit })
+        };
+        let reopen = |collection: &Collection| Collection::open(&collection.path);
+        Ok(Selected {
+            collections: self.collections.iter().map(reopen).collect::<Result<_>>()?,
+            units: self.units.iter().filter_map(narrow).collect(),
+            lost: Vec::new(),
+            ..*self
+        })
     }
 
     /// The chosen headers, from the catalogue alone.

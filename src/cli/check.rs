@@ -34,11 +34,17 @@ fn text(checked: &Checked) -> String {
         .map(|lost| format!("{}  {}: {}", lost.id, lost.method, lost.detail))
         .collect();
     if let nameless @ 1.. = damage.len() - lines.len() {
-        lines.push(format!("{} lost, names and all", counted(nameless, "context")));
+        lines.push(format!(
+            "{} lost, names and all",
+            counted(nameless, "context")
+        ));
     }
     lines.extend(checked.structure.iter().cloned());
     let contexts = counted(checked.inventory.contexts, "context");
-    lines.push(format!("{contexts}, {} damaged", thousands(damage.len() as u64)));
+    lines.push(format!(
+        "{contexts}, {} damaged",
+        thousands(damage.len() as u64)
+    ));
     if checked.is_damaged() {
         lines.push("`spmi merge -o NEW FILE` copies what is whole into a sound file".to_owned());
     }

@@ -23,7 +23,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Status> {
     let diagnosis = doctor();
     let json = json!({ "version": VERSION, "findings": diagnosis.findings });
-    args.json.emit(&json, || output::tables(&[table(&diagnosis.findings)]))?;
+    args.json
+        .emit(&json, || output::tables(&[table(&diagnosis.findings)]))?;
     Ok(Status::Found.when(diagnosis.is_broken))
 }
 
@@ -34,5 +35,10 @@ fn table(findings: &[Finding]) -> Table {
         texts.map(|text| Cell::Text(text.to_owned())).into()
     };
     let columns = ["Part", "State", "Detail"];
-    Table::new(format!("spmi {VERSION}"), &columns, findings.iter().map(row), usize::MAX)
+    Table::new(
+        format!("spmi {VERSION}"),
+        &columns,
+        findings.iter().map(row),
+        usize::MAX,
+    )
 }

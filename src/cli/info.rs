@@ -40,7 +40,9 @@ pub fn run(args: Args) -> Result<Status> {
 }
 
 fn context_counts(groups: &BTreeMap<String, Sums>) -> Value {
-    let counts = groups.iter().map(|(name, sums)| (name, json!(sums.contexts)));
+    let counts = groups
+        .iter()
+        .map(|(name, sums)| (name, json!(sums.contexts)));
     counts.collect()
 }
 
@@ -55,7 +57,12 @@ fn sums_table(title: &str, column: &'static str, groups: &BTreeMap<String, Sums>
             amount(sums.code_bytes),
         ]
     });
-    Table::new(title, &[column, "Contexts", "IL bytes", "Code bytes"], rows, ROWS)
+    Table::new(
+        title,
+        &[column, "Contexts", "IL bytes", "Code bytes"],
+        rows,
+        ROWS,
+    )
 }
 
 fn files(collections: &[Collection]) -> Table {

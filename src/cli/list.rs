@@ -19,7 +19,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let listed = list(&args.select.selection(), &Console)?;
-    args.json.emit(&listed.contexts, || text(&listed.contexts))?;
+    args.json
+        .emit(&listed.contexts, || text(&listed.contexts))?;
     if listed.lost > 0 {
         let lost = counted(listed.lost, "more context");
         output::warn(format!("{lost} missing from the file"));
@@ -28,25 +29,25 @@ pub fn run(args: Args) -> Result<Status> {
 }
 
 fn text(lines: &[Line]) -> String {
-        let width = |column: fn(&Line) -> &str| {
-            lines
-                .iter()
-                .map(|line| column(line).len())
-                .fold(4, usize::max)
-                .min(40)
-        };
-        let id = width(|line| &line.id);
-let tier = width(|line| &line.tier);
-        let mut text = format!(
-            "{:id$}  {:tier$}  {:>6}  {:>6}  Method\n",
-            "Id", "Tier", "IL", "Code"
-        );
-        for line in lines {
-            text += &printable(&format!(
-                "{:id$}  {:tier$}  {:>6}  {:>6}  {}",
-                line.id, line.tier, line.il_bytes, line.live_bytes, line.method
-            ));
-            text.push('\n');
-        }
-        text
+    let width = |column: fn(&Line) -> &str| {
+        lines
+            .iter()
+            .map(|line| column(line).len())
+            .fold(4, usize::max)
+            .min(40)
+    };
+    let id = width(|line| &line.id);
+    let tier = width(|line| &line.tier);
+    let mut text = format!(
+        "{:id$}  {:tier$}  {:>6}  {:>6}  Method\n",
+        "Id", "Tier", "IL", "Code"
+    );
+    for line in lines {
+        text += &printable(&format!(
+            "{:id$}  {:tier$}  {:>6}  {:>6}  {}",
+            line.id, line.tier, line.il_bytes, line.live_bytes, line.method
+        ));
+        text.push('\n');
+    }
+    text
 }

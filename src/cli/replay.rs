@@ -8,7 +8,7 @@ use jit_host::JitSpec;
 use serde::Serialize;
 use spmi_diffs::render::tables::{Cell, Table, amount, count, reproduction};
 use spmi_diffs::report::Ending;
-use spmi_diffs::text::{counted, percent};
+use spmi_diffs::text::{beyond, counted, percent};
 use spmi_diffs::totals::SideTotals;
 use std::collections::BTreeMap;
 
@@ -136,8 +136,10 @@ pub fn run(args: Args) -> Result<Status> {
     let missed = percent(totals.missed as f64, totals.contexts as f64);
     if missed > args.max_missed {
         output::warn(format!(
-            "{missed:.1}% of the contexts missed, over --max-missed {}; record again with `--also {}`",
-            args.max_missed, jit
+            "{}% of the contexts missed, over --max-missed {}; record again with `--also {}`",
+            beyond(missed, args.max_missed),
+            args.max_missed,
+            jit
         ));
     }
     let found = Status::Found.when(!unlike.is_empty() || missed > args.max_missed);

@@ -93,7 +93,7 @@ pub fn run(args: Args) -> Result<Status> {
         .mistakes
         .iter()
         .for_each(|mistake| output::note("error", mistake));
-    if !did_nothing {
+    if !did_nothing && (counts.offered > 0 || counts.mistakes.is_empty()) {
         summarize(&spec, &counts);
     }
     args.json.write(&counts)?;

@@ -49,4 +49,3 @@ fn structural_damage(collection: &Collection) -> impl Iterator<Item = String> {
         .flatten()
         .map(|finding| format!("{}: {finding}", collection.path.display()))
 }
-

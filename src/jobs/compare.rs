@@ -16,7 +16,6 @@ use spmi_diffs::{Compared, Origin, Report, Row, Run, Side, Subject, compare_by};
 use spmi_replayer::{Filter, Item, Results, Selected};
 use spmi_store::{MethodKey, encoding};
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 
 pub struct Request {
@@ -46,10 +45,9 @@ struct Code {
     statics: BTreeMap<String, Vec<u8>>,
 }
 
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+/// The same in every build of spmi, so that shards made by two builds fit together.
+fn hash(value: impl serde::Serialize) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(&encoding::encode(&value))
 }
 
 impl Code {
@@ -106,7 +104,7 @@ impl Method {
             subject: subject(item, Target::HOST),
             ending: spmi_diffs::compare::ending(code.side()),
             loose_key: hash((assembly, unnumbered(name), unnumbered(signature))),
-            key: hash(&key),
+            key: hash((assembly, name, signature)),
             outputs: hash(encoding::encode(
                 &code.outcome.compiled().map(|compiled| &compiled.outputs),
             )),
@@ -256,7 +254,11 @@ pub fn compare(request: &Request, progress: &dyn Progress) -> Result<Comparison>
         .flat_map(|side| &side.collections)
         .map(|c| c.version)
         .collect();
-    let summarise = |side| each(side, progress, |item| Some(Method::of(item, versions.len() > 1)));
+    let summarise = |side| {
+        each(side, progress, |item| {
+            Some(Method::of(item, versions.len() > 1))
+        })
+    };
     let sides = [summarise(&selected[0])?, summarise(&selected[1])?];
 
     let names = [&request.old, &request.new].map(|path| path.display().to_string());
@@ -306,11 +308,10 @@ pub fn compare(request: &Request, progress: &dyn Progress) -> Result<Comparison>
         .into_iter()
         .partition(|[old, new]| old.outputs == new.outputs);
     for [old, new] in same {
-        let row = Row {
-            subject: new.subject.clone(),
-            sides: [old.ending.clone(), new.ending.clone()],
-            difference: None,
-        };
+        let row = Row::plain(
+            new.subject.clone(),
+            [old.ending.clone(), new.ending.clone()],
+        );
         report.add(Compared {
             row,
             metrics: Default::default(),
@@ -325,7 +326,10 @@ pub fn compare(request: &Request, progress: &dyn Progress) -> Result<Comparison>
         Ok(if wanted.is_empty() {
             HashMap::new()
         } else {
-            each(&selected[side], progress, read)?.rows.into_iter().collect()
+            each(&selected[side], progress, read)?
+                .rows
+                .into_iter()
+                .collect()
         })
     };
     let codes = [reread(0)?, reread(1)?];

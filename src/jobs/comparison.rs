@@ -2,18 +2,17 @@
 
 use super::contexts::{il_counts, subject};
 use super::progress::Progress;
+use super::stability::{Digest, Digests, Recheck};
 use anyhow::Result;
 use jit_ee::Target;
 use jit_ee::output::Outcome;
 use spmi_diffs::cost::{CostReport, CostRow};
-use spmi_diffs::text::shell_word;
 use spmi_diffs::{Compared, Origin, Report, Row, Run, compare};
 use spmi_replayer::{Counter, Item, Replayed, Selected, Settings, Side, Stress, replay};
 use spmi_store::Damage;
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 /// How many contexts valgrind measures unless the user says: a few seconds' worth.
 const VALGRIND_SAMPLE: usize = 500;
@@ -68,8 +67,8 @@ fn pair(replayed: Vec<Replayed>) -> [Replayed; 2] {
     replayed.try_into().ok().expect("a result for each side")
 }
 
-fn compare_outcomes(item: &Item, target: Target, mut outcomes: [Outcome; 2]) -> Compared {
-    if let [Outcome::Ok(base), Outcome::Ok(diff)] = &mut outcomes
+fn compare_outcomes(item: &Item, target: Target, outcomes: &mut [Outcome; 2]) -> Compared {
+    if let [Outcome::Ok(base), Outcome::Ok(diff)] = outcomes
         && base.outputs != diff.outputs
     {
         item.add_symbols(base);
@@ -97,41 +96,32 @@ pub fn code(
     progress: &dyn Progress,
 ) -> Result<Comparison> {
     let report = Mutex::new(empty_report(command, selected, sides));
-    let inherited_marks = [AtomicBool::new(false), AtomicBool::new(false)];
+    let digests = Mutex::new(Digests::new());
     let pass = progress.begin(selected.count() * settings.targets.len());
     let results = replay(selected, sides, settings, |item, target, replayed| {
-        let outcomes = pair(replayed).map(|replayed| replayed.outcome);
-        for (inherited, outcome) in inherited_marks.iter().zip(&outcomes) {
-            if outcome.compiled().is_some_and(|code| code.inherited_marks) {
-                inherited.store(true, Ordering::Relaxed);
-            }
+        let mut outcomes = pair(replayed).map(|replayed| replayed.outcome);
+        let compared = compare_outcomes(item, target, &mut outcomes);
+        if compared.row.difference.is_some() {
+            let subject = compared.row.subject.clone();
+            let both = outcomes.each_ref().map(Digest::of);
+            digests
+                .lock()
+                .expect("no panic while locked")
+                .insert(subject, both);
         }
-        let compared = compare_outcomes(item, target, outcomes);
         report.lock().expect("no panic while locked").add(compared);
         pass.advance();
     })?;
 
     let mut report = report.into_inner()?;
-    let fill = fill_command(sides);
-    for ((side, name), inherited) in sides.iter().zip(["base", "diff"]).zip(inherited_marks) {
-        if inherited.into_inner() && side.stress.is_off() {
-            report.run.notes.insert(format!(
-                "The {name} JIT was not recorded, so it inherits another's decisions never to \
-                 inline a callee. That can hide a change to the inliner. To record with both \
-                 JITs: {fill}"
-            ));
-        }
-    }
+    let recheck = Recheck {
+        selected,
+        sides,
+        settings,
+        first_run: digests.into_inner()?,
+    };
+    recheck.set_unstable_apart(&mut report)?;
     Ok(Comparison::new(report, results.damage))
-}
-
-fn fill_command(sides: &[Side; 2]) -> String {
-    let [base, diff] = sides.each_ref().map(|side| side.spec.to_string());
-    format!(
-        "spmi asmdiffs {} {} -c COLLECTION --fill -- COMMAND",
-        shell_word(&base),
-        shell_word(&diff)
-    )
 }
 
 /// How compile cost is counted.
@@ -172,11 +162,10 @@ fn cost_row(item: &Item, target: Target, replayed: [Replayed; 2]) -> Result<Cost
             same_as_live: false,
         })
     };
-    Err(Box::new(Row {
+    Err(Box::new(Row::plain(
         subject,
-        sides: replayed.each_ref().map(ending),
-        difference: None,
-    }))
+        replayed.each_ref().map(ending),
+    )))
 }
 
 /// Compares the compile cost, on a sample of `selected`. The report's rows are the contexts left

@@ -14,6 +14,7 @@ pub fn subject(item: &Item, target: Target) -> Subject {
         id: header.id.clone(),
         target,
         il_bytes: header.il_bytes,
+        live_bytes: header.live_bytes,
     }
 }
 
@@ -23,4 +24,3 @@ pub fn il_counts(item: &Item) -> Option<IlCounts> {
     let root = item.context.record.root();
     IlCounts::from_profile(&root.il, &root.eh, root.profile.as_ref()?)
 }
-

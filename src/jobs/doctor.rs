@@ -42,7 +42,10 @@ pub fn doctor() -> Diagnosis {
     ];
     let is_broken = findings.iter().any(|finding| !finding.ok);
     findings.extend(runtimes());
-    findings.push(finding("result cache", libraries::result_cache().map(shown)));
+    findings.push(finding(
+        "result cache",
+        libraries::result_cache().map(shown),
+    ));
     let counter = Counting::default().available_counter();
     let counter = counter.map(|counter| format!("counts with {}", counter.name()));
     findings.push(finding("tpdiff", counter));
@@ -99,7 +102,10 @@ fn runtimes() -> Vec<Finding> {
     }
     let runtime = |folder: &PathBuf| {
         let version = folder.file_name().unwrap_or_default().display();
-        finding(format!(".NET {version}"), try_jit(folder.join("libclrjit.so")))
+        finding(
+            format!(".NET {version}"),
+            try_jit(folder.join("libclrjit.so")),
+        )
     };
     folders.iter().map(runtime).collect()
 }

@@ -53,7 +53,10 @@ impl Inventory {
     /// it.
     pub fn json(&self) -> Value {
         let version = self.collections[0].version;
-        let is_shared = self.collections.iter().all(|other| other.version == version);
+        let is_shared = self
+            .collections
+            .iter()
+            .all(|other| other.version == version);
         let file = |collection: &Collection| {
             json!({
                 "path": collection.path.to_string_lossy(),

@@ -26,3 +26,4 @@ pub mod jits;
 pub mod libraries;
 pub mod progress;
 pub mod selection;
+mod stability;

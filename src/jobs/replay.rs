@@ -51,7 +51,10 @@ pub fn replay(request: &Request, progress: &dyn Progress) -> Result<Replay> {
         let replayed = replayed.remove(0);
         if let Some(compiled) = replayed.outcome.compiled() {
             let reported = compare::metrics(compiled);
-            add_metrics(&mut metrics.lock().expect("no panic while locked"), reported);
+            add_metrics(
+                &mut metrics.lock().expect("no panic while locked"),
+                reported,
+            );
         }
         row(item, target, replayed)
     };

@@ -3,8 +3,9 @@
 use super::{jits, libraries};
 use anyhow::Result;
 use jit_ee::Target;
-use jit_host::JitSpec;
+use jit_host::{JitSpec, Pattern};
 use spmi_collector::{Launch, RunCounts};
+use spmi_replayer::{nearest_names, short_method_name};
 use spmi_store::plan::{Choice, Job, Plan};
 use std::ffi::OsString;
 
@@ -19,6 +20,7 @@ pub struct Request {
 }
 
 pub fn run(request: Request) -> Result<RunCounts> {
+    let patterns = request.choice.only.clone();
     let plan = Plan {
         live: jits::planned(&request.jit, Target::HOST)?,
         processes: request.processes,
@@ -30,5 +32,28 @@ pub fn run(request: Request) -> Result<RunCounts> {
         no_r2r: request.no_r2r,
         ..Launch::default()
     };
-    spmi_collector::run(&plan, &launch)
+    let mut counts = spmi_collector::run(&plan, &launch)?;
+    counts.mistakes.extend(no_match(&patterns, &counts));
+    Ok(counts)
+}
+
+/// What to say if the program compiled no method that a pattern names.
+fn no_match(patterns: &[String], counts: &RunCounts) -> Option<String> {
+    let wanted = patterns.first()?;
+    let matches_some = |pattern: &String| {
+        let pattern = Pattern(pattern.clone());
+        counts.passed_over.iter().any(|name| pattern.matches(name))
+    };
+    if counts.offered > 0 || counts.processes == 0 || patterns.iter().any(matches_some) {
+        return None;
+    }
+    let names = counts
+        .passed_over
+        .iter()
+        .map(|name| short_method_name(name));
+    Some(format!(
+        "no compiled method matches --method {wanted}; the nearest are: {}. A precompiled method \
+         is compiled only with --no-r2r",
+        nearest_names(wanted, names)
+    ))
 }

@@ -17,5 +17,11 @@ pub struct Request {
 pub fn tpdiff(request: &Request, progress: &dyn Progress) -> Result<Comparison> {
     let selected = request.selection.select(progress)?;
     let sides = request.jits.sides()?;
-    comparison::cost(selected, &sides, &request.settings, request.counting, progress)
+    comparison::cost(
+        selected,
+        &sides,
+        &request.settings,
+        request.counting,
+        progress,
+    )
 }

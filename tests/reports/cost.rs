@@ -74,3 +74,21 @@ fn a_missing_counter_is_named() {
     )
     .refuses("needs valgrind");
 }
+
+#[test]
+fn cost_is_written_as_markdown() {
+    let sandbox = Sandbox::new();
+    let selection = ["-c", &UNTIERED, "--method", "Cart:Total", "-o", "out"];
+    let args = [&["tpdiff", "live", NO_PROMOTION], &selection[..]].concat();
+    let ran = with_valgrind(&sandbox, &args).expect(0);
+    let headline = ran.stdout.trim().lines().next().unwrap();
+    let markdown = sandbox.read("out/summary.md");
+    assert!(
+        markdown.starts_with(&format!("**{headline}**")),
+        "{markdown}"
+    );
+    assert!(
+        markdown.contains("|<code>Shop.Cart:Total():Shop.Totals:this</code>|"),
+        "{markdown}"
+    );
+}

@@ -7,3 +7,4 @@ mod manual;
 mod nightly;
 mod profiles;
 mod sandbox;
+mod verdicts;

@@ -1,7 +1,8 @@
 use crate::cost::with_valgrind;
 use crate::sandbox::*;
 use serde_json::{Value, json};
-use spmi_testkit::ryujit;
+use spmi_diffs::history::History;
+use spmi_testkit::{repository, ryujit};
 use std::fs;
 
 const GATES: &str = "[gates]\ncode_size_percent = 0.05\nnew_pgo_mismatches = 0\nnewly_declined = 0\nmissed_percent = 1.0\n";
@@ -166,4 +167,37 @@ fn what_cannot_be_used_is_named_with_its_line() {
         configure(&sandbox, "live", diff, &rest);
         sandbox.run(&NIGHTLY).refuses(message);
     }
+}
+
+/// The file was made by the first release, on the bundled collection: one night that improved, and
+/// one that tripped a gate.
+#[test]
+fn a_history_of_the_first_release_opens_whole_and_goes_on() {
+    let sandbox = Sandbox::new();
+    configure(&sandbox, "live", "live", &on_collection(GATES));
+    let path = sandbox.path("ci/history.db");
+    fs::copy(repository().join("tests/reports/history-1.db"), &path).unwrap();
+    let before = History::open(&path).unwrap().entries().unwrap();
+    let nights: Vec<_> = (before.iter())
+        .map(|night| (&*night.label, &*night.verdict, &*night.tripped))
+        .collect();
+    let expected = [
+        ("first", "improved", ""),
+        ("second", "regressed", "code_size_percent"),
+    ];
+    assert_eq!(nights, expected);
+    assert!(before[0].different > 0 && before[0].bytes == [before[1].bytes[1], before[1].bytes[0]]);
+
+    sandbox
+        .run(&[&NIGHTLY[..], &["--label", "third"]].concat())
+        .expect(0);
+    let after = History::open(&path).unwrap().entries().unwrap();
+    assert_eq!(after[..2], before);
+    assert_eq!((after[2].number, &*after[2].verdict), (3, "unchanged"));
+    let trend = sandbox.read("ci/report/trend.html");
+    assert!(
+        ["first", "second", "third"]
+            .iter()
+            .all(|label| trend.contains(&format!(">{label}<")))
+    );
 }

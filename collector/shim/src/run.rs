@@ -117,6 +117,9 @@ impl Runner {
                 .as_ref()
                 .is_some_and(|ordinals| !ordinals.contains(&ordinal))
         {
+            if let Some(method) = method.filter(|_| !choice.only.is_empty()) {
+                self.spool.append(&Event::PassedOver(method));
+            }
             // SAFETY: see the module.
             return unsafe { request.compile_with(self.original) };
         }

@@ -34,6 +34,8 @@ pub enum Event {
     Mistake(String),
     Surveyed(Surveyed),
     Attachment(Attachment),
+    /// A method that `spmi run --method` did not choose.
+    PassedOver(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,7 +9,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::patch;
-use crate::report::{Changed, Report, Which};
+use crate::report::{Changed, Report};
+use crate::subject::Which;
 use crate::text::printable;
 
 /// The file name of each difference. It comes from the id and never from the method's name.

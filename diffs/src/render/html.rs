@@ -93,7 +93,7 @@ pub fn render(summary: &Summary) -> Result<String> {
             .collect(),
         plots: plots.into_iter().filter(|_| !changes.is_empty()).collect(),
         causes: tables::causes(summary, ROWS),
-        below: tables::findings(summary, 50)
+        below: tables::attention(summary, 50)
             .into_iter()
             .chain([tables::metrics(summary, 200)])
             .collect(),

@@ -4,6 +4,7 @@
 //! compressed, so that the results of shards can be joined into the very report that one run would
 //! have made.
 
+use std::collections::BTreeMap;
 use std::io::{BufWriter, Read, Write};
 
 use anyhow::{Context, Result, ensure};
@@ -15,21 +16,27 @@ use serde::{Deserialize, Serialize};
 
 use crate::cause::InlineChange;
 use crate::cost::{self, CostReport};
-use crate::report::{Changed, Report, Subject};
-use crate::summary::{Summary, Verdict};
+use crate::coverage::{Coverage, Part};
+use crate::gates::Breach;
+use crate::report::{Changed, Doubt, Report};
+use crate::subject::Subject;
+use crate::summary::Summary;
 use crate::totals::SideTotals;
+use crate::verdict::Verdict;
 
 /// Raise this when an older build could no longer read `report`.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Serialize)]
 pub struct Json<'a> {
+    verdict: Verdict,
+    not_compared: NotCompared,
     compared: usize,
     different: usize,
     damaged: usize,
-    verdict: Verdict,
     tripped: Vec<&'static str>,
     gates: Vec<Gate<'a>>,
+    undecided: Vec<Gate<'a>>,
     code_size_percent: f64,
     perf_score_percent: f64,
     base: &'a SideTotals,
@@ -38,13 +45,39 @@ pub struct Json<'a> {
     causes: Vec<Cause<'a>>,
     newly_mismatched: Vec<Named<'a>>,
     newly_declined: Vec<Named<'a>>,
+    unstable: Vec<Named<'a>>,
     removed: &'a [String],
     added: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     compile_cost: Option<Cost<'a>>,
-    notes: Vec<&'a str>,
+    notes: Vec<String>,
     #[serde(flatten)]
     packed: Packed,
+}
+
+#[derive(Serialize)]
+struct NotCompared {
+    #[serde(flatten)]
+    all: Part,
+    contexts_percent: f64,
+    base_bytes_percent: f64,
+    reasons: BTreeMap<&'static str, Part>,
+    /// The command that would close the gap.
+    cure: Option<String>,
+}
+
+impl NotCompared {
+    fn new(coverage: &Coverage) -> Self {
+        let all = coverage.not_compared();
+        let reasons = coverage.gaps.iter().map(|&(gap, part)| (gap.name(), part));
+        NotCompared {
+            all,
+            contexts_percent: coverage.context_percent(),
+            base_bytes_percent: coverage.byte_percent(all.base_bytes),
+            reasons: reasons.collect(),
+            cure: coverage.cure(),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,6 +138,7 @@ struct Gate<'a> {
 /// The result of `tpdiff`.
 #[derive(Serialize)]
 pub struct Cost<'a> {
+    not_compared: NotCompared,
     counter: &'a str,
     base_instructions: u64,
     diff_instructions: u64,
@@ -124,7 +158,7 @@ struct MethodCost<'a> {
 }
 
 impl<'a> Cost<'a> {
-    pub fn new(report: &'a CostReport) -> Self {
+    pub fn new(report: &'a CostReport, coverage: &Coverage) -> Self {
         let [base_instructions, diff_instructions] = cost::total(&report.rows);
         let methods = report.moved().into_iter().map(|row| MethodCost {
             context: (&row.subject).into(),
@@ -133,6 +167,7 @@ impl<'a> Cost<'a> {
         });
         let (counter, contexts, one_in) = (&report.counter, report.rows.len(), report.one_in);
         Self {
+            not_compared: NotCompared::new(coverage),
             counter,
             base_instructions,
             diff_instructions,
@@ -165,7 +200,7 @@ impl<'a> Json<'a> {
             bytes: group.byte_change,
             example: group.smallest.subject.into(),
         });
-        let gates = summary.tripped.iter().map(|gate| Gate {
+        let gate = |gate: &'a Breach| Gate {
             name: gate.name,
             finding: &gate.finding,
             methods: gate
@@ -173,15 +208,24 @@ impl<'a> Json<'a> {
                 .iter()
                 .map(|&(subject, _)| subject.into())
                 .collect(),
-        });
+        };
+        let gates = &summary.gates;
+        let mut notes = summary.coverage.lines();
+        notes.extend(report.run.notes.iter().cloned());
         let rows = || report.rows.iter();
         Ok(Self {
             compared: summary.totals.compared,
             different: summary.totals.different,
             damaged: report.damaged,
             verdict: summary.verdict,
-            tripped: summary.tripped.iter().map(|gate| gate.name).collect(),
-            gates: gates.collect(),
+            tripped: gates.tripped.iter().map(|gate| gate.name).collect(),
+            gates: gates.tripped.iter().map(gate).collect(),
+            undecided: gates.undecided.iter().map(gate).collect(),
+            not_compared: NotCompared::new(&summary.coverage),
+            unstable: rows()
+                .filter(|row| row.doubt == Some(Doubt::Unstable))
+                .map(|row| (&row.subject).into())
+                .collect(),
             code_size_percent: summary.totals.byte_percent(),
             perf_score_percent: summary.totals.score_percent(),
             base: &summary.sides[0],
@@ -198,8 +242,11 @@ impl<'a> Json<'a> {
                 .collect(),
             removed: &report.unmatched[0],
             added: &report.unmatched[1],
-            compile_cost: report.cost.as_ref().map(Cost::new),
-            notes: report.run.notes.iter().map(String::as_str).collect(),
+            compile_cost: report
+                .cost
+                .as_ref()
+                .map(|cost| Cost::new(cost, &summary.coverage)),
+            notes,
             packed: Packed {
                 report_format: FORMAT,
                 report: pack(report)?,

@@ -6,7 +6,9 @@ use std::fmt::Write;
 
 use super::example_heading;
 use super::tables::{self, Cell, Table, amount, change, change_percent, count};
-use crate::report::{Changed, Which};
+use crate::coverage::CURE;
+use crate::report::Changed;
+use crate::subject::Which;
 use crate::summary::Summary;
 use crate::text::{printable, shortened, signed, thousands};
 
@@ -15,6 +17,7 @@ pub const LIMIT: usize = 65_536;
 const CUT: &str = "Some sections did not fit here: see report.html.\n";
 const ROWS: usize = 10;
 const LONGEST_NAME: usize = 240;
+const LONGEST_NOTE: usize = 1000;
 const EXAMPLE_LINES: usize = 120;
 
 pub fn render(summary: &Summary) -> String {
@@ -40,7 +43,7 @@ pub fn render(summary: &Summary) -> String {
     sections.extend(
         findings
             .iter()
-            .chain(&tables::findings(summary, ROWS))
+            .chain(&tables::attention(summary, ROWS))
             .map(|table| (3, folded_table(table))),
     );
     let examples = examples(summary);
@@ -134,11 +137,11 @@ fn grid(table: &Table) -> String {
     table
         .notes
         .iter()
-        .for_each(|note| write!(out, "{}\n\n", cell(note, 1000)).expect("a string"));
+        .for_each(|note| write!(out, "{}\n\n", cell(note, LONGEST_NOTE)).expect("a string"));
     out
 }
 
-fn titled(table: &Table) -> String {
+pub(super) fn titled(table: &Table) -> String {
     if table.is_empty() {
         String::new()
     } else {
@@ -158,6 +161,24 @@ fn folded_table(table: &Table) -> String {
     }
 }
 
+/// A report's first lines: what it comes to, how much was not compared, and the cure.
+pub(super) fn headline(text: &str, summary: &Summary) -> String {
+    let mut out = format!("**{}**\n\n", escaped(text));
+    if let Some(sentence) = summary.coverage.describe() {
+        out += &format!("{}\n\n", escaped(&sentence));
+    }
+    if let Some(command) = summary.coverage.cure() {
+        out += &format!("{CURE} {}\n\n", code(&command, LONGEST_NOTE));
+    }
+    out
+}
+
+pub(super) fn sides(summary: &Summary) -> String {
+    let sides = summary.report.run.sides.each_ref();
+    let [base, diff] = sides.map(|side| code(&side.name, LONGEST_NOTE));
+    format!("Base: {base}<br>\nDiff: {diff}\n\n")
+}
+
 fn opening(summary: &Summary) -> String {
     let (report, totals) = (summary.report, &summary.totals);
     let optimised = report
@@ -167,10 +188,8 @@ fn opening(summary: &Summary) -> String {
         .count();
     let [all, minimal, full] = [totals.compared, totals.compared - optimised, optimised]
         .map(|count| thousands(count as u64));
-    let mut out = format!(
-        "**{}**\n\nDiffs are based on {all} contexts ({minimal} MinOpts, {full} FullOpts).\n\n",
-        escaped(&summary.headline())
-    );
+    let mut out = headline(&summary.headline(), summary);
+    out += &format!("Diffs are based on {all} contexts ({minimal} MinOpts, {full} FullOpts).\n\n");
     if totals.missed != [0, 0] {
         let share = |which: Which| {
             let percent = crate::text::percent(totals.missed[which] as f64, totals.contexts as f64);
@@ -188,14 +207,9 @@ fn opening(summary: &Summary) -> String {
         )
         .expect("a string");
     }
-    let [base, diff] = report
-        .run
-        .sides
-        .each_ref()
-        .map(|side| code(&side.name, 1000));
-    write!(out, "Base: {base}<br>\nDiff: {diff}\n\n").expect("a string");
+    out += &sides(summary);
     report.run.notes.iter().take(ROWS).for_each(|note| {
-        write!(out, "> {}\n\n", escaped(&shortened(note, 1000))).expect("a string")
+        write!(out, "> {}\n\n", escaped(&shortened(note, LONGEST_NOTE))).expect("a string")
     });
     out
 }

@@ -1,5 +1,6 @@
 //! A summary in each of its forms.
 
+pub mod cost;
 pub mod csv;
 pub mod dasm;
 pub mod html;

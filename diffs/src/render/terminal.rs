@@ -6,9 +6,11 @@ use comfy_table::{CellAlignment, presets};
 
 use super::example_heading;
 use super::tables::{self, Cell, Table};
-use crate::report::{Changed, Which};
-use crate::summary::{Summary, Verdict};
+use crate::report::Changed;
+use crate::subject::Which;
+use crate::summary::Summary;
 use crate::text::{printable, short_method, shortened};
+use crate::verdict::Verdict;
 
 const ROWS: usize = 5;
 const NARROWEST_NAME: usize = 28;
@@ -41,8 +43,19 @@ impl Style {
     }
 }
 
+/// How much was not compared, and the cure.
+pub(super) fn coverage(summary: &Summary, style: Style) -> String {
+    let lines = summary.coverage.lines().into_iter();
+    lines
+        .map(|line| style.paint("mixed", &printable(&line)) + "\n")
+        .collect()
+}
+
 pub fn render(summary: &Summary, style: Style) -> String {
-    let mut out = String::new();
+    let mut out = coverage(summary, style);
+    if !out.is_empty() {
+        out.push('\n');
+    }
     for changed in examples(summary).take(style.examples) {
         out += &example(changed, style);
     }
@@ -60,17 +73,21 @@ pub fn render(summary: &Summary, style: Style) -> String {
         tables::causes(summary, ROWS),
         tables::by_size(summary, 3),
     ];
-    all.extend(tables::findings(summary, ROWS));
+    all.extend(tables::attention(summary, ROWS));
     all.extend(tables::gates(summary, 2 * ROWS));
     out += &render_tables(&all, style);
     out.push('\n');
     for note in &summary.report.run.notes {
         writeln!(out, "{} {}", style.paint("mixed", "Note:"), printable(note)).expect("a string");
     }
+    // The first lines have left the screen by now.
+    if summary.verdict == Verdict::Inconclusive {
+        out += &coverage(summary, style);
+    }
     let tone = match summary.verdict {
         Verdict::Improved => "better",
         Verdict::Regressed => "worse",
-        Verdict::Mixed => "mixed",
+        Verdict::Mixed | Verdict::Inconclusive => "mixed",
         Verdict::Unchanged => "title",
     };
     out + &style.paint(tone, &summary.headline()) + "\n"

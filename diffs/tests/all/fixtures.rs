@@ -82,6 +82,7 @@ pub fn row(method: &str, base: Outcome, diff: Outcome) -> Compared {
             .compiled()
             .map_or(Target::X64, |compiled| compiled.outputs.target),
         il_bytes: 10,
+        live_bytes: 303,
     };
     compare(subject, [side(&base), side(&diff)])
 }
@@ -129,4 +130,11 @@ pub fn hostile_report() -> Report {
             .iter()
             .map(|name| row(name, sized(1), ok(calling(0x10_0000, name)))),
     )
+}
+
+pub fn missed() -> Outcome {
+    Outcome::Missed {
+        call: "canInline".to_owned(),
+        question: "canInline(1, 2)".to_owned(),
+    }
 }

@@ -16,13 +16,6 @@ fn declined() -> Outcome {
     }
 }
 
-fn missed() -> Outcome {
-    Outcome::Missed {
-        call: "canInline".to_owned(),
-        question: "canInline(1, 2)".to_owned(),
-    }
-}
-
 fn mismatching(count: i64) -> Outcome {
     let mut compiled = x64("c3");
     compiled.metadata = [("PgoOffered", 2), ("PgoMismatched", count), ("Spills", 3)]
@@ -51,7 +44,7 @@ fn judge(base: Outcome, diff: Outcome) -> (&'static str, Vec<String>) {
         row("A:Changed()", base, diff),
     ]);
     let summary = Summary::new(&report, &strict());
-    let gates = summary.tripped.iter().flat_map(|gate| {
+    let gates = summary.gates.tripped.iter().flat_map(|gate| {
         gate.methods
             .iter()
             .map(|(s, _)| format!("{} {}", gate.name, s.method))
@@ -92,7 +85,7 @@ fn each_gate_names_the_methods() {
     );
     assert_eq!(
         judge(sized(9), missed()),
-        ("unchanged", blaming(&["missed_percent"]))
+        ("inconclusive", blaming(&["missed_percent"]))
     );
 }
 
@@ -102,11 +95,11 @@ fn a_gain_on_one_target_does_not_hide_a_loss_on_the_other() {
         row("A:X()", sized(99), sized(9)),
         row("A:Y()", ok(arm64(&[0; 2])), ok(arm64(&[0; 3]))),
     ]);
-    let tripped = Gates {
+    let gates = Gates {
         code_size_percent: Some(1.0),
         ..Gates::default()
-    }
-    .check(&report);
+    };
+    let tripped = Summary::new(&report, &gates).gates.tripped;
     assert_eq!(
         tripped[0].finding,
         "code size +50.00% on arm64, over the limit of 1%"
@@ -125,12 +118,11 @@ fn compile_cost_trips_only_past_its_limit() {
         ..CostReport::default()
     });
     let trips = |limit| {
-        Gates {
+        let gates = Gates {
             compile_cost_percent: Some(limit),
             ..Gates::default()
-        }
-        .check(&report)
-        .len()
+        };
+        Summary::new(&report, &gates).gates.tripped.len()
     };
     assert_eq!((trips(1.0), trips(3.0)), (1, 0));
 }

@@ -6,3 +6,4 @@ mod fixtures;
 mod gates;
 mod names;
 mod score;
+mod verdicts;

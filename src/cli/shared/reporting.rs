@@ -8,6 +8,7 @@ use anyhow::Result;
 use spmi_diffs::gates::Gates;
 use spmi_diffs::render::json::Json;
 use spmi_diffs::render::{terminal, write_folder};
+use spmi_diffs::verdict::Verdict;
 use spmi_diffs::{Report, Summary};
 use std::path::PathBuf;
 
@@ -53,7 +54,8 @@ impl ReportArgs {
         self.output.emit(&summary)?;
         let differs = summary.totals.different > 0
             || report.unmatched.iter().any(|methods| !methods.is_empty());
-        Ok(status(&summary).max(Status::Found.when(differs && !self.exit_zero_on_diff)))
+        let is_found = differs || summary.verdict == Verdict::Inconclusive;
+        Ok(status(&summary).max(Status::Found.when(is_found && !self.exit_zero_on_diff)))
     }
 }
 
@@ -113,7 +115,10 @@ pub fn status(summary: &Summary) -> Status {
             "nothing was compared: no context was compiled by both sides",
         );
     }
-    let found = Status::Found.when(!summary.tripped.is_empty() || summary.report.damaged > 0);
+    // A shard's gaps are judged with the differences of all shards.
+    let is_open = summary.verdict == Verdict::Inconclusive && summary.report.run.shard.is_none();
+    let found = Status::Found
+        .when(!summary.gates.tripped.is_empty() || is_open || summary.report.damaged > 0);
     found
         .max(Status::Trouble.when(summary.is_void()))
         .max(Status::JitFailed.when(summary.has_failures()))

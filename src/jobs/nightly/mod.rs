@@ -72,7 +72,10 @@ pub fn nightly(request: &Request, progress: &dyn Progress) -> Result<Option<Nigh
         let comparison = replay(request, &config, progress)?;
         let gates = Gates::default();
         let name = format!("shard-{}-of-{}.json", shard.index, shard.count);
-        write_json(&Summary::new(&comparison.report, &gates), &folder.join(name))?;
+        write_json(
+            &Summary::new(&comparison.report, &gates),
+            &folder.join(name),
+        )?;
         return Ok(Some(Night {
             comparison,
             gates,
@@ -87,7 +90,13 @@ pub fn nightly(request: &Request, progress: &dyn Progress) -> Result<Option<Nigh
         },
         None => replay(request, &config, progress)?,
     };
-    conclude(&mut comparison.report, &config, &history, &request.label, &folder)?;
+    conclude(
+        &mut comparison.report,
+        &config,
+        &history,
+        &request.label,
+        &folder,
+    )?;
     Ok(Some(Night {
         comparison,
         gates: config.gates,
@@ -121,7 +130,10 @@ fn conclude(
     history
         .append(&entry)
         .with_context(|| format!("cannot add to {}", config.history.display()))?;
-    files::write(&folder.join("trend.html"), &trend::render(&history.entries()?)?)
+    files::write(
+        &folder.join("trend.html"),
+        &trend::render(&history.entries()?)?,
+    )
 }
 
 fn write_json(summary: &Summary, path: &Path) -> Result<()> {
@@ -196,8 +208,14 @@ fn record(config: &Config, sides: &[Side; 2], progress: &dyn Progress) -> Result
         progress.tell(Event::Recorded(&recorded));
 
         let status = recorded.collected.status;
-        ensure!(status == 0, "{place}: the workload {name} failed with status {status}");
-        ensure!(!recorded.files.is_empty(), "{place}: the workload {name} ran no .NET code");
+        ensure!(
+            status == 0,
+            "{place}: the workload {name} failed with status {status}"
+        );
+        ensure!(
+            !recorded.files.is_empty(),
+            "{place}: the workload {name} ran no .NET code"
+        );
     }
     Ok(())
 }
@@ -206,7 +224,8 @@ fn replay(request: &Request, config: &Config, progress: &dyn Progress) -> Result
     let sides = sides(config)?;
     let mut paths = Vec::new();
     for path in &config.collections {
-        selection::open(std::slice::from_ref(path.get_ref())).with_context(|| config.place(path))?;
+        selection::open(std::slice::from_ref(path.get_ref()))
+            .with_context(|| config.place(path))?;
         paths.push(path.get_ref().clone());
     }
     let wants_cost = config.gates.compile_cost_percent.is_some();

@@ -156,7 +156,7 @@ fn profile_lines(
 
 fn compiled(item: &Item, recompile: &Recompile) -> Result<(Vec<Section>, Ended)> {
     let jit = &recompile.jit;
-let side = jits::side(jit)?;
+    let side = jits::side(jit)?;
     let outcome = InProcess::new(&side)
         .compile(item, recompile.target)
         .with_context(|| format!("cannot compile on {jit}"))?;

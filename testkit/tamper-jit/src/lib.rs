@@ -1,8 +1,9 @@
 //! A JIT for tests of replay, which wraps another and changes one thing in each method.
 //!
 //! The option `TamperJit` is the path of the real JIT. `Tamper` is `code`, `data`, `unwind`, `eh`
-//! or `gc` to change one byte of that output, `call` to give the first call another target, or
-//! `decline` to refuse methods with handlers.
+//! or `gc` to change one byte of that output, `call` to give the first call another target,
+//! `address` to put one of this library's addresses into the code, or `decline`
+//! to refuse methods with handlers.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -136,6 +137,10 @@ unsafe extern "C-unwind" fn compile_method(
             .filter(|_| result == JitResult::OK)
         {
             *first ^= 4;
+        }
+        let address = (&raw const WRAPPED).addr();
+        if change == "address" && result == JitResult::OK && *size as usize >= size_of::<usize>() {
+            seen.code.cast::<usize>().write_unaligned(address);
         }
         drop(original);
         result

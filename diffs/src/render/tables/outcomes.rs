@@ -1,173 +1,15 @@
-//! The tables of a report, once for the terminal, Markdown and HTML.
+//! The tables about all but the code: what was left out, profiles, gates and compile cost.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cause::Cause;
+use super::grid::{Cell, Table, amount, change, change_percent, context, count};
 use crate::cost::{self, CostReport};
-use crate::report::{Changed, Ending, Subject, Which};
+use crate::gates::Breach;
+use crate::report::{Doubt, Ending};
+use crate::subject::{Subject, Which};
 use crate::summary::Summary;
-use crate::text::{counted, percent, shell_word, signed, signed_percent, thousands};
-use crate::totals::{SideTotals, Totals};
-
-#[derive(Clone)]
-pub enum Cell {
-    Text(String),
-    /// Text that a JIT or a user chose, or code.
-    Code(String),
-    Method(String),
-    Number(String),
-    /// A number that is bad if it is positive.
-    Change(String),
-}
-
-impl Cell {
-    pub fn text(&self) -> &str {
-        let (Cell::Text(text)
-        | Cell::Code(text)
-        | Cell::Method(text)
-        | Cell::Number(text)
-        | Cell::Change(text)) = self;
-        text
-    }
-
-    pub fn is_number(&self) -> bool {
-        matches!(self, Cell::Number(_) | Cell::Change(_))
-    }
-
-    /// `worse`, `better` or nothing.
-    pub fn tone(&self) -> &'static str {
-        match self {
-            Cell::Change(text) if text.starts_with('+') => "worse",
-            Cell::Change(text) if text.starts_with('-') => "better",
-            _ => "",
-        }
-    }
-}
-
-pub fn count(number: usize) -> Cell {
-    Cell::Number(thousands(number as u64))
-}
-
-pub fn amount(number: u64) -> Cell {
-    Cell::Number(thousands(number))
-}
-
-pub fn change(number: i64) -> Cell {
-    Cell::Change(signed(number))
-}
-
-pub fn change_percent(percent: f64) -> Cell {
-    Cell::Change(signed_percent(percent))
-}
-
-/// The columns that name a context.
-fn context(subject: &Subject) -> [Cell; 2] {
-    let target = if subject.target == Default::default() {
-        String::new()
-    } else {
-        format!(" {}", subject.target)
-    };
-    [
-        Cell::Method(subject.method.clone()),
-        Cell::Code(format!("{}{target}", subject.id)),
-    ]
-}
-
-pub struct Table {
-    pub title: String,
-    pub columns: Vec<&'static str>,
-    pub rows: Vec<Vec<Cell>>,
-    /// How many rows were left out.
-    pub more: usize,
-    /// Lines under the table.
-    pub notes: Vec<Cell>,
-}
-
-impl Table {
-    pub fn new(
-        title: impl Into<String>,
-        columns: &[&'static str],
-        rows: impl IntoIterator<Item = Vec<Cell>>,
-        limit: usize,
-    ) -> Self {
-        let mut rows = rows.into_iter();
-        let kept = rows.by_ref().take(limit).collect();
-        Self {
-            title: title.into(),
-            columns: columns.to_vec(),
-            rows: kept,
-            more: rows.count(),
-            notes: Vec::new(),
-        }
-    }
-
-    pub fn remove_column(&mut self, name: &str) {
-        if let Some(column) = self.columns.iter().position(|&other| other == name) {
-            self.columns.remove(column);
-            self.rows.iter_mut().for_each(|row| _ = row.remove(column));
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.rows.is_empty() && self.notes.is_empty()
-    }
-
-    pub fn is_number(&self, column: &usize) -> bool {
-        self.rows
-            .first()
-            .is_some_and(|row| row[*column].is_number())
-    }
-}
-
-/// A row for each collection, and one for their total if there are several.
-pub fn per_collection(
-    summary: &Summary,
-    title: &str,
-    columns: &[&'static str],
-    cells: impl Fn(&Totals) -> Vec<Cell>,
-) -> Table {
-    let groups = summary.by_collection(|_| true);
-    let mut rows: Vec<Vec<Cell>> = groups
-        .iter()
-        .map(|(name, totals)| [vec![Cell::Code(name.clone())], cells(totals)].concat())
-        .collect();
-    if rows.len() > 1 {
-        rows.push([vec![Cell::Text("Total".to_owned())], cells(&summary.totals)].concat());
-    }
-    Table::new(
-        title,
-        &[&["Collection"], columns].concat(),
-        rows,
-        usize::MAX,
-    )
-}
-
-pub fn code(summary: &Summary) -> Table {
-    let columns = [
-        "Compared",
-        "Different",
-        "Smaller",
-        "Larger",
-        "Base bytes",
-        "Change",
-        "%",
-        "Perf score",
-        "In diffs",
-    ];
-    per_collection(summary, "Code", &columns, |totals| {
-        vec![
-            count(totals.compared),
-            count(totals.different),
-            count(totals.smaller.0),
-            count(totals.larger.0),
-            amount(totals.bytes[0]),
-            change(totals.byte_change()),
-            change_percent(totals.byte_percent()),
-            change_percent(totals.score_percent()),
-            change_percent(totals.score_percent_in_diffs()),
-        ]
-    })
-}
+use crate::text::{counted, percent, share, shell_word, signed};
+use crate::totals::SideTotals;
 
 pub fn outcomes(summary: &Summary) -> Table {
     let row = |(which, side): (Which, &SideTotals)| {
@@ -217,112 +59,15 @@ pub fn outcomes(summary: &Summary) -> Table {
     table
 }
 
-pub fn causes(summary: &Summary, limit: usize) -> Table {
-    let (renames, edits): (Vec<_>, Vec<_>) = summary
-        .causes
-        .iter()
-        .partition(|group| *group.cause == Cause::Registers);
-    let rows = edits.into_iter().map(|group| {
-        let figures = [
-            Cell::Code(group.cause.describe()),
-            count(group.methods),
-            count(group.contexts),
-            change(group.byte_change),
-        ];
-        [&figures[..], &context(group.smallest.subject)].concat()
-    });
-    let mut table = Table::new(
-        "Causes",
-        &[
-            "Edit",
-            "Methods",
-            "Contexts",
-            "Bytes",
-            "Smallest example",
-            "Id",
-        ],
-        rows,
-        limit,
-    );
-    table.notes.extend(renames.first().map(|group| {
-        let (contexts, bytes) = (
-            counted(group.contexts, "context"),
-            signed(group.byte_change),
-        );
-        Cell::Text(format!(
-            "Only registers are renamed in {contexts} ({bytes} bytes), such as {}.",
-            group.smallest.subject.id
-        ))
-    }));
-    table
-}
-
-/// The largest changes in each direction.
-pub fn methods(summary: &Summary, title: &str, key: fn(&Changed) -> f64, limit: usize) -> Table {
-    let (worse, better) = (summary.ranked(key), summary.ranked(|changed| -key(changed)));
-    let rows = worse
-        .iter()
-        .take(limit)
-        .chain(better.iter().take(limit).rev())
-        .map(|(changed, alike)| {
-            let figures = [
-                change(changed.byte_change()),
-                change_percent(changed.byte_percent()),
-                change_percent(changed.score_percent()),
-            ];
-            let others = Cell::Number(if *alike > 1 {
-                thousands(*alike as u64 - 1)
-            } else {
-                String::new()
-            });
-            [
-                &figures[..],
-                &context(changed.subject),
-                &[Cell::Text(changed.subject.tier.clone()), others],
-            ]
-            .concat()
-        });
-    Table::new(
-        title,
-        &["Bytes", "%", "Perf score", "Method", "Id", "Tier", "Alike"],
-        rows,
-        usize::MAX,
-    )
-}
-
-pub fn by_size(summary: &Summary, limit: usize) -> Table {
-    methods(
-        summary,
-        "Largest changes in size",
-        |changed| changed.byte_change() as f64,
-        limit,
-    )
-}
-
-pub fn by_score(summary: &Summary, limit: usize) -> Table {
-    methods(
-        summary,
-        "Largest changes in perf score",
-        |changed| changed.score_percent(),
-        limit,
-    )
-}
-
 /// Misses and declines.
 pub fn left_out(summary: &Summary, limit: usize) -> Table {
-    let all_bytes = summary
-        .report
-        .rows
-        .iter()
-        .filter_map(|row| row.sides.iter().find_map(Ending::measures));
-    let all_bytes: f64 = all_bytes.map(|measures| f64::from(measures.bytes)).sum();
     let rows = summary.left_out.iter().filter_map(|group| {
         let (what, why) = match group.ending {
             Ending::Missed { call } => ("missed", call),
             Ending::Declined { reason } => ("declined", reason),
             _ => return None,
         };
-        let share = Cell::Number(format!("{:.2}%", percent(group.bytes as f64, all_bytes)));
+        let share = Cell::Number(share(summary.coverage.byte_percent(group.bytes)));
         let figures = [
             Cell::Text(format!("{} {what}", group.side.name())),
             Cell::Code(why.clone()),
@@ -496,20 +241,28 @@ pub fn unmatched(summary: &Summary, limit: usize) -> [Table; 2] {
     })
 }
 
+/// The gates that did not pass.
 pub fn gates(summary: &Summary, limit: usize) -> Vec<Table> {
-    let table = |gate: &crate::gates::Tripped| {
+    let table = |gate: &Breach, state: &str| {
         let rows = gate
             .methods
             .iter()
             .map(|(subject, part)| [&[Cell::Code(part.clone())], &context(subject)[..]].concat());
-        Table::new(
-            format!("Gate {} tripped: {}", gate.name, gate.finding),
-            &["Part", "Method", "Id"],
-            rows,
-            limit,
-        )
+        let title = format!("Gate {} {state}: {}", gate.name, gate.finding);
+        Table::new(title, &["Part", "Method", "Id"], rows, limit)
     };
-    summary.tripped.iter().map(table).collect()
+    let gates = &summary.gates;
+    let tripped = gates.tripped.iter().map(|gate| table(gate, "tripped"));
+    let undecided = gates.undecided.iter().map(|gate| table(gate, "undecided"));
+    tripped.chain(undecided).collect()
+}
+
+fn unstable(summary: &Summary, limit: usize) -> Table {
+    let rows = summary.report.rows.iter();
+    let unstable = rows.filter(|row| row.doubt == Some(Doubt::Unstable));
+    let cells = unstable.map(|row| context(&row.subject).into());
+    let title = "Unstable: the output changes between two runs of one JIT";
+    Table::new(title, &["Method", "Id"], cells, limit)
 }
 
 pub fn cost(report: &CostReport, limit: usize) -> [Table; 2] {
@@ -584,13 +337,15 @@ pub fn cost(report: &CostReport, limit: usize) -> [Table; 2] {
 }
 
 /// What needs attention, other than the code itself.
-pub fn findings(summary: &Summary, limit: usize) -> Vec<Table> {
+pub fn attention(summary: &Summary, limit: usize) -> Vec<Table> {
     let mut tables = vec![
         outcomes(summary),
         left_out(summary, limit),
+        unstable(summary, limit),
         mismatch_reasons(summary, limit),
     ];
     if !summary
+        .gates
         .tripped
         .iter()
         .any(|gate| gate.name == "new_pgo_mismatches")
