@@ -101,6 +101,15 @@ static class Collector
         thread.Join();
     }
 
+    // The runtime cannot stop a thread in its own native routines, however they are reached.
+    public static unsafe void LoopsOfNativeRoutines()
+    {
+        WhileCollecting(() => { double x = 1.5; while (!stop) x = Math.Pow(x, 0.99) + 1; Id(x); });
+        WhileCollecting(() => { double x = 1.5, y = Id(7.0); while (!stop) x = x % y + 1; Id(x); });
+        WhileCollecting(() => { double x = 1.5; Func<double, double, double> power = Math.Pow; while (!stop) x = power(x, 0.99) + 1; Id(x); });
+        WhileCollecting(() => { double x = 1.5; delegate*<double, double, double> power = &Math.Pow; while (!stop) x = power(x, 0.99) + 1; Id(x); });
+    }
+
     public static void LoopsWithoutCalls()
     {
         WhileCollecting(() =>

@@ -8,8 +8,8 @@
 //! | a panic | INTERNALERROR | `FailureDetail` |
 
 use std::cell::{Cell, RefCell};
-use std::ffi::{CStr, c_void};
-use std::sync::{Arc, Once, RwLock};
+use std::ffi::{CStr, CString, c_void};
+use std::sync::{Arc, LazyLock, Once, RwLock};
 
 use jit_ee::{
     Address, Guid, JitCompiler, JitCompilerVtable, JitHost, JitInfo, JitResult, MethodInfo, Version,
@@ -17,7 +17,8 @@ use jit_ee::{
 
 use crate::compilation::Stop;
 use crate::driver::{append, compile};
-use crate::options::{Host, Options};
+use crate::opt::PIPELINE;
+use crate::options::{self, Host, Options};
 use crate::runtime::Runtime;
 use crate::unwinding::catch_own_panic;
 
@@ -35,6 +36,20 @@ pub static COMPILER: JitCompiler = JitCompiler {
         set_target_os,
     },
 };
+
+/// The names that `JitSkipPasses` takes, in the order of their first run, separated by `;`.
+pub fn optional_passes() -> &'static CStr {
+    static LIST: LazyLock<CString> = LazyLock::new(|| {
+        let mut names = vec![options::INLINE, options::GUARDED_DEVIRTUALIZATION];
+        for pass in PIPELINE {
+            if !pass.required && !names.contains(&pass.name) {
+                names.push(pass.name);
+            }
+        }
+        CString::new(names.join(";")).expect("no name has a NUL")
+    });
+    &LIST
+}
 
 struct RuntimeHost(*const JitHost);
 

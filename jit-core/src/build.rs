@@ -24,6 +24,8 @@ pub struct Location {
     pub area: Area,
     /// Outside the GC heap, so that stores need no barrier.
     pub off_heap: bool,
+    /// What makes it valid to load from.
+    pub guard: Guard,
 }
 
 impl Location {
@@ -37,6 +39,7 @@ impl Location {
             invariant: false,
             area: Area::Any,
             off_heap: false,
+            guard: Guard::Position,
         }
     }
 
@@ -66,6 +69,10 @@ impl Location {
         Location { area, ..self }
     }
 
+    pub fn guarded_by(self, guard: Guard) -> Location {
+        Location { guard, ..self }
+    }
+
     fn place(self) -> Place {
         Place {
             base: Base::Operand,
@@ -76,11 +83,13 @@ impl Location {
 
 impl Compilation<'_> {
     pub fn emit(&mut self, op: Op, ty: Ty, args: &[Value]) -> Value {
+        self.emit_guarded(op, ty, args, Guard::Position)
+    }
+
+    pub fn emit_guarded(&mut self, op: Op, ty: Ty, args: &[Value], guard: Guard) -> Value {
         let mut inst = Inst {
-            op,
-            ty,
-            il: self.il,
-            args: Args::from_slice(args),
+            guard,
+            ..Inst::new(op, ty, args, self.il)
         };
         match fold(&mut self.function, &mut inst) {
             Folded::To(value) => return value,
@@ -131,9 +140,19 @@ impl Compilation<'_> {
             _ => self.address(lookup.address.0),
         };
         if lookup.access_type == AccessType::PPVALUE {
-            cell = self.load(Location::known(cell).unchanging(), MemTy::I64);
+            cell = self.load(
+                Location::known(cell)
+                    .unchanging()
+                    .guarded_by(Guard::Operands),
+                MemTy::I64,
+            );
         }
-        self.load(Location::known(cell).unchanging(), MemTy::of(ty))
+        self.load(
+            Location::known(cell)
+                .unchanging()
+                .guarded_by(Guard::Operands),
+            MemTy::of(ty),
+        )
     }
 
     pub fn unary(&mut self, op: Unary, ty: Ty, x: Value) -> Value {
@@ -214,12 +233,16 @@ impl Compilation<'_> {
         self.compare(Cond::Eq, differences, zero)
     }
 
-    pub fn throw_if(&mut self, cond: Cond, x: Value, y: Value, exception: Throw) {
-        self.effect(Op::ThrowIf(cond, exception), &[x, y]);
+    /// Gives the guard for what relies on the check.
+    pub fn throw_if(&mut self, cond: Cond, x: Value, y: Value, exception: Throw) -> Guard {
+        let check = self.emit(Op::ThrowIf(cond, exception), Ty::Void, &[x, y]);
+        match self.function.op(check) {
+            Op::ThrowIf(..) => Guard::After(check),
+            _ => Guard::Position,
+        }
     }
 
     pub fn add_slot(&mut self, size: u32, roots: Option<Roots>) -> Slot {
-        let size = size.next_multiple_of(if size <= 4 { 4 } else { 8 });
         self.function.slots.push(SlotData {
             size,
             roots,
@@ -231,13 +254,18 @@ impl Compilation<'_> {
     }
 
     pub fn add_scalar_slot(&mut self, ty: Ty) -> Slot {
+        self.add_slot_of(MemTy::of(ty))
+    }
+
+    pub fn add_slot_of(&mut self, stored: MemTy) -> Slot {
+        let ty = stored.ty();
         thread_local! {
             static ONE_ROOT: [Roots; 2] = [Ty::Ref, Ty::Byref].map(|ty| Roots::from([(0, ty)]));
         }
         let roots = ty
             .is_gc()
             .then(|| ONE_ROOT.with(|roots| roots[usize::from(ty == Ty::Byref)].clone()));
-        self.add_slot(ty.size(), roots)
+        self.add_slot(stored.size(), roots)
     }
 
     pub fn slot_location(&mut self, slot: Slot) -> Location {
@@ -295,7 +323,12 @@ impl Compilation<'_> {
 
     pub fn load(&mut self, location: Location, ty: MemTy) -> Value {
         let access = self.access(location, ty);
-        self.emit(Op::Load(access), ty.ty(), &[location.address])
+        self.emit_guarded(
+            Op::Load(access),
+            ty.ty(),
+            &[location.address],
+            location.guard,
+        )
     }
 
     pub fn store(&mut self, location: Location, ty: MemTy, value: Value) {
@@ -309,16 +342,14 @@ impl Compilation<'_> {
     }
 
     /// Neither location may be null.
-    pub fn copy_bytes(&mut self, to: Location, from: Location, size: u32, gc: bool) {
-        self.effect(
-            Op::Copy {
-                to: to.place(),
-                from: from.place(),
-                size,
-                gc,
-            },
-            &[to.address, from.address],
-        );
+    pub fn copy_bytes(&mut self, to: Location, from: Location, size: u32, gc: bool) -> Value {
+        let copy = Op::Copy {
+            to: to.place(),
+            from: from.place(),
+            size,
+            gc,
+        };
+        self.emit(copy, Ty::Void, &[to.address, from.address])
     }
 
     /// The location may not be null.
@@ -388,6 +419,7 @@ impl Compilation<'_> {
             effects,
             return_slot: None,
             unmanaged: false,
+            polls: false,
             transition: None,
             symbol: 0,
         }
@@ -419,10 +451,10 @@ impl Compilation<'_> {
         self.function.calls.last().expect("a call has been made").0
     }
 
-    /// The length that the instruction asks for, if it is a call that makes an array.
-    pub fn new_array_length(&self, call: Value) -> Option<Value> {
-        matches!(self.function.op(call), Op::Call(id) if self.notes[id].new_array)
-            .then(|| self.function.arg(call, 1))
+    /// Says what makes the call that gave this result valid.
+    pub fn guard_call(&mut self, result: Value, guard: Guard) {
+        let call = self.function.arg(result, 0);
+        self.function.insts[call].guard = guard;
     }
 
     /// Marks the last call as one that a test can often replace.

@@ -22,6 +22,9 @@ pub enum Stop {
     Restart,
 }
 
+/// The reason for declining whatever only a compiler that runs before the program is asked for.
+pub const AHEAD_OF_TIME: &str = "ahead-of-time code";
+
 impl From<jit_il::InvalidIl> for Stop {
     fn from(invalid: jit_il::InvalidIl) -> Stop {
         Stop::Invalid(invalid.0)
@@ -62,10 +65,7 @@ pub struct CallNote {
     /// It may become a tail call if the runtime agrees: the method named in the IL, and the one
     /// known to run.
     pub tail_candidate: Option<(MethodHandle, MethodHandle)>,
-    /// `(class, length)`: it makes an array.
-    pub new_array: bool,
-    /// `(class, object)`: its result is the object, or null.
-    pub cast: bool,
+
     /// Its return buffer is the method's own.
     pub fills_return_buffer: bool,
 }
@@ -119,10 +119,11 @@ impl<'a> Compilation<'a> {
         flags: JitFlags,
     ) -> Self {
         let x64 = |set| runtime.arch == Arch::X64 && flags.supports(set);
-        // The instruction sets in the flags are those of the machine that the runtime runs on.
-        let atomics = runtime.arch == Arch::Arm64
-            && cfg!(target_arch = "aarch64")
-            && flags.supports(isa::arm64::ATOMICS);
+        // The instruction sets in the flags are those of the machine that the runtime runs on. For
+        // another, the code is for any server of today.
+        let is_cross = !cfg!(target_arch = "aarch64");
+        let atomics =
+            runtime.arch == Arch::Arm64 && (is_cross || flags.supports(isa::arm64::ATOMICS));
         let target = Target {
             arch: runtime.arch,
             sse42: x64(isa::x64::SSE42),

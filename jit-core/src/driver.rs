@@ -68,7 +68,9 @@ pub fn compile(
         method.ftn,
         &code,
         &c.function.clauses,
-        c.flags.has(jit_flag::DEBUG_INFO),
+        c.flags
+            .has(jit_flag::DEBUG_INFO)
+            .then_some(&c.function.statement_starts),
     );
     if let Some((variables, frame)) = tier0_variables.zip(code.tier0_frame.as_ref()) {
         runtime.publish_tier0_locals(&variables.locate(frame));
@@ -99,6 +101,9 @@ fn listing(c: &Compilation, name: &str, code: &MachineCode) -> String {
         }
     }
     let mut text = format!("; Assembly listing for method {name} ({})\n", c.tier());
+    if code.fully_interruptible {
+        text += "; fully interruptible\n";
+    }
     for (metric, count) in &c.metrics.counts {
         _ = writeln!(text, "; {} {count}", metric.to_string_lossy());
     }

@@ -2,6 +2,10 @@
 
 use std::ffi::CStr;
 
+/// What `JitSkipPasses` calls the optimisations that the importer makes on its way.
+pub const INLINE: &str = "inline";
+pub const GUARDED_DEVIRTUALIZATION: &str = "guarded-devirtualization";
+
 /// A source of options.
 pub trait Host {
     fn integer(&self, name: &CStr, default: i32) -> i32;
@@ -44,20 +48,22 @@ impl Options {
                     .collect(),
             )
         };
+        let skipped_passes: Names = names(c"JitSkipPasses");
         Options {
             uniform_flow_graph: flag(c"JitUniformFlowGraph", true),
             retain_entry_weight: flag(c"JitRetainEntryWeight", true),
             repair_negative_counts: flag(c"JitRepairNegativeCounts", true),
             inline_resolve_tokens: flag(c"JitInlineResolveTokens", true),
             physical_promotion: flag(c"JitEnablePhysicalPromotion", true),
-            inline: !flag(c"JitNoInline", false),
+            inline: !flag(c"JitNoInline", false) && !skipped_passes.contains(INLINE),
             use_profiles: !flag(c"JitDisablePGO", false),
-            guarded_devirtualization: flag(c"JitEnableGuardedDevirtualization", true),
+            guarded_devirtualization: flag(c"JitEnableGuardedDevirtualization", true)
+                && !skipped_passes.contains(GUARDED_DEVIRTUALIZATION),
             count_every_block: flag(c"JitCountEveryBlock", false),
             patchpoint_counter: host.integer(c"TC_OnStackReplacement_InitialCounter", 1000),
             verify: flag(c"JitVerify", cfg!(debug_assertions)),
             regalloc2: host.integer(c"JitRegisterAllocator", 0) == 1,
-            skipped_passes: names(c"JitSkipPasses"),
+            skipped_passes,
             declined: names(c"JitDecline"),
             disassemble: names(c"JitDisasm"),
             dump: names(c"JitDump"),

@@ -1,5 +1,6 @@
 //! jit-core's optimisations, seen in the code that it makes on the real runtime.
 
+mod debugging;
 mod listings;
 mod optimised;
 mod profiles;

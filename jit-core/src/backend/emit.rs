@@ -118,7 +118,8 @@ impl<'a, I: Isa> Emitter<'a, I> {
             demands,
             // clr-abi.md asks it of methods with handlers. An endless chain of tail calls is a loop
             // without a return.
-            fully_interruptible: !function.clauses.is_empty()
+            fully_interruptible: function.debuggable
+                || !function.clauses.is_empty()
                 || demands.tail_calls
                 || super::layout::has_loop_without_poll(body),
             buffer,
@@ -349,6 +350,7 @@ impl<'a, I: Isa> Emitter<'a, I> {
                     self.separate_from_call();
                 }
             }
+            Action::Nop => I::nops(self, I::CODE_UNIT),
             Action::HoldCollector => self.hold_collector(),
             Action::Guard(test, thrower) => I::branch(self, *test, program.label(*thrower)),
             Action::Jump => go_to(self, successor(0)),

@@ -76,7 +76,7 @@ impl FrameRequest<'_> {
             .map(|(slot, data)| (group(data), slot))
             .collect();
         let rarity = |slot: Slot| {
-            slots[slot].size.saturating_mul(64) / (self.demands.slot_mentions[slot.index()] + 1)
+            slots[slot].room().saturating_mul(64) / (self.demands.slot_mentions[slot.index()] + 1)
         };
         order.sort_unstable_by_key(|&(group, slot)| (group, rarity(slot), slot));
 
@@ -87,11 +87,7 @@ impl FrameRequest<'_> {
         for members in order.chunk_by(|a, b| a.0 == b.0) {
             let (start, mut half) = (end, None);
             for &(_, slot) in members {
-                let size = if slots[slot].size <= 4 {
-                    4
-                } else {
-                    slots[slot].size.next_multiple_of(8)
-                };
+                let size = slots[slot].room();
                 let reused = if size == 4 { half.take() } else { None };
                 placed.push((slot, reused.unwrap_or(end), size));
                 if reused.is_none() {

@@ -222,6 +222,8 @@ pub enum Action<I: Isa> {
     Copy,
     /// Only its operands matter: incoming registers, or a value that is kept alive.
     Nothing,
+    /// An instruction that does nothing.
+    Nop,
     /// The collector must not run from here until the next call has been made.
     HoldCollector,
     /// Leaves for a block that throws, if the test holds.
@@ -282,6 +284,8 @@ pub struct Demands {
     pub outgoing_bytes: u32,
     /// There is a call that needs an aligned stack.
     pub calls: bool,
+    /// There is one that is expected to return.
+    pub returning_calls: bool,
     pub tail_calls: bool,
     pub stack_alloc: bool,
     /// There is a P/Invoke that switches the thread's mode.

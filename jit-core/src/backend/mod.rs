@@ -218,6 +218,8 @@ pub struct MachineCode {
     /// One for each of the function's clauses.
     pub clauses: Vec<ClauseRanges>,
     pub gc_info: Vec<u8>,
+    /// The collector can stop it anywhere, and not only in calls.
+    pub fully_interruptible: bool,
     /// Pairs of a code offset and what starts there, in code order.
     pub il_map: Vec<(u32, Origin)>,
     /// Those that the back end called of its own accord, for listings.

@@ -43,6 +43,7 @@ pub fn finish<I: Isa>(mut e: Emitter<I>, program: &Program<I>) -> MachineCode {
         gc_info: gc_info(&e, program, &placed, code.len() as u32),
         tier0_frame: e.function.has_patchpoints.then(|| tier0_frame(&e)),
         code,
+        fully_interruptible: e.fully_interruptible,
         helpers: Vec::new(),
         code_alignment: 16,
         data: e.data.bytes,

@@ -191,7 +191,7 @@ fn by_constant(
         (Add, ..) => match function.op(x) {
             Op::SlotAddress(slot, offset) => {
                 let offset = i32::try_from(y).ok()?.checked_add(offset)?;
-                (0..=function.slots[slot].size as i32)
+                (0..=function.slots[slot].room() as i32)
                     .contains(&offset)
                     .then(|| function.floating(Op::SlotAddress(slot, offset), Ty::I64))
             }

@@ -1,7 +1,7 @@
 //! Deciding comparisons, or bringing them into one form.
 
 use super::{bounds_of, constants};
-use crate::ir::{Binary, Cond, Effects, Function, Op, Ty, Unary, Value};
+use crate::ir::{Binary, Cond, Function, Op, Ty, Unary, Value};
 
 pub enum Decision {
     Known(bool),
@@ -90,9 +90,7 @@ pub fn decide(function: &mut Function, mut cond: Cond, mut x: Value, mut y: Valu
 pub fn is_non_null(function: &Function, value: Value) -> bool {
     match function.op(value) {
         Op::Address(_) | Op::SlotAddress(..) => true,
-        Op::Result(_) => {
-            matches!(function.op(function.arg(value, 0)), Op::Call(call) if function.calls[call].effects == Effects::Allocates)
-        }
+        Op::Result(_) => function.is_new_object(value),
         Op::Binary(Binary::Add) | Op::Unary(Unary::Retype) if function.ty(value) == Ty::Byref => {
             is_non_null(function, function.arg(value, 0))
         }

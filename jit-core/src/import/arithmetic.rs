@@ -6,7 +6,7 @@ use jit_il::{Arithmetic, Comparison, Il, Primitive};
 use super::instructions::memory_type;
 use super::operand::MISMATCH;
 use super::{Importer, Result};
-use crate::ir::{Binary, Cond, Effects, Op, Throw, Ty, Unary, Value};
+use crate::ir::{Binary, Cond, Effects, Guard, Op, Throw, Ty, Unary, Value};
 
 pub fn cond_of(comparison: Comparison) -> Cond {
     match comparison {
@@ -24,7 +24,7 @@ pub fn cond_of(comparison: Comparison) -> Cond {
 }
 
 /// The operation, and whether it takes its operands as signed.
-fn binary_of(op: Arithmetic) -> (Binary, bool) {
+pub fn binary_of(op: Arithmetic) -> (Binary, bool) {
     match op {
         Arithmetic::Add => (Binary::Add, true),
         Arithmetic::Sub => (Binary::Sub, true),
@@ -97,16 +97,16 @@ impl Importer<'_, '_> {
             return match op {
                 Binary::Add | Binary::Sub | Binary::Mul => Ok(self.c.binary(op, x, y)),
                 Binary::Div => Ok(self.c.binary(Binary::FloatDiv, x, y)),
-                Binary::Rem => Ok(self.c.call_helper(
-                    if ty == Ty::F32 {
+                Binary::Rem => {
+                    let helper = if ty == Ty::F32 {
                         Helper::FLTREM
                     } else {
                         Helper::DBLREM
-                    },
-                    &[x, y],
-                    ty,
-                    Effects::Pure,
-                )),
+                    };
+                    let remainder = self.c.call_helper(helper, &[x, y], ty, Effects::Pure);
+                    self.c.guard_call(remainder, Guard::Operands);
+                    Ok(remainder)
+                }
                 _ => Err(MISMATCH),
             };
         }

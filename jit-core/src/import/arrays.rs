@@ -8,7 +8,7 @@ use super::calls::Site;
 use super::operand::{Fact, MISMATCH, Operand};
 use super::{Importer, Result};
 use crate::build::Location;
-use crate::ir::{Area, Binary, Cond, Effects, MemTy, Throw, Ty, Value};
+use crate::ir::{Area, Binary, Cond, Effects, Guard, MemTy, Op, Throw, Ty, Value};
 use crate::runtime::Type;
 
 /// Where the elements of a vector start, and where an array of higher rank has its lengths and then
@@ -24,10 +24,8 @@ impl Importer<'_, '_> {
             self.c.runtime.get_new_arr_helper(token.class),
             &args,
             Ty::Ref,
-            Effects::Allocates,
+            Effects::AllocatesArray,
         );
-        let call = self.c.last_call();
-        self.c.notes[call].new_array = true;
         Ok(Operand::Scalar(
             array,
             Fact::Object {
@@ -60,22 +58,28 @@ impl Importer<'_, '_> {
         ))
     }
 
-    /// Checks the index, which may be of either size, and gives it as an `I64`.
-    pub fn checked_index(&mut self, index: Value, length: Value) -> Result<Value> {
+    /// Checks the index, which may be of either size. Gives it as an `I64`, and the check.
+    pub fn checked_index(&mut self, index: Value, length: Value) -> Result<(Value, Guard)> {
         let length = match self.c.ty(index) {
             Ty::I32 => length,
             Ty::I64 => self.c.widen(length, false),
             _ => return Err(MISMATCH),
         };
-        self.c
+        let guard = self
+            .c
             .throw_if(Cond::UGe, index, length, Throw::IndexOutOfRange);
-        Ok(self.c.widen(index, false))
+        Ok((self.c.widen(index, false), guard))
     }
 
     /// `pointer + index * size`, for an `I64` index.
-    pub fn indexed(&mut self, pointer: Value, index: Value, size: u32) -> Value {
+    pub fn indexed(&mut self, pointer: Value, index: Value, size: u32, guard: Guard) -> Value {
         let offset = self.c.binary_with(Binary::Mul, index, size.into());
-        self.c.offset_by(pointer, offset)
+        self.c.emit_guarded(
+            Op::Binary(Binary::Add),
+            Ty::Byref,
+            &[pointer, offset],
+            guard,
+        )
     }
 
     pub fn element(
@@ -86,8 +90,9 @@ impl Importer<'_, '_> {
         data_offset: u32,
     ) -> Result<Location> {
         let length = self.c.length(object);
-        let index = self.checked_index(index, length)?;
-        Ok(Location::known(self.indexed(object, index, size))
+        let (index, guard) = self.checked_index(index, length)?;
+        Ok(Location::known(self.indexed(object, index, size, guard))
+            .guarded_by(guard)
             .plus(data_offset)
             .within(Area::Element))
     }
@@ -123,7 +128,8 @@ impl Importer<'_, '_> {
         })
     }
 
-    /// Whether covariance cannot make the store fail.
+    /// Whether covariance cannot make the store fail: the elements' class is known exactly, and the
+    /// value is known to be of it. The IL may see the array as one of any base class.
     fn always_fits(&self, array: Fact, value: &Operand) -> bool {
         let runtime = self.c.runtime;
         let is_null = value
@@ -132,15 +138,14 @@ impl Importer<'_, '_> {
         is_null
             || self.element_class(array).is_some_and(|element| {
                 let is_exact = matches!(array, Fact::Object { exact: true, .. });
-                runtime.is_exact_type(element)
-                    || is_exact && self.cast_outcome(value.fact(), element) == Some(true)
+                (is_exact || runtime.is_exact_type(element))
+                    && self.cast_outcome(value.fact(), element) == Some(true)
             })
     }
 
     pub fn store_element(&mut self, ty: &Type) -> Result<()> {
         let value = self.pop()?;
         let (array, fact, index) = self.pop_indexed()?;
-        self.detach_from_memory();
         if ty.is(MemTy::Ref) && !self.always_fits(fact, &value) {
             let args = [
                 array,
@@ -168,12 +173,9 @@ impl Importer<'_, '_> {
                 self.coerce(index, Ty::I64)?,
                 self.handle_of(&token, false)?,
             ];
-            return Ok(self.c.call_helper(
-                Helper::LDELEMA_REF,
-                &args,
-                Ty::Byref,
-                Effects::Idempotent,
-            ));
+            return Ok(self
+                .c
+                .call_helper(Helper::LDELEMA_REF, &args, Ty::Byref, Effects::Checks));
         }
         let location = self.element(array, index, ty.size(), DATA_OFFSET)?;
         Ok(self.c.address_of(location))
@@ -222,14 +224,13 @@ impl Importer<'_, '_> {
             position = self.c.binary(Binary::Add, position, index);
         }
         let position = self.c.widen(position, false);
-        let location = Location::known(self.indexed(array, position, ty.size()))
+        let location = Location::known(self.indexed(array, position, ty.size(), Guard::Position))
             .plus(DATA_OFFSET + 8 * rank)
             .within(Area::Element);
         Ok(Some(match operation {
             ArrayIntrinsic::GET => Some(self.load(location, &ty)?),
             ArrayIntrinsic::ADDRESS => Some(self.c.address_of(location).into()),
             _ => {
-                self.detach_from_memory();
                 self.store(location, &ty, site.args.last().ok_or(MISMATCH)?.clone())?;
                 None
             }

@@ -115,6 +115,9 @@ impl Importer<'_, '_> {
             }
         }
         (self.block, self.next) = (block, body.graph.blocks[block].instructions.start);
+        if !self.is_inlinee() {
+            self.c.il = body.graph.blocks[block].offsets.start;
+        }
         self.reach_handlers()?;
         self.place_patchpoint();
         self.count_block();
@@ -203,6 +206,8 @@ impl Importer<'_, '_> {
             self.c.region(),
             std::mem::take(&mut self.stack),
         );
+        let last_change = self.shared.reads.last_change(&self.c.function);
+        let il = self.c.il;
         self.c.terminate(end);
         for (index, (&target, likelihood)) in targets.iter().zip(likelihoods).enumerate() {
             let (weight, stack, known) = (weight * likelihood, stack.clone(), self.known.clone());
@@ -212,6 +217,8 @@ impl Importer<'_, '_> {
                 weight,
                 stack,
                 known,
+                last_change,
+                il,
             };
             if self.counts_edge(target) {
                 (arrival.from, arrival.edge) = (self.c.function.add_block(region, weight), None);

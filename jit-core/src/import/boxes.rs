@@ -68,7 +68,8 @@ impl Importer<'_, '_> {
                         if passes
                             && runtime.get_box_helper(token.class) == Helper::BOX_NULLABLE =>
                     {
-                        self.c.load(nullable.at, MemTy::U8).into()
+                        let has_value = self.settled(nullable).at();
+                        self.c.load(has_value, MemTy::U8).into()
                     }
                     _ => self.c.int(passes.into()).into(),
                 }
@@ -126,21 +127,21 @@ impl Importer<'_, '_> {
             let Type::Struct(layout) = ty else {
                 return Err(MISMATCH);
             };
-            let copy = self.temporary(layout).at;
+            let copy = self.temporary(layout).at();
             self.c.call_helper(
                 helper,
                 &[copy.address, class, object],
                 Ty::Void,
                 Effects::Any,
             );
-            return Ok(copy);
+            return Ok(self.exposed(copy));
         }
         if !self.c.optimize {
             return Ok(Location::known(self.c.call_helper(
                 helper,
                 &[class, object],
                 Ty::Byref,
-                Effects::Idempotent,
+                Effects::Checks,
             )));
         }
         let known = self.class_of(operand.fact()).filter(|known| known.1);
@@ -153,7 +154,7 @@ impl Importer<'_, '_> {
             }));
         }
         self.c
-            .call_helper(helper, &[class, object], Ty::Void, Effects::Idempotent);
+            .call_helper(helper, &[class, object], Ty::Void, Effects::Checks);
         self.c.offer_shortcut(Shortcut::Unbox);
         Ok(payload(object))
     }

@@ -59,7 +59,7 @@ impl Importer<'_, '_> {
             &args,
             Ty::Ref,
             if throwing {
-                Effects::Idempotent
+                Effects::Checks
             } else {
                 Effects::Pure
             },
@@ -67,8 +67,7 @@ impl Importer<'_, '_> {
         if !self.c.optimize {
             return Ok(result.into());
         }
-        let (call, attributes) = (self.c.last_call(), runtime.get_class_attribs(token.class));
-        self.c.notes[call].cast = true;
+        let attributes = runtime.get_class_attribs(token.class);
         let plain_class = matches!(
             helper,
             Helper::ISINSTANCEOFCLASS
@@ -85,6 +84,14 @@ impl Importer<'_, '_> {
             runtime.get_type_for_box(token.class)
         } else {
             token.class
+        };
+        // What says which object it is also says that it is not null, which a failed test makes it.
+        let fact = match fact {
+            Fact::Literal { .. } | Fact::Type { .. } if !throwing => {
+                let known = self.class_of(fact);
+                known.map_or(Fact::None, |(class, exact)| Fact::Object { class, exact })
+            }
+            _ => fact,
         };
         Ok(Operand::Scalar(result, self.refined(fact, boxed)))
     }

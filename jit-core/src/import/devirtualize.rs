@@ -210,16 +210,17 @@ impl Importer<'_, '_> {
         general: impl FnOnce(&mut Self) -> Outcome,
     ) -> Outcome {
         self.c.metrics.add(c"GDV", 1);
-        self.detach_from_memory();
         let (miss, region) = ((1.0 - share as f32).max(0.01), self.c.region());
         let otherwise = self.c.add_block(miss);
         self.c.branch_away(Cond::Ne, guard, otherwise, &[], miss);
+        let last_change = self.shared.reads.last_change(&self.c.function);
         let result = expected(self)?;
         let mut arrivals: Vec<_> = self
             .depart(result.into_iter().collect())
             .into_iter()
             .collect();
         self.c.block = Some(otherwise);
+        self.shared.reads.resume(&self.c.function, last_change);
         let result = general(self)?;
         arrivals.extend(self.depart(result.into_iter().collect()));
         Ok(self.meet(arrivals, region, None)?.0.pop())

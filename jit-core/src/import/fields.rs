@@ -6,11 +6,12 @@ use jit_ee::{
 };
 use jit_ee::{access_flag, field_flag, init_class};
 
-use super::operand::{Fact, Hold, MISMATCH, Operand, StructValue};
+use super::operand::{Fact, Operand};
+use super::struct_value::{Hold, StructValue};
 use super::{Importer, Result};
 use crate::build::Location;
-use crate::compilation::{Shortcut, Stop};
-use crate::ir::{Area, Effects, MemTy, Op, Ty, Value};
+use crate::compilation::{AHEAD_OF_TIME, Shortcut, Stop};
+use crate::ir::{Area, Effects, Guard, MemTy, Op, Ty, Value};
 use crate::runtime::Type;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,23 +62,24 @@ impl Importer<'_, '_> {
             None
         };
         let object = if has_object { Some(self.pop()?) } else { None };
-        let (location, hold) = match (base, object) {
-            (Some(location), _) => (location, Hold::Memory),
-            (None, Some(Operand::Struct(value))) if purpose == Use::Load => (
-                value.at.plus(field.offset),
-                if value.hold == Hold::Memory {
-                    Hold::Memory
-                } else {
-                    Hold::Variable
-                },
-            ),
-            (None, Some(Operand::Struct(value))) => {
-                (self.owned(&value).at.plus(field.offset), Hold::Memory)
+        let location = match (base, object) {
+            (Some(location), _) => location,
+            (None, Some(Operand::Struct(whole))) if purpose == Use::Load => {
+                let whole = self.settled(&whole);
+                let location = whole.at().plus(field.offset);
+                if let (Type::Struct(layout), Hold::Owned | Hold::Variable) = (&ty, whole.hold) {
+                    let part = StructValue::new(location, layout, Hold::Variable);
+                    return Ok(Some(Operand::Struct(part)));
+                }
+                location
             }
-            (None, Some(Operand::Scalar(object, _))) => (
-                self.instance_location(object, &token, &field, purpose)?,
-                Hold::Memory,
-            ),
+            (None, Some(Operand::Struct(whole))) => {
+                let copy = self.owned(&whole).at();
+                self.exposed(copy).plus(field.offset)
+            }
+            (None, Some(Operand::Scalar(object, _))) => {
+                self.instance_location(object, &token, &field, purpose)?
+            }
             (None, None) => return Err(Stop::Invalid("an instance field is used as a static one")),
         };
         let location = Location {
@@ -85,7 +87,6 @@ impl Importer<'_, '_> {
             ..location
         };
         if let Some(stored) = stored {
-            self.detach_from_memory();
             return self.store(location, &ty, stored).map(|()| None);
         }
         if purpose == Use::Address {
@@ -106,9 +107,6 @@ impl Importer<'_, '_> {
                 },
                 &ty,
             )? {
-                Operand::Struct(value) if value.hold == Hold::Memory => {
-                    Operand::Struct(StructValue { hold, ..value })
-                }
                 Operand::Scalar(value, _) if ty.is(MemTy::Ref) => Operand::Scalar(
                     value,
                     settled.map_or(Fact::declared(field.struct_type), |class| Fact::Object {
@@ -144,8 +142,11 @@ impl Importer<'_, '_> {
                 field.helper,
                 &args,
                 Ty::Byref,
-                Effects::Idempotent,
+                Effects::Initializes,
             )));
+        }
+        if field.field_accessor != FieldAccessor::INSTANCE {
+            return Err(Stop::Declined(AHEAD_OF_TIME));
         }
         let area = if self.c.ty(object) == Ty::Ref {
             Area::Field
@@ -214,14 +215,14 @@ impl Importer<'_, '_> {
                 if layout.size == 16 && self.is_vector(ty) {
                     let halves = [0, 8].map(|offset| self.c.long(word(offset)));
                     if let Some(vector) = self.c.vector_of(MemTy::I64, &halves) {
-                        self.c.store(copy.at, MemTy::V128, vector);
+                        self.c.store(copy.at(), MemTy::V128, vector);
                         return Some(Operand::Struct(copy));
                     }
                 }
                 for offset in (0..layout.size).step_by(8) {
                     let ty = MemTy::int((layout.size - offset).min(8).next_power_of_two());
                     let value = self.c.function.constant(ty.ty(), word(offset));
-                    self.c.store(copy.at.plus(offset), ty, value);
+                    self.c.store(copy.at().plus(offset), ty, value);
                 }
                 Operand::Struct(copy)
             }
@@ -230,6 +231,7 @@ impl Importer<'_, '_> {
 
     /// Also initialises the class, if this access must.
     fn static_location(&mut self, token: &ResolvedToken, field: &FieldInfo) -> Result<Location> {
+        let mut guard = Guard::Operands;
         if field.field_flags & field_flag::INITCLASS != 0 {
             let needs = self
                 .c
@@ -239,7 +241,7 @@ impl Importer<'_, '_> {
                 return Err(Stop::NotInlinable(c"cannot initialise a class here"));
             } else if needs & init_class::USE_HELPER != 0 {
                 let class = self.handle_of(token, true)?;
-                self.initialize_class_at(class);
+                guard = Guard::After(self.initialize_class_at(class));
             }
         }
         let location = match field.field_accessor {
@@ -257,11 +259,15 @@ impl Importer<'_, '_> {
                     field.helper,
                     &[handle],
                     Ty::Byref,
-                    Effects::Idempotent,
+                    Effects::Initializes,
                 )));
             }
-            _ => return Err(MISMATCH),
+            _ => return Err(Stop::Declined(AHEAD_OF_TIME)),
         };
+        // A helper's base may stand for a call that initialises the class, without being its result.
+        let is_direct = field.field_accessor == FieldAccessor::STATIC_ADDRESS
+            || field.field_accessor == FieldAccessor::STATIC_RVA_ADDRESS;
+        let location = location.guarded_by(if is_direct { guard } else { Guard::Position });
         if field.field_flags & field_flag::STATIC_IN_HEAP == 0 {
             return Ok(location.within(Area::Static));
         }
@@ -309,11 +315,8 @@ impl Importer<'_, '_> {
                 Helper::GET_GCTHREADSTATIC_BASE,
                 Helper::GETDYNAMIC_NONGCTHREADSTATIC_BASE,
             );
-        if initializes {
-            self.detach_from_memory();
-        }
         let effects = if initializes {
-            Effects::Idempotent
+            Effects::Initializes
         } else {
             Effects::Pure
         };

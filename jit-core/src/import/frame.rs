@@ -7,12 +7,12 @@ use jit_ee::{
 };
 use jit_ee::{call_conv, init_class, jit_flag, method_flag, method_option};
 
-use super::operand::{Hold, Operand, StructValue};
-use super::variables::{Storage, Variable};
+use super::operand::Operand;
+use super::struct_value::{Hold, StructValue};
 use super::{Importer, Result, Tier0Variables};
 use crate::abi::{Assigner, Convention, StructPassing};
 use crate::build::Location;
-use crate::compilation::Stop;
+use crate::compilation::{AHEAD_OF_TIME, Stop};
 use crate::ir::*;
 use crate::runtime::Type;
 use crate::target::Reg;
@@ -48,9 +48,10 @@ enum Arriving {
 impl Importer<'_, '_> {
     pub fn import_root(mut self) -> Result<Option<Tier0Variables>> {
         self.check_supported()?;
-        let synchronized =
-            self.c.runtime.get_method_attribs(self.method()) & method_flag::SYNCH != 0;
-        self.choose_tier(synchronized);
+        let attributes = self.c.runtime.get_method_attribs(self.method());
+        let synchronized = attributes & method_flag::SYNCH != 0;
+        self.choose_tier(attributes);
+        self.c.function.debuggable = self.c.flags.has(jit_flag::DEBUG_CODE);
         let (graph, growth) = (&self.body.graph, if self.c.optimize { 4 } else { 1 });
         self.c
             .function
@@ -72,6 +73,7 @@ impl Importer<'_, '_> {
             self.declare_locals()?;
             self.start_patchpoints();
             self.enter_from_native();
+            self.notify_debugger();
             self.initialize_own_class()?;
             if synchronized {
                 self.enter_monitor()?;
@@ -117,6 +119,11 @@ impl Importer<'_, '_> {
             }
             () if sig.is_vararg() => "varargs",
             () if flags.has(jit_flag::PROF_ENTERLEAVE) => "profiler hooks",
+            () if flags.has(jit_flag::DEBUG_ENC) => "edit and continue",
+            () if flags.has(jit_flag::AOT | jit_flag::RELOC | jit_flag::USE_PINVOKE_HELPERS) => {
+                AHEAD_OF_TIME
+            }
+            () if flags.has(jit_flag::ENABLE_CFG) => "control flow guard",
             () if flags.has(jit_flag::REVERSE_PINVOKE)
                 && native_convention() == UnmanagedCallConv::SWIFT =>
             {
@@ -252,11 +259,7 @@ impl Importer<'_, '_> {
                 (Arriving::Stack(offset), ty) => {
                     let slot = self.add_slot_for(ty)?;
                     self.c.function.slots[slot].home = Home::Incoming(offset);
-                    self.variables.push(Variable {
-                        ty: ty.clone(),
-                        class,
-                        storage: Storage::Slot(slot),
-                    });
+                    self.add_variable(ty.clone(), class, slot);
                     continue;
                 }
                 (Arriving::Scalar(value), _) => value.into(),
@@ -265,11 +268,7 @@ impl Importer<'_, '_> {
                 }
                 (Arriving::Reference(pointer), Type::Struct(layout)) => {
                     let at = Location::known(self.received_pointer(*pointer));
-                    Operand::Struct(StructValue {
-                        at,
-                        layout: layout.clone(),
-                        hold: Hold::Memory,
-                    })
+                    Operand::Struct(StructValue::new(at, layout, Hold::Memory))
                 }
                 _ => unreachable!("only a struct comes in pieces or by reference"),
             };
@@ -370,6 +369,23 @@ impl Importer<'_, '_> {
         }
     }
 
+    /// Lets a debugger that steps through "just my code" stop on entry.
+    fn notify_debugger(&mut self) {
+        if !self.c.function.debuggable || self.c.flags.has(jit_flag::IL_STUB) {
+            return;
+        }
+        let flag = self.c.runtime.just_my_code_flag(self.method());
+        if flag.address.is_null() {
+            return;
+        }
+        let address = self.c.reach(flag, Ty::I64);
+        let is_stepping = self.c.load(Location::known(address), MemTy::I32);
+        let zero = self.c.int(0);
+        self.c.unless(Cond::Eq, [is_stepping, zero], |c| {
+            c.call_helper(Helper::DBG_IS_JUST_MY_CODE, &[], Ty::Void, Effects::Any);
+        });
+    }
+
     /// Runs the class constructor, if calling this method must.
     fn initialize_own_class(&mut self) -> Result<()> {
         let (runtime, method) = (self.c.runtime, self.method());
@@ -394,7 +410,7 @@ impl Importer<'_, '_> {
             _ => (Helper::INITINSTCLASS, vec![self.c.long(0), context]),
         };
         self.c
-            .call_helper(helper, &args, Ty::Void, Effects::Idempotent);
+            .call_helper(helper, &args, Ty::Void, Effects::Initializes);
         Ok(())
     }
 
@@ -472,7 +488,6 @@ impl Importer<'_, '_> {
     fn finish_returns(&mut self, guarded: Option<Region>) -> Result<()> {
         let returns = std::mem::take(&mut self.returns);
         (self.stack, _) = self.meet(returns, None, None)?;
-        self.detach_from_memory();
         self.call_monitor(Helper::MON_EXIT);
         if let Some(frame) = self.c.function.reverse_pinvoke_frame {
             let tracked = self.c.flags.has(jit_flag::TRACK_TRANSITIONS);

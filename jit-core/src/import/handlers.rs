@@ -279,13 +279,11 @@ impl Importer<'_, '_> {
             .graph
             .block_at(offset)
             .expect("a handler starts a block");
+        let arrival = self.depart(stack).expect("the entry is the current block");
         self.arrive(
             Arrival {
-                from: entry,
-                edge: None,
-                weight,
-                stack,
                 known: Known::default(),
+                ..arrival
             },
             target,
         )?;

@@ -40,13 +40,14 @@ impl Importer<'_, '_> {
         else {
             return Ok(None);
         };
-        self.detach_from_memory();
         let runtime = self.c.runtime;
         let marks = (
             self.c.function.blocks[block].insts.len(),
             self.c.function.layout.len(),
             self.shared.chain.len(),
         );
+        let read_count = self.shared.reads.count();
+        let last_change = self.shared.reads.last_change(&self.c.function);
         runtime.begin_inlining(self.method(), site.method);
         let reason = match runtime.trapping(|| self.attempt(site)) {
             Some(Ok((result, reason))) => {
@@ -64,6 +65,8 @@ impl Importer<'_, '_> {
         self.c.function.blocks[block].insts.truncate(marks.0);
         self.c.function.layout.truncate(marks.1);
         self.shared.chain.truncate(marks.2);
+        self.shared.reads.truncate(read_count);
+        self.shared.reads.resume(&self.c.function, last_change);
         self.c.block = Some(block);
         Ok(None)
     }
@@ -163,7 +166,6 @@ impl Importer<'_, '_> {
         let returns = std::mem::take(&mut self.returns);
         (self.stack, _) = self.meet(returns, self.regions.outermost, None)?;
         if body.locals(self.c).params.iter().any(|local| local.pinned) {
-            self.detach_from_memory();
             self.unpin_locals();
         }
         Ok(match self.stack.pop() {

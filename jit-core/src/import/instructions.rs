@@ -1,11 +1,12 @@
 //! The dispatch over IL instructions, and those that are too small for a file of their own.
 
 use jit_ee::{Helper, TokenKind, method_option};
-use jit_il::{Il, Primitive};
+use jit_il::{Il, Instruction, Primitive};
 
-use super::arithmetic::cond_of;
+use super::arithmetic::{binary_of, cond_of};
 use super::fields::Use;
 use super::operand::Operand;
+use super::struct_value::Hold;
 use super::{Importer, Prefixes, Result};
 use crate::compilation::Stop;
 use crate::ir::{Cond, Effects, MemTy, Op, Ty};
@@ -25,11 +26,33 @@ pub fn memory_type(primitive: Primitive) -> MemTy {
     }
 }
 
+/// Only the common ones matter, to keep the IL map short.
+fn never_throws(il: Il) -> bool {
+    match il {
+        Il::LdArg(_)
+        | Il::LdArgA(_)
+        | Il::StArg(_)
+        | Il::LdLoc(_)
+        | Il::LdLocA(_)
+        | Il::StLoc(_) => true,
+        Il::LdNull
+        | Il::LdcI4(_)
+        | Il::LdcI8(_)
+        | Il::LdStr(_)
+        | Il::Dup
+        | Il::Pop
+        | Il::Conv(_) => true,
+        Il::Compare(_) | Il::BrTrue(_) | Il::BrFalse(_) | Il::BrCompare(..) | Il::Ret => true,
+        Il::Arithmetic(op) => !binary_of(op).0.can_throw(),
+        _ => false,
+    }
+}
+
 impl Importer<'_, '_> {
     /// Imports the next instruction, with its prefixes.
     pub fn import_instruction(&mut self) -> Result<()> {
-        if self.stack.is_empty() && !self.is_inlinee() {
-            self.c.il = self.body.graph.instructions[self.next].offset;
+        if !self.is_inlinee() {
+            self.note_position();
         }
         self.prefixes = Prefixes::default();
         loop {
@@ -42,6 +65,22 @@ impl Importer<'_, '_> {
                 Il::Constrained(token) => self.prefixes.constrained = Some(token),
                 il => return self.dispatch(il).map(|result| self.stack.extend(result)),
             }
+        }
+    }
+
+    /// Gives what follows the next instruction's offset, if a statement starts there or a stack
+    /// trace may name it. A C# compiler keeps values on the stack from one statement to the next, so
+    /// an earlier offset could be on another line.
+    fn note_position(&mut self) {
+        let Instruction { offset, il } = self.body.graph.instructions[self.next];
+        if self.stack.is_empty() {
+            self.c.il = offset;
+            self.c.function.statement_starts.push(offset);
+            if self.c.function.debuggable {
+                self.c.effect(Op::SequencePoint, &[]);
+            }
+        } else if !never_throws(il) {
+            self.c.il = offset;
         }
     }
 
@@ -74,7 +113,14 @@ impl Importer<'_, '_> {
             Il::LdcR4(bits) => self.c.function.constant(Ty::F32, bits.into()).into(),
             Il::LdcR8(bits) => self.c.function.constant(Ty::F64, bits as i64).into(),
             Il::Dup => {
-                let top = self.pop()?.shared();
+                // Memory is read once, so that both are alike whatever other threads do.
+                let top = match self.pop()? {
+                    Operand::Struct(value) if matches!(value.hold, Hold::Deferred(_)) => {
+                        Operand::Struct(self.owned(&value))
+                    }
+                    other => other,
+                };
+                let top = top.shared();
                 self.push(top.clone());
                 top
             }
@@ -155,7 +201,6 @@ impl Importer<'_, '_> {
             }
             Il::InitObj(token) => {
                 let pointer = self.pop_pointer()?;
-                self.detach_from_memory();
                 self.store_zero(self.through(pointer), &self.type_of_token(token));
             }
             Il::CpBlk | Il::InitBlk => self.block_operation(il == Il::InitBlk)?,
@@ -205,7 +250,6 @@ impl Importer<'_, '_> {
 
     fn store_indirect(&mut self, ty: &Type) -> Result<()> {
         let (value, pointer) = (self.pop()?, self.pop_pointer()?);
-        self.detach_from_memory();
         // `stind.i` and `stind.ref` are also how IL stores a byref.
         let is_byref = matches!(ty, Type::Scalar(MemTy::Ref | MemTy::I64))
             && self.c.ty(value.value()?) == Ty::Byref;

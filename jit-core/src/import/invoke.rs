@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use jit_ee::MethodHandle;
+use jit_ee::{MethodHandle, method_flag};
 
 use super::calls::Site;
-use super::operand::{Fact, MISMATCH, Operand, StructValue};
+use super::operand::{Fact, MISMATCH, Operand};
+use super::struct_value::StructValue;
 use super::{Importer, Result};
 use crate::abi::{Assigner, Convention, StructPassing};
 use crate::build::Location;
@@ -65,7 +66,7 @@ impl Importer<'_, '_> {
     pub fn assemble(&mut self, layout: &Rc<Layout>, pieces: &[(Value, Piece)]) -> StructValue {
         let made = self.temporary(layout);
         for &(value, piece) in pieces {
-            self.c.store(made.at.plus(piece.offset), piece.ty, value);
+            self.c.store(made.at().plus(piece.offset), piece.ty, value);
         }
         made
     }
@@ -81,9 +82,9 @@ impl Importer<'_, '_> {
             .clone()
             .any(|piece| piece.offset + piece.ty.size() > value.layout.size);
         let at = if overreaches {
-            self.owned(value).at
+            self.owned(value).at()
         } else {
-            value.at
+            self.settled(value).at()
         };
         pieces
             .map(|piece| self.c.load(at.plus(piece.offset), piece.ty))
@@ -91,7 +92,6 @@ impl Importer<'_, '_> {
     }
 
     pub fn prepare(&mut self, site: &Site, style: Style) -> Result<Prepared> {
-        self.detach_from_memory();
         let (runtime, arch) = (self.c.runtime, self.c.target.arch);
         let mut assigner = Assigner::new(arch);
         let call = Call {
@@ -125,7 +125,7 @@ impl Importer<'_, '_> {
                     MemTy::I64,
                 )
             } else {
-                let buffer = prepared.buffer.insert(self.temporary(layout)).at;
+                let buffer = prepared.buffer.insert(self.temporary(layout)).at();
                 prepared.call.return_slot = self.c.slot_of(buffer).map(|(slot, _)| slot);
                 buffer.address
             };
@@ -169,6 +169,7 @@ impl Importer<'_, '_> {
         value: &StructValue,
         style: Style,
     ) {
+        let value = &self.settled(value);
         let size = value.layout.size;
         match passing {
             StructPassing::Registers(pieces) => {
@@ -181,9 +182,10 @@ impl Importer<'_, '_> {
             }
             StructPassing::Stack(start)
                 if style == Style::Tail
+                    || size <= 4
                     || self.c.optimize
                         && size <= MAX_WORDWISE
-                        && self.c.slot_of(value.at).is_none() =>
+                        && self.c.slot_of(value.at()).is_none() =>
             {
                 let words = (0..size)
                     .step_by(8)
@@ -195,14 +197,15 @@ impl Importer<'_, '_> {
             StructPassing::Stack(stack_offset) => {
                 let size = size.next_multiple_of(8);
                 let roomy = |&(slot, offset): &(Slot, i32)| {
-                    offset >= 0 && offset as u32 + size <= self.c.function.slots[slot].size
+                    offset >= 0 && offset as u32 + size <= self.c.function.slots[slot].room()
                 };
-                let (slot, offset) = self.c.slot_of(value.at).filter(roomy).unwrap_or_else(|| {
-                    let copy = self.copied(value).at;
-                    let (slot, _) = self.c.slot_of(copy).expect("a copy is in a slot");
-                    self.c.function.slots[slot].size = size;
-                    (slot, 0)
-                });
+                let (slot, offset) =
+                    self.c.slot_of(value.at()).filter(roomy).unwrap_or_else(|| {
+                        let copy = self.copied(value).at();
+                        let (slot, _) = self.c.slot_of(copy).expect("a copy is in a slot");
+
+                        (slot, 0)
+                    });
                 prepared.call.stack_structs.push(StackStruct {
                     slot,
                     slot_offset: offset as u32,
@@ -212,7 +215,7 @@ impl Importer<'_, '_> {
             }
             StructPassing::Reference(place) => {
                 prepared.refers_to_frame = true;
-                prepared.pass(place, self.owned(value).at.address);
+                prepared.pass(place, self.owned(value).at().address);
             }
         }
     }
@@ -250,6 +253,9 @@ impl Importer<'_, '_> {
         }
         let mut prepared = self.prepare(&site, Style::Managed)?;
         self.aim(&mut prepared, &site, dispatch)?;
+        // A pointer or a delegate may lead to one of the runtime's own native routines.
+        prepared.call.polls =
+            site.flags & method_flag::NOGCCHECK == 0 && !matches!(dispatch, Dispatch::Pointer(_));
         let may_be_tail_call = self.c.optimize
             && !prepared.refers_to_frame
             && !site.never_returns

@@ -6,7 +6,8 @@
 
 use std::rc::Rc;
 
-use super::operand::{Fact, Hold, MISMATCH, Operand, StructValue};
+use super::operand::{Fact, MISMATCH, Operand};
+use super::struct_value::{Hold, Time};
 use super::variables::Known;
 use super::{Importer, Result};
 use crate::compilation::Stop;
@@ -21,6 +22,9 @@ pub struct Arrival {
     pub weight: f32,
     pub stack: Vec<Operand>,
     pub known: Known,
+    /// When memory last changed on this path.
+    pub last_change: Time,
+    pub il: u32,
 }
 
 /// A block, and how each stack entry gets to it.
@@ -54,9 +58,7 @@ fn wider(a: Ty, b: Ty) -> Result<Ty> {
 fn is_same(a: &Operand, b: &Operand) -> bool {
     match (a, b) {
         (Operand::Scalar(a, _), Operand::Scalar(b, _)) => a == b,
-        (Operand::Struct(a), Operand::Struct(b)) => {
-            (a.at, a.hold, a.layout.class) == (b.at, b.hold, b.layout.class)
-        }
+        (Operand::Struct(a), Operand::Struct(b)) => a.is_same(b),
         _ => false,
     }
 }
@@ -73,6 +75,8 @@ impl Importer<'_, '_> {
             weight,
             stack,
             known: self.known.clone(),
+            last_change: self.shared.reads.last_change(&self.c.function),
+            il: self.c.il,
         })
     }
 
@@ -94,6 +98,7 @@ impl Importer<'_, '_> {
         {
             let only = arrivals.remove(0);
             (self.c.block, self.known) = (Some(only.from), only.known);
+            self.shared.reads.resume(&self.c.function, only.last_change);
             return Ok((only.stack, None));
         }
         if others
@@ -146,8 +151,8 @@ impl Importer<'_, '_> {
                         Hold::Owned
                     };
                     (
-                        Carrier::Slot(home.at, home.layout.clone()),
-                        Operand::Struct(StructValue { hold, ..home }),
+                        Carrier::Slot(home.at(), home.layout.clone()),
+                        Operand::Struct(home.held(hold)),
                     )
                 }
             };
@@ -159,9 +164,16 @@ impl Importer<'_, '_> {
             .iter()
             .for_each(|other| self.known.intersect(&other.known));
         let meeting = Meeting { block, carriers };
+        let mut last_change = Time::default();
         for arrival in arrivals {
+            last_change = last_change.max(arrival.last_change);
             self.connect(arrival, &meeting, false)?;
         }
+        // The edges that are still to come may bring any change.
+        if open.is_some() {
+            last_change = Time::tick(&mut self.c.function);
+        }
+        self.shared.reads.resume(&self.c.function, last_change);
         self.c.block = Some(block);
         Ok((stack, Some(meeting)))
     }
@@ -204,6 +216,10 @@ impl Importer<'_, '_> {
             arrival.from = between;
         }
         self.c.block = Some(arrival.from);
+        self.c.il = arrival.il;
+        self.shared
+            .reads
+            .resume(&self.c.function, arrival.last_change);
         // Round a loop, one entry's slot may be where another entry is.
         for operand in arrival.stack.iter_mut().filter(|_| backward) {
             if let Operand::Struct(value) = operand {

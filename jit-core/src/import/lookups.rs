@@ -7,7 +7,7 @@ use jit_ee::{
 
 use super::{Importer, Result};
 use crate::build::Location;
-use crate::compilation::{Compilation, Shortcut, Stop};
+use crate::compilation::{AHEAD_OF_TIME, Compilation, Shortcut, Stop};
 use crate::ir::{Effects, MemTy, Op, Ty, Value};
 
 impl Compilation<'_> {
@@ -58,6 +58,9 @@ impl Importer<'_, '_> {
                 Ty::I64,
             ));
         };
+        if steps.indirect_first_offset || steps.indirect_second_offset {
+            return Err(Stop::Declined(AHEAD_OF_TIME));
+        }
         let context = self.generic_context(lookup.kind.runtime_lookup_kind)?;
         if steps.indirections == RuntimeLookup::USE_NULL {
             return Ok(self.c.long(0));
@@ -113,10 +116,11 @@ impl Importer<'_, '_> {
         self.initialize_class_at(handle);
     }
 
-    pub fn initialize_class_at(&mut self, handle: Value) {
-        self.detach_from_memory();
-        self.c
-            .call_helper(Helper::INITCLASS, &[handle], Ty::Void, Effects::Idempotent);
+    /// Gives the call.
+    pub fn initialize_class_at(&mut self, handle: Value) -> Value {
+        let call = self
+            .c
+            .call_helper(Helper::INITCLASS, &[handle], Ty::Void, Effects::Initializes);
         if let Some(flag) = self
             .constant_class(handle)
             .filter(|_| self.c.optimize)
@@ -124,6 +128,7 @@ impl Importer<'_, '_> {
         {
             self.c.offer_shortcut(Shortcut::Initialized(flag));
         }
+        call
     }
 
     /// Raises the exception for a member or class that the method may not use.

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use jit_ee::Helper;
 
-use super::operand::{Hold, MISMATCH, Operand, StructValue};
+use super::operand::{MISMATCH, Operand};
+use super::struct_value::{Hold, StructValue};
 use super::{Importer, Result};
 use crate::build::Location;
 use crate::compilation::Stop;
@@ -18,48 +19,55 @@ impl Importer<'_, '_> {
     pub fn add_slot_for(&mut self, ty: &Type) -> Result<Slot> {
         match ty {
             Type::Void => Err(Stop::Invalid("a variable is void")),
-            Type::Scalar(ty) => Ok(self.c.add_scalar_slot(ty.ty())),
+            Type::Scalar(ty) => Ok(self.c.add_slot_of(*ty)),
             Type::Struct(layout) => Ok(self.add_struct_slot(layout)),
         }
     }
 
     pub fn add_struct_slot(&mut self, layout: &Layout) -> Slot {
         let slot = self.c.add_slot(layout.size, layout.roots.clone());
-        if self.c.optimize {
-            self.c.layouts[slot] = Some(layout.class);
-        }
+        self.c.layouts[slot] = Some(layout.class);
         slot
     }
 
     /// A fresh slot, whose content is yet to be stored.
     pub fn temporary(&mut self, layout: &Rc<Layout>) -> StructValue {
-        let slot = self.add_struct_slot(layout);
-        StructValue {
-            at: self.c.slot_location(slot),
-            layout: layout.clone(),
-            hold: Hold::Owned,
+        self.shared.reads.temporary(self.c, layout)
+    }
+
+    /// The struct in a place from which it can be read at once.
+    pub fn settled(&mut self, value: &StructValue) -> StructValue {
+        self.shared.reads.settle(self.c, value)
+    }
+
+    /// The same location, to which the program is about to get a pointer.
+    pub fn exposed(&mut self, location: Location) -> Location {
+        if let Some((slot, _)) = self.c.slot_of(location) {
+            self.shared.reads.set_addressable(slot, true);
         }
+        location
     }
 
     pub fn copied(&mut self, value: &StructValue) -> StructValue {
         let copy = self.temporary(&value.layout);
-        self.copy_struct(copy.at, value);
+        self.copy_struct(copy.at(), value);
         copy
     }
 
     /// The struct in a slot that the caller may change or hand on.
     pub fn owned(&mut self, value: &StructValue) -> StructValue {
+        let value = self.settled(value);
         if value.hold == Hold::Owned {
-            value.clone()
+            value
         } else {
-            self.copied(value)
+            self.copied(&value)
         }
     }
 
     /// A place that holds the operand, for a helper that takes an address.
     pub fn spilled(&mut self, operand: Operand, ty: &Type) -> Result<Location> {
         if let Operand::Struct(value) = &operand {
-            return Ok(self.owned(value).at);
+            return Ok(self.owned(value).at());
         }
         let slot = self.add_slot_for(ty)?;
         let location = self.c.slot_location(slot);
@@ -84,11 +92,7 @@ impl Importer<'_, '_> {
                     volatile: false,
                     ..self.c.checked(location)
                 };
-                let mut value = StructValue {
-                    at,
-                    layout: layout.clone(),
-                    hold: Hold::Memory,
-                };
+                let mut value = self.shared.reads.defer(self.c, at, layout);
                 if location.volatile {
                     value = self.copied(&value);
                     self.c.effect(Op::Fence(Fence::Load), &[]);
@@ -122,7 +126,8 @@ impl Importer<'_, '_> {
     }
 
     pub fn copy_struct(&mut self, to: Location, value: &StructValue) {
-        let (to, from, layout) = (self.c.checked(to), value.at, &value.layout);
+        let value = &self.settled(value);
+        let (to, from, layout) = (self.c.checked(to), value.at(), &value.layout);
         let to_slot = self.c.slot_of(to);
         if let (Some((slot, at)), Some((from_slot, from_at))) = (to_slot, self.c.slot_of(from))
             && slot == from_slot
@@ -156,7 +161,7 @@ impl Importer<'_, '_> {
         } else {
             // The helper takes the source's address, which a variable is better off without.
             let from = if self.c.optimize && self.c.slot_of(from).is_some() {
-                self.owned(value).at
+                self.owned(value).at()
             } else {
                 from
             };
@@ -176,6 +181,9 @@ impl Importer<'_, '_> {
             self.c.store(location, ty, zero);
         } else {
             let location = self.c.checked(location);
+            if location.volatile {
+                self.c.effect(Op::Fence(Fence::Store), &[]);
+            }
             self.c.zero_bytes(location, ty.size());
         }
     }
@@ -194,7 +202,6 @@ impl Importer<'_, '_> {
         } else {
             return Err(MISMATCH);
         };
-        self.detach_from_memory();
         let small = self
             .c
             .function

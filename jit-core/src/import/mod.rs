@@ -29,6 +29,7 @@ mod memory;
 mod objects;
 mod operand;
 mod pinvoke;
+mod struct_value;
 mod tail_calls;
 mod tiering;
 mod variables;
@@ -61,6 +62,7 @@ struct Shared {
     /// How often the root was called, if that was measured.
     root_calls: Option<f64>,
     frame: frame::Frame,
+    reads: struct_value::Reads,
 }
 
 /// The prefixes of the current instruction.
@@ -105,12 +107,17 @@ pub fn import(c: &mut Compilation) -> Result<Option<Tier0Variables>> {
     let mut shared = Shared::default();
     loop {
         (shared.chain, shared.frame) = (vec![c.method.ftn], frame::Frame::default());
+        shared.reads = struct_value::Reads::default();
         match Importer::new(c, &mut shared, &body, ContextHandle::ROOT).import_root() {
             Err(Stop::Restart) => {
                 (c.function, c.notes, c.layouts) =
                     (Function::default(), Default::default(), Default::default())
             }
-            outcome => return outcome,
+            outcome => {
+                shared.reads.finish(&mut c.function);
+                c.function.statement_starts.sort_unstable();
+                return outcome;
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ use jit_il::Il;
 
 use super::calls::Site;
 use super::operand::{Fact, MISMATCH, Operand};
+use super::struct_value::Hold;
 use super::{Importer, Result};
 use crate::ir::{Effects, MemTy, Op, Ty, Value};
 use crate::runtime::Type;
@@ -42,10 +43,7 @@ impl Importer<'_, '_> {
             site.this = Some(location.address.into());
             self.complete_call(site, &info, None)?;
             return Ok(Some(match self.load(location, &ty)? {
-                Operand::Struct(value) => Operand::Struct(super::operand::StructValue {
-                    hold: super::operand::Hold::Owned,
-                    ..value
-                }),
+                Operand::Struct(value) => Operand::Struct(self.settled(&value).held(Hold::Owned)),
                 scalar => scalar,
             }));
         } else {
@@ -190,7 +188,7 @@ impl Importer<'_, '_> {
     /// A `RuntimeTypeHandle` or the like: a struct of one reference.
     fn handle_struct(&mut self, class: ClassHandle, object: Value) -> Operand {
         let handle = self.temporary(&self.c.runtime.layout(class));
-        self.c.store(handle.at, MemTy::Ref, object);
+        self.c.store(handle.at(), MemTy::Ref, object);
         Operand::Struct(handle)
     }
 
@@ -239,7 +237,7 @@ impl Importer<'_, '_> {
             Helper::VIRTUAL_FUNC_PTR,
             &args,
             Ty::I64,
-            Effects::Idempotent,
+            Effects::Initializes,
         ))
     }
 
@@ -250,19 +248,23 @@ impl Importer<'_, '_> {
             self.pop_as(Ty::Byref)?,
             self.temporary(&runtime.layout(runtime.get_builtin_class(ClassId::TYPED_BYREF))),
         );
-        self.c.store(made.at, MemTy::Byref, pointer);
+        self.c.store(made.at(), MemTy::Byref, pointer);
         self.c
-            .store(made.at.plus(TYPED_REFERENCE_TYPE), MemTy::I64, class);
+            .store(made.at().plus(TYPED_REFERENCE_TYPE), MemTy::I64, class);
         Ok(Operand::Struct(made))
     }
 
     /// Its byref and its type handle.
     fn pop_typed_reference(&mut self) -> Result<(Value, Value)> {
         match self.pop()? {
-            Operand::Struct(value) if value.layout.size == 16 => Ok((
-                self.c.load(value.at, MemTy::Byref),
-                self.c.load(value.at.plus(TYPED_REFERENCE_TYPE), MemTy::I64),
-            )),
+            Operand::Struct(value) if value.layout.size == 16 => {
+                let at = self.settled(&value).at();
+                let pointer = self.c.load(at, MemTy::Byref);
+                Ok((
+                    pointer,
+                    self.c.load(at.plus(TYPED_REFERENCE_TYPE), MemTy::I64),
+                ))
+            }
             _ => Err(MISMATCH),
         }
     }
@@ -275,7 +277,7 @@ impl Importer<'_, '_> {
             Helper::GETREFANY,
             &[wanted, pointer, class],
             Ty::Byref,
-            Effects::Idempotent,
+            Effects::Checks,
         ))
     }
 

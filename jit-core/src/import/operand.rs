@@ -1,14 +1,12 @@
 //! The IL stack.
 
-use std::rc::Rc;
-
 use jit_ee::{ClassHandle, MethodHandle, ModuleHandle};
 
+use super::struct_value::{Hold, StructValue};
 use super::{Importer, Result};
-use crate::build::Location;
 use crate::compilation::Stop;
 use crate::ir::{Slot, Ty, Unary, Value};
-use crate::runtime::{Layout, Type};
+use crate::runtime::Type;
 
 pub const MISMATCH: Stop = Stop::Invalid("an operand has the wrong type");
 
@@ -42,32 +40,12 @@ impl Operand {
     /// The operand as one of several that refer to the same struct.
     pub fn shared(&self) -> Operand {
         match self {
-            Operand::Struct(it) if it.hold == Hold::Owned => Operand::Struct(StructValue {
-                hold: Hold::Variable,
-                ..it.clone()
-            }),
+            Operand::Struct(it) if it.hold == Hold::Owned => {
+                Operand::Struct(it.held(Hold::Variable))
+            }
             _ => self.clone(),
         }
     }
-}
-
-/// A struct that has not been copied from where it was found. The location is not null.
-#[derive(Clone, Debug)]
-pub struct StructValue {
-    pub at: Location,
-    pub layout: Rc<Layout>,
-    pub hold: Hold,
-}
-
-/// What can change a struct before it is used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hold {
-    /// Nothing: it fills a slot that nobody else refers to.
-    Owned,
-    /// Only a store to the variable whose slot it is in.
-    Variable,
-    /// Any store or call.
-    Memory,
 }
 
 /// What is known of a scalar on this path. It is not a property of the SSA value, since a cast
@@ -173,20 +151,18 @@ impl Importer<'_, '_> {
         }
     }
 
-    /// Copies out the structs on the stack that a store to memory, or a call, might change.
-    pub fn detach_from_memory(&mut self) {
-        self.detach(|_, value| value.hold == Hold::Memory);
-    }
-
-    /// Copies out the structs on the stack that a store to the slot would change.
+    /// Copies out the structs on the stack that a store to this variable's slot would change.
     pub fn detach_from_slot(&mut self, slot: Slot) {
-        self.detach(|this, value| this.c.slot_of(value.at).is_some_and(|(own, _)| own == slot));
-    }
-
-    fn detach(&mut self, at_risk: impl Fn(&Self, &StructValue) -> bool) {
+        let is_in_slot = |this: &Self, value: &StructValue| {
+            value.hold == Hold::Variable
+                && this
+                    .c
+                    .slot_of(value.at())
+                    .is_some_and(|(own, _)| own == slot)
+        };
         for index in 0..self.stack.len() {
             if let Operand::Struct(value) = &self.stack[index]
-                && at_risk(self, value)
+                && is_in_slot(self, value)
             {
                 self.stack[index] = Operand::Struct(self.copied(&value.clone()));
             }

@@ -118,6 +118,7 @@ impl Importer<'_, '_> {
             MemTy::I64,
             address,
         );
+        prepared.call.polls = true;
         prepared.call.transition = Some(Transition {
             frame,
             thread,

@@ -3,10 +3,9 @@
 //!
 //! Both sides follow RyuJIT's conventions, since either may have been compiled by it.
 
-use jit_ee::{ClassHandle, Helper, PatchpointInfo, jit_flag, runtime_flag};
+use jit_ee::{ClassHandle, Helper, PatchpointInfo, jit_flag, method_flag, runtime_flag};
 use jit_il::Il;
 
-use super::variables::{Storage, Variable};
 use super::{Importer, Result};
 use crate::backend::Tier0Frame;
 use crate::compilation::Stop;
@@ -67,7 +66,7 @@ impl Importer<'_, '_> {
 
     /// A Tier-0 loop that cannot be left through a patchpoint might run unoptimised for ever, so it
     /// is optimised now.
-    pub fn choose_tier(&mut self, synchronized: bool) {
+    pub fn choose_tier(&mut self, attributes: u32) {
         let (body, graph) = (self.body, &self.body.graph);
         let huge = body.info.il_code_size > MAX_OPTIMIZED_IL_BYTES
             || graph.blocks.len() > MAX_OPTIMIZED_BLOCKS
@@ -82,7 +81,8 @@ impl Importer<'_, '_> {
                 .loop_heads
                 .iter()
                 .any(|&block| self.is_in_handler(block));
-            let stuck = synchronized
+            let stuck = attributes & (method_flag::SYNCH | method_flag::DISABLE_TIER0_FOR_LOOPS)
+                != 0
                 || loops_in_handler
                 || self.c.flags.has(jit_flag::REVERSE_PINVOKE)
                 || body.contains(|il| matches!(il, Il::LocAlloc | Il::Tail | Il::Jmp(_)));
@@ -191,11 +191,7 @@ impl Importer<'_, '_> {
         if body.info.args.has_implicit_this() {
             let (ty, class): (Type, ClassHandle) = self.this_type();
             let slot = adopt(self, &ty, false)?;
-            self.variables.push(Variable {
-                ty,
-                class,
-                storage: Storage::Slot(slot),
-            });
+            self.add_variable(ty, class, slot);
             context = Some(slot);
         }
         if self.assign_result() {
@@ -213,11 +209,7 @@ impl Importer<'_, '_> {
                     adopt(self, &param.ty, param.pinned)?,
                     self.declared_class(sig, param),
                 );
-                self.variables.push(Variable {
-                    ty: param.ty.clone(),
-                    class,
-                    storage: Storage::Slot(slot),
-                });
+                self.add_variable(param.ty.clone(), class, slot);
             }
         }
         if let Some((kind, variable)) = self.context_kind().zip(context) {

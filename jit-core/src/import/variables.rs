@@ -3,7 +3,8 @@
 use jit_ee::{ClassHandle, SigInfo, method_option};
 use smallvec::SmallVec;
 
-use super::operand::{Fact, Hold, Operand, StructValue};
+use super::operand::{Fact, Operand};
+use super::struct_value::{Hold, StructValue};
 use super::{Importer, Result};
 use crate::ir::{MemTy, Slot, Value};
 use crate::runtime::{Param, Type};
@@ -103,25 +104,36 @@ impl Importer<'_, '_> {
             Operand::Scalar(value, fact) if unchanging => {
                 Storage::Alias(Operand::Scalar(value, self.refined(fact, class)))
             }
-            Operand::Struct(value) if unchanging && value.hold != Hold::Memory => {
+            Operand::Struct(value)
+                if unchanging && matches!(value.hold, Hold::Owned | Hold::Variable) =>
+            {
                 Storage::Alias(Operand::Struct(value).shared())
             }
             Operand::Struct(value) => {
-                let at = self.owned(&value).at;
+                let at = self.owned(&value).at();
                 Storage::Slot(self.c.slot_of(at).expect("an owned struct is in a slot").0)
             }
             scalar => {
                 let slot = self.add_slot_for(&ty)?;
-                self.variables.push(Variable {
-                    ty,
-                    class,
-                    storage: Storage::Slot(slot),
-                });
+                self.add_variable(ty, class, slot);
                 return self.assign(index, scalar);
             }
         };
-        self.variables.push(Variable { ty, class, storage });
+        match storage {
+            Storage::Slot(slot) => self.add_variable(ty, class, slot),
+            Storage::Alias(_) => self.variables.push(Variable { ty, class, storage }),
+        }
         Ok(())
+    }
+
+    /// Adds the next argument or local, which lives in this slot.
+    pub fn add_variable(&mut self, ty: Type, class: ClassHandle, slot: Slot) {
+        // Raw pointers lead to what a pinned variable pins, and are good only until it changes.
+        let addressable = self.body.usage[self.variables.len()].address_taken
+            || self.c.function.slots[slot].pinned;
+        self.shared.reads.set_addressable(slot, addressable);
+        let storage = Storage::Slot(slot);
+        self.variables.push(Variable { ty, class, storage });
     }
 
     /// Adds the locals. Those of the root are zeroed by the prolog, and those of an inlinee here.
@@ -131,18 +143,14 @@ impl Importer<'_, '_> {
         for local in &body.locals(self.c).params {
             let slot = self.add_slot_for(&local.ty)?;
             self.c.function.slots[slot].pinned = local.pinned && local.ty.has_roots();
+            let class = self.declared_class(&body.info.locals, local);
+            self.add_variable(local.ty.clone(), class, slot);
             if !self.is_inlinee() {
                 self.c.function.slots[slot].zeroed = initialized;
             } else if (initialized || local.ty.has_roots()) && !local.pinned {
                 let location = self.c.slot_location(slot);
                 self.store_zero(location, &local.ty);
             }
-            let class = self.declared_class(&body.info.locals, local);
-            self.variables.push(Variable {
-                ty: local.ty.clone(),
-                class,
-                storage: Storage::Slot(slot),
-            });
         }
         Ok(())
     }
@@ -175,15 +183,11 @@ impl Importer<'_, '_> {
         match (storage, ty) {
             (Storage::Alias(operand), _) => operand.clone(),
             (&Storage::Slot(slot), Type::Struct(layout)) => {
-                let hold = if self.body.usage[index].address_taken {
-                    Hold::Memory
+                let at = self.c.slot_location(slot);
+                Operand::Struct(if self.body.usage[index].address_taken {
+                    self.shared.reads.defer(self.c, at, layout)
                 } else {
-                    Hold::Variable
-                };
-                Operand::Struct(StructValue {
-                    layout: layout.clone(),
-                    at: self.c.slot_location(slot),
-                    hold,
+                    StructValue::new(at, layout, Hold::Variable)
                 })
             }
             (&Storage::Slot(slot), &Type::Scalar(ty)) => {
@@ -201,11 +205,7 @@ impl Importer<'_, '_> {
             self.variables[index].ty.clone(),
         );
         let address_taken = self.body.usage[index].address_taken;
-        if address_taken {
-            self.detach_from_memory()
-        } else {
-            self.detach_from_slot(slot)
-        }
+        self.detach_from_slot(slot);
         match (self.assignable(operand, &ty)?, ty) {
             (Operand::Scalar(value, fact), Type::Scalar(ty)) => {
                 self.c.store_slot(slot, 0, ty, value);

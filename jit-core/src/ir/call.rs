@@ -30,6 +30,9 @@ pub struct Call {
     /// The callee is native code: the upper halves of the vector registers should be clean, and on
     /// x64 `al` holds the number of vector arguments.
     pub unmanaged: bool,
+    /// The runtime can stop the thread for the collector during the call, as it can in managed code
+    /// and in preemptive mode. It cannot in its own native routines.
+    pub polls: bool,
     pub transition: Option<Transition>,
     /// The runtime's handle of the method, or else a helper number, for listings. 0 if there is
     /// neither.
@@ -73,11 +76,14 @@ pub enum Effects {
     Any,
     /// Gives a new object, and may be removed if that is unused.
     Allocates,
+    /// `(class, length)`: the same for an array, but a wrong length throws.
+    AllocatesArray,
     /// The same arguments give the same result, and it may be removed if that is unused.
     Pure,
-    /// The same arguments give the same result; the first call may throw, or run a class
-    /// constructor.
-    Idempotent,
+    /// The same arguments give the same result, or the same exception.
+    Checks,
+    /// The same arguments give the same result, but the first call may run a class constructor.
+    Initializes,
 }
 
 /// The switch to preemptive mode around a P/Invoke (clr-abi.md, "Per-call-site PInvoke work").

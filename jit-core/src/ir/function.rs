@@ -5,8 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{
-    Call, CallId, Clause, Cond, HandlerKind, MemTy, Op, Region, RegionData, RegionKind, Slot,
-    SlotData, Ty,
+    Call, CallId, Clause, Cond, MemTy, Op, Region, RegionData, RegionKind, Slot, SlotData, Ty,
 };
 use crate::target::Reg;
 
@@ -28,9 +27,45 @@ pub const NO_IL: u32 = u32::MAX;
 pub struct Inst {
     pub op: Op,
     pub ty: Ty,
-    /// The offset of the statement in the root method's IL, or [`NO_IL`].
+    /// The offset in the root method's IL of the instruction that it comes from if that can throw,
+    /// and otherwise of one earlier in the statement; or [`NO_IL`].
     pub il: u32,
     pub args: Args,
+    pub guard: Guard,
+}
+
+impl Inst {
+    pub fn new(op: Op, ty: Ty, args: &[Value], il: u32) -> Inst {
+        Inst {
+            op,
+            ty,
+            il,
+            args: Args::from_slice(args),
+            guard: Guard::Position,
+        }
+    }
+}
+
+/// What makes a conditional instruction valid, such as a load that is not to fault. The default is
+/// always right, and the others allow more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Guard {
+    /// Any of the checks and branches on the way to it.
+    #[default]
+    Position,
+    /// Having its operands.
+    Operands,
+    /// Having its operands, and that this instruction has run without throwing.
+    After(Value),
+}
+
+impl Guard {
+    pub fn check(self) -> Option<Value> {
+        match self {
+            Guard::After(check) => Some(check),
+            Guard::Position | Guard::Operands => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -194,6 +229,10 @@ pub struct Function {
     pub has_patchpoints: bool,
     /// This is an OSR method, entered on a Tier-0 frame with this `totalFrameSize`.
     pub tier0_frame_size: Option<u32>,
+    /// A debugger must be able to stop it anywhere, and to tell every statement apart.
+    pub debuggable: bool,
+    /// The IL offsets at which the stack is empty, in rising order.
+    pub statement_starts: Vec<u32>,
     /// For [`Op::VectorConstant`]. Unused bytes are 0.
     pub vector_constants: Vec<[u8; 32]>,
     floating: FxHashMap<(Op, Ty), Value>,
@@ -226,12 +265,7 @@ impl Function {
 
     /// Makes an instruction that is in no block yet.
     pub fn create(&mut self, op: Op, ty: Ty, args: &[Value], il: u32) -> Value {
-        self.insts.push(Inst {
-            op,
-            ty,
-            il,
-            args: Args::from_slice(args),
-        })
+        self.insts.push(Inst::new(op, ty, args, il))
     }
 
     pub fn append(&mut self, block: Block, op: Op, ty: Ty, args: &[Value], il: u32) -> Value {
@@ -244,14 +278,10 @@ impl Function {
     pub fn floating(&mut self, op: Op, ty: Ty) -> Value {
         debug_assert!(op.is_floating());
         let insts = &mut self.insts;
-        *self.floating.entry((op, ty)).or_insert_with(|| {
-            insts.push(Inst {
-                op,
-                ty,
-                il: NO_IL,
-                args: Args::new(),
-            })
-        })
+        *self
+            .floating
+            .entry((op, ty))
+            .or_insert_with(|| insts.push(Inst::new(op, ty, &[], NO_IL)))
     }
 
     /// A constant. An `I32` or `F32` takes the low half of `bits`.
@@ -288,6 +318,22 @@ impl Function {
         std::iter::successors(region, |&inner| self.regions[inner].parent)
     }
 
+    /// The exception edges: the entries that an exception raised in the block may lead to, innermost
+    /// first. No value travels along them, so what a handler needs is in slots.
+    pub fn handlers_of(&self, block: Block) -> impl Iterator<Item = Block> + '_ {
+        let clauses_of = |region| self.clauses.iter().filter(move |it| it.protected == region);
+        self.enclosing(self.blocks[block].region)
+            .flat_map(clauses_of)
+            .flat_map(|clause| clause.entries())
+    }
+
+    /// Whether more of this method may run, and read its slots, after an exception in the block.
+    /// One in a filter only counts as its verdict.
+    pub fn has_exception_edges(&self, block: Block) -> bool {
+        self.enclosing(self.blocks[block].region)
+            .any(|region| self.regions[region].kind != RegionKind::Handler)
+    }
+
     /// The handler or filter whose funclet holds the block; none for the main body.
     pub fn funclet_of(&self, block: Block) -> Option<Region> {
         self.enclosing(self.blocks[block].region)
@@ -298,12 +344,7 @@ impl Function {
     /// entry.
     pub fn entries(&self) -> Vec<Block> {
         let mut entries = vec![self.entry()];
-        for clause in &self.clauses {
-            if let HandlerKind::Filter(filter) = clause.kind {
-                entries.push(filter);
-            }
-            entries.push(clause.handler);
-        }
+        entries.extend(self.clauses.iter().flat_map(|clause| clause.entries()));
         if !self.clauses.is_empty() {
             let mut resumes: Vec<Block> = self
                 .layout

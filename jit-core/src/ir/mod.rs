@@ -25,10 +25,16 @@
 //! 5. **Calls are already assigned to the ABI**, as are incoming arguments and returned values.
 //! 6. Instructions with effects run in order. A fault or a failed check must see all earlier
 //!    stores, those to slots included, and no later one.
+//!    [`Function::behaviour`] says which those are.
+//! 7. **Guards.** An instruction that is valid only after a check names it in its [`Guard`], and
+//!    the check dominates it like any operand. Without a name, it relies on all that precedes it.
+//! 8. **A slot's size is exact.** An access may reach past it into [`SlotData::room`], but what is
+//!    there belongs to no value.
 
 mod call;
 mod dominators;
 mod function;
+mod legality;
 mod machine;
 mod op;
 mod print;
@@ -40,8 +46,10 @@ mod verify;
 pub use call::{ArgPlace, Call, CallId, Callee, Effects, StackStruct, Transition};
 pub use dominators::Graph;
 pub use function::{
-    Args, Block, BlockData, ContextKind, Edge, Exit, Function, Inst, NO_IL, Terminator, Value,
+    Args, Block, BlockData, ContextKind, Edge, Exit, Function, Guard, Inst, NO_IL, Terminator,
+    Value,
 };
+pub use legality::Behaviour;
 pub use machine::{Form, Machine};
 pub use op::{Access, Area, Atomic, Barrier, Base, Binary, Cond, Fence, Op, Place, Throw, Unary};
 pub use region::{Clause, HandlerKind, Region, RegionData, RegionKind};

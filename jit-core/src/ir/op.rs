@@ -1,6 +1,6 @@
 //! Operations. Each variant lists its operands in brackets.
 
-use super::{CallId, Form, Machine, MemTy, Slot};
+use super::{CallId, Machine, MemTy, Slot};
 use crate::target::Reg;
 
 /// What an instruction does. The result type is the instruction's `ty`.
@@ -80,6 +80,8 @@ pub enum Op {
     },
     /// `[x]`. A use that emits no code.
     KeepAlive,
+    /// In debuggable code, the start of a statement: an instruction for a debugger to stop at.
+    SequencePoint,
     /// `I64`. Where the method's return address is stored.
     ReturnAddressSlot,
     /// `I64`. The return address of the next call in this block.
@@ -93,32 +95,6 @@ impl Op {
 
     pub fn is_floating(self) -> bool {
         matches!(self, Op::Const(_) | Op::Address(_) | Op::SlotAddress(..))
-    }
-
-    /// Whether the instruction may raise an exception by itself. Calls are described by their
-    /// [`super::Effects`].
-    pub fn can_throw(self) -> bool {
-        match self {
-            Op::Binary(op) => op.can_throw(),
-            Op::Machine(machine) => matches!(machine.form, Form::Divide { .. }),
-            Op::Load(access) | Op::Store(access, _) => access.faults,
-            Op::Atomic(..) | Op::NullCheck | Op::ThrowIf(..) | Op::StackAlloc { .. } => true,
-            _ => false,
-        }
-    }
-
-    /// Whether the instruction must run even if nothing uses its value.
-    pub fn has_effect(self) -> bool {
-        match self {
-            Op::Load(access) => access.faults || access.volatile,
-            Op::Store(..)
-            | Op::Copy { .. }
-            | Op::Zero { .. }
-            | Op::Fence(_)
-            | Op::Call(_)
-            | Op::KeepAlive => true,
-            _ => self.can_throw(),
-        }
     }
 }
 

@@ -35,6 +35,17 @@ pub struct Clause {
     pub kind: HandlerKind,
 }
 
+impl Clause {
+    /// Its filter, if it has one, and its handler.
+    pub fn entries(self) -> impl Iterator<Item = Block> {
+        let filter = match self.kind {
+            HandlerKind::Filter(filter) => Some(filter),
+            _ => None,
+        };
+        filter.into_iter().chain([self.handler])
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HandlerKind {
     /// With the token of the class.

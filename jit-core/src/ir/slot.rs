@@ -13,10 +13,10 @@ entity_impl!(Slot, "s");
 /// The offsets at which memory holds a `Ref` or a `Byref`, in rising order.
 pub type Roots = Rc<[(u32, Ty)]>;
 
-/// A slot that nothing mentions takes no room. Slots are aligned to 8 bytes, and padded to a
-/// multiple of that, except that one of at most 4 bytes may get just 4.
+/// A slot that nothing mentions is not in the frame.
 #[derive(Clone, Debug)]
 pub struct SlotData {
+    /// Exactly that of what it holds.
     pub size: u32,
     pub roots: Option<Roots>,
     pub home: Home,
@@ -30,6 +30,13 @@ pub struct SlotData {
 }
 
 impl SlotData {
+    /// The bytes that the frame has for it, and its alignment up to 8. Registers and stack arguments
+    /// move whole words, so their accesses may reach this far.
+    pub fn room(&self) -> u32 {
+        self.size
+            .next_multiple_of(if self.size <= 4 { 4 } else { 8 })
+    }
+
     pub fn roots(&self) -> &[(u32, Ty)] {
         self.roots.as_deref().unwrap_or_default()
     }

@@ -59,6 +59,16 @@ pub fn verify(function: &Function) -> Result<(), String> {
                     "{operand} does not dominate its use by {value}"
                 );
             }
+            if let Some(check) = function.insts[value].guard.check() {
+                require!(
+                    available(check, index),
+                    "{check} does not dominate {value}, which it guards"
+                );
+                require!(
+                    function.behaviour(check).can_throw(),
+                    "{check} guards {value}, but checks nothing"
+                );
+            }
             require!(
                 is_well_typed(function, value),
                 "{value} in {block} has wrong operands or a wrong type"
@@ -88,6 +98,12 @@ pub fn verify(function: &Function) -> Result<(), String> {
             );
         }
         verify_exit(function, block)?;
+        for handler in function.handlers_of(block) {
+            require!(
+                listed[handler],
+                "{block} unwinds to {handler}, which is not in the layout"
+            );
+        }
     }
     Ok(())
 }
@@ -142,11 +158,17 @@ fn alike(x: Ty, y: Ty) -> bool {
 
 fn call_fits(function: &Function, call: CallId, types: &[Ty]) -> bool {
     let call = &function.calls[call];
+    let has_room = call
+        .stack_structs
+        .iter()
+        .all(|passed| passed.slot_offset + passed.size <= function.slots[passed.slot].room());
     let in_right_file = call.args.iter().zip(types).all(|(place, ty)| match place {
         super::ArgPlace::Reg(reg) => reg.is_vector() != ty.is_int(),
         super::ArgPlace::Stack(_) => true,
     });
-    in_right_file && types.len() == call.args.len() + usize::from(call.callee == Callee::Operand)
+    has_room
+        && in_right_file
+        && types.len() == call.args.len() + usize::from(call.callee == Callee::Operand)
 }
 
 fn is_well_typed(function: &Function, value: Value) -> bool {
@@ -196,7 +218,10 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
         (Op::Call(call), types) => call_fits(function, call, types),
         (Op::Result(_) | Op::KeepAlive, [_]) => true,
         (Op::Incoming(reg), []) => reg.is_vector() != ty.is_int(),
-        (Op::Fence(_) | Op::ReturnAddressSlot | Op::NextCallReturnAddress, []) => true,
+        (
+            Op::Fence(_) | Op::SequencePoint | Op::ReturnAddressSlot | Op::NextCallReturnAddress,
+            [],
+        ) => true,
         _ => false,
     }
 }

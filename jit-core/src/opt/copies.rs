@@ -53,14 +53,14 @@ pub fn run(c: &mut Compilation) {
 impl Forwarder<'_> {
     fn forward(&mut self, block: Block) {
         let insts = std::mem::take(&mut self.function.blocks[block].insts);
-        let guarded = self.function.blocks[block].region.is_some();
+        let handler_may_look = self.function.has_exception_edges(block);
         let mut kept = Vec::with_capacity(insts.len());
         for (index, &value) in insts.iter().enumerate() {
             self.zero_instead(&kept[kept.len().saturating_sub(REACH)..], value);
             let removed = match self.function.op(value) {
                 Op::Copy { to, from, size, .. } => {
                     let before = &kept[kept.len().saturating_sub(REACH)..];
-                    !guarded && self.fill_destination(before, value, to, from, size)
+                    !handler_may_look && self.fill_destination(before, value, to, from, size)
                         || self.read_source(
                             &insts[index + 1..insts.len().min(index + REACH)],
                             to,
@@ -107,7 +107,7 @@ impl Forwarder<'_> {
             place.offset == 0
                 && !self.exposed[slot]
                 && self.function.slots[slot].home == Home::Frame
-                && self.function.slots[slot].size < size + 8
+                && self.function.slots[slot].size == size
         })
     }
 
@@ -161,15 +161,19 @@ impl Forwarder<'_> {
             .all(|it| it.writes && it.bytes.start == 0 && it.bytes.end >= size as i32);
         let Some(destination) = to.slot() else {
             let buffer = self.function.arg(copy, 0);
-            let (Op::Call(call), true) = (
-                self.function.op(first),
-                span.len() == 1
-                    && fills_all
-                    && to.offset == 0
-                    && self.return_buffer == Some(buffer),
-            ) else {
+            let Op::Call(call) = self.function.op(first) else {
                 return false;
             };
+            // The buffer may be a variable of the caller's, which must keep its old value for as
+            // long as anybody can look.
+            let is_watched = before[span.end..].iter().any(|&value| {
+                let behaviour = self.function.behaviour(value);
+                behaviour.observes_memory() || behaviour.disturbs_memory()
+            });
+            let is_own_buffer = to.offset == 0 && self.return_buffer == Some(buffer);
+            if span.len() != 1 || !fills_all || !is_own_buffer || is_watched {
+                return false;
+            }
             self.replace_buffer(first, temporary, buffer);
             (
                 self.function.calls[call].return_slot,
@@ -209,19 +213,14 @@ impl Forwarder<'_> {
             let (value, op) = (after[index], self.function.op(after[index]));
             // Arguments are copied before the callee runs.
             let is_last_call = index + 1 == span.end && matches!(op, Op::Call(_));
-            let may_alias = op.has_effect()
-                && !is_last_call
-                && !matches!(op, Op::Load(_) | Op::NullCheck | Op::ThrowIf(..))
-                && mentions(self.function, op)
-                    .iter()
-                    .all(|it| !it.writes || matches!(op, Op::Call(_)));
+            let may_alias = self.function.behaviour(value).disturbs_memory() && !is_last_call;
             self.touches(value, temporary, true)
                 || self.touches(value, source, true) && !is_last_call
                 || self.exposed[source] && may_alias
         };
         let fits = from.offset >= 0
-            && from.offset as u32 + self.function.slots[temporary].size
-                <= self.function.slots[source].size;
+            && from.offset as u32 + self.function.slots[temporary].room()
+                <= self.function.slots[source].room();
         if !fits || temporary == source || (0..span.end).any(changes_source) {
             return false;
         }

@@ -10,7 +10,7 @@ use super::prune::prune;
 use super::slots::{Mention, exposed_slots, mentions, overlap};
 use crate::build::NULL_PAGE;
 use crate::compilation::Compilation;
-use crate::ir::{Base, Block, Effects, Function, Op, Slot, Ty, Value};
+use crate::ir::{Base, Block, Function, Op, Slot, Ty, Value};
 
 pub fn run(c: &mut Compilation) {
     prune(&mut c.function);
@@ -22,8 +22,14 @@ pub fn run(c: &mut Compilation) {
             .insts
             .retain(|&value| live[value.index()] != Need::Nothing);
         for &value in &function.blocks[block].insts {
+            // Before the byte that a raw pointer is used to reach, there may be no memory.
+            let is_managed = function.insts[value]
+                .args
+                .first()
+                .is_some_and(|&it| function.ty(it).is_gc());
             let inst = &mut function.insts[value];
             if let Op::Load(access) = inst.op
+                && (access.place.offset == 0 || is_managed)
                 && live[value.index()] == Need::Effect
                 && !access.volatile
                 && (0..NULL_PAGE).contains(&access.place.offset)
@@ -39,24 +45,6 @@ enum Need {
     Nothing,
     Effect,
     Value,
-}
-
-/// Whether it is a new object that nobody would miss.
-pub fn is_fresh_object(c: &Compilation, value: Value) -> bool {
-    matches!(c.function.op(value), Op::Result(_))
-        && is_removable_call(c, c.function.arg(value, 0), Effects::Allocates)
-}
-
-fn is_removable_call(c: &Compilation, value: Value, effects: Effects) -> bool {
-    let Op::Call(call) = c.function.op(value) else {
-        return false;
-    };
-    let is_valid = |length| {
-        c.function
-            .as_const(length)
-            .is_some_and(|length| (0..1 << 16).contains(&length))
-    };
-    c.function.calls[call].effects == effects && c.new_array_length(value).is_none_or(is_valid)
 }
 
 /// The address operand of a write that cannot fault.
@@ -91,22 +79,18 @@ fn find_live(c: &Compilation) -> Vec<Need> {
         for &value in data
             .insts
             .iter()
-            .filter(|&&value| function.op(value).has_effect())
+            .filter(|&&value| function.behaviour(value).must_run())
         {
             let op = function.op(value);
             if let Op::Call(_) = op {
-                if !is_removable_call(c, value, Effects::Pure)
-                    && !is_removable_call(c, value, Effects::Allocates)
-                {
-                    pending.push((value, Need::Effect));
-                }
+                pending.push((value, Need::Effect));
             } else if let Some(write) = mentions(function, op)
                 .pop()
                 .filter(|it| it.writes && !exposed[it.slot])
             {
                 slot_writes[write.slot].push((value, write));
             } else if let Some(object) =
-                written_object(function, value).filter(|&it| is_fresh_object(c, it))
+                written_object(function, value).filter(|&it| function.is_discardable_object(it))
             {
                 object_writes.entry(object).or_default().push(value);
             } else {

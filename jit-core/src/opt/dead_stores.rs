@@ -39,23 +39,24 @@ fn is_covered(write: &Mention, ranges: &[Mention]) -> bool {
 
 fn remove_overwritten(function: &mut Function, block: Block, exposed: &SecondaryMap<Slot, bool>) {
     let mut insts = std::mem::take(&mut function.blocks[block].insts);
-    let guarded = function.blocks[block].region.is_some();
+    let handler_may_look = function.has_exception_edges(block);
     let returns = function.blocks[block].end.exit == Exit::Return;
     let mut overwritten: Vec<Mention> = Vec::new();
     let mut read_later: Vec<Slot> = Vec::new();
     insts.reverse();
     insts.retain(|&value| {
         let op = function.op(value);
-        let is_call = matches!(op, Op::Call(_));
+        let behaviour = function.behaviour(value);
         let uses = mentions(function, op);
-        if let Some(write) = uses.last().filter(|it| it.writes && !is_call) {
+        if let Some(write) = uses.last().filter(|it| it.writes && !behaviour.is_call()) {
             let data = &function.slots[write.slot];
             let is_last = returns
-                && !guarded
+                && !handler_may_look
                 && !exposed[write.slot]
                 && read_later.len() < WINDOW
                 && !read_later.contains(&write.slot);
-            if !data.observed && !data.pinned && (is_last || is_covered(write, &overwritten)) {
+            let is_seen = data.observed || data.pinned || behaviour.is_ordered();
+            if !is_seen && (is_last || is_covered(write, &overwritten)) {
                 return false;
             }
             if overwritten.len() < WINDOW {
@@ -68,11 +69,9 @@ fn remove_overwritten(function: &mut Function, block: Block, exposed: &Secondary
                 read_later.push(read.slot);
             }
         }
-        let reads_through_pointer =
-            matches!(op, Op::Load(_) | Op::Copy { .. }) && uses.iter().all(|it| it.writes);
-        if guarded && (is_call || op.can_throw()) {
+        if handler_may_look && behaviour.can_throw() {
             overwritten.clear();
-        } else if is_call || reads_through_pointer || matches!(op, Op::Atomic(..)) {
+        } else if behaviour.observes_memory() {
             overwritten.retain(|it| !exposed[it.slot]);
         }
         true
@@ -124,7 +123,7 @@ fn trim_zeroing(function: &mut Function) {
                 let data = &function.slots[slot];
                 let fills = writes
                     && bytes.start == 0
-                    && bytes.end as u32 + 4 > data.size
+                    && bytes.end as u32 >= data.size
                     && data.home == Home::Frame;
                 if meet(slot, fills)
                     && block == function.entry()

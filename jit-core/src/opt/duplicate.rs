@@ -8,7 +8,7 @@ use std::collections::hash_map::Entry;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::edit::{clone_block, for_each_operand};
+use super::edit::{clone_block, for_each_operand, forget_guards};
 use super::simplify::take_edge;
 use super::weights::loops;
 use super::{simplify, ssa};
@@ -247,6 +247,7 @@ fn route_through_slots(c: &mut Compilation, marked: &SecondaryMap<Block, bool>) 
                 .map(|&value| (value, (block, None))),
         );
     }
+    forget_guards(&mut c.function, |check| homes.contains_key(&check));
     for index in 0..c.function.layout.len() {
         let block = c.function.layout[index];
         let (mut loads, mut reloaded) = (Vec::new(), FxHashMap::default());

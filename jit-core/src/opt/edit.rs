@@ -6,18 +6,39 @@ use rustc_hash::FxHashMap;
 
 use crate::compilation::Compilation;
 use crate::fold::{Folded, fold};
-use crate::ir::{Args, Block, Function, Inst, Op, Ty, Value};
+use crate::ir::{Block, Function, Guard, Inst, Op, Ty, Value};
 
 /// Values that are to be replaced by others wherever they are used.
 #[derive(Default)]
 pub struct Replacements {
     by: SecondaryMap<Value, PackedOption<Value>>,
+    /// The checks that have gone with nothing in their place.
+    dropped: SecondaryMap<Value, bool>,
     any: bool,
 }
 
 impl Replacements {
     pub fn insert(&mut self, old: Value, new: Value) {
         (self.by[old], self.any) = (new.into(), true);
+    }
+
+    /// What the check guarded relies from now on on whatever made the check needless.
+    pub fn drop_check(&mut self, check: Value) {
+        self.dropped[check] = true;
+        self.any = true;
+    }
+
+    fn current_guard(&self, guard: Guard) -> Guard {
+        match guard.check().map(|check| self.resolve(check)) {
+            Some(check) if self.dropped[check] => Guard::Position,
+            Some(check) => Guard::After(check),
+            None => guard,
+        }
+    }
+
+    fn is_current(&self, inst: &Inst) -> bool {
+        inst.args.iter().all(|&arg| self.by[arg].is_none())
+            && self.current_guard(inst.guard) == inst.guard
     }
 
     pub fn resolve(&self, mut value: Value) -> Value {
@@ -37,21 +58,19 @@ impl Replacements {
     pub fn refold(&mut self, function: &mut Function, value: Value) -> bool {
         let mut inst = std::mem::replace(
             &mut function.insts[value],
-            Inst {
-                op: Op::Param,
-                ty: Ty::Void,
-                il: 0,
-                args: Args::new(),
-            },
+            Inst::new(Op::Param, Ty::Void, &[], 0),
         );
+        inst.guard = self.current_guard(inst.guard);
         self.update(&mut inst.args);
         let outcome = fold(function, &mut inst);
         // Folding may have looked through an operand that comes later in the layout, and so is not
         // yet up to date.
         self.update(&mut inst.args);
         function.insts[value] = inst;
-        if let Folded::To(same) = outcome {
-            self.insert(value, same);
+        match outcome {
+            Folded::To(same) => self.insert(value, same),
+            Folded::Away => self.drop_check(value),
+            Folded::Kept => {}
         }
         matches!(outcome, Folded::Kept)
     }
@@ -63,11 +82,7 @@ impl Replacements {
                 let block = function.layout[index];
                 let mut insts = std::mem::take(&mut function.blocks[block].insts);
                 insts.retain(|&value| {
-                    function.insts[value]
-                        .args
-                        .iter()
-                        .all(|&arg| self.by[arg].is_none())
-                        || self.refold(function, value)
+                    self.is_current(&function.insts[value]) || self.refold(function, value)
                 });
                 function.blocks[block].insts = insts;
                 self.update(function.blocks[block].end.operands_mut());
@@ -117,6 +132,9 @@ pub fn clone_block(
         inst.args
             .iter_mut()
             .for_each(|arg| *arg = *copies.get(arg).unwrap_or(arg));
+        if let Guard::After(check) = &mut inst.guard {
+            *check = *copies.get(check).unwrap_or(check);
+        }
         if let Op::Call(call) = &mut inst.op {
             let copy = c.function.calls.push(c.function.calls[*call].clone());
             (c.notes[copy], c.function.small_results[copy]) =
@@ -132,6 +150,16 @@ pub fn clone_block(
     let copy = c.function.blocks.push(data);
     c.function.layout.push(copy);
     copy
+}
+
+/// For when checks no longer dominate what they guard: each instruction for whose check `is_lost`
+/// holds relies on its position instead.
+pub fn forget_guards(function: &mut Function, is_lost: impl Fn(Value) -> bool) {
+    for inst in function.insts.values_mut() {
+        if inst.guard.check().is_some_and(&is_lost) {
+            inst.guard = Guard::Position;
+        }
+    }
 }
 
 /// Removes the parameters that `keep` rejects, with their arguments.

@@ -3,6 +3,7 @@
 
 use jit_ee::{Helper, RuntimeLookup};
 
+use super::edit::forget_guards;
 use crate::build::Location;
 use crate::compilation::{Compilation, Shortcut};
 use crate::ir::*;
@@ -11,6 +12,8 @@ use crate::ir::*;
 const CHUNK: u32 = 128;
 
 pub fn run(c: &mut Compilation) {
+    // A call that gets a shortcut is no longer on every path.
+    forget_guards(&mut c.function, |_| true);
     for index in 0..c.function.layout.len() {
         let block = c.function.layout[index];
         if !c.function.blocks[block]

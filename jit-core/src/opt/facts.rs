@@ -199,12 +199,10 @@ impl Facts {
                 return Some(implies(fact.cond, cond));
             } else if equality
                 && fact.cond == Cond::Eq
-                && fact.other != y
-                && [fact.other, y]
-                    .iter()
-                    .all(|&it| matches!(function.op(it), Op::Address(_)))
+                && let (Op::Address(known), Op::Address(asked)) =
+                    (function.op(fact.other), function.op(y))
             {
-                return Some(cond == Cond::Ne);
+                return Some((known == asked) == (cond == Cond::Eq));
             }
         }
         if ty.is_gc() || function.ty(y).is_gc() {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::edit::clone_block;
 use super::prune::prune;
 use crate::compilation::Compilation;
-use crate::ir::{Block, Exit, Graph, Op, Region, RegionKind, Terminator};
+use crate::ir::{Block, Exit, Graph, Region, RegionKind, Terminator};
 
 /// The most instructions that copies of one finally may add, beyond the first copy.
 const EXTRA_BUDGET: usize = 40;
@@ -101,7 +101,7 @@ pub fn drop_idle_clauses(c: &mut Compilation) {
         let mut throws = data
             .insts
             .iter()
-            .any(|&it| matches!(function.op(it), Op::Call(_)) || function.op(it).can_throw());
+            .any(|&it| function.behaviour(it).can_throw());
         if let Exit::CallFinally { handler, .. } = data.end.exit {
             (called[handler], throws) = (true, true);
         }

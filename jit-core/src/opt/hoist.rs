@@ -1,8 +1,7 @@
 //! Moving what is the same in every iteration to before its loop.
 //!
-//! An instruction that cannot throw moves from any block that runs about once an iteration. One
-//! that can throw, or that is valid only after some check, moves only if nothing observable comes
-//! before it in the loop.
+//! An instruction that can be speculated moves from any block that runs about once an iteration.
+//! Any other moves only from the start of the header, where it is sure to run, and first.
 
 use cranelift_entity::SecondaryMap;
 
@@ -14,6 +13,8 @@ use crate::ir::*;
 /// Each hoisted value holds a register for the whole loop; fewer registers survive a call.
 const MAX_HOISTED: usize = 10;
 const MAX_HOISTED_ACROSS_CALLS: usize = 3;
+/// A block that runs in a smaller share of the iterations keeps its instructions.
+const MIN_SHARE_OF_ITERATIONS: f32 = 0.4;
 
 pub fn run(c: &mut Compilation) {
     let Some(loops) = loops(&mut c.function) else {
@@ -47,7 +48,7 @@ pub fn run(c: &mut Compilation) {
         }
         let weight = c.function.blocks[header].weight;
         for &block in blocks.iter().filter(|_| weight > 0.0) {
-            if c.function.blocks[block].weight >= 0.4 * weight {
+            if c.function.blocks[block].weight >= MIN_SHARE_OF_ITERATIONS * weight {
                 hoister.take_from(c, &aliasing, block);
             }
         }
@@ -81,67 +82,57 @@ struct Hoister<'h> {
 
 impl Hoister<'_> {
     fn take_from(&mut self, c: &mut Compilation, aliasing: &Aliasing, block: Block) {
-        let mut is_first = block == self.header;
+        let mut staying = Behaviour::default();
+        for value in c.reopen(block) {
+            let function = &c.function;
+            let behaviour = function.behaviour(value);
+            let is_anticipated = block == self.header && behaviour.can_move_above(staying);
+            let is_legal = self.is_invariant(function, aliasing, value)
+                && (is_anticipated || function.can_speculate(value, |it| self.is_outside(it)));
+            if is_legal && self.pays(function, value, is_anticipated) {
+                self.inside[value] = None;
+                self.hoisted.push(value);
+            } else {
+                staying |= behaviour;
+                c.keep(value);
+            }
+        }
+    }
+
+    fn is_outside(&self, value: Value) -> bool {
+        self.inside[value] != Some(self.header)
+    }
+
+    fn is_invariant(&self, function: &Function, aliasing: &Aliasing, value: Value) -> bool {
+        let inst = &function.insts[value];
+        let read = match inst.op {
+            Op::Load(access) => aliasing.read_by(access),
+            _ => 0,
+        };
+        read & self.written == 0 && inst.args.iter().all(|&arg| self.is_outside(arg))
+    }
+
+    /// Whether what it saves is worth a register.
+    fn pays(&self, function: &Function, value: Value, is_anticipated: bool) -> bool {
         let limit = if self.has_calls {
             MAX_HOISTED_ACROSS_CALLS
         } else {
             MAX_HOISTED
         };
-        for value in c.reopen(block) {
-            let Inst {
-                op, ref args, ty, ..
-            } = c.function.insts[value];
-            let invariant = args
-                .iter()
-                .all(|&arg| self.inside[arg] != Some(self.header));
-            let has_room = self
-                .hoisted
-                .iter()
-                .filter(|&&it| c.ty(it) != Ty::Void)
-                .count()
-                < limit;
-            let moves = invariant
-                && match op {
-                    Op::Result(_) => true,
-                    Op::Call(call) => {
-                        let effects = c.function.calls[call].effects;
-                        effects == Effects::Pure && !c.notes[call].cast && has_room
-                            || matches!(effects, Effects::Pure | Effects::Idempotent) && is_first
-                    }
-                    Op::NullCheck | Op::ThrowIf(..) => is_first,
-                    Op::Load(access) => {
-                        let always_readable =
-                            args.iter().all(|&arg| c.function.op(arg).is_floating())
-                                && !access.faults
-                                && self.written & SHARED != SHARED;
-                        has_room
-                            && !access.volatile
-                            && aliasing.read_by(access) & self.written == 0
-                            && (is_first || always_readable)
-                    }
-                    // A pointer that is made before its bounds check may point outside its object.
-                    _ if ty.is_gc() => {
-                        is_first && has_room && !self.has_calls && matches!(op, Op::Binary(_))
-                    }
-                    Op::Unary(Unary::Retype) | Op::Incoming(_) | Op::NextCallReturnAddress => false,
-                    Op::Binary(_) if op.can_throw() => has_room && is_first,
-                    _ => {
-                        has_room
-                            && !op.has_effect()
-                            && (!self.has_calls
-                                || matches!(
-                                    op,
-                                    Op::Binary(Binary::FloatDiv) | Op::Unary(Unary::Sqrt)
-                                ))
-                    }
-                };
-            if moves {
-                self.inside[value] = None;
-                self.hoisted.push(value);
-            } else {
-                is_first &= !op.has_effect();
-                c.keep(value);
-            }
+        let held = self
+            .hoisted
+            .iter()
+            .filter(|&&it| function.ty(it) != Ty::Void);
+        let has_room = held.count() < limit;
+        match function.op(value) {
+            // A result goes with its call.
+            Op::Result(_) | Op::NullCheck | Op::ThrowIf(..) => true,
+            Op::Call(_) => has_room || is_anticipated,
+            Op::Load(_) => has_room && (is_anticipated || self.written & SHARED != SHARED),
+            Op::Unary(Unary::Retype) => false,
+            Op::Binary(op) if op.can_throw() => has_room,
+            Op::Binary(Binary::FloatDiv) | Op::Unary(Unary::Sqrt) => has_room,
+            _ => has_room && !self.has_calls,
         }
     }
 }

@@ -6,8 +6,8 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::slots::exposed_slots;
-use crate::compilation::{Compilation, Shortcut};
-use crate::ir::{Access, Area, Base, Block, Effects, Op, Place, Slot};
+use crate::compilation::Compilation;
+use crate::ir::{Access, Area, Base, Block, Op, Place, Slot, Value};
 
 /// A set of classes.
 pub type Classes = u64;
@@ -69,13 +69,14 @@ impl Aliasing {
         }
     }
 
-    pub fn written_by(&self, c: &Compilation, op: Op) -> Classes {
+    pub fn written_by(&self, c: &Compilation, value: Value) -> Classes {
+        let behaviour = c.function.behaviour(value);
         let write = |place, size, area| match self.classes(place, size, area) {
             ANYWHERE => SHARED,
             classes if classes & SHARED != 0 => classes | ANYWHERE,
             private => private,
         };
-        match op {
+        match c.function.op(value) {
             Op::Load(access) if access.volatile => SHARED,
             Op::Store(access, _) => {
                 write(access.place, access.ty.size(), access.area)
@@ -84,11 +85,8 @@ impl Aliasing {
             Op::Copy { to, size, .. } | Op::Zero { to, size } => write(to, size, Area::Any),
             Op::Atomic(..) | Op::Fence(_) => SHARED,
             Op::Call(id) => {
-                let (call, note) = (&c.function.calls[id], &c.notes[id]);
-                let only_checks = note.cast || matches!(note.shortcut, Some(Shortcut::Unbox));
-                let shared = if call.effects == Effects::Any
-                    || call.effects == Effects::Idempotent && !only_checks
-                {
+                let call = &c.function.calls[id];
+                let shared = if behaviour.disturbs_memory() {
                     SHARED
                 } else {
                     0
@@ -113,8 +111,6 @@ impl Aliasing {
         c.function.blocks[block]
             .insts
             .iter()
-            .fold(0, |classes, &value| {
-                classes | self.written_by(c, c.function.op(value))
-            })
+            .fold(0, |classes, &value| classes | self.written_by(c, value))
     }
 }

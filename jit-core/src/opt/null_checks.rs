@@ -7,11 +7,13 @@ use crate::ir::{Base, Op, Value};
 pub fn run(c: &mut Compilation) {
     let function = &mut c.function;
     for &block in &function.layout {
-        let guarded = function.blocks[block].region.is_some();
+        let handler_may_look = function.has_exception_edges(block);
         let mut kept: Vec<Value> = Vec::new();
         // The position of a check with nothing observable after it yet, and its pointer.
         let mut pending: Option<(usize, Value)> = None;
         for value in std::mem::take(&mut function.blocks[block].insts) {
+            let behaviour = function.behaviour(value);
+            let check_il = pending.map(|(position, _)| function.insts[kept[position]].il);
             let inst = &mut function.insts[value];
             match (&mut inst.op, pending) {
                 (Op::Load(access) | Op::Store(access, _), Some((position, pointer)))
@@ -20,16 +22,18 @@ pub fn run(c: &mut Compilation) {
                         && (0..NULL_PAGE).contains(&access.place.offset) =>
                 {
                     access.faults = true;
+                    inst.il = check_il.unwrap_or(inst.il);
                     kept.remove(position);
                     pending = None;
                 }
                 (Op::NullCheck, _) => pending = Some((kept.len(), inst.args[0])),
                 // Only a handler could see the store.
-                (Op::Store(access, _), _) if access.place.slot().is_some() && !guarded => {}
+                (Op::Store(access, _), _) if access.place.slot().is_some() && !handler_may_look => {
+                }
                 // A load that relies on the check, or a pointer made from null, must not get ahead
                 // of it.
                 (Op::Load(access), _) if access.place.slot().is_none() => pending = None,
-                (op, _) => pending = pending.filter(|_| !op.has_effect()),
+                _ => pending = pending.filter(|_| !behaviour.has_effect()),
             }
             kept.push(value);
         }

@@ -287,13 +287,18 @@ impl<'n> Numberer<'n, '_> {
 
     /// Says whether the instruction stays.
     fn number(&mut self, value: Value) -> bool {
-        let Inst { op, ty, args, il } = self.c.function.insts[value].clone();
+        let Inst {
+            op, ty, args, il, ..
+        } = self.c.function.insts[value].clone();
         self.c.il = il;
         let decided =
             |this: &Self, cond| this.facts.decide(&this.c.function, cond, args[0], args[1]);
         match op {
             Op::NullCheck => return self.dereference(args[0]),
-            Op::ThrowIf(cond, _) if decided(self, cond) == Some(false) => return false,
+            Op::ThrowIf(cond, _) if decided(self, cond) == Some(false) => {
+                self.replacements.drop_check(value);
+                return false;
+            }
             Op::ThrowIf(cond, _) => {
                 self.facts
                     .learn(&self.c.function, cond.negate(false), args[0], args[1])
@@ -314,7 +319,7 @@ impl<'n> Numberer<'n, '_> {
             Op::Store(access, barrier) => return self.store(value, access, barrier, &args),
             Op::Call(call) => return self.call(value, call, args),
             Op::Result(_) => return self.merge(value, Key::Inst(op, ty, args)),
-            Op::Unary(Unary::Retype) if !(ty.is_gc() && self.c.ty(args[0]).is_gc()) => return true,
+
             Op::Unary(Unary::Extend { bits, signed })
                 if ty == self.c.ty(args[0])
                     && self
@@ -331,11 +336,11 @@ impl<'n> Numberer<'n, '_> {
                         && self.number(value);
                 }
             }
-            Op::Incoming(_) | Op::NextCallReturnAddress => return true,
+
             _ => {}
         }
-        if op.has_effect() && !matches!(op, Op::Binary(_) | Op::ThrowIf(..)) {
-            self.change(self.aliasing.written_by(self.c, op));
+        if !self.c.function.behaviour(value).is_repeatable() {
+            self.change(self.aliasing.written_by(self.c, value));
             return true;
         }
         let mut args = args;
@@ -387,17 +392,12 @@ impl<'n> Numberer<'n, '_> {
     fn allocated_with(&mut self, access: Access, object: Value) -> Option<Value> {
         let function = &self.c.function;
         let call = Some(object)
-            .filter(|&it| access.invariant && matches!(function.op(it), Op::Result(_)))
+            .filter(|&it| access.invariant && function.is_new_object(it))
             .map(|it| function.arg(it, 0))?;
-        let Op::Call(id) = function.op(call) else {
-            return None;
-        };
-        if function.calls[id].effects == Effects::Allocates
-            && (access.place.offset, access.ty) == (0, MemTy::I64)
-        {
+        if (access.place.offset, access.ty) == (0, MemTy::I64) {
             return Some(function.arg(call, 0));
         }
-        self.c
+        function
             .new_array_length(call)
             .filter(|_| is_length(access))
             .map(|length| self.c.narrow(length))
@@ -407,7 +407,7 @@ impl<'n> Numberer<'n, '_> {
         access.faults = access.faults && address.is_some_and(|address| self.dereference(address));
         self.c.function.insts[value].op = Op::Load(access);
         if access.volatile {
-            self.change(self.aliasing.written_by(self.c, Op::Load(access)));
+            self.change(self.aliasing.written_by(self.c, value));
             return true;
         }
         let known = self
@@ -472,7 +472,7 @@ impl<'n> Numberer<'n, '_> {
         let carried: SmallVec<[(Access, Value); 4]> = beside
             .filter_map(|&(other, at)| Some((other, self.known(&self.load_key(other, at))?)))
             .collect();
-        self.change(self.aliasing.written_by(self.c, Op::Store(access, barrier)));
+        self.change(self.aliasing.written_by(self.c, value));
         for (other, held) in carried {
             self.table
                 .insert(self.load_key(other, address), (held, self.block));
@@ -487,10 +487,8 @@ impl<'n> Numberer<'n, '_> {
 
     fn call(&mut self, value: Value, id: CallId, args: Args) -> bool {
         let call = &self.c.function.calls[id];
-        let (symbol, repeatable) = (
-            call.symbol,
-            matches!(call.effects, Effects::Pure | Effects::Idempotent),
-        );
+        let symbol = call.symbol;
+        let repeatable = self.c.function.behaviour(value).is_repeatable();
         let dispatches = matches!(call.callee, Callee::CellInRegister(_)).then(|| args[0]);
         if repeatable && !self.merge(value, Key::Call(symbol, self.result_follows, args)) {
             return false;
@@ -498,7 +496,7 @@ impl<'n> Numberer<'n, '_> {
         if let Some(receiver) = dispatches {
             self.dereference(receiver);
         }
-        self.change(self.aliasing.written_by(self.c, Op::Call(id)));
+        self.change(self.aliasing.written_by(self.c, value));
         true
     }
 }

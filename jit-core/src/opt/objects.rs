@@ -9,7 +9,6 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::dead_code::is_fresh_object;
 use super::edit::Replacements;
 use super::prune::prune;
 use crate::build::LENGTH_OFFSET;
@@ -25,7 +24,31 @@ const HEADER_SIZE: u32 = 16;
 struct Usage {
     size: u32,
     references: BTreeSet<u32>,
+    /// The offsets of the words into which anything else is stored.
+    plain_words: BTreeSet<u32>,
     escapes: bool,
+}
+
+impl Usage {
+    fn of_header(function: &Function, object: Value) -> Usage {
+        let is_array = function.new_array_length(function.arg(object, 0)).is_some();
+        let length = is_array.then_some(LENGTH_OFFSET);
+        Usage {
+            plain_words: [0].into_iter().chain(length).collect(),
+            ..Usage::default()
+        }
+    }
+
+    fn add(&mut self, reach: &Reach, writes: bool) {
+        let start = reach.offset as u32;
+        let end = start + reach.size;
+        self.size = self.size.max(end);
+        if reach.is_reference {
+            self.references.insert(start);
+        } else if writes {
+            self.plain_words.extend((start & !7..end).step_by(8));
+        }
+    }
 }
 
 /// One way in which an operand is used as an address.
@@ -73,9 +96,10 @@ fn observe(c: &Compilation) -> FxHashMap<Value, Usage> {
     let blocks = || function.layout.iter().map(|&block| &function.blocks[block]);
     let fresh = blocks()
         .flat_map(|data| &data.insts)
-        .filter(|&&value| is_fresh_object(c, value));
-    let mut usages: FxHashMap<Value, Usage> =
-        fresh.map(|&object| (object, Usage::default())).collect();
+        .filter(|&&value| function.is_discardable_object(value));
+    let mut usages: FxHashMap<Value, Usage> = fresh
+        .map(|&object| (object, Usage::of_header(function, object)))
+        .collect();
     if usages.is_empty() {
         return usages;
     }
@@ -96,10 +120,12 @@ fn observe(c: &Compilation) -> FxHashMap<Value, Usage> {
                 };
                 match reach.filter(fits) {
                     Some(reach) => {
-                        usage.size = usage.size.max(reach.offset as u32 + reach.size);
-                        usage
-                            .references
-                            .extend(reach.is_reference.then_some(reach.offset as u32));
+                        let writes = match inst.op {
+                            Op::Store(..) => true,
+                            Op::Copy { to, .. } => to.base == Base::Operand && operand == 0,
+                            _ => false,
+                        };
+                        usage.add(&reach, writes);
                     }
                     None => usage.escapes = true,
                 }
@@ -111,8 +137,9 @@ fn observe(c: &Compilation) -> FxHashMap<Value, Usage> {
                 .and_modify(|usage| usage.escapes = true);
         }
     }
-    // Unsafe code can read the class as a reference, but the collector must not.
-    usages.retain(|_, usage| !usage.escapes && !usage.references.contains(&0));
+    // Unsafe code, or code behind a type test that always fails, can take a number for a reference.
+    // The collector must not.
+    usages.retain(|_, usage| !usage.escapes && usage.references.is_disjoint(&usage.plain_words));
     usages
 }
 
@@ -160,7 +187,7 @@ fn allocate_in_frame(c: &mut Compilation, object: Value, usage: &Usage) -> Value
         &[],
     );
     c.store_slot(slot, 0, MemTy::I64, call.args[0]);
-    if let Some(length) = c.new_array_length(c.function.arg(object, 0)) {
+    if let Some(length) = c.function.new_array_length(c.function.arg(object, 0)) {
         let length = c.narrow(length);
         c.store_slot(slot, LENGTH_OFFSET, MemTy::I32, length);
     }

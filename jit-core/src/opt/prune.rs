@@ -3,15 +3,12 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Exit, Function, HandlerKind, Region};
+use crate::ir::{Block, Exit, Function, Region};
 
 pub fn prune(function: &mut Function) {
     let mut handlers: SecondaryMap<Region, SmallVec<[Block; 2]>> = SecondaryMap::new();
     for clause in &function.clauses {
-        handlers[clause.protected].push(clause.handler);
-        if let HandlerKind::Filter(filter) = clause.kind {
-            handlers[clause.protected].push(filter);
-        }
+        handlers[clause.protected].extend(clause.entries());
     }
     let mut reached = vec![false; function.blocks.len()];
     let mut pending = vec![function.entry()];

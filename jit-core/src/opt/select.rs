@@ -38,7 +38,7 @@ fn arm(function: &Function, graph: &Graph, edge: &Edge) -> (Block, Args, Option<
     let is_cheap = |&value: &Value| {
         let op = function.op(value);
         matches!(function.ty(value), Ty::I32 | Ty::I64)
-            && !op.can_throw()
+            && function.can_speculate(value, |_| false)
             && matches!(
                 op,
                 Op::Binary(_) | Op::Unary(Unary::Neg | Unary::Not | Unary::Extend { .. })

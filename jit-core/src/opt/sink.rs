@@ -12,7 +12,8 @@ pub fn run(c: &mut Compilation) {
         let data = &function.blocks[block];
         let is_step = |&value: &Value| {
             let inst = &function.insts[value];
-            matches!(inst.op, Op::Binary(op) if !op.can_throw())
+            matches!(inst.op, Op::Binary(_))
+                && !function.behaviour(value).has_effect()
                 && !inst.ty.is_gc()
                 && function.op(inst.args[0]) == Op::Param
                 && function.op(inst.args[1]).is_floating()

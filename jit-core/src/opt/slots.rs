@@ -87,7 +87,7 @@ pub fn exposed_slots(function: &Function) -> SecondaryMap<Slot, bool> {
                 matches!(inst.op, Op::Load(access) | Op::Store(access, _) if access.volatile);
             for Mention { slot, bytes, .. } in mentions(function, inst.op) {
                 exposed[slot] |=
-                    volatile || bytes.start < 0 || bytes.end > function.slots[slot].size as i32;
+                    volatile || bytes.start < 0 || bytes.end > function.slots[slot].room() as i32;
             }
         }
         data.end

@@ -10,13 +10,13 @@ use crate::backend::{FragmentKind, MachineCode, Origin, RelocationTarget};
 use crate::ir::{Clause, HandlerKind};
 
 impl Runtime {
-    /// Gives the address of the code. `debug_info` says whether the runtime wants the IL map.
+    /// Gives the address of the code. `statement_starts` is given if the runtime wants the IL map.
     pub fn publish(
         &self,
         method: MethodHandle,
         code: &MachineCode,
         clauses: &[Clause],
-        debug_info: bool,
+        statement_starts: Option<&[u32]>,
     ) -> Address {
         let info = self.info;
         let mut memory = AllocMemArgs {
@@ -79,12 +79,15 @@ impl Runtime {
                     kind,
                 );
             }
-            if debug_info && !code.il_map.is_empty() {
+            if let Some(statement_starts) = statement_starts
+                && !code.il_map.is_empty()
+            {
                 let map = info
                     .allocate_array(size_of::<OffsetMapping>() * code.il_map.len())
                     .cast::<OffsetMapping>();
                 for (index, &(offset, origin)) in code.il_map.iter().enumerate() {
-                    map.add(index).write(mapping(offset, origin));
+                    map.add(index)
+                        .write(mapping(offset, origin, statement_starts));
                 }
                 info.set_boundaries(method, code.il_map.len() as u32, map);
             }
@@ -118,7 +121,13 @@ fn alignment_flags(code: &MachineCode) -> u32 {
     for_code | for_data
 }
 
-fn mapping(native_offset: u32, origin: Origin) -> OffsetMapping {
+fn mapping(native_offset: u32, origin: Origin, statement_starts: &[u32]) -> OffsetMapping {
+    let source = match origin {
+        Origin::Il(offset) if statement_starts.binary_search(&offset).is_err() => {
+            source_type::INVALID
+        }
+        _ => source_type::STACK_EMPTY,
+    };
     let il_offset = match origin {
         Origin::Prolog => il_offset::PROLOG,
         Origin::Epilog => il_offset::EPILOG,
@@ -127,7 +136,7 @@ fn mapping(native_offset: u32, origin: Origin) -> OffsetMapping {
     OffsetMapping {
         native_offset,
         il_offset,
-        source: source_type::STACK_EMPTY,
+        source,
     }
 }
 

@@ -170,6 +170,14 @@ impl Runtime {
         calli_cookie(sig: &SigInfo) -> Address = |info, cell: Address| info.get_cookie_for_pinvoke_calli_sig(sig, &mut cell);
         /// The word that is not 0 while threads must stop for the collector.
         trap_address() -> Address = |info, cell: Address| info.get_addr_of_capture_thread_global(&mut cell);
+        /// The address of a word that is not 0 while a debugger wants to hear of calls to the user's code.
+        just_my_code_flag(method: MethodHandle) -> ConstLookup = |info, flag: ConstLookup, cell: Address| {
+            flag.address = info.get_just_my_code_handle(method, &mut cell);
+            if !cell.is_null() {
+                (flag.access_type, flag.address) = (AccessType::PVALUE, cell);
+            }
+            flag
+        };
         this_type_location(method: MethodHandle) -> LookupKind = |info, kind: LookupKind| {
             info.get_location_of_this_type(method, &mut kind);
             kind

@@ -360,6 +360,7 @@ impl Generator {
             results: [Reg::int(0)].into_iter().collect(),
             effects: Effects::Any,
             return_slot: None,
+            polls: true,
             unmanaged,
             transition: None,
             symbol: 0,

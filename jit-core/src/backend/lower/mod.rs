@@ -32,12 +32,17 @@ pub enum StackArea {
     Incoming,
 }
 
-/// A helper's number is below this, and a method's handle is not.
-const HELPER_LIMIT: u64 = 0x1000;
-
 /// The moves of an edge that is taken less often than this are kept out of the way of the other
 /// edge.
 const UNLIKELY: f32 = 0.3;
+
+/// A block that raises the exception of failed checks.
+struct Thrower {
+    throw: Throw,
+    block: BlockId,
+    /// That of the first of those checks.
+    il: u32,
+}
 
 pub struct Lowerer<'a, I: Isa> {
     pub function: &'a Function,
@@ -56,7 +61,9 @@ pub struct Lowerer<'a, I: Isa> {
     /// The results of the call, or the incoming registers of the entry, that the walk is about to
     /// reach.
     arrivals: SmallVec<[(Value, Reg); 8]>,
-    throwers: Vec<(Throw, BlockId)>,
+    throwers: Vec<Thrower>,
+    /// The instruction that is being lowered can raise an exception of its own.
+    raises: bool,
     current: BlockId,
     il: u32,
 }
@@ -89,6 +96,7 @@ pub fn lower<I: Isa>(
         pending: SmallVec::new(),
         arrivals: SmallVec::new(),
         throwers: Vec::new(),
+        raises: false,
         current: BlockId::new(0),
         il: NO_IL,
     };
@@ -173,8 +181,8 @@ impl<I: Isa> Lowerer<'_, I> {
             let insts = &mut self.body.blocks[block].insts;
             *insts = count - insts.end..count - insts.start;
         }
-        self.il = NO_IL;
-        for (throw, block) in std::mem::take(&mut self.throwers) {
+        for Thrower { throw, block, il } in std::mem::take(&mut self.throwers) {
+            self.il = il;
             self.demands.calls = true;
             self.fill_block(block, |l| {
                 let call = I::lower_helper_call(l, l.linker.helper(BackendHelper::Throw(throw)));
@@ -269,15 +277,19 @@ impl<I: Isa> Lowerer<'_, I> {
         let data = &self.function.blocks[block];
         self.fill_block(self.block_of[block.index()], |l| {
             l.il = data.end.il;
+            l.raises = false;
             l.facts.reach_exit(block);
             l.backwards(|l| l.lower_exit(block, targets));
             for &value in data.insts.iter().rev() {
                 let inst = &l.function.insts[value];
+                let behaviour = l.function.behaviour(value);
                 let wanted = l.vregs[value.index()].is_some()
                     || l.facts.is_forced(value)
-                    || inst.op.has_effect();
+                    || behaviour.has_effect();
                 if wanted && l.facts.reach(value) {
                     l.il = inst.il;
+                    // A store absorbs only a load of its own place, which would fault first.
+                    l.raises = behaviour.can_throw() && !matches!(inst.op, Op::Store(..));
                     l.backwards(|l| l.lower_inst(value));
                 }
             }
@@ -358,9 +370,10 @@ impl<I: Isa> Lowerer<'_, I> {
                 self.demands.calls = true;
                 self.demands.transitions |= call.transition.is_some();
                 self.demands.outgoing_bytes = self.demands.outgoing_bytes.max(call.stack_bytes);
-                let is_helper = (1..HELPER_LIMIT).contains(&call.symbol);
-                self.body.blocks[self.current].polls |=
-                    call.transition.is_some() || !(call.unmanaged || is_helper);
+                self.body.blocks[self.current].polls |= call.polls;
+                let block = function.layout[self.current.index()];
+                self.demands.returning_calls |=
+                    function.blocks[block].end.exit != Exit::Unreachable;
                 let machine = self.lower_call(call, &inst.args, false);
                 self.define_arrivals();
                 let mut clobbers = I::REGISTERS.volatile;
@@ -373,6 +386,7 @@ impl<I: Isa> Lowerer<'_, I> {
                 let test = self.test(cond, inst.args[0], inst.args[1]);
                 self.guard(test, throw);
             }
+            Op::SequencePoint => self.push(Action::Nop, RegSet::EMPTY),
             Op::KeepAlive => {
                 self.use_any(inst.args[0]);
                 self.push(Action::Nothing, RegSet::EMPTY);
@@ -456,18 +470,29 @@ impl<I: Isa> Lowerer<'_, I> {
     }
 
     /// Throws if the test holds. All the checks of one kind in a region share the block that
-    /// throws.
+    /// throws, except in debuggable code, where a stack trace must tell them apart.
     pub fn guard(&mut self, test: I::Test, throw: Throw) {
         let region = self.body.blocks[self.current].region;
-        let known = self
-            .throwers
-            .iter()
-            .find(|&&(kind, block)| kind == throw && self.body.blocks[block].region == region);
-        let block = known.map(|&(_, block)| block).unwrap_or_else(|| {
-            let block = self.new_sibling(0.0, Placement::Aside);
-            self.throwers.push((throw, block));
-            block
-        });
+        let il = self.il;
+        let can_share = |other: &&mut Thrower| {
+            other.throw == throw && self.body.blocks[other.block].region == region
+        };
+        let candidates = if self.function.debuggable {
+            &mut []
+        } else {
+            &mut self.throwers[..]
+        };
+        let block = match candidates.iter_mut().find(can_share) {
+            Some(shared) => {
+                shared.il = shared.il.min(il);
+                shared.block
+            }
+            None => {
+                let block = self.new_sibling(0.0, Placement::Aside);
+                self.throwers.push(Thrower { throw, block, il });
+                block
+            }
+        };
         self.push(Action::Guard(test, block), RegSet::EMPTY);
     }
 

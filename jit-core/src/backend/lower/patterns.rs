@@ -71,14 +71,9 @@ impl Facts {
                         | Op::Atomic(..)
                         | Op::Unary(Unary::Truncate | Unary::Retype)
                 );
-                let only_reads = match inst.op {
-                    Op::Load(access) => !access.volatile,
-                    op => matches!(op, Op::NullCheck | Op::ThrowIf(..) | Op::Binary(_)),
-                };
-                if inst.op.has_effect() {
-                    epoch.effects += 1;
-                    epoch.writes += u32::from(!only_reads);
-                }
+                let behaviour = function.behaviour(value);
+                epoch.effects += u32::from(behaviour.has_effect());
+                epoch.writes += u32::from(behaviour.disturbs_reads());
             }
             data.end
                 .operands()
@@ -232,7 +227,9 @@ impl<'a, I: Isa> Lowerer<'a, I> {
             true => then.effects + 1 == now.effects,
             false => then.writes == now.writes,
         };
-        undisturbed.then_some(access)
+        // One machine instruction has one IL offset, which both exceptions would be reported at.
+        let blurs_lines = access.faults && self.raises && self.function.insts[value].il != self.il;
+        (undisturbed && !blurs_lines).then_some(access)
     }
 
     /// Takes over a [`Self::movable_load`], and gives its address.
@@ -242,6 +239,9 @@ impl<'a, I: Isa> Lowerer<'a, I> {
             panic!("{value} is not a load")
         };
         self.facts.values[value.index()].absorbed = true;
+        if access.faults {
+            self.il = inst.il;
+        }
         self.address(access.place, inst.args.first().copied())
     }
 

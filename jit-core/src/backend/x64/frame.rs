@@ -36,7 +36,10 @@ const UNROLLED_ZEROING: u32 = 256;
 
 pub fn outline(request: &FrameRequest) -> Frame {
     let (function, demands) = (request.function, request.demands);
+    // Profilers follow the chain of frame pointers, and would miss the caller of a method that calls
+    // without adding a link.
     let has_pointer = !request.optimize
+        || demands.returning_calls
         || !function.clauses.is_empty()
         || function.tier0_frame_size.is_some()
         || function.has_patchpoints

@@ -191,7 +191,6 @@ impl Importer<'_, '_> {
             ("Bmi2", "MultiplyNoFlags", &[x, y, ref low @ ..]) => {
                 if let &[pointer] = low {
                     let product = self.c.binary(Binary::Mul, x, y);
-                    self.detach_from_memory();
                     self.c
                         .store(crate::build::Location::at(pointer), *result, product);
                 }

@@ -10,9 +10,10 @@ use crate::compilation::ByteRoutine;
 use crate::import::arrays::DATA_OFFSET;
 use crate::import::calls::Site;
 use crate::import::invoke::Dispatch;
-use crate::import::operand::{Fact, Hold, Operand, StructValue};
+use crate::import::operand::{Fact, Operand};
+use crate::import::struct_value::{Hold, StructValue};
 use crate::import::{Importer, Result};
-use crate::ir::{Atomic, Binary, Cond, Fence, MemTy, Op, Ty, Unary, Value};
+use crate::ir::{Atomic, Binary, Cond, Fence, Guard, MemTy, Op, Ty, Unary, Value};
 use crate::runtime::{MethodName, Type};
 
 /// Where a span has its length, after its byref.
@@ -33,7 +34,6 @@ impl Importer<'_, '_> {
                 let Some(value) = site.args.get(1) else {
                     return gives(self.load(location, &site.signature.result)?);
                 };
-                self.detach_from_memory();
                 self.store(location, &site.signature.params[1].ty, value.clone())
                     .and(DONE)
             }
@@ -98,7 +98,7 @@ impl Importer<'_, '_> {
                 let span = Location::at(site.this_value()?);
                 let length = self.c.load(span.plus(SPAN_LENGTH_OFFSET), MemTy::I32);
                 let index = self.coerce(site.arg(0)?, Ty::I32)?;
-                let index = self.checked_index(index, length)?;
+                let (index, _) = self.checked_index(index, length)?;
                 let start = self.c.load(
                     Location {
                         may_be_null: false,
@@ -106,7 +106,9 @@ impl Importer<'_, '_> {
                     },
                     MemTy::Byref,
                 );
-                gives(self.indexed(start, index, self.c.runtime.type_of_class(element).size()))
+                // The check is of a length that another span may have too, so it is not the whole guard.
+                let size = self.c.runtime.type_of_class(element).size();
+                gives(self.indexed(start, index, size, Guard::Position))
             }
             _ => KEPT,
         }
@@ -125,7 +127,6 @@ impl Importer<'_, '_> {
     }
 
     fn fence(&mut self, fence: Fence) -> Expansion {
-        self.detach_from_memory();
         self.c.effect(Op::Fence(fence), &[]);
         DONE
     }
@@ -164,7 +165,6 @@ impl Importer<'_, '_> {
         if !matches!(ty.ty(), Ty::I32 | Ty::I64) {
             return KEPT;
         }
-        self.detach_from_memory();
         let mut args = vec![self.pointer(site.arg(0)?)?];
         for operand in &site.args[1..] {
             args.push(
@@ -245,7 +245,6 @@ impl Importer<'_, '_> {
             }
             ("Write" | "WriteUnaligned", 2) => {
                 let pointer = self.pointer(site.arg(0)?)?;
-                self.detach_from_memory();
                 self.store(
                     Location::at(pointer),
                     &site.signature.params[1].ty,
@@ -286,19 +285,20 @@ impl Importer<'_, '_> {
             (Operand::Scalar(value, _), &Type::Scalar(to)) => {
                 self.c.unary(Unary::Bitcast, to.ty(), value).into()
             }
-            (Operand::Struct(value), &Type::Scalar(to)) => self.c.load(value.at, to).into(),
-            (Operand::Struct(value), Type::Struct(layout)) => Operand::Struct(StructValue {
-                layout: layout.clone(),
-                hold: if value.hold == Hold::Owned {
-                    Hold::Variable
-                } else {
-                    value.hold
-                },
-                ..value
-            }),
+            (Operand::Struct(value), &Type::Scalar(to)) => {
+                let at = self.settled(&value).at();
+                self.c.load(at, to).into()
+            }
+            (Operand::Struct(value), Type::Struct(layout)) => {
+                let value = self.settled(&value);
+                match value.hold {
+                    Hold::Memory => self.load(value.at(), to)?,
+                    _ => Operand::Struct(StructValue::new(value.at(), layout, Hold::Variable)),
+                }
+            }
             (scalar, Type::Struct(layout)) => {
                 let made = self.temporary(layout);
-                self.store(made.at, from, scalar)?;
+                self.store(made.at(), from, scalar)?;
                 Operand::Struct(made)
             }
             (_, Type::Void) => return KEPT,
@@ -315,7 +315,7 @@ impl Importer<'_, '_> {
         };
         let made = matches!(function.op(array), Op::Result(_)).then(|| function.arg(array, 0))?;
         let length = function
-            .as_const(self.c.new_array_length(made)?)
+            .as_const(function.new_array_length(made)?)
             .filter(|_| !field.is_null())?;
         let (kind, element) = runtime.child_type(class);
         let element = Some(runtime.type_of(kind, element))
@@ -327,7 +327,6 @@ impl Importer<'_, '_> {
         let data = Some(runtime.get_array_initialization_data(field, size))
             .filter(|data| !data.is_null())?;
         self.stack.pop();
-        self.detach_from_memory();
         let data = self.c.address(data.0);
         self.c.copy_bytes(
             Location::known(array).plus(DATA_OFFSET),
@@ -352,9 +351,9 @@ impl Importer<'_, '_> {
             self.c.address(data.0),
             self.c.int((size / element.size()) as i32),
         );
-        self.c.store(span.at, MemTy::Byref, start);
+        self.c.store(span.at(), MemTy::Byref, start);
         self.c
-            .store(span.at.plus(SPAN_LENGTH_OFFSET), MemTy::I32, length);
+            .store(span.at().plus(SPAN_LENGTH_OFFSET), MemTy::I32, length);
         Some(Operand::Struct(span))
     }
 }

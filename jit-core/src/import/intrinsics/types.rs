@@ -150,6 +150,10 @@ impl Importer<'_, '_> {
         ) else {
             return KEPT;
         };
+        // An enum in a generic class is one type for each instantiation, but they may share a handle.
+        if self.same_type(class, class) != Some(true) {
+            return KEPT;
+        }
         let boxes = [site.this_value()?, site.arg(0)?];
         if !ty.ty().is_int()
             || !boxes

@@ -58,7 +58,7 @@ pub fn plan(c: &mut Compilation) -> SecondaryMap<Slot, Plan> {
     let mut plans = SecondaryMap::new();
     for (slot, usage) in usages.iter().filter(|(_, usage)| usage.composite) {
         let data = c.function.slots[slot].clone();
-        if usage.candidates.is_empty() && data.size > ALWAYS_SPLIT {
+        if usage.candidates.is_empty() && data.room() > ALWAYS_SPLIT {
             continue;
         }
         let layout = c.layouts[slot].map(|class| c.runtime.layout(class));
@@ -73,11 +73,11 @@ pub fn plan(c: &mut Compilation) -> SecondaryMap<Slot, Plan> {
             .flat_map(|it| &it.padding)
             .map(|it| it.start as i32..it.end as i32)
             .collect();
-        let end = layout.as_ref().map_or(data.size, |layout| layout.size) as i32;
+        let end = layout.as_ref().map_or(data.room(), |layout| layout.size) as i32;
         let tail_start = padding
             .pop_if(|last| last.end == end)
             .map_or(end, |last| last.start);
-        padding.push(tail_start..data.size as i32);
+        padding.push(tail_start..data.room() as i32);
         // Unsafe code may use what the type calls padding.
         padding.retain(|gap| {
             usage
@@ -88,7 +88,7 @@ pub fn plan(c: &mut Compilation) -> SecondaryMap<Slot, Plan> {
 
         let mut pieces = Vec::new();
         for (offset, ty) in select(usage, &data, &padding) {
-            let own = c.add_scalar_slot(ty.ty());
+            let own = c.add_slot_of(ty);
             c.function.slots[own].zeroed = data.zeroed;
             pieces.push(Piece {
                 offset,
@@ -219,7 +219,7 @@ fn select(usage: &Usage, data: &SlotData, padding: &[Range<i32>]) -> Vec<(i32, M
     // What a piece costs: a load each time the memory is filled, which also ties up a register from
     // then on, and a load and a store of its own wherever it would otherwise ride along in a
     // block copy.
-    let cost = if data.size <= ALWAYS_SPLIT {
+    let cost = if data.room() <= ALWAYS_SPLIT {
         usage.filled
     } else {
         1.5 * usage.filled + usage.copied_out.min(usage.copied_in + usage.filled)
@@ -277,12 +277,13 @@ fn select(usage: &Usage, data: &SlotData, padding: &[Range<i32>]) -> Vec<(i32, M
         SPLIT_WHOLE
     };
     let is_small = usage.filled == 0.0
-        && (data.size <= ALWAYS_SPLIT || data.size <= limit && !chosen.is_empty() && cost == 0.0);
+        && (data.room() <= ALWAYS_SPLIT
+            || data.room() <= limit && !chosen.is_empty() && cost == 0.0);
     let words = ranked
         .iter()
         .filter(|(_, it)| !it.ty.ty().is_vector())
         .map(|(offset, it)| bytes_of((offset, &it.ty)));
-    for range in words.chain(is_small.then_some(0..data.size as i32)) {
+    for range in words.chain(is_small.then_some(0..data.room() as i32)) {
         let near = chosen
             .range(range.start - 32..range.end)
             .map(bytes_of)

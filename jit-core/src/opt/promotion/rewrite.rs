@@ -366,12 +366,23 @@ impl Rewriter<'_, '_> {
             });
         }
         for rest in gaps(whole, parts.iter().map(|part| part.0.clone()), &padding) {
-            let size = rest.len() as u32;
-            match from {
-                Some(from) => self
-                    .c
-                    .copy_bytes(at(to, rest.start), at(from, rest.start), size, gc),
-                None => self.c.zero_bytes(at(to, rest.start), size),
+            // References must move whole, so a block that may have some starts on a word.
+            let aligned = (rest.start + 7) & !7;
+            let head_end = if gc && rest.end >= aligned + 8 {
+                aligned
+            } else {
+                rest.start
+            };
+            for block in [rest.start..head_end, head_end..rest.end] {
+                let size = block.len() as u32;
+                match from {
+                    Some(from) => {
+                        _ = self
+                            .c
+                            .copy_bytes(at(to, block.start), at(from, block.start), size, gc)
+                    }
+                    None => self.c.zero_bytes(at(to, block.start), size),
+                }
             }
         }
         for ((bytes, ty), value) in parts.into_iter().zip(values) {

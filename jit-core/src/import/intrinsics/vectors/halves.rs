@@ -49,11 +49,14 @@ impl Importer<'_, '_> {
         let mut halves = [Inputs::new(), Inputs::new()];
         for (operand, param) in site.args.iter().zip(&site.signature.params) {
             let pair = match (operand, self.half_shape(&param.ty)) {
-                (Operand::Struct(whole), Some(shape)) => [0, 32].map(|offset| Input {
-                    value: self.c.load(whole.at.plus(offset), MemTy::V256),
-                    shape,
-                    is_vector: true,
-                }),
+                (Operand::Struct(whole), Some(shape)) => {
+                    let at = self.settled(whole).at();
+                    [0, 32].map(|offset| Input {
+                        value: self.c.load(at.plus(offset), MemTy::V256),
+                        shape,
+                        is_vector: true,
+                    })
+                }
                 _ => [self.input(operand, &param.ty)?; 2],
             };
             halves
@@ -72,7 +75,7 @@ impl Importer<'_, '_> {
         [0, 32]
             .into_iter()
             .zip(halves)
-            .for_each(|(offset, half)| self.c.store(result.at.plus(offset), MemTy::V256, half));
+            .for_each(|(offset, half)| self.c.store(result.at().plus(offset), MemTy::V256, half));
         Some(Operand::Struct(result))
     }
 
@@ -128,7 +131,6 @@ impl Importer<'_, '_> {
                 "Store" | "StoreAligned" | "StoreAlignedNonTemporal" | "StoreUnsafe",
                 [_, pointer, offset @ ..],
             ) => {
-                self.detach_from_memory();
                 let at = self.element_location(pointer, offset, shape);
                 [(0, &low), (32, &high)]
                     .into_iter()

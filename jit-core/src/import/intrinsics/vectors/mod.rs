@@ -25,7 +25,8 @@ use crate::build::Location;
 use crate::compilation::Compilation;
 use crate::import::Importer;
 use crate::import::calls::Site;
-use crate::import::operand::{Hold, Operand, StructValue};
+use crate::import::operand::Operand;
+use crate::import::struct_value::{Hold, StructValue};
 use crate::ir::{Base, Machine, MemTy, Op, Place, Ty, Value};
 use crate::runtime::Type;
 use crate::target::Arch;
@@ -339,7 +340,7 @@ impl<'a> Importer<'_, 'a> {
     fn stored_in(&self, operand: &StructValue, ty: Ty) -> Option<Value> {
         let (slot, offset) = self
             .c
-            .slot_of(operand.at)
+            .slot_of(operand.at())
             .filter(|_| operand.hold == Hold::Owned)?;
         let function = &self.c.function;
         let recent = function.blocks[self.c.block?]
@@ -374,10 +375,11 @@ impl<'a> Importer<'_, 'a> {
             }),
             (Operand::Struct(operand), _) => {
                 let shape = self.shape_of(ty)?;
+                let operand = self.settled(&operand);
                 let ty = self.vectors(shape).ty();
                 let value = self
                     .stored_in(&operand, ty)
-                    .or_else(|| self.vectors(shape).load(operand.at))?;
+                    .or_else(|| self.vectors(shape).load(operand.at()))?;
                 Some(Input {
                     value,
                     shape,
@@ -412,7 +414,7 @@ impl<'a> Importer<'_, 'a> {
                     self.class_shape(layout.class, layout.size)?,
                     self.temporary(layout),
                 );
-                self.vectors(shape).store(result.at, value)?;
+                self.vectors(shape).store(result.at(), value)?;
                 Some(Operand::Struct(result))
             }
             ty => self.assignable(value.into(), ty).ok(),

@@ -125,19 +125,25 @@ impl Importer<'_, '_> {
         let shape = self
             .shape_of(&site.signature.result)
             .filter(|_| tables.layout.size > 16)?;
+        let tables = self.settled(tables);
+        let indices = self.settled(indices);
+        let default = match rest {
+            [Operand::Struct(default)] => Some(self.settled(default)),
+            _ => None,
+        };
         let mut vectors = self.vectors(Shape {
             lane: Lane::BYTE,
             ..shape
         });
-        let mut indices = vectors.load(indices.at)?;
-        let mut found = if let [Operand::Struct(default)] = rest {
-            vectors.load(default.at)?
+        let mut indices = vectors.load(indices.at())?;
+        let mut found = if let Some(default) = default {
+            vectors.load(default.at())?
         } else {
             vectors.repeated(0)
         };
         for offset in (0..tables.layout.size).step_by(16) {
             let (table, step) = (
-                vectors.c.load(tables.at.plus(offset), MemTy::V128),
+                vectors.c.load(tables.at().plus(offset), MemTy::V128),
                 vectors.repeated(16),
             );
             found = vectors.op("VectorTableLookupExtension", &[found, table, indices])?;
@@ -161,9 +167,6 @@ impl Importer<'_, '_> {
             self.shape_of(&site.signature.result),
             inputs.get(1..).unwrap_or_default(),
         );
-        if method.starts_with("Store") {
-            self.detach_from_memory();
-        }
         let value = match (method, stored) {
             (
                 "Pause" | "Yield" | "Prefetch0" | "Prefetch1" | "Prefetch2" | "PrefetchNonTemporal",
@@ -172,7 +175,6 @@ impl Importer<'_, '_> {
                 return Some(None);
             }
             ("MemoryFence" | "LoadFence" | "StoreFence", _) => {
-                self.detach_from_memory();
                 self.c.effect(Op::Fence(Fence::Full), &[]);
                 return Some(None);
             }
@@ -277,9 +279,9 @@ impl Importer<'_, '_> {
             self.c.binary(Binary::Sub, low.value, product),
             self.temporary(tuple),
         );
-        self.c.store(result.at, MemTy::of(ty), quotient);
+        self.c.store(result.at(), MemTy::of(ty), quotient);
         self.c
-            .store(result.at.plus(ty.size()), MemTy::of(ty), remainder);
+            .store(result.at().plus(ty.size()), MemTy::of(ty), remainder);
         Some(Operand::Struct(result))
     }
 }

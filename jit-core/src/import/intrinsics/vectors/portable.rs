@@ -75,7 +75,6 @@ impl Importer<'_, '_> {
                 "Store" | "StoreAligned" | "StoreAlignedNonTemporal" | "StoreUnsafe",
                 [vector, pointer, offset @ ..],
             ) => {
-                self.detach_from_memory();
                 let at = self.element_location(pointer, offset, shape);
                 return self.vectors(shape).store(at, vector.value).map(|()| None);
             }
