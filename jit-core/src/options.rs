@@ -20,6 +20,7 @@ pub struct Options {
     pub repair_negative_counts: bool,
     pub inline_resolve_tokens: bool,
     pub physical_promotion: bool,
+    pub frame_pointer_chain: bool,
     pub inline: bool,
     pub use_profiles: bool,
     pub guarded_devirtualization: bool,
@@ -55,6 +56,7 @@ impl Options {
             repair_negative_counts: flag(c"JitRepairNegativeCounts", true),
             inline_resolve_tokens: flag(c"JitInlineResolveTokens", true),
             physical_promotion: flag(c"JitEnablePhysicalPromotion", true),
+            frame_pointer_chain: flag(c"JitFramePointerChain", true),
             inline: !flag(c"JitNoInline", false) && !skipped_passes.contains(INLINE),
             use_profiles: !flag(c"JitDisablePGO", false),
             guarded_devirtualization: flag(c"JitEnableGuardedDevirtualization", true)

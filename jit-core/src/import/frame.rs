@@ -52,6 +52,8 @@ impl Importer<'_, '_> {
         let synchronized = attributes & method_flag::SYNCH != 0;
         self.choose_tier(attributes);
         self.c.function.debuggable = self.c.flags.has(jit_flag::DEBUG_CODE);
+        self.c.function.links_frame =
+            self.c.options.frame_pointer_chain || self.c.flags.has(jit_flag::FRAMED);
         let (graph, growth) = (&self.body.graph, if self.c.optimize { 4 } else { 1 });
         self.c
             .function

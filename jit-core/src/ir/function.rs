@@ -231,6 +231,8 @@ pub struct Function {
     pub tier0_frame_size: Option<u32>,
     /// A debugger must be able to stop it anywhere, and to tell every statement apart.
     pub debuggable: bool,
+    /// If it calls, it joins the chain of frame pointers.
+    pub links_frame: bool,
     /// The IL offsets at which the stack is empty, in rising order.
     pub statement_starts: Vec<u32>,
     /// For [`Op::VectorConstant`]. Unused bytes are 0.

@@ -39,7 +39,7 @@ pub fn outline(request: &FrameRequest) -> Frame {
     // Profilers follow the chain of frame pointers, and would miss the caller of a method that calls
     // without adding a link.
     let has_pointer = !request.optimize
-        || demands.returning_calls
+        || function.links_frame && demands.returning_calls
         || !function.clauses.is_empty()
         || function.tier0_frame_size.is_some()
         || function.has_patchpoints
