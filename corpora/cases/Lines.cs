@@ -52,7 +52,7 @@ class Lines
         sum /= Either(Now(), 0, 1);
         Either(Now(), null, some).field = sum;
         sum += ((string)Either<object>(Now(), some, "text")).Length;
-        sum += new int[1][Either(Now(), 1, 0)];
+        sum += (new int[1])[Either(Now(), 1, 0)];
         sum = checked(sum + Either(Now(), int.MaxValue, 0));
         sum += (int)Either<object>(Now(), "text", 1);
         return sum;

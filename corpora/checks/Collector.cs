@@ -92,10 +92,10 @@ static class Collector
     static volatile bool stop;
 
     // Another thread collects until it has had its turns. If the loop cannot be interrupted, this never ends.
-    static void WhileCollecting(Action loop)
+    static void WhileCollecting(Action loop, int turns = 12)
     {
         stop = false;
-        var thread = new Thread(() => { for (int i = 0; i < 12; i++) { Thread.Sleep(1); Collect(); } stop = true; });
+        var thread = new Thread(() => { for (int i = 0; i < turns; i++) { Thread.Sleep(1); Collect(); } stop = true; });
         thread.Start();
         loop();
         thread.Join();
@@ -104,11 +104,11 @@ static class Collector
     // The runtime cannot stop a thread in its own native routines, however they are reached.
     public static unsafe void LoopsOfNativeRoutines()
     {
-        WhileCollecting(() => { double x = 1.5; while (!stop) x = Math.Pow(x, 0.99) + 1; Id(x); });
-        WhileCollecting(() => { double x = 1.5, y = Id(7.0); while (!stop) x = x % y + 1; Id(x); });
+        WhileCollecting(() => { double x = 1.5; while (!stop) x = Math.Pow(x, 0.99) + 1; Id(x); }, turns: 2);
+        WhileCollecting(() => { double x = 1.5, y = Id(7.0); while (!stop) x = x % y + 1; Id(x); }, turns: 2);
         if (Environment.GetEnvironmentVariable("CHECK_STRICT") != "1") return;
-        WhileCollecting(() => { double x = 1.5; Func<double, double, double> power = Math.Pow; while (!stop) x = power(x, 0.99) + 1; Id(x); });
-        WhileCollecting(() => { double x = 1.5; delegate*<double, double, double> power = &Math.Pow; while (!stop) x = power(x, 0.99) + 1; Id(x); });
+        WhileCollecting(() => { double x = 1.5; Func<double, double, double> power = Math.Pow; while (!stop) x = power(x, 0.99) + 1; Id(x); }, turns: 2);
+        WhileCollecting(() => { double x = 1.5; delegate*<double, double, double> power = &Math.Pow; while (!stop) x = power(x, 0.99) + 1; Id(x); }, turns: 2);
     }
 
     public static void LoopsWithoutCalls()

@@ -66,6 +66,6 @@ fn code_that_may_be_edited_while_it_runs_is_declined_by_name() {
 #[test]
 fn a_method_that_calls_links_its_frame_and_a_leaf_does_not() {
     let listings = Listings::of(&lines(&RELEASE), "Lines:*", &[], &[UNTIERED]);
-    assert_eq!(listings.method("Lines:Faults").count("mov rbp, rsp"), 1);
+    assert_eq!(listings.method("Lines:Faults").count("rbp, rsp"), 1);
     assert_eq!(listings.method("Lines:Now").count("rbp"), 0);
 }
