@@ -51,6 +51,13 @@ pub fn dotnet_path() -> PathBuf {
     tool("dotnet").join("dotnet")
 }
 
+/// The folder with the assemblies of the SDK's C# compiler.
+pub fn roslyn() -> PathBuf {
+    let script = "source scripts/env.sh && use_dotnet && printf %s \"$sdk/Roslyn/bincore\"";
+    let mut shell = command("bash");
+    stdout_of(shell.args(["-c", script]).current_dir(repository())).into()
+}
+
 /// The RyuJIT of a runtime version, such as `10.0.12`.
 pub fn ryujit(version: &str) -> PathBuf {
     tool(&format!("runtime-{version}")).join(format!(

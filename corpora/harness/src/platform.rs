@@ -1,7 +1,7 @@
-//! Runs a .NET program on RyuJIT or on jit-core, and learns what jit-core made of its methods.
+//! Runs a .NET program on RyuJIT or on the JIT under test, and learns what that made of its methods.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use crate::bundle::Bundle;
+use crate::mode::Settings;
 
 const ALT_JIT: &str = "libjitcore.so";
 /// Far more than any run needs. A loop that cannot be interrupted hangs the collector, and so the
@@ -16,10 +17,17 @@ const ALT_JIT: &str = "libjitcore.so";
 const TIMEOUT: Duration = Duration::from_secs(600);
 
 pub enum Platform {
-    /// The SDK's runtime, under this `spmi run`.
-    X64 { spmi: PathBuf },
+    /// The SDK's runtime, under this `spmi run` with this `--jit`.
+    X64 { spmi: PathBuf, jit: String },
     /// An arm64 runtime under qemu, with this arm64 build of jit-core as its AltJit.
     Arm64 { runtime: Arm64Runtime, jit: PathBuf },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Jit {
+    /// The runtime's own RyuJIT.
+    Reference,
+    Tested,
 }
 
 pub enum Arm64Runtime {
@@ -28,16 +36,18 @@ pub enum Arm64Runtime {
     Bundle(Bundle),
 }
 
-/// What jit-core did.
+/// What the JIT under test did.
 #[derive(Debug, Default)]
 pub struct Counts {
     pub compiled: u64,
-    /// The failures, and the reasons for declining.
-    pub problems: BTreeMap<String, u64>,
+    /// A line for each method that it declined or failed on, which ends with the reason.
+    pub problems: Vec<String>,
 }
 
 pub struct Run {
     pub output: String,
+    /// As a shell would give it.
+    pub status: i32,
     /// The exit status and the standard error, unless it succeeded.
     pub trouble: Option<String>,
     pub counts: Counts,
@@ -75,13 +85,46 @@ impl Arm64Runtime {
 }
 
 impl Platform {
-    fn command(&self, program: &Path, on_core: bool, dir: &Path) -> Result<Command> {
+    /// Whether the framework has only what one application needed.
+    pub fn is_trimmed(&self) -> bool {
+        matches!(
+            self,
+            Platform::Arm64 {
+                runtime: Arm64Runtime::Bundle(_),
+                ..
+            }
+        )
+    }
+
+    /// Those that `JitSkipPasses` can turn off. Only a library for this machine can be asked.
+    pub fn optional_passes(&self) -> Result<Vec<String>> {
+        let library = match self {
+            Platform::X64 { spmi, jit } if jit == "core" => spmi.with_file_name(ALT_JIT),
+            Platform::X64 { jit, .. } => jit.into(),
+            Platform::Arm64 { .. } => return Ok(Vec::new()),
+        };
+        match library.is_file() {
+            true => jit_host::optional_passes(&library),
+            false => Ok(Vec::new()),
+        }
+    }
+
+    /// The command that tests this JIT here.
+    pub fn script(&self) -> String {
+        match self {
+            Platform::X64 { jit, .. } if jit == "core" => "scripts/fuzz".to_owned(),
+            Platform::X64 { jit, .. } => format!("scripts/fuzz --jit {jit}"),
+            Platform::Arm64 { .. } => "scripts/test-arm64".to_owned(),
+        }
+    }
+
+    fn command(&self, program: &Path, is_tested: bool, dir: &Path) -> Result<Command> {
         let (runtime, jit) = match self {
-            Platform::X64 { .. } if !on_core => return Ok(spmi_testkit::dotnet(program)),
-            Platform::X64 { spmi } => {
+            Platform::X64 { .. } if !is_tested => return Ok(spmi_testkit::dotnet(program)),
+            Platform::X64 { spmi, jit } => {
                 let mut command = spmi_testkit::command(spmi);
                 command
-                    .args(["run", "--json"])
+                    .args(["run", "--jit", jit, "--json"])
                     .arg(dir.join("counts"))
                     .arg("--")
                     .arg(spmi_testkit::dotnet_path())
@@ -99,7 +142,7 @@ impl Platform {
         command
             .env("DOTNET_GCHeapHardLimit", "40000000")
             .env("DOTNET_EnableWriteXorExecute", "0");
-        if on_core {
+        if is_tested {
             command
                 .env("DOTNET_AltJit", "*")
                 .env("DOTNET_AltJitName", ALT_JIT)
@@ -122,25 +165,20 @@ impl Platform {
             for line in text.lines() {
                 match line.starts_with("compiled ") {
                     true => counts.compiled += 1,
-                    false => *counts.problems.entry(line.to_owned()).or_default() += 1,
+                    false => counts.problems.push(line.to_owned()),
                 }
             }
             return Ok(counts);
         }
         let json: serde_json::Value = serde_json::from_str(text)?;
-        let number = |value: &serde_json::Value| value.as_u64().context("a count in spmi's result");
-        counts.compiled = number(&json["compiled"])?;
-        for (reason, count) in json["declined"]
-            .as_object()
-            .context("the declined methods")?
-        {
-            counts
-                .problems
-                .insert(format!("declined: {reason}"), number(count)?);
+        counts.compiled = json["compiled"].as_u64().context("spmi's count")?;
+        for (list, verb) in [("declined_methods", "declined"), ("failures", "failed")] {
+            for offer in json[list].as_array().context("spmi's list of methods")? {
+                let text = |field: &str| offer[field].as_str().unwrap_or_default();
+                let problem = format!("{verb} {}: {}", text("method"), text("detail"));
+                counts.problems.push(problem);
+            }
         }
-        counts.problems.extend(
-            Some(("failed".to_owned(), number(&json["failed"])?)).filter(|failed| failed.1 > 0),
-        );
         Ok(counts)
     }
 
@@ -148,16 +186,17 @@ impl Platform {
         &self,
         program: &Path,
         args: &[String],
-        settings: &[(&str, &str)],
-        on_core: bool,
+        settings: &Settings,
+        jit: Jit,
     ) -> Result<Run> {
+        let is_tested = jit == Jit::Tested;
         let dir = tempfile::tempdir()?;
-        let mut command = self.command(program, on_core, dir.path())?;
-        command.env("CHECK_STRICT", if on_core { "1" } else { "0" });
+        let mut command = self.command(program, is_tested, dir.path())?;
+        command.env("CHECK_STRICT", if is_tested { "1" } else { "0" });
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| dir.path().join(name));
         command
             .args(args)
-            .envs(settings.iter().copied())
+            .envs(settings.iter().cloned())
             .stdout(File::create(&stdout)?)
             .stderr(File::create(&stderr)?);
         let mut child = command
@@ -165,11 +204,11 @@ impl Platform {
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let start = Instant::now();
         while child.try_wait()?.is_none() && start.elapsed() < TIMEOUT {
-            std::thread::sleep(Duration::from_millis(20));
+            std::thread::sleep(Duration::from_millis(5));
         }
         let hung = child.try_wait()?.is_none();
         child.kill()?;
-        let (status, errors) = (child.wait()?, fs::read_to_string(stderr)?);
+        let (status, errors) = (child.wait()?, read_lossy(&stderr)?);
         let trouble = (!status.success()).then(|| {
             format!(
                 "{}\n{errors}",
@@ -185,9 +224,15 @@ impl Platform {
             .map(|text| self.counts(&text))
             .transpose()?;
         Ok(Run {
-            output: fs::read_to_string(stdout)?,
+            output: read_lossy(&stdout)?,
+            status: (status.code()).unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
             trouble,
             counts: counts.unwrap_or_default(),
         })
     }
+}
+
+/// Wrong code can print anything.
+fn read_lossy(path: &Path) -> Result<String> {
+    Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned())
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 
-use crate::platform::Platform;
-use crate::{Mode, Subject};
+use crate::checks::Subject;
+use crate::mode::{self, Mode};
+use crate::platform::{Jit, Platform};
 
 pub struct Sizes {
     pub methods: usize,
@@ -36,19 +37,19 @@ fn by_method(listing: &str) -> BTreeMap<&str, Option<u64>> {
 impl Subject {
     /// It is an error if the disassembler rejects any of jit-core's instructions.
     pub fn sizes(&self, platform: &Platform) -> Result<Sizes> {
-        let listing = |on_core: bool| -> Result<String> {
+        let listing = |jit: Jit| -> Result<String> {
             let file = tempfile::NamedTempFile::new()?;
             let (path, mut settings) = (file.path().to_string_lossy(), Mode::Optimised.settings());
-            settings.extend([
+            settings.extend(mode::settings(&[
                 ("DOTNET_ReadyToRun", "0"),
                 ("DOTNET_JitDisasm", "*"),
                 ("DOTNET_JitStdOutFile", &*path),
-            ]);
-            let run = platform.run(&self.program, &self.args, &settings, on_core)?;
+            ]));
+            let run = platform.run(&self.program, &self.args, &settings, jit)?;
             ensure!(run.trouble.is_none(), "{}", run.trouble.unwrap_or_default());
             Ok(String::from_utf8_lossy(&std::fs::read(file.path())?).into_owned())
         };
-        let (ryujit, core) = (listing(false)?, listing(true)?);
+        let (ryujit, core) = (listing(Jit::Reference)?, listing(Jit::Tested)?);
         let rejected: Vec<&str> = core
             .lines()
             .filter(|line| line.contains("  .inst ") || line.contains("  (bad)"))

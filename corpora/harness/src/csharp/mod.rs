@@ -1,0 +1,34 @@
+//! Random C# programs. A seed gives a class `P<seed>`, whose `Run` shows every effect that it has.
+//!
+//! Every program ends, and all that it shows is specified by ECMA-335 and by .NET's rules for
+//! conversions. It never looks at padding, addresses or the bits of a NaN.
+
+mod control;
+mod expressions;
+mod family;
+mod members;
+mod numbers;
+mod objects;
+mod places;
+mod state;
+mod statements;
+mod types;
+mod waiting;
+
+use std::ops::Range;
+
+use self::family::Family;
+
+/// The types of one family, and then the programs of these seeds.
+pub fn source(family_number: u64, seeds: Range<u64>) -> String {
+    let mut family = Family::new(family_number);
+    let mut text = family.source();
+    text.extend(seeds.map(|seed| members::program(&family, seed)));
+    text
+}
+
+/// For every shape of loop with every body, a class `P0` that waits in it for a collection.
+pub fn waiting_loops() -> impl Iterator<Item = String> {
+    (0..waiting::COUNT)
+        .map(|number| format!("static class P0 {{\n{}}}\n", waiting::method("Run", number)))
+}
