@@ -22,6 +22,8 @@ using System.Reflection.PortableExecutable;
 class Assembler
 {
     const int MaxStack = 128;
+    /// After a type, for a field that C# declared so.
+    const string Volatile = "+volatile";
 
     static readonly Dictionary<string, OpCode> opcodes =
         typeof(OpCodes).GetFields().Select(field => (OpCode)field.GetValue(null)).ToDictionary(code => code.Name);
@@ -149,6 +151,11 @@ class Assembler
             blob.WriteByte((byte)(type.EndsWith('&') ? SignatureTypeCode.ByReference : SignatureTypeCode.SZArray));
             Encode(blob, type.EndsWith('&') ? type[..^1] : type[..^2]);
         }
+        else if (type.EndsWith(Volatile))
+        {
+            new CustomModifiersEncoder(blob).AddModifier(TypeToken("System.Runtime.CompilerServices.IsVolatile"), isOptional: false);
+            Encode(blob, type[..^Volatile.Length]);
+        }
         else if (primitives.TryGetValue(type, out var code))
             blob.WriteByte((byte)code);
         else
@@ -171,7 +178,8 @@ class Assembler
         return imported[name] = name switch
         {
             "Effects" or "Stress" => metadata.AddTypeReference(runner, default, Name(name)),
-            _ when name.StartsWith("System.") => metadata.AddTypeReference(coreLibrary, Name("System"), Name(name["System.".Length..])),
+            _ when name.StartsWith("System.") =>
+                metadata.AddTypeReference(coreLibrary, Name(name[..name.LastIndexOf('.')]), Name(name.Split('.')[^1])),
             _ => throw new KeyNotFoundException("there is no type " + name),
         };
     }

@@ -180,7 +180,8 @@ impl Difference {
             source.display(),
             self.variant
         )?;
-        if let Platform::X64 { spmi, jit } = platform {
+        let wrapped = execution.outermost()?;
+        if let Platform::X64 { spmi, jit } = wrapped.as_ref().unwrap_or(platform) {
             let settings = execution.settings();
             let settings = settings.iter().map(|(name, it)| format!("{name}='{it}' "));
             writeln!(

@@ -41,7 +41,7 @@ struct Args {
     /// Print the generated programs, and run nothing.
     #[arg(long)]
     print: bool,
-    /// Default: all of them.
+    /// Default: all but safepoints.
     #[arg(long, value_delimiter = ',')]
     mode: Vec<Mode>,
     /// Run all generated programs optimised, and each batch in one other way in turn.
@@ -103,6 +103,7 @@ impl Args {
             false => &self.mode,
         };
         let mut variants: Vec<Variant> = modes.iter().map(|&mode| mode.into()).collect();
+        variants.retain(|it| it.mode != Mode::Safepoints || !self.mode.is_empty());
         if self.without_each_pass {
             let passes = platform.optional_passes()?;
             ensure!(
@@ -136,10 +137,10 @@ fn check(name: &str, subject: &Subject, platform: &Platform, variants: &[Variant
 
 fn run_checks(args: &Args, cases: &[String], platform: &Platform) -> Result<bool> {
     let mut variants = args.variants(platform)?;
-    variants.retain(|variant| variant.mode != Mode::Debuggable);
+    variants.retain(|variant| !variant.mode.is_for_generated());
     ensure!(
         !variants.is_empty(),
-        "only generated programs have a Debug build"
+        "only generated programs run in that mode"
     );
     for variant in &mut variants {
         variant.options.extend(args.options.iter().cloned());

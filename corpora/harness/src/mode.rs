@@ -17,6 +17,8 @@ pub enum Mode {
     Tier0Collecting,
     /// Optimised, with the same.
     OptimisedCollecting,
+    /// Optimised, with a collection at every safepoint that is reached. On x64 only, and slow.
+    Safepoints,
     /// A Debug build of generated programs, which also show the lines of their stack traces.
     Debuggable,
 }
@@ -34,6 +36,11 @@ impl Mode {
         matches!(self, Mode::Tier0Collecting | Mode::OptimisedCollecting)
     }
 
+    /// Whether it needs the runner of generated programs.
+    pub fn is_for_generated(self) -> bool {
+        matches!(self, Mode::Safepoints | Mode::Debuggable)
+    }
+
     /// How often a program must run for its methods to get to this mode's code.
     pub fn rounds(self) -> usize {
         if self == Mode::Tiered { 7 } else { 1 }
@@ -47,7 +54,9 @@ impl Mode {
                 ("DOTNET_TieredPGO", "0"),
                 ("DOTNET_OSR_HitLimit", "7FFFFFFF"),
             ],
-            Mode::Optimised | Mode::OptimisedCollecting => &[("DOTNET_TieredCompilation", "0")],
+            Mode::Optimised | Mode::OptimisedCollecting | Mode::Safepoints => {
+                &[("DOTNET_TieredCompilation", "0")]
+            }
             Mode::Tiered => &[
                 ("DOTNET_TieredCompilation", "1"),
                 ("DOTNET_TieredPGO", "1"),
@@ -63,6 +72,9 @@ impl Mode {
                 ("DOTNET_gcForceCompact", "1"),
                 ("CHECK_COLLECT", "1"),
             ]));
+        }
+        if self == Mode::Safepoints {
+            all.extend(settings(&[("DOTNET_gcForceCompact", "1")]));
         }
         if self == Mode::Debuggable {
             all.extend(settings(&[("CHECK_LINES", "1")]));

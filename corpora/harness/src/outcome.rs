@@ -7,13 +7,14 @@ use anyhow::{Result, bail, ensure};
 
 use crate::compiler::{Program, RUNNER};
 use crate::mode::{Mode, Settings, Variant, settings};
-use crate::platform::{Jit, Platform};
+use crate::platform::{Jit, Platform, Run};
 
 /// The status of a process that `Runner.cs` has had ended by SIGPROF.
 const OUT_OF_TIME: i32 = 128 + 27;
-/// CPU seconds for one call of one program. Even under qemu that takes a small part of it.
+/// CPU seconds for one call of one program. It takes a small part of that, also when it is
+/// slowed by qemu or by a collection at every safepoint.
 const SECONDS: &str = "2";
-const EMULATED_SECONDS: &str = "60";
+const SLOWED_SECONDS: &str = "30";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -82,13 +83,14 @@ impl<'a> Execution<'a> {
 
     pub fn settings(&self) -> Settings {
         let is_emulated = matches!(self.platform, Platform::Arm64 { .. });
+        let has_traps = self.variant.mode == Mode::Safepoints;
         let mut all = self.variant.settings();
         all.extend(settings(&[
             ("CHECK_ROUNDS", &self.rounds.to_string()),
             (
                 "CHECK_SECONDS",
-                if is_emulated {
-                    EMULATED_SECONDS
+                if is_emulated || has_traps {
+                    SLOWED_SECONDS
                 } else {
                     SECONDS
                 },
@@ -101,10 +103,32 @@ impl<'a> Execution<'a> {
             all.extend(settings(&[("CHECK_AWAIT_TIERING", "1")]));
         }
         // With regions, the collector leaves full ones where they are. This one has none.
-        if self.variant.mode.is_collecting() && !self.platform.is_trimmed() {
+        if (has_traps || self.variant.mode.is_collecting()) && !self.platform.is_trimmed() {
             all.extend(settings(&[("DOTNET_GCName", "libclrgc.so")]));
         }
         all
+    }
+
+    /// The JIT that the runtime is given: for traps, one that wraps the JIT under test.
+    pub fn outermost(&self) -> Result<Option<Platform>> {
+        match self.platform {
+            _ if self.variant.mode != Mode::Safepoints => Ok(None),
+            Platform::Arm64 { .. } => bail!("--mode safepoints works on x64 only"),
+            Platform::X64 { spmi, .. } => Ok(Some(Platform::X64 {
+                spmi: spmi.clone(),
+                jit: format!(
+                    "{},Tamper=safepoints,TamperJit={}",
+                    spmi_testkit::built("libtamper_jit.so").display(),
+                    self.platform.library().display()
+                ),
+            })),
+        }
+    }
+
+    fn run(&self, programs: &[Program], settings: &Settings) -> Result<Run> {
+        let wrapped = self.outermost()?;
+        let platform = wrapped.as_ref().unwrap_or(self.platform);
+        platform.run(&RUNNER, &arguments(programs), settings, self.jit)
     }
 
     /// One for each program. After a crash or a hang, another process runs the rest.
@@ -121,8 +145,7 @@ impl<'a> Execution<'a> {
 
     /// The outcomes that one process settles, which is at least one.
     fn one_process(&self, programs: &[Program]) -> Result<HashMap<String, Outcome>> {
-        let arguments = arguments(programs);
-        let run = (self.platform).run(&RUNNER, &arguments, &self.settings(), self.jit)?;
+        let run = self.run(programs, &self.settings())?;
         let mut digests: HashMap<&str, Vec<String>> = HashMap::new();
         for (class, digest) in run.output.lines().filter_map(|line| line.split_once(' ')) {
             digests.entry(class).or_default().push(digest.to_owned());
@@ -172,7 +195,7 @@ impl<'a> Execution<'a> {
             "the JIT under test compiled nothing"
         );
         if let Some([counts]) = digests.get("collections").map(Vec::as_slice) {
-            check_collections_moved(counts)?;
+            check_collections_moved(counts, self.variant.mode)?;
         }
         Ok(settled)
     }
@@ -181,8 +204,7 @@ impl<'a> Execution<'a> {
     pub fn effects(&self, program: &Program) -> Result<Vec<String>> {
         let mut settings = self.settings();
         settings.push(("CHECK_NOTES".to_owned(), "1".to_owned()));
-        let arguments = arguments(std::slice::from_ref(program));
-        let run = (self.platform).run(&RUNNER, &arguments, &settings, self.jit)?;
+        let run = self.run(std::slice::from_ref(program), &settings)?;
         let effects = run.output.lines().filter_map(|it| it.strip_prefix("  "));
         Ok(effects.map(str::to_owned).collect())
     }
@@ -209,7 +231,7 @@ fn owner<'a>(problem: &str, programs: &'a [Program]) -> Option<&'a Program> {
 }
 
 /// Stress that moves nothing would pass every JIT.
-fn check_collections_moved(counts: &str) -> Result<()> {
+fn check_collections_moved(counts: &str, mode: Mode) -> Result<()> {
     /// Too few to judge by.
     const FEW: u64 = 100;
     let counts: Vec<u64> = counts
@@ -217,6 +239,10 @@ fn check_collections_moved(counts: &str) -> Result<()> {
         .map(str::parse)
         .collect::<Result<_, _>>()?;
     if let [full, moving] = counts[..] {
+        ensure!(
+            full > 0 || mode != Mode::Safepoints,
+            "no safepoint has collected"
+        );
         ensure!(
             full < FEW || 2 * moving > full,
             "only {moving} of {full} full collections moved the program's objects"

@@ -96,16 +96,22 @@ impl Platform {
         )
     }
 
-    /// Those that `JitSkipPasses` can turn off. Only a library for this machine can be asked.
-    pub fn optional_passes(&self) -> Result<Vec<String>> {
-        let library = match self {
+    /// The file of the JIT under test.
+    pub fn library(&self) -> PathBuf {
+        match self {
             Platform::X64 { spmi, jit } if jit == "core" => spmi.with_file_name(ALT_JIT),
             Platform::X64 { jit, .. } => jit.into(),
-            Platform::Arm64 { .. } => return Ok(Vec::new()),
-        };
-        match library.is_file() {
-            true => jit_host::optional_passes(&library),
-            false => Ok(Vec::new()),
+            Platform::Arm64 { jit, .. } => jit.clone(),
+        }
+    }
+
+    /// Those that `JitSkipPasses` can turn off. Only a library for this machine can be asked.
+    pub fn optional_passes(&self) -> Result<Vec<String>> {
+        match self {
+            Platform::X64 { .. } if self.library().is_file() => {
+                jit_host::optional_passes(&self.library())
+            }
+            _ => Ok(Vec::new()),
         }
     }
 

@@ -73,9 +73,16 @@ impl Unit {
 
     /// Every shape of loop, each waiting for another thread's collection.
     pub fn waiting_loops() -> Vec<Unit> {
-        let csharp = csharp::waiting_loops().map(|text| Unit::single(Language::CSharp, text, 0));
-        let il = il::waiting_loops().map(|text| Unit::single(Language::Il, text, 0));
-        csharp.chain(il).collect()
+        let csharp = csharp::waiting_loops().map(|members| (Language::CSharp, members));
+        let il = il::waiting_loops().map(|members| (Language::Il, members));
+        let program = |(number, (language, members))| {
+            let text = match language {
+                Language::CSharp => format!("static class P{number} {{\n{members}}}\n"),
+                Language::Il => format!(".class P{number}\n{members}"),
+            };
+            Unit::single(language, text, number)
+        };
+        (0..).zip(csharp.chain(il)).map(program).collect()
     }
 
     /// A file with one program, as the reducer writes it.

@@ -4,6 +4,11 @@
 //! or `gc` to change one byte of that output, `call` to give the first call another target,
 //! `address` to put one of this library's addresses into the code, or `decline`
 //! to refuse methods with handlers.
+//!
+//! Two more are for live programs. `constant` changes the number 0x5EED1234 wherever the code has
+//! it, which makes just those methods wrong. `safepoints` is GC stress: see [`safepoints`].
+
+mod safepoints;
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -14,6 +19,7 @@ use jit_ee::*;
 
 /// The slots of `ICorJitInfo` in .NET 10.
 const SLOTS: usize = 176;
+const MARKED_CONSTANT: [u8; 4] = 0x5EED_1234u32.to_le_bytes();
 
 struct Wrapped {
     compiler: &'static JitCompiler,
@@ -29,6 +35,7 @@ struct Seen {
     code: *mut u8,
     data: *mut u8,
     gc: *mut u8,
+    gc_size: usize,
     is_changed: bool,
 }
 
@@ -55,6 +62,10 @@ pub unsafe extern "C-unwind" fn jitStartup(host: *const JitHost) {
         let library = Box::leak(Box::new(libloading::Library::new(path).expect("a library")));
         library.get::<JitStartupFn>("jitStartup").expect("a JIT")(host);
         let compiler = &*library.get::<GetJitFn>("getJit").expect("a JIT")();
+        if change == "safepoints" {
+            // The runtime is still starting, and runs no program yet.
+            safepoints::publish();
+        }
         WRAPPED.get_or_init(|| Wrapped { compiler, change });
     }
 }
@@ -119,16 +130,28 @@ unsafe extern "C-unwind" fn compile_method(
         vtable[slot(Call::recordRelocation)] = intercept::<{ Call::recordRelocation as u8 }>;
         *original.0 = vtable.as_ptr();
         let none = std::ptr::null_mut();
-        SEEN.set(Some(Seen {
+        // A compile can run managed code, and so start another.
+        let outer = SEEN.replace(Some(Seen {
             vtable: original.1,
             code: none,
             data: none,
             gc: none,
+            gc_size: 0,
             is_changed: false,
         }));
 
         let result = (compiler.vtable.compile_method)(*compiler, info, method, flags, entry, size);
-        let seen = SEEN.take().expect("set above");
+        let seen = SEEN.replace(outer).expect("set above");
+        if result == JitResult::OK {
+            let code = std::slice::from_raw_parts_mut(seen.code, *size as usize);
+            match change.as_str() {
+                "constant" => change_constant(code),
+                "safepoints" => {
+                    safepoints::plant(code, std::slice::from_raw_parts(seen.gc, seen.gc_size))
+                }
+                _ => {}
+            }
+        }
         let buffer = [("code", seen.code), ("data", seen.data), ("gc", seen.gc)]
             .into_iter()
             .find(|(name, _)| name == change);
@@ -144,6 +167,14 @@ unsafe extern "C-unwind" fn compile_method(
         }
         drop(original);
         result
+    }
+}
+
+fn change_constant(code: &mut [u8]) {
+    for start in 0..code.len() {
+        if code[start..].starts_with(&MARKED_CONSTANT) {
+            code[start] += 1;
+        }
     }
 }
 
@@ -202,7 +233,7 @@ unsafe extern "C-unwind" fn intercept<const TAG: u8>(
                     seen.data
                 };
             }
-            Call::allocGCInfo => seen.gc = result as *mut u8,
+            Call::allocGCInfo => (seen.gc, seen.gc_size) = (result as *mut u8, a as usize),
             _ => {}
         }
         SEEN.set(Some(seen));

@@ -27,8 +27,7 @@ pub fn source(family_number: u64, seeds: Range<u64>) -> String {
     text
 }
 
-/// For every shape of loop with every body, a class `P0` that waits in it for a collection.
+/// For every shape of loop with every body, the members of a program's class.
 pub fn waiting_loops() -> impl Iterator<Item = String> {
-    (0..waiting::COUNT)
-        .map(|number| format!("static class P0 {{\n{}}}\n", waiting::method("Run", number)))
+    (0..waiting::COUNT).map(|number| waiting::method("Run", number))
 }

@@ -88,7 +88,7 @@ impl Generator<'_> {
         let is_enum = |ty: &Ty| matches!(ty, Ty::Flags(_) | Ty::Kind(_));
         Some(match (&ty, self.random.below(6)) {
             (Ty::Flags(_) | Ty::Kind(_), 0..=3) => {
-                let flag = self.type_that(is_enum).filter(|_| self.risks());
+                let flag = self.type_that(is_enum).filter(|_| self.random.one_in(2));
                 let flag = flag.unwrap_or_else(|| ty.clone());
                 format!("{value}.HasFlag({})", self.expression(&flag, depth))
             }

@@ -3,8 +3,8 @@
 use super::state::lines;
 
 /// Pushes whether the collection has happened.
-const IS_DONE: &str = "ldc.i4 1; volatile.; stsfld bool Stress::Looping; \
-                       volatile.; ldsfld bool Stress::Collected";
+const IS_DONE: &str = "ldc.i4 1; volatile.; stsfld bool+volatile Stress::Looping; \
+                       volatile.; ldsfld bool+volatile Stress::Collected";
 
 /// Bodies of `object Wait(object kept)`, which may go through `Other`.
 const SHAPES: [&str; 7] = [
@@ -18,11 +18,10 @@ const SHAPES: [&str; 7] = [
     "DONE; brtrue done; jmp Wait; done:; ldarg kept; ret",
 ];
 
-/// For each shape, a class `P0`.
+/// For each shape, the members of a program's class.
 pub fn waiting_loops() -> impl Iterator<Item = String> {
     SHAPES.iter().map(|shape| {
         let program = [
-            ".class P0",
             ".method noinlining object Wait(object kept)",
             &shape.replace("DONE", IS_DONE),
             ".method noinlining object Other(object kept); ldarg kept; tail.; call Wait; ret",
