@@ -44,11 +44,11 @@ pub fn compare(platform: &Platform, units: &[Unit], variants: &[Variant]) -> Res
         let Some((_, longest)) = own.iter().max_by_key(|(_, execution)| execution.rounds) else {
             continue;
         };
-        let batch = Batch::compile(units, is_debug)?;
+        let batch = Batch::kept(units, is_debug)?;
         if let Some((&unit, error)) = batch.errors.first_key_value() {
             bail!("seeds {:?} do not compile: {error}", units[unit].seeds);
         }
-        let references = longest.reference().outcomes(&batch.programs)?;
+        let references = longest.reference().kept_outcomes(&batch)?;
         let mut sound = (Vec::new(), Vec::new());
         for (program, reference) in batch.programs.iter().zip(references) {
             match reference {

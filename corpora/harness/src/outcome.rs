@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
+use std::fs;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::compiler::{Program, RUNNER};
+use crate::compiler::{Batch, Program, RUNNER};
 use crate::mode::{Mode, Settings, Variant, settings};
 use crate::platform::{Jit, Platform, Run};
 
@@ -141,6 +142,27 @@ impl<'a> Execution<'a> {
         }
         let outcome = |program: &Program| known[&program.class].clone();
         Ok(programs.iter().map(outcome).collect())
+    }
+
+    /// Those of a whole batch on RyuJIT. If all its programs end, they are kept in its folder.
+    pub fn kept_outcomes(&self, batch: &Batch) -> Result<Vec<Outcome>> {
+        if let Platform::Arm64 { .. } = self.platform {
+            return self.outcomes(&batch.programs);
+        }
+        let path = batch.folder.join(format!("digests-{}.json", self.rounds));
+        let kept = fs::read(&path).unwrap_or_default();
+        if let Ok(digests) = serde_json::from_slice::<Vec<Vec<String>>>(&kept) {
+            return Ok(digests.into_iter().map(Outcome::Ended).collect());
+        }
+        let outcomes = self.outcomes(&batch.programs)?;
+        let digests = outcomes.iter().map(|outcome| match outcome {
+            Outcome::Ended(digests) => Some(digests),
+            _ => None,
+        });
+        if let Some(digests) = digests.collect::<Option<Vec<_>>>() {
+            fs::write(path, serde_json::to_vec(&digests)?)?;
+        }
+        Ok(outcomes)
     }
 
     /// The outcomes that one process settles, which is at least one.

@@ -63,6 +63,81 @@ in_each_mode!(
 );
 
 #[test]
+fn generated_programs_with_a_collection_at_every_safepoint() {
+    assert_same(&Unit::generated(90..110), &[Mode::Safepoints.into()]);
+}
+
+#[test]
+fn generated_programs_have_their_lines_in_a_debug_build() {
+    assert_same(&Unit::generated(0..50), &[Mode::Debuggable.into()]);
+}
+
+#[test]
+fn generated_programs_without_each_optional_pass() {
+    let passes = X64.optional_passes().unwrap();
+    assert!(passes.len() >= 20, "{passes:?}");
+    let variants: Vec<_> = passes.iter().map(|it| Variant::without_pass(it)).collect();
+    assert_same(&Unit::generated(75..125), &variants);
+}
+
+#[test]
+fn every_shape_of_loop_can_be_suspended() {
+    let variants = [Mode::Tier0, Mode::Optimised].map(Variant::from);
+    assert_same(&Unit::waiting_loops(), &variants);
+}
+
+/// jit-core, inside the JIT that changes one thing.
+fn tampered(change: &str) -> Platform {
+    let [wrapper, core] = ["libtamper_jit.so", "libjitcore.so"].map(spmi_testkit::built);
+    Platform::X64 {
+        spmi: spmi_testkit::built("spmi"),
+        jit: format!(
+            "{},Tamper={change},TamperJit={}",
+            wrapper.display(),
+            core.display()
+        ),
+    }
+}
+
+#[test]
+fn a_wrong_constant_in_a_generated_program_is_found_and_reduced_to_a_few_lines() {
+    let platform = tampered("constant");
+    let marked = [
+        ("DirtyStack();", "Show(0x5EED1234);"),
+        (
+            "call void Effects::DirtyStack()",
+            "ldc.i8 1592594996\ncall void Effects::Show(int64)",
+        ),
+    ];
+    for (seed, (before, after)) in [7, 107].into_iter().zip(marked) {
+        let mut unit = Unit::generated(seed..seed + 1).remove(0);
+        let last = unit.text.rfind(before).unwrap();
+        unit.text.replace_range(last..last + before.len(), after);
+        let lines = unit.text.lines().count();
+        let comparison = compare(&platform, &[unit], &[Mode::Optimised.into()]).unwrap();
+        let [mut difference] = comparison.differences.try_into().ok().unwrap();
+        assert!(difference.reduce(&platform).unwrap());
+        let reduced = marked::plain(&difference.unit.text);
+        assert!(
+            lines > 40 && reduced.lines().count() <= 20,
+            "{lines}: {reduced}"
+        );
+    }
+}
+
+#[test]
+fn the_generators_write_each_construct() {
+    let units = Unit::generated(0..1500);
+    let text: String = units.iter().map(|it| marked::plain(&it.text)).collect();
+    let csharp = "while (|goto label|switch (|finally {|when (|LayoutKind.Explicit|return ref |Span<|\
+                  fixed (|stackalloc |IApply|<T, U>|static Lazy|Func<|await |yield return|checked {|Vector128";
+    let il = "\ndup\n|\ntail.\n|\njmp |\ncpblk|\ninitblk| fault ";
+    for construct in csharp.split('|').chain(il.split('|')) {
+        assert!(text.matches(construct).count() >= 5, "{construct}");
+    }
+}
+
+#[test]
 fn hardware_intrinsics() {
     Subject::checks(&X64, &["Hardware".to_owned()])
         .unwrap()

@@ -75,7 +75,7 @@ impl Generator<'_> {
             this.context.repeats *= iterations;
             this.context.in_loop = true;
             // A loop in which nothing is called is one that things can be moved out of.
-            this.context.is_quiet |= this.random.one_in(4);
+            this.context.is_quiet |= this.random.one_in(this.taste.quiet_odds);
             this.block(depth)
         })
     }

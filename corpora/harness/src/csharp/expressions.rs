@@ -2,6 +2,7 @@
 //! parentheses.
 
 use super::state::{Generator, Method, MethodKind, Passing, Place, Storage};
+use super::theme::Form;
 use super::types::{CLASSES, Constraint, INT, LENGTH, Ty};
 use crate::marked::{belonging_to, optional, replaceable};
 
@@ -14,23 +15,41 @@ pub const RECURSION_DEPTH: usize = 3;
 impl Generator<'_> {
     pub fn expression(&mut self, ty: &Ty, depth: u32) -> String {
         let made = match self.random.below(if depth == 0 { 6 } else { 20 }) {
+            // To allocate, or to cast, is to call.
+            _ if self.context.is_quiet && self.context.in_loop && ty.is_reference() => {
+                self.place(|place| place.ty == *ty).map(|place| place.text)
+            }
             0 => None,
             1..=5 => self.place(|place| place.ty == *ty).map(|place| place.text),
-            6..=8 => self.call_giving(ty, depth - 1),
-            _ if ty.is_span() => None,
-            9 => Some(self.conditional(ty, depth - 1)),
-            10 if self.context.is_quiet || self.random.one_in(2) => self.assignment(ty, depth - 1),
-            10 => Some(format!("Opaque({})", self.expression(ty, depth - 1))),
-            11 | 12 => {
-                (self.part_of_value(ty, depth - 1)).or_else(|| self.operation(ty, depth - 1))
-            }
-            _ => self.operation(ty, depth - 1),
+            _ => self.compound(ty, depth - 1),
         };
         let text = made.unwrap_or_else(|| match ty {
             Ty::Bool if !self.variables.is_empty() => self.comparison(0),
             _ => self.fresh(ty, depth),
         });
         replaceable(&ty.simplest(), &text)
+    }
+
+    /// Often a constant or a new object, from which the JIT may draw conclusions.
+    pub fn known_or_any(&mut self, ty: &Ty, depth: u32) -> String {
+        match self.random.one_in(3) {
+            true => self.part(ty, 0),
+            false => self.expression(ty, depth),
+        }
+    }
+
+    fn compound(&mut self, ty: &Ty, depth: u32) -> Option<String> {
+        match self.random.pick(&self.taste.forms) {
+            Form::Call => self.call_giving(ty, depth),
+            _ if ty.is_span() => None,
+            Form::Conditional => Some(self.conditional(ty, depth)),
+            Form::Assignment if self.context.is_quiet || self.random.one_in(2) => {
+                self.assignment(ty, depth)
+            }
+            Form::Assignment => Some(format!("Opaque({})", self.expression(ty, depth))),
+            Form::Field => (self.part_of_value(ty, depth)).or_else(|| self.operation(ty, depth)),
+            Form::Operation => self.operation(ty, depth),
+        }
     }
 
     fn operation(&mut self, ty: &Ty, depth: u32) -> Option<String> {
@@ -91,7 +110,8 @@ impl Generator<'_> {
 
     /// A value that is made here. At depth 0 that has no effect, and reads no variable.
     pub fn fresh(&mut self, ty: &Ty, depth: u32) -> String {
-        let is_null = self.context.nesting >= DEEPEST_NESTING || self.random.one_in(self.null_odds);
+        let is_null =
+            self.context.nesting >= DEEPEST_NESTING || self.random.one_in(self.taste.null_odds);
         if ty.is_reference() && is_null {
             return ty.simplest();
         }
@@ -286,6 +306,13 @@ impl Generator<'_> {
                 Passing::Ref | Passing::Out => {
                     let target = self.target(|ty| *ty == parameter.ty)?;
                     format!("{}{}", parameter.passing.keyword(), target.text)
+                }
+                // The callee must get a copy from before anything that the call itself sets off.
+                _ if matches!(parameter.ty, Ty::Struct(_)) && self.random.one_in(3) => {
+                    let is_shared =
+                        |it: &Place| it.ty == parameter.ty && it.storage == Storage::Heap;
+                    let shared = self.place(is_shared).map(|place| place.text);
+                    shared.unwrap_or_else(|| self.expression(&parameter.ty, depth))
                 }
                 // A constant argument is one that an inlined callee can be folded with.
                 _ if self.random.one_in(4) => self.part(&parameter.ty, 0),

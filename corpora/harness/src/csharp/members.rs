@@ -2,10 +2,9 @@
 
 use super::expressions::RECURSION_DEPTH;
 use super::family::{Family, STRUCTS};
-use super::state::{
-    Context, Generator, Method, MethodKind, Parameter, Passing, Place, Statement, Storage,
-};
+use super::state::{Context, Generator, Method, MethodKind, Parameter, Passing, Place, Storage};
 use super::statements::show;
+use super::theme::{Taste, Theme};
 use super::types::{CLASSES, Constraint, INT, INTEGERS, REALS, Ty, vector_types};
 use super::waiting;
 use crate::marked::{belonging_to, optional};
@@ -14,37 +13,11 @@ use crate::random::Random;
 /// One program in so many also has a loop that waits for a collection. Waiting takes long.
 const WAITING_ODDS: usize = 50;
 
-const SIMPLE_STATEMENTS: [(Statement, usize); 10] = [
-    (Statement::Declare, 2),
-    (Statement::Show, 2),
-    (Statement::Call, 3),
-    (Statement::Update, 3),
-    (Statement::Swap, 1),
-    (Statement::Jump, 2),
-    (Statement::RefLocal, 1),
-    (Statement::StackAlloc, 1),
-    (Statement::SpanOperation, 1),
-    (Statement::Atomic, 1),
-];
-const COMPOUND_STATEMENTS: [(Statement, usize); 9] = [
-    (Statement::If, 2),
-    (Statement::Guard, 2),
-    (Statement::Switch, 1),
-    (Statement::Loop, 4),
-    (Statement::ForEach, 2),
-    (Statement::Goto, 1),
-    (Statement::Try, 3),
-    (Statement::Scoped, 1),
-    (Statement::Fixed, 1),
-];
-
 /// The class `P<seed>`.
 pub fn program(family: &Family, seed: u64) -> String {
     let mut random = Random::new(seed);
     let mut generator = Generator {
-        simple_statements: [random.swarm(&SIMPLE_STATEMENTS), vec![Statement::Assign; 5]].concat(),
-        compound_statements: [random.swarm(&COMPOUND_STATEMENTS), vec![Statement::If]].concat(),
-        null_odds: random.pick(&[3, 12, 100, 100]),
+        taste: Taste::new(&mut random),
         random,
         family,
         palette: Vec::new(),
@@ -64,6 +37,31 @@ pub fn program(family: &Family, seed: u64) -> String {
 
 impl Generator<'_> {
     fn choose_palette(&mut self) {
+        let class = Ty::Class(self.random.below(CLASSES));
+        self.palette = match self.taste.theme {
+            Theme::Anything => return self.choose_any_palette(),
+            Theme::Copies => {
+                let inner = 2 * self.random.below(STRUCTS);
+                [inner, inner, inner + 1, inner + 1].map(Ty::Struct).into()
+            }
+            Theme::Casts => self.covariant_types(),
+            Theme::Generics => vec![Ty::String, class],
+            Theme::Loops => vec![INT, INT.array(), class],
+        };
+        self.palette.push(INT);
+    }
+
+    fn covariant_types(&mut self) -> Vec<Ty> {
+        let wide = self.random.pick(&[Ty::Object, Ty::Object, Ty::Class(0)]);
+        let class = Ty::Class(1 + self.random.below(CLASSES - 1));
+        let narrow = match wide {
+            Ty::Object => self.random.pick(&[Ty::String, class]),
+            _ => class,
+        };
+        vec![wide.clone().array(), narrow.clone().array(), wide, narrow]
+    }
+
+    fn choose_any_palette(&mut self) {
         self.palette.push(INT);
         let number = match self.random.below(6) {
             0 | 1 => Ty::Real(self.random.pick(&REALS).0),
@@ -91,14 +89,7 @@ impl Generator<'_> {
                 types
             }
             5 | 6 => vec![class.clone(), class, Ty::Interface],
-            7 | 8 => {
-                let wide = self.random.pick(&[Ty::Object, Ty::Object, Ty::Class(0)]);
-                let narrow = match wide {
-                    Ty::Object => self.random.pick(&[Ty::String, class]),
-                    _ => Ty::Class(1 + self.random.below(CLASSES - 1)),
-                };
-                vec![wide.clone().array(), narrow.clone().array(), wide, narrow]
-            }
+            7 | 8 => self.covariant_types(),
             9 | 10 => vec![element.clone().array(), element.array()],
             11 if element.is_number() && self.random.one_in(3) => vec![Ty::Matrix(boxed)],
             11 => vec![element.array(), Ty::Span(boxed)],
@@ -131,7 +122,7 @@ impl Generator<'_> {
         if self.palette.contains(&Ty::Interface) && self.random.one_in(2) {
             members += &self.subclass_source();
         }
-        let lazy_class = self.random.one_in(5).then(|| self.name("Lazy"));
+        let lazy_class = (self.random.one_in(self.taste.lazy_odds)).then(|| self.name("Lazy"));
         if let Some(class) = &lazy_class {
             members += &self.lazy_class_source(class);
         }
@@ -254,12 +245,13 @@ impl Generator<'_> {
     fn method(&mut self, class: Option<&str>) -> String {
         let palette = self.palette.clone();
         let mut method = self.signature();
-        let size = self.random.pick(&[0, 1, 1, 2, 2, 3]);
+        let size = self.random.pick(self.taste.sizes);
         self.cost = 1;
         let body = self.scoped(|this| {
             this.context.kind = method.kind;
             this.context.result = Some(method.result.clone());
-            this.context.is_quiet = method.kind == MethodKind::Plain && this.random.one_in(4);
+            this.context.is_quiet =
+                method.kind == MethodKind::Plain && this.random.one_in(this.taste.quiet_odds);
             let mut prologue = String::new();
             for Parameter { name, ty, passing } in method.parameters.clone() {
                 let storage = match passing {
@@ -311,15 +303,20 @@ impl Generator<'_> {
             _ => MethodKind::Plain,
         };
         let mut type_parameters = Vec::new();
-        if kind == MethodKind::Plain && self.random.one_in(6) {
-            let constraints = [Constraint::None, Constraint::Class, Constraint::Interface];
+        if kind == MethodKind::Plain && self.random.one_in(self.taste.generic_odds) {
+            let constraints = [
+                Constraint::None,
+                Constraint::Class,
+                Constraint::Class,
+                Constraint::Interface,
+            ];
             let count = 1 + self.random.below(2);
             let wrap: fn(Box<Ty>) -> Ty = self.random.pick(&[Ty::Array, Ty::Cell, Ty::Kind]);
             for name in &["T", "U"][..count] {
                 let parameter = Ty::Parameter(name, self.random.pick(&constraints));
                 let wrapped = wrap(Box::new(parameter.clone()));
                 self.palette
-                    .extend([parameter.clone(), wrapped, Ty::String]);
+                    .extend([parameter.clone(), parameter.clone(), wrapped, Ty::String]);
                 type_parameters.push(parameter);
             }
         }
@@ -412,7 +409,10 @@ impl Generator<'_> {
             let ty = self.any_type();
             text += &self.declare(ty, 1);
         }
-        text += &self.statements(size);
+        text += &match self.taste.theme {
+            Theme::Loops => optional(&self.counted_loop(size - 1)) + &self.statement(size - 1),
+            _ => self.statements(size),
+        };
         let locals = self.variables[first_local..].iter().take(3);
         text.extend(locals.map(|place| optional(&show(place))));
         text

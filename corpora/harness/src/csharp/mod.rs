@@ -12,6 +12,7 @@ mod objects;
 mod places;
 mod state;
 mod statements;
+mod theme;
 mod types;
 mod waiting;
 

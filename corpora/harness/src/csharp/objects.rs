@@ -15,7 +15,7 @@ impl Generator<'_> {
             Some(reference) if !self.random.one_in(3) => reference,
             _ => self.boxable_type(),
         };
-        format!("((object){})", self.expression(&ty, depth))
+        format!("((object){})", self.known_or_any(&ty, depth))
     }
 
     pub fn cast(&mut self, ty: &Ty, depth: u32) -> Option<String> {
@@ -27,11 +27,11 @@ impl Generator<'_> {
             }
             2 => format!("(({ty})(object){})", self.expression(ty, depth)),
             3 if self.risks() => format!("(({ty}){})", self.object(depth)),
-            4 | 5 if may_be_null => {
+            3..=5 if may_be_null => {
                 let tested = format!("({} as {ty})", self.object(depth));
-                match self.random.one_in(2) {
-                    true => tested,
-                    false => format!("({tested} ?? {})", self.expression(ty, 0)),
+                match self.random.one_in(3) {
+                    true => format!("({tested} ?? {})", self.expression(ty, 0)),
+                    false => tested,
                 }
             }
             6 if *ty == Ty::String => {
@@ -84,7 +84,11 @@ impl Generator<'_> {
     pub fn object_test(&mut self, depth: u32) -> Option<String> {
         let ty = self.type_that(|ty| !ty.is_number() && !ty.is_span() && *ty != Ty::Bool)?;
         let other = self.boxable_type();
-        let value = self.expression(&ty, depth);
+        // What a cast says about its result is used, rightly or not, by a test of that result.
+        let cast = self.random.one_in(2).then(|| self.cast(&ty, depth / 2));
+        let value = cast
+            .flatten()
+            .unwrap_or_else(|| self.expression(&ty, depth));
         let is_enum = |ty: &Ty| matches!(ty, Ty::Flags(_) | Ty::Kind(_));
         Some(match (&ty, self.random.below(6)) {
             (Ty::Flags(_) | Ty::Kind(_), 0..=3) => {

@@ -1,6 +1,7 @@
 //! What the generator knows while it writes one program.
 
 use super::family::Family;
+use super::theme::Taste;
 use super::types::Ty;
 use crate::random::Random;
 
@@ -115,40 +116,12 @@ pub struct Context {
     pub repeats: usize,
 }
 
-#[derive(Clone, Copy)]
-pub enum Statement {
-    Assign,
-    Declare,
-    Show,
-    Call,
-    Update,
-    Swap,
-    Jump,
-    RefLocal,
-    StackAlloc,
-    SpanOperation,
-    Atomic,
-    If,
-    Guard,
-    Switch,
-    Loop,
-    ForEach,
-    Goto,
-    Try,
-    Scoped,
-    Fixed,
-}
-
 pub struct Generator<'a> {
     pub random: Random,
     pub family: &'a Family,
     /// The types that this program uses, so that values of one type meet often.
     pub palette: Vec<Ty>,
-    /// The kinds of statement that it uses, without and with statements inside them.
-    pub simple_statements: Vec<Statement>,
-    pub compound_statements: Vec<Statement>,
-    /// One reference in so many is null.
-    pub null_odds: usize,
+    pub taste: Taste,
     pub methods: Vec<Method>,
     /// The program's own subclass of `C1`.
     pub subclass: Option<String>,

@@ -1,6 +1,7 @@
 //! Statements with no other inside them.
 
-use super::state::{Generator, MethodKind, Place, Statement, Storage};
+use super::state::{Generator, MethodKind, Place, Storage};
+use super::theme::Statement;
 use super::types::{INT, LENGTH, LONG, Ty};
 use crate::marked::{belonging_to, optional};
 
@@ -17,8 +18,8 @@ impl Generator<'_> {
     pub fn statement(&mut self, depth: u32) -> String {
         self.cost += self.context.repeats;
         let kind = match depth > 0 && self.random.one_in(2) {
-            true => self.random.pick(&self.compound_statements),
-            false => self.random.pick(&self.simple_statements),
+            true => self.random.pick(&self.taste.compound_statements),
+            false => self.random.pick(&self.taste.simple_statements),
         };
         let is_quiet = self.context.is_quiet;
         let made = match kind {
@@ -28,6 +29,12 @@ impl Generator<'_> {
             }
             Statement::Show | Statement::Call if self.suspends() => self.suspension(),
             Statement::Show if !is_quiet => self.place(|_| true).map(|place| show(&place)),
+            Statement::Evaluate if !is_quiet => Some(self.evaluation()),
+            Statement::PartlySet => match self.partly_set() {
+                Some(text) => return text,
+                None => None,
+            },
+            Statement::StoreElement if !is_quiet => self.element_store(),
             Statement::Call => self.call_statement(),
             Statement::Update => self.update(),
             Statement::Swap => self.swap(),
@@ -59,15 +66,58 @@ impl Generator<'_> {
         // A local that is not assigned holds zero, or what it held in the last iteration.
         let text = match matches!(ty, Ty::Struct(_)) && self.random.one_in(6) {
             true => format!("Unsafe.SkipInit(out {ty} {name});\n"),
-            false => format!("{ty} {name} = {};\n", self.expression(&ty, depth)),
+            false => format!("{ty} {name} = {};\n", self.known_or_any(&ty, depth)),
         };
         let text = belonging_to(&name, &text);
         self.variables.push(Place::new(name, ty, Storage::Local));
         text
     }
 
+    fn element_store(&mut self) -> Option<String> {
+        let ty = self.type_that(|ty| matches!(ty, Ty::Array(_)))?;
+        let Ty::Array(element) = &ty else {
+            return None;
+        };
+        let array = self.known_or_any(&ty, 1);
+        let index = self.index();
+        Some(format!(
+            "{array}[{index}] = {};\n",
+            self.expression(element, 1)
+        ))
+    }
+
+    fn evaluation(&mut self) -> String {
+        let ty = self.type_that(|ty| ty.is_reference() || ty.is_number());
+        let (ty, value) = match ty.filter(|_| self.random.one_in(3)) {
+            Some(ty) => (ty.clone(), self.expression(&ty, 3)),
+            None => (
+                Ty::Bool,
+                self.object_test(2).unwrap_or_else(|| self.test(2)),
+            ),
+        };
+        show(&Place::new(value, ty, Storage::Local))
+    }
+
+    /// The other fields are zero only because locals start so.
+    fn partly_set(&mut self) -> Option<String> {
+        let ty = self.type_that(|ty| matches!(ty, Ty::Struct(_)))?;
+        let fields = self.fields(&ty).into_iter().filter(|it| it.is_writable);
+        let field = self.random.pick_any(fields)?;
+        let value = self.expression(&field.ty, 1);
+        let name = self.name("v");
+        let place = Place::new(name.clone(), ty.clone(), Storage::Local);
+        let text = belonging_to(&name, &format!("Unsafe.SkipInit(out {ty} {name});\n"))
+            + &optional(&format!("{name}.{} = {value};\n", field.name))
+            + &optional(&show(&place));
+        self.variables.push(place);
+        Some(text)
+    }
+
+    /// A place of one of the program's own types is often one among many numbers.
     fn assign(&mut self) -> Option<String> {
-        let target = self.target(|_| true)?;
+        let wanted = Some(self.any_type()).filter(|_| !self.random.one_in(3));
+        let target = wanted.and_then(|wanted| self.target(|ty| *ty == wanted));
+        let target = target.or_else(|| self.target(|_| true))?;
         let value = self.expression(&target.ty, 2);
         Some(format!("{} = {value};\n", target.text))
     }
