@@ -18,6 +18,7 @@ mod listing;
 mod machine;
 pub mod patch;
 pub mod portable;
+pub mod regression;
 pub mod render;
 pub mod report;
 pub mod score;

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::cause::{Cause, InlineChange};
 use crate::cost::CostReport;
 use crate::patch::Patch;
+use crate::regression::OpenRegression;
 use crate::score::Score;
 use crate::subject::{Subject, Which};
 
@@ -248,6 +249,9 @@ pub struct Report {
     pub damaged: usize,
     /// The compile cost, if it was measured.
     pub cost: Option<CostReport>,
+    /// What the history remembers, if this is a night's report.
+    #[serde(skip)]
+    pub open_regressions: Option<Vec<OpenRegression>>,
 }
 
 impl Report {

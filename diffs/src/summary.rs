@@ -131,6 +131,8 @@ impl<'a> Summary<'a> {
         for (count, what) in counts.into_iter().filter(|(count, _)| *count > 0) {
             parts.push(format!("{} {what}", thousands(count as u64)));
         }
+        let open = self.report.open_regressions.as_ref().map_or(0, Vec::len);
+        parts.extend((open > 0).then(|| counted(open, "open regression")));
         format!("{}: {}", self.verdict.name(), parts.join(", "))
     }
 

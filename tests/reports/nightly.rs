@@ -76,6 +76,56 @@ fn gates_trip_on_worse_code_and_on_declines_and_otherwise_not() {
 }
 
 #[test]
+fn a_regression_leads_each_report_until_it_is_accepted_or_reverted() {
+    let sandbox = Sandbox::new();
+    let night = |label: &str, [base, diff]: [&str; 2], more: &str, status| {
+        configure(
+            &sandbox,
+            base,
+            diff,
+            &on_collection(&format!("{GATES}{more}")),
+        );
+        // As in CI, only the history is carried over.
+        let _ = fs::remove_dir_all(sandbox.path("ci/report"));
+        let ran = sandbox.run(&[&NIGHTLY[..], &["--label", label]].concat());
+        let stdout = ran.expect(status).stdout;
+        let result: Value = serde_json::from_str(&sandbox.read("ci/report/result.json")).unwrap();
+        (stdout, result["open_regressions"].clone())
+    };
+    let (_, opened) = night("a1..b2", ["live", NO_PROMOTION], "", 1);
+    assert_eq!(opened[0]["since"], "a1..b2");
+    assert_eq!(opened[0]["gates"], json!(["code_size_percent"]));
+    let mut methods = list(&opened[0]["methods"]).iter();
+    assert!(methods.any(|method| text(method).starts_with("Shop.Cart:Total")));
+    let page = sandbox.read("ci/report/report.html");
+
+    let (stdout, open) = night("b2..c3", [NO_PROMOTION; 2], "", 0);
+    assert_eq!(open, opened);
+    assert!(
+        stdout.find("Open regression since a1..b2").unwrap() < stdout.find("base  ").unwrap(),
+        "{stdout}"
+    );
+    for file in ["summary.md", "report.html"] {
+        let report = sandbox.read(&format!("ci/report/{file}"));
+        assert!(report.contains("Open regression since a1..b2"), "{file}");
+    }
+    assert!(sandbox.read("ci/report/nights/1.html") == page);
+
+    let accept = |since| format!("[[accept]]\nsince = \"{since}\"\nreason = \"simpler\"\n");
+    let (stdout, open) = night("c3..d4", [NO_PROMOTION; 2], &accept("a1"), 0);
+    assert!(
+        open == opened && stdout.contains("no such night"),
+        "{stdout}"
+    );
+    assert_eq!(
+        night("d4..e5", [NO_PROMOTION; 2], &accept("a1..b2"), 0).1,
+        json!([])
+    );
+    assert_eq!(night("e5..f6", [NO_PROMOTION; 2], "", 0).1, opened);
+    assert_eq!(night("f6..07", [NO_PROMOTION, "live"], "", 0).1, json!([]));
+}
+
+#[test]
 fn a_dearer_compile_trips_its_gate() {
     let sandbox = Sandbox::new();
     configure(
@@ -200,4 +250,8 @@ fn a_history_of_the_first_release_opens_whole_and_goes_on() {
             .iter()
             .all(|label| trend.contains(&format!(">{label}<")))
     );
+
+    configure(&sandbox, "live", NO_PROMOTION, &on_collection(GATES));
+    let fourth = sandbox.json(1, &[&NIGHTLY[..], &["--label", "fourth"]].concat());
+    assert_eq!(fourth["open_regressions"][0]["range"], "third..fourth");
 }

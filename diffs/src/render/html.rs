@@ -87,8 +87,9 @@ pub fn render(summary: &Summary) -> Result<String> {
     ];
     let page = Page {
         summary,
-        above: tables::gates(summary, 50)
+        above: tables::open_regressions(summary, 50)
             .into_iter()
+            .chain(tables::gates(summary, 50))
             .chain([tables::code(summary)])
             .collect(),
         plots: plots.into_iter().filter(|_| !changes.is_empty()).collect(),

@@ -18,6 +18,7 @@ use crate::cause::InlineChange;
 use crate::cost::{self, CostReport};
 use crate::coverage::{Coverage, Part};
 use crate::gates::Breach;
+use crate::regression::OpenRegression;
 use crate::report::{Changed, Doubt, Report};
 use crate::subject::Subject;
 use crate::summary::Summary;
@@ -37,6 +38,8 @@ pub struct Json<'a> {
     tripped: Vec<&'static str>,
     gates: Vec<Gate<'a>>,
     undecided: Vec<Gate<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    open_regressions: Option<&'a [OpenRegression]>,
     code_size_percent: f64,
     perf_score_percent: f64,
     base: &'a SideTotals,
@@ -226,6 +229,7 @@ impl<'a> Json<'a> {
                 .filter(|row| row.doubt == Some(Doubt::Unstable))
                 .map(|row| (&row.subject).into())
                 .collect(),
+            open_regressions: report.open_regressions.as_deref(),
             code_size_percent: summary.totals.byte_percent(),
             perf_score_percent: summary.totals.score_percent(),
             base: &summary.sides[0],

@@ -23,6 +23,8 @@ const EXAMPLE_LINES: usize = 120;
 pub fn render(summary: &Summary) -> String {
     // Each section with its priority: lower ones are kept first.
     let mut sections = vec![(0, opening(summary))];
+    let open = tables::open_regressions(summary, ROWS);
+    sections.extend(open.iter().map(|table| (1, titled(table))));
     sections.extend(
         tables::gates(summary, ROWS)
             .iter()

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::text::{signed_percent, thousands};
+use crate::text::thousands;
 
 const WIDTH: f64 = 560.0;
 const HEIGHT: f64 = 190.0;
@@ -81,96 +81,6 @@ pub fn distribution(title: &'static str, percents: impl Iterator<Item = f64>) ->
                 left + step / 2.0,
                 top - 4.0,
                 thousands(count)
-            )
-            .expect("a string");
-        }
-    }
-    plot(title, &svg)
-}
-
-pub struct Series {
-    /// Its class in the style sheet.
-    pub class: &'static str,
-    /// The number of a run, and its value.
-    pub points: Vec<(i64, f64)>,
-}
-
-/// Values by run, on an axis that includes zero.
-pub fn lines(title: &'static str, in_percent: bool, series: &[Series]) -> Plot {
-    const LEFT: f64 = 70.0;
-    const RIGHT: f64 = WIDTH - 24.0;
-    let points = || series.iter().flat_map(|series| &series.points);
-    let (first, last) = points().fold((i64::MAX, 0), |(first, last), &(run, _)| {
-        (first.min(run), last.max(run))
-    });
-    let (low, high) = points().fold((0.0f64, 0.0f64), |(low, high), &(_, value)| {
-        (low.min(value), high.max(value))
-    });
-    let x = |run: i64| {
-        if last > first {
-            LEFT + (RIGHT - LEFT) * (run - first) as f64 / (last - first) as f64
-        } else {
-            (LEFT + RIGHT) / 2.0
-        }
-    };
-    let y = |value: f64| {
-        if high > low {
-            BOTTOM - (BOTTOM - TOP) * (value - low) / (high - low)
-        } else {
-            (TOP + BOTTOM) / 2.0
-        }
-    };
-    let label = |value: f64| {
-        if in_percent {
-            signed_percent(value)
-        } else {
-            thousands(value as u64)
-        }
-    };
-
-    let mut svg = String::new();
-    for value in [0.0].into_iter().chain(
-        [low, high]
-            .into_iter()
-            .filter(|&value| (y(value) - y(0.0)).abs() > 12.0),
-    ) {
-        let y = y(value);
-        write!(
-            svg,
-            r#"<path class="axis" d="M{LEFT} {y:.1}H{RIGHT}"/><text class="left" x="{}" y="{:.1}">{}</text>"#,
-            LEFT - 8.0,
-            y + 4.0,
-            label(value)
-        )
-        .expect("a string");
-    }
-    for run in [first, last].into_iter().filter(|_| first <= last) {
-        write!(
-            svg,
-            r#"<text x="{:.1}" y="{}">run {run}</text>"#,
-            x(run),
-            BOTTOM + 18.0
-        )
-        .expect("a string");
-    }
-    for Series { class, points } in series {
-        let path: Vec<String> = points
-            .iter()
-            .map(|&(run, value)| format!("{:.1},{:.1}", x(run), y(value)))
-            .collect();
-        write!(
-            svg,
-            r#"<polyline class="{class}" points="{}"/>"#,
-            path.join(" ")
-        )
-        .expect("a string");
-        for &(run, value) in points {
-            write!(
-                svg,
-                r#"<circle class="{class}" cx="{:.1}" cy="{:.1}" r="3"><title>run {run}: {}</title></circle>"#,
-                x(run),
-                y(value),
-                label(value)
             )
             .expect("a string");
         }

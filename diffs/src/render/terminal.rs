@@ -56,6 +56,11 @@ pub fn render(summary: &Summary, style: Style) -> String {
     if !out.is_empty() {
         out.push('\n');
     }
+    let open = tables::open_regressions(summary, ROWS);
+    if !open.is_empty() {
+        out += render_tables(&open, style).trim_start();
+        out.push('\n');
+    }
     for changed in examples(summary).take(style.examples) {
         out += &example(changed, style);
     }

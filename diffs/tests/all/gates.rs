@@ -5,7 +5,8 @@ use spmi_diffs::cost::{CostReport, CostRow};
 use spmi_diffs::gates::Gates;
 use spmi_diffs::history::{Entry, History};
 use spmi_diffs::render::json::{self, Json};
-use spmi_diffs::render::{markdown, trend};
+use spmi_diffs::render::markdown;
+use spmi_diffs::render::trend::Trend;
 use spmi_diffs::{Compared, Report, Summary};
 
 use crate::fixtures::*;
@@ -258,7 +259,13 @@ fn the_history_tells_rerecording_from_the_jit() {
         (51, 1, [72, 82])
     );
     assert_eq!(entries[2].rerecording(&entries[1]), None);
-    let page = trend::render(&entries).unwrap();
+    let page = Trend {
+        entries: &entries,
+        open: &[],
+        accepted: &[],
+        pages: Default::default(),
+    };
+    let page = page.render().unwrap();
     assert!(page.contains("unchanged: no differences in 1 context") && !page.contains("<label>"));
 }
 

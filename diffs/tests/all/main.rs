@@ -4,6 +4,7 @@ mod browser;
 mod causes;
 mod fixtures;
 mod gates;
+mod history;
 mod names;
 mod score;
 mod verdicts;

@@ -5,6 +5,7 @@ use jit_ee::Target;
 use jit_host::JitSpec;
 use serde::{Deserialize, Deserializer, de};
 use spmi_diffs::gates::Gates;
+use spmi_diffs::history::{Acceptance, Retention};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -26,6 +27,10 @@ pub struct Config {
     pub workloads: Vec<Workload>,
     #[serde(default)]
     pub gates: Gates,
+    #[serde(default, rename = "accept")]
+    pub accepted: Vec<Acceptance>,
+    #[serde(default)]
+    pub retention: Retention,
     #[serde(skip)]
     source: Source,
 }
@@ -289,6 +294,21 @@ mod tests {
                 "\"a.so\"",
                 "\"a.so\"\ntargets = [\"x86\"]",
                 "FILE, line 2, key `targets`: unknown variant `x86`",
+            ),
+            (
+                "[gates]",
+                "[[accept]]\nsince = \"abc\"\n[gates]",
+                "FILE, line 11, key `accept`: missing key `reason`",
+            ),
+            (
+                "[gates]",
+                "[[accept]]\nsince = \"abc\"\nreason = \" \"\n[gates]",
+                "FILE, line 13, key `reason`: it cannot be blank",
+            ),
+            (
+                "[gates]",
+                "[retention]\nnights = -1\n[gates]",
+                "FILE, line 12, key `nights`: invalid value",
             ),
             ("base = \"a.so\"", "", "FILE: missing key `base`"),
         ];

@@ -1,6 +1,7 @@
 //! The scheduled report: two JITs compared as `spmi.toml` says, its gates, and the history.
 
 mod config;
+mod remembering;
 
 use super::comparison::{self, Comparison, Counting};
 use super::files::{self, make_folder};
@@ -13,9 +14,8 @@ use config::{Config, Switch, Workload};
 use jit_ee::Target;
 use spmi_collector::{Existing, Launch, Tiering};
 use spmi_diffs::gates::Gates;
-use spmi_diffs::history::{Entry, History};
+use spmi_diffs::history::History;
 use spmi_diffs::render::json::Json;
-use spmi_diffs::render::trend;
 use spmi_diffs::{Report, Summary};
 use spmi_replayer::{Filter, Selected, Side};
 use std::collections::BTreeMap;
@@ -116,24 +116,9 @@ fn conclude(
         config.gates.compile_cost_percent.is_none() || report.cost.is_some(),
         "the shards did not measure compile cost, which the gate compile_cost_percent needs"
     );
-    let entry = Entry::new(&Summary::new(report, &config.gates), label);
-    let earlier = history.entries()?;
-    let rerecording = earlier.last().and_then(|last| entry.rerecording(last));
-    let note = rerecording.and_then(|moved| moved.describe());
-    report.run.notes.extend(note);
-
+    remembering::remember(report, config, history, label, folder)?;
     let summary = Summary::new(report, &config.gates);
-    write_json(&summary, &folder.join("result.json"))?;
-    if summary.is_void() {
-        return Ok(());
-    }
-    history
-        .append(&entry)
-        .with_context(|| format!("cannot add to {}", config.history.display()))?;
-    files::write(
-        &folder.join("trend.html"),
-        &trend::render(&history.entries()?)?,
-    )
+    write_json(&summary, &folder.join("result.json"))
 }
 
 fn write_json(summary: &Summary, path: &Path) -> Result<()> {

@@ -3,7 +3,9 @@
 mod changes;
 mod grid;
 mod outcomes;
+mod regressions;
 
 pub use changes::*;
 pub use grid::*;
 pub use outcomes::*;
+pub use regressions::*;

@@ -1,17 +1,12 @@
-//! The nightly history: one SQLite row for each run.
-//!
-//! A run compares two JITs on one recording, so its own figures come from the JIT alone. Totals
-//! also move from run to run because workloads are recorded afresh. [`Entry::rerecording`] finds
-//! that part by comparing a JIT with itself.
+//! The history's SQLite file.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use rusqlite::{Connection, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior, params};
 
-use crate::subject::Which;
-use crate::summary::Summary;
-use crate::text::{percent, signed, signed_percent};
+use super::entry::Entry;
+use super::ledger::Ledger;
 
 /// `SPMH`
 const APPLICATION_ID: i32 = 0x5350_4d48;
@@ -30,111 +25,16 @@ const SCHEMA: &str = "CREATE TABLE runs (
     pgo_mismatched INTEGER NOT NULL, missed INTEGER NOT NULL, declined INTEGER NOT NULL, failed INTEGER NOT NULL
 ) STRICT";
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Entry {
-    pub number: i64,
-    /// UTC
-    pub time: String,
-    pub label: String,
-    pub fingerprints: [String; 2],
-    pub verdict: String,
-    pub headline: String,
-    /// The names of the gates, with spaces between.
-    pub tripped: String,
-    pub contexts: i64,
-    pub compared: i64,
-    pub different: i64,
-    /// All that each side compiled, compared or not.
-    pub bytes: [i64; 2],
-    pub code_size_percent: f64,
-    pub perf_score_percent: f64,
-    pub compile_cost_percent: Option<f64>,
-    /// These four are the diff side's.
-    pub pgo_mismatched: i64,
-    pub missed: i64,
-    pub declined: i64,
-    pub failed: i64,
-}
+/// The first release has neither table, and passes over both. Each blob is compressed with zstd.
+const LATER_TABLES: &str = "
+    CREATE TABLE IF NOT EXISTS pages (run INTEGER PRIMARY KEY, bytes INTEGER NOT NULL, html BLOB NOT NULL) STRICT;
+    CREATE TABLE IF NOT EXISTS ledger (one INTEGER PRIMARY KEY CHECK (one = 1), json BLOB NOT NULL) STRICT";
 
-/// How one JIT's total moved between two runs.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rerecording {
-    pub bytes: i64,
-    pub percent: f64,
-    pub contexts: i64,
-}
-
-impl Rerecording {
-    pub fn describe(&self) -> Option<String> {
-        let (contexts, bytes, percent) = (
-            signed(self.contexts),
-            signed(self.bytes),
-            signed_percent(self.percent),
-        );
-        (self.bytes != 0 || self.contexts != 0).then(|| {
-            format!(
-                "Re-recording changed the collections since the last run: {contexts} contexts, {bytes} bytes ({percent}) \
-                 with the same JIT. That is no part of the verdict or the gates."
-            )
-        })
-    }
-}
-
-impl Entry {
-    pub fn new(summary: &Summary, label: &str) -> Self {
-        let (report, totals, diff) = (summary.report, &summary.totals, &summary.sides[Which::Diff]);
-        let bytes = |which: Which| {
-            report
-                .rows
-                .iter()
-                .filter_map(|row| row.sides[which].measures())
-                .map(|m| i64::from(m.bytes))
-                .sum()
-        };
-        Self {
-            label: label.to_owned(),
-            fingerprints: report
-                .run
-                .sides
-                .each_ref()
-                .map(|side| side.fingerprint.clone()),
-            verdict: summary.verdict.name().to_owned(),
-            headline: summary.headline(),
-            tripped: summary
-                .gates
-                .tripped
-                .iter()
-                .map(|gate| gate.name)
-                .collect::<Vec<_>>()
-                .join(" "),
-            contexts: totals.contexts as i64,
-            compared: totals.compared as i64,
-            different: totals.different as i64,
-            bytes: Which::BOTH.map(bytes),
-            code_size_percent: totals.byte_percent(),
-            perf_score_percent: totals.score_percent(),
-            compile_cost_percent: report.cost.as_ref().map(|cost| cost.percent()),
-            pgo_mismatched: diff.pgo.mismatched as i64,
-            missed: diff.missed as i64,
-            declined: diff.declined as i64,
-            failed: diff.failed as i64,
-            ..Self::default()
-        }
-    }
-
-    /// What the recording alone changed since an earlier run. `None` if the two runs have no JIT in
-    /// common.
-    pub fn rerecording(&self, earlier: &Entry) -> Option<Rerecording> {
-        let mut pairs = [(0, 1), (0, 0), (1, 1), (1, 0)].into_iter();
-        let (now, then) =
-            pairs.find(|&(now, then)| self.fingerprints[now] == earlier.fingerprints[then])?;
-        let bytes = self.bytes[now] - earlier.bytes[then];
-        Some(Rerecording {
-            bytes,
-            percent: percent(bytes as f64, earlier.bytes[then] as f64),
-            contexts: self.contexts - earlier.contexts,
-        })
-    }
+/// A night's `report.html`, as the history holds it.
+pub struct KeptPage {
+    pub run: i64,
+    /// Before it was compressed.
+    pub bytes: u64,
 }
 
 pub struct History {
@@ -167,13 +67,72 @@ impl History {
                 }
                 _ => bail!("it is another kind of database"),
             }
+            transaction.execute_batch(LATER_TABLES)?;
             transaction.commit()?;
             Ok(Self { connection })
         };
         open().with_context(|| format!("cannot use {} as the history", path.display()))
     }
 
-    pub fn append(&self, entry: &Entry) -> Result<()> {
+    /// Until this is committed, no other run can write, and nothing that this one writes lasts.
+    pub(super) fn begin(&self) -> Result<Transaction<'_>> {
+        let behaviour = TransactionBehavior::Immediate;
+        Ok(Transaction::new_unchecked(&self.connection, behaviour)?)
+    }
+
+    pub(super) fn ledger(&self) -> Result<Ledger> {
+        let query = "SELECT json FROM ledger";
+        let stored = self.connection.query_row(query, [], |row| row.get(0));
+        let Some::<Vec<u8>>(stored) = stored.optional()? else {
+            return Ok(Ledger::default());
+        };
+        let read =
+            || -> Result<Ledger> { Ok(serde_json::from_slice(&zstd::decode_all(&*stored)?)?) };
+        read().context("its table `ledger` is damaged; emptying it forgets the open regressions")
+    }
+
+    pub(super) fn save_ledger(&self, ledger: &Ledger) -> Result<()> {
+        let stored = compressed(&serde_json::to_vec(ledger)?)?;
+        let statement = "INSERT OR REPLACE INTO ledger VALUES (1, ?)";
+        self.connection.execute(statement, [stored])?;
+        Ok(())
+    }
+
+    pub(super) fn keep_page(&self, run: i64, html: &str) -> Result<()> {
+        self.connection.execute(
+            "INSERT OR REPLACE INTO pages VALUES (?, ?, ?)",
+            params![run, html.len() as i64, compressed(html.as_bytes())?],
+        )?;
+        Ok(())
+    }
+
+    pub(super) fn drop_page(&self, run: i64) -> Result<()> {
+        let statement = "DELETE FROM pages WHERE run = ?";
+        self.connection.execute(statement, [run])?;
+        Ok(())
+    }
+
+    /// Newest first.
+    pub fn kept_pages(&self) -> Result<Vec<KeptPage>> {
+        let query = "SELECT run, bytes FROM pages ORDER BY run DESC";
+        let mut statement = self.connection.prepare(query)?;
+        let pages = statement.query_map([], |row| {
+            Ok(KeptPage {
+                run: row.get("run")?,
+                bytes: row.get::<_, i64>("bytes")? as u64,
+            })
+        })?;
+        Ok(pages.collect::<Result<_, _>>()?)
+    }
+
+    pub fn page(&self, run: i64) -> Result<Vec<u8>> {
+        let query = "SELECT html FROM pages WHERE run = ?";
+        let stored: Vec<u8> = self.connection.query_row(query, [run], |row| row.get(0))?;
+        Ok(zstd::decode_all(&*stored)?)
+    }
+
+    /// Returns the run's number.
+    pub fn append(&self, entry: &Entry) -> Result<i64> {
         self.connection.execute(
             "INSERT INTO runs (label, base_fingerprint, diff_fingerprint, verdict, headline, tripped, contexts, compared,
                  different, base_bytes, diff_bytes, code_size_percent, perf_score_percent, compile_cost_percent,
@@ -200,7 +159,7 @@ impl History {
                 entry.failed,
             ],
         )?;
-        Ok(())
+        Ok(self.connection.last_insert_rowid())
     }
 
     /// Oldest first.
@@ -232,4 +191,8 @@ impl History {
         })?;
         Ok(entries.collect::<Result<_, _>>()?)
     }
+}
+
+fn compressed(bytes: &[u8]) -> Result<Vec<u8>> {
+    Ok(zstd::encode_all(bytes, zstd::DEFAULT_COMPRESSION_LEVEL)?)
 }
