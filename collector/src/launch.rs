@@ -5,10 +5,11 @@ use spmi_store::plan::SPOOL_VARIABLE;
 use std::ffi::{OsString, c_int, c_void};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
+use tempfile::TempDir;
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long a command that was told to stop has before it is killed.
@@ -73,6 +74,10 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_voi
 pub(crate) struct Interrupts(Vec<(c_int, libc::sigaction)>);
 
 impl Interrupts {
+    pub(crate) fn has_arrived(&self) -> bool {
+        INTERRUPTS.load(Ordering::Relaxed) > 0
+    }
+
     pub(crate) fn catch() -> Interrupts {
         INTERRUPTS.store(0, Ordering::Relaxed);
         // SAFETY: the handler only touches atomics. A signal that was ignored, as under `nohup`,
@@ -149,10 +154,22 @@ fn signal_all(processes: &[u32], signal: c_int) {
         .for_each(|&process| _ = unsafe { libc::kill(process as i32, signal) });
 }
 
+pub(crate) fn kill_family(root: u32) {
+    signal_all(&family(root), libc::SIGKILL);
+}
+
+pub(crate) fn shell_status(status: ExitStatus) -> i32 {
+    let of_signal = status.signal().map(|signal| 128 + signal);
+    status.code().or(of_signal).unwrap_or(1)
+}
+
 impl Launch {
-    /// Runs the command, calling `poll` now and then. Returns its exit status as a shell would give
-    /// it, or 0 if it was stopped at the end of `duration`.
-    pub(crate) fn run(&self, spools: &Path, mut poll: impl FnMut()) -> Result<i32> {
+    /// Starts the command, after `adjust` has seen it. The folder must last until it has ended.
+    pub(crate) fn start(
+        &self,
+        spools: &Path,
+        adjust: impl FnOnce(&mut Command),
+    ) -> Result<(Child, Option<TempDir>)> {
         // `LD_PRELOAD` has no way to quote a space or a colon, so such a path is reached through a
         // link.
         let needs_link = self
@@ -203,10 +220,18 @@ impl Launch {
         if self.no_r2r {
             command.env("DOTNET_ReadyToRun", "0");
         }
+        adjust(&mut command);
         let child = command.spawn().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => anyhow!("the command {} does not exist", program.display()),
             _ => anyhow!("cannot start {}: {error}", program.display()),
         })?;
+        Ok((child, links))
+    }
+
+    /// Runs the command, calling `poll` now and then. Returns its exit status as a shell would give
+    /// it, or 0 if it was stopped at the end of `duration`.
+    pub(crate) fn run(&self, spools: &Path, mut poll: impl FnMut()) -> Result<i32> {
+        let (child, _links) = self.start(spools, |_| ())?;
         thread::scope(|scope| {
             let supervisor = scope.spawn(|| self.supervise(child));
             while !supervisor.is_finished() {
@@ -221,17 +246,14 @@ impl Launch {
         let start = Instant::now();
         loop {
             if let Some(status) = child.try_wait()? {
-                return Ok(status
-                    .code()
-                    .or(status.signal().map(|signal| 128 + signal))
-                    .unwrap_or(1));
+                return Ok(shell_status(status));
             }
             if let signal @ 1.. = TO_FORWARD.swap(0, Ordering::Relaxed) {
                 signal_all(&family(child.id()), signal);
             }
             // A command that sits out Ctrl-C is given up on at the third.
             if INTERRUPTS.load(Ordering::Relaxed) >= 3 {
-                signal_all(&family(child.id()), libc::SIGKILL);
+                kill_family(child.id());
             }
             if self
                 .duration

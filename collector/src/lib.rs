@@ -6,7 +6,9 @@ mod collect;
 mod folder;
 mod launch;
 mod run;
+mod trial;
 
 pub use collect::{Collected, Existing, Saved, collect, recover, spool_folder};
 pub use launch::{Launch, Tiering};
 pub use run::{NamedOffer, RunCounts, run};
+pub use trial::{Behaviour, Trial, trial};

@@ -31,6 +31,9 @@ pub struct RunCounts {
     /// When methods were chosen by name, the others.
     #[serde(skip)]
     pub passed_over: Vec<String>,
+    /// In the order in which each process gave them to the JIT, if that was asked for.
+    #[serde(skip)]
+    pub announced: Vec<String>,
     #[serde(skip)]
     pub status: i32,
     #[serde(skip)]
@@ -99,17 +102,24 @@ impl RunCounts {
 
 pub fn run(plan: &Plan, launch: &Launch) -> Result<RunCounts> {
     let spools = tempfile::Builder::new().prefix("spmi-run-").tempdir()?;
-    let (mut folder, mut counts, _interrupts) = (
-        Folder::open(spools.path())?,
-        RunCounts::default(),
-        Interrupts::catch(),
-    );
+    let folder = Folder::open(spools.path())?;
+    let _interrupts = Interrupts::catch();
     folder.write_plan(plan)?;
-    counts.status = launch.run(&folder.path, || ())?;
+    let status = launch.run(&folder.path, || ())?;
+    count(folder, status)
+}
+
+/// Reads the spools of a command that has ended.
+pub(crate) fn count(mut folder: Folder, status: i32) -> Result<RunCounts> {
+    let mut counts = RunCounts {
+        status,
+        ..RunCounts::default()
+    };
     folder.drain(true, |_, event| {
         match event {
             Event::Offer(offer) => counts.add(offer),
             Event::PassedOver(method) => counts.passed_over.push(method),
+            Event::Announced(method) => counts.announced.push(method),
             _ => {}
         }
         Ok(())

@@ -2,6 +2,8 @@
 //! which calls one function of [`crate::jobs`].
 
 mod asmdiffs;
+mod bench;
+mod bisect;
 mod check;
 mod collect;
 mod compare;
@@ -52,6 +54,8 @@ enum Command {
     Nightly(nightly::Args),
     Compare(compare::Args),
     Run(run::Args),
+    Bisect(bisect::Args),
+    Bench(bench::Args),
     Info(info::Args),
     List(list::Args),
     Show(show::Args),
@@ -76,6 +80,8 @@ pub fn main() -> ExitCode {
         Command::Completions(args) => completions::run(args, Cli::command()),
         Command::Compare(args) => compare::run(args),
         Command::Run(args) => run::run(args),
+        Command::Bisect(args) => bisect::run(args),
+        Command::Bench(args) => bench::run(args),
         Command::Info(args) => info::run(args),
         Command::List(args) => list::run(args),
         Command::Show(args) => show::run(args),

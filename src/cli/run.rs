@@ -1,4 +1,4 @@
-use super::shared::flags::{self, JitOption};
+use super::shared::flags::{self, JitOption, ProgramArgs};
 use super::shared::output::{self, JsonArg, Status};
 use crate::jobs::run::Request;
 use anyhow::{Context, Result, ensure};
@@ -6,7 +6,6 @@ use jit_host::JitSpec;
 use spmi_collector::RunCounts;
 use spmi_diffs::text::{counted, percent, thousands};
 use spmi_store::plan::Choice;
-use std::ffi::OsString;
 use std::ops::RangeInclusive;
 
 /// Run a program on another JIT, without recording. The runtime's own JIT takes what that one
@@ -15,7 +14,7 @@ use std::ops::RangeInclusive;
 #[command(after_help = "Examples:
   spmi run -- dotnet app.dll
   spmi run --no-r2r --option JitDisasm=Total --json counts.json -- dotnet app.dll
-  spmi run --hashes 0-7fffffff -- dotnet app.dll      halve the range until one method is left")]
+  spmi run --method Cart:Total -- dotnet app.dll")]
 pub struct Args {
     /// The JIT to run on
     #[arg(long, value_name = "JIT", default_value = "core")]
@@ -23,12 +22,6 @@ pub struct Args {
     /// An option for that JIT
     #[arg(long = "option", value_name = "NAME=VALUE", value_parser = flags::option)]
     options: Vec<JitOption>,
-    /// Ignore precompiled code, so that the framework is compiled too
-    #[arg(long)]
-    no_r2r: bool,
-    /// Only processes whose command line has this substring or matches this glob
-    #[arg(long = "process", value_name = "PATTERN")]
-    processes: Vec<String>,
     #[command(flatten)]
     json: JsonArg,
     /// Name the compiled methods in the JSON too. Choosing methods implies it
@@ -52,9 +45,8 @@ pub struct Args {
     /// them
     #[arg(long, value_name = "FIRST-LAST", value_parser = |text: &str| range(text, 10), help_heading = "Choosing methods")]
     ordinals: Option<RangeInclusive<u32>>,
-    /// The command, after `--`
-    #[arg(last = true, required = true)]
-    command: Vec<OsString>,
+    #[command(flatten)]
+    program: ProgramArgs,
 }
 
 fn range(text: &str, radix: u32) -> Result<RangeInclusive<u32>> {
@@ -76,13 +68,12 @@ pub fn run(args: Args) -> Result<Status> {
         hashes: args.hashes,
         ordinals: args.ordinals,
         name_all: args.list,
+        ..Choice::default()
     };
     let counts = crate::jobs::run::run(Request {
         jit: spec.clone(),
         choice,
-        processes: args.processes,
-        no_r2r: args.no_r2r,
-        command: args.command,
+        program: args.program.program(),
     })?;
     let did_nothing = counts.processes == 0 || counts.offered == 0 && !counts.warnings.is_empty();
     counts

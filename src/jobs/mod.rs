@@ -4,6 +4,8 @@
 //! a job runs goes to a [`progress::Progress`].
 
 pub mod asmdiffs;
+pub mod bench;
+pub mod bisect;
 pub mod check;
 pub mod collect;
 pub mod compare;
@@ -24,6 +26,7 @@ pub mod contexts;
 pub mod files;
 pub mod jits;
 pub mod libraries;
+pub mod program;
 pub mod progress;
 pub mod selection;
 mod stability;

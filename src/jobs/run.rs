@@ -1,38 +1,26 @@
 //! Running a program on another JIT, without recording.
 
-use super::{jits, libraries};
+use super::jits;
+use super::program::Program;
 use anyhow::Result;
 use jit_ee::Target;
 use jit_host::{JitSpec, Pattern};
-use spmi_collector::{Launch, RunCounts};
+use spmi_collector::RunCounts;
 use spmi_replayer::{nearest_names, short_method_name};
-use spmi_store::plan::{Choice, Job, Plan};
-use std::ffi::OsString;
+use spmi_store::plan::Choice;
 
 pub struct Request {
     pub jit: JitSpec,
     /// The methods that it is given. The runtime's own JIT takes the rest.
     pub choice: Choice,
-    /// Patterns over command lines.
-    pub processes: Vec<String>,
-    pub no_r2r: bool,
-    pub command: Vec<OsString>,
+    pub program: Program,
 }
 
 pub fn run(request: Request) -> Result<RunCounts> {
     let patterns = request.choice.only.clone();
-    let plan = Plan {
-        live: jits::planned(&request.jit, Target::HOST)?,
-        processes: request.processes,
-        job: Job::Run(request.choice),
-    };
-    let launch = Launch {
-        command: request.command,
-        shim: libraries::shim()?,
-        no_r2r: request.no_r2r,
-        ..Launch::default()
-    };
-    let mut counts = spmi_collector::run(&plan, &launch)?;
+    let jit = jits::planned(&request.jit, Target::HOST)?;
+    let plan = request.program.plan(jit, request.choice);
+    let mut counts = spmi_collector::run(&plan, &request.program.launch()?)?;
     counts.mistakes.extend(no_match(&patterns, &counts));
     Ok(counts)
 }

@@ -1,6 +1,8 @@
 //! `spmi` against the real runtime: recording, replaying, and keeping collections.
 
 mod bad_input;
+mod bench;
+mod bisect;
 mod collections;
 mod compare;
 mod damage;
@@ -45,6 +47,13 @@ fn dotnet(major: u32) -> String {
 
 fn faulty(fault: &str) -> String {
     format!("{},Fault={fault}", kit::built("libfaulty_jit.so").display())
+}
+
+/// A JIT that adds 1 to the number 0x5EED1234 wherever the code has it, and is otherwise `inner`.
+fn miscompiling(inner: &Path) -> String {
+    let wrapper = kit::built("libtamper_jit.so");
+    let [wrapper, inner] = [&wrapper, inner].map(Path::display);
+    format!("{wrapper},Tamper=constant,TamperJit={inner}")
 }
 
 struct Ran {

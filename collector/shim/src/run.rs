@@ -105,6 +105,7 @@ impl Runner {
             };
             (choice.only.is_empty() || matches(&choice.only))
                 && !matches(&choice.except)
+                && (choice.exactly.as_ref()).is_none_or(|names| names.contains(method))
                 && choice
                     .hashes
                     .as_ref()
@@ -124,6 +125,9 @@ impl Runner {
             return unsafe { request.compile_with(self.original) };
         }
 
+        if let Some(method) = method.as_ref().filter(|_| choice.announce) {
+            self.spool.append(&Event::Announced(method.clone()));
+        }
         let (is_outermost, nesting, start) = (
             DEPTH.replace(DEPTH.get() + 1) == 0,
             Nesting,

@@ -97,6 +97,13 @@ fn plan_for(command: &CommandLine) -> Option<(Plan, PathBuf)> {
     is_included.then_some((plan, folder))
 }
 
+/// Whether the JIT to run on is not the runtime's own instance. Options that are meant for some
+/// methods only need a copy of it.
+fn needs_second_jit(plan: &Plan) -> bool {
+    let is_for_some = matches!(&plan.job, Job::Run(choice) if choice.leaves_some_out());
+    plan.live.library.is_some() || is_for_some && !plan.live.options.is_empty()
+}
+
 /// # Safety
 /// `runtime_host` is the runtime's, and `path` is the JIT that it asked for.
 pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<Shim> {
@@ -108,8 +115,8 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
         .and_then(|(plan, folder)| Some((plan, SpoolWriter::create(&folder, uid).ok()?)));
     let live = planned
         .as_ref()
-        .map(|(plan, _)| &plan.live)
-        .filter(|live| live.library.is_none());
+        .filter(|(plan, _)| !needs_second_jit(plan))
+        .map(|(plan, _)| &plan.live);
     // SAFETY: the caller's promise.
     let host = unsafe {
         Host::within(
@@ -147,11 +154,8 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
         hosts: vec![host],
         loaded: Vec::new(),
     };
-    let replacement = match plan
-        .live
-        .library
-        .as_ref()
-        .map(|_| loader.load(&plan.live, true))
+    let replacement = match needs_second_jit(&plan)
+        .then(|| loader.load(&plan.live, true))
         .transpose()
     {
         Ok(replacement) => replacement,

@@ -3,7 +3,7 @@
 
 use jit_ee::Target;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 pub const SPOOL_VARIABLE: &str = "SPMI_SPOOL";
@@ -62,9 +62,23 @@ pub struct Recording {
 pub struct Choice {
     pub only: Vec<String>,
     pub except: Vec<String>,
+    /// Whole names.
+    pub exactly: Option<BTreeSet<String>>,
     pub hashes: Option<RangeInclusive<u32>>,
     /// Counted from 1, in each process, among the methods that pass the other tests.
     pub ordinals: Option<RangeInclusive<u32>>,
     /// Whether to name the methods that compile, as well as those that do not.
     pub name_all: bool,
+    /// Whether to name each method before the JIT gets it, since the JIT may never return.
+    pub announce: bool,
+}
+
+impl Choice {
+    pub fn leaves_some_out(&self) -> bool {
+        !self.only.is_empty()
+            || !self.except.is_empty()
+            || self.exactly.is_some()
+            || self.hashes.is_some()
+            || self.ordinals.is_some()
+    }
 }

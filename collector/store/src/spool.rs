@@ -36,6 +36,8 @@ pub enum Event {
     Attachment(Attachment),
     /// A method that `spmi run --method` did not choose.
     PassedOver(String),
+    /// A method that the JIT is about to get.
+    Announced(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,11 +2,14 @@
 
 use crate::jobs::comparison::Counting;
 use crate::jobs::jits::{Pair, Workers};
+use crate::jobs::program::Program;
 use crate::jobs::selection::Selection;
 use anyhow::{Context, Result, ensure};
 use jit_ee::Target;
 use jit_host::{JitSpec, Pattern, parse_option};
+use spmi_collector::Tiering;
 use spmi_replayer::{Counter, Filter, Settings, Shard, Stress};
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -32,6 +35,21 @@ pub fn percent(text: &str) -> Result<f64> {
         "give a percentage from 0 to 100"
     );
     Ok(percent)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Switch {
+    Off,
+    On,
+}
+
+impl From<Switch> for Tiering {
+    fn from(switch: Switch) -> Tiering {
+        match switch {
+            Switch::On => Tiering::On,
+            Switch::Off => Tiering::Off,
+        }
+    }
 }
 
 /// A JIT with more options. Its own, after the commas, beat those of `more`; in `more`, later ones
@@ -67,6 +85,35 @@ impl PairArgs {
             base: with_options(&self.base, self.options.iter().chain(&self.base_options)),
             diff: with_options(&self.diff, self.options.iter().chain(&self.diff_options)),
             stress,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Running the command")]
+pub struct ProgramArgs {
+    /// Off optimises each method once; on is tiers, OSR and dynamic PGO, without delay [default: as
+    /// the program has it]
+    #[arg(long, value_enum)]
+    tiering: Option<Switch>,
+    /// Ignore precompiled code, so that the framework is compiled too
+    #[arg(long)]
+    no_r2r: bool,
+    /// Only processes whose command line has this substring or matches this glob
+    #[arg(long = "process", value_name = "PATTERN")]
+    processes: Vec<String>,
+    /// The command, after `--`
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+impl ProgramArgs {
+    pub fn program(self) -> Program {
+        Program {
+            command: self.command,
+            processes: self.processes,
+            tiering: self.tiering.map(Into::into),
+            no_r2r: self.no_r2r,
         }
     }
 }

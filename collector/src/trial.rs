@@ -1,0 +1,121 @@
+//! One of many runs of a command, which is to be compared with the others: what it did, and how
+//! long it took.
+
+use crate::folder::Folder;
+use crate::launch::{Interrupts, Launch, kill_family, shell_status};
+use crate::run::{RunCounts, count};
+use anyhow::{Result, ensure};
+use spmi_store::plan::Plan;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::process::{Child, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// How often the limits are checked. The time of a run does not depend on it.
+const POLL: Duration = Duration::from_millis(50);
+/// Of each output stream. Wrong code can print for ever.
+const MOST_OUTPUT_BYTES: u64 = 256 << 20;
+
+/// All that a command shows of itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Behaviour {
+    /// As a shell would give it. `None` if the command was killed, for taking too long or for
+    /// printing too much.
+    pub status: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+pub struct Trial {
+    pub behaviour: Behaviour,
+    pub elapsed: Duration,
+    /// Of the command, and of the processes that it waited for.
+    pub cpu_time: Duration,
+    pub counts: RunCounts,
+}
+
+/// Ctrl-C kills the command, and is an error.
+pub fn trial(plan: &Plan, launch: &Launch, limit: Option<Duration>) -> Result<Trial> {
+    let spools = tempfile::Builder::new().prefix("spmi-run-").tempdir()?;
+    let folder = Folder::open(spools.path())?;
+    folder.write_plan(plan)?;
+    let outputs = [tempfile::tempfile()?, tempfile::tempfile()?];
+    let (stdout, stderr) = (outputs[0].try_clone()?, outputs[1].try_clone()?);
+    let input = repeatable_input()?;
+
+    let interrupts = Interrupts::catch();
+    let cpu_before = children_cpu_time();
+    let start = Instant::now();
+    let (child, _links) = launch.start(&folder.path, |command| {
+        command.stdin(input).stdout(stdout).stderr(stderr);
+    })?;
+    let is_too_long = |file: &File| file.metadata().is_ok_and(|it| it.len() > MOST_OUTPUT_BYTES);
+    let (status, end) = wait(child, || {
+        interrupts.has_arrived()
+            || limit.is_some_and(|limit| start.elapsed() > limit)
+            || outputs.iter().any(is_too_long)
+    })?;
+    ensure!(!interrupts.has_arrived(), "interrupted");
+
+    let [stdout, stderr] = outputs.map(read_from_start);
+    Ok(Trial {
+        behaviour: Behaviour {
+            status,
+            stdout: stdout?,
+            stderr: stderr?,
+        },
+        elapsed: end - start,
+        cpu_time: children_cpu_time() - cpu_before,
+        counts: count(folder, status.unwrap_or_default())?,
+    })
+}
+
+/// Our own standard input from its start, if that is a file. A pipe or a terminal could serve only
+/// one run.
+fn repeatable_input() -> io::Result<Stdio> {
+    const INPUT: &str = "/dev/stdin";
+    match fs::metadata(INPUT).is_ok_and(|input| input.is_file()) {
+        true => Ok(File::open(INPUT)?.into()),
+        false => Ok(Stdio::null()),
+    }
+}
+
+/// The status, unless the command had to be killed, and the moment when it ended.
+fn wait(mut child: Child, must_stop: impl Fn() -> bool) -> io::Result<(Option<i32>, Instant)> {
+    let process = child.id();
+    let (sender, ended) = mpsc::channel();
+    thread::spawn(move || sender.send((child.wait(), Instant::now())));
+    let mut is_killed = false;
+    loop {
+        if let Ok((status, end)) = ended.recv_timeout(POLL) {
+            let status = shell_status(status?);
+            return Ok(((!is_killed).then_some(status), end));
+        }
+        if must_stop() {
+            kill_family(process);
+            is_killed = true;
+        }
+    }
+}
+
+fn read_from_start(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(MOST_OUTPUT_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn children_cpu_time() -> Duration {
+    // SAFETY: all zeroes is a valid `rusage`, and the call writes only to it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    let duration = |time: libc::timeval| {
+        Duration::from_secs(time.tv_sec as u64) + Duration::from_micros(time.tv_usec as u64)
+    };
+    duration(usage.ru_utime) + duration(usage.ru_stime)
+}
