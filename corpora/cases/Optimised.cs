@@ -297,6 +297,24 @@ static class Passes
 
     [MethodImpl(NoInlining)] public static long ArrayAsList(int[] items) => ((System.Collections.Generic.IList<string>)new string[items[1]]).Count;
 
+    sealed class Holder { public IShape Shape; }
+
+    [MethodImpl(NoInlining)] public static long ThroughField(int[] items) => new Holder { Shape = new Square() }.Shape.Sides();
+
+    [MethodImpl(NoInlining)]
+    public static long Closure(int[] items)
+    {
+        int factor = items[1];
+        return new Func<int, int>(x => x * factor)(items[2]);
+    }
+
+    static int Tiny(int x) => x + 1;
+
+    // Inlining this is given up halfway, since `GetType` looks at its caller.
+    [MethodImpl(AggressiveInlining)] static int GivenUp(int x) => Tiny(x) + Tiny(x) + (Type.GetType("Passes") is null ? 1 : 0);
+
+    [MethodImpl(NoInlining)] public static long OneInlinee(int[] items) => GivenUp(Tiny(items[1]));
+
     static string word = new('a', 5);
 
     [MethodImpl(NoInlining)] public static long Literal(int[] items) => word == "aaaaa" || word.EndsWith("B", StringComparison.OrdinalIgnoreCase) ? 1 : 0;

@@ -15,12 +15,15 @@ use jit_ee::{
     Address, Guid, JitCompiler, JitCompilerVtable, JitHost, JitInfo, JitResult, MethodInfo, Version,
 };
 
-use crate::compilation::Stop;
-use crate::driver::{append, compile};
-use crate::opt::PIPELINE;
-use crate::options::{self, Host, Options};
-use crate::runtime::Runtime;
+use crate::arena::Arena;
+use crate::driver::compile;
+use crate::options::{Host, Options, append};
+use crate::passes::PIPELINE;
+use crate::pipeline;
+use crate::pipeline::check_order;
+use crate::stop::Stop;
 use crate::unwinding::catch_own_panic;
+use crate::vm::{NativeVm, Runtime};
 
 static OPTIONS: RwLock<Option<Arc<Options>>> = RwLock::new(None);
 
@@ -40,13 +43,7 @@ pub static COMPILER: JitCompiler = JitCompiler {
 /// The names that `JitSkipPasses` takes, in the order of their first run, separated by `;`.
 pub fn optional_passes() -> &'static CStr {
     static LIST: LazyLock<CString> = LazyLock::new(|| {
-        let mut names = vec![options::INLINE, options::GUARDED_DEVIRTUALIZATION];
-        for pass in PIPELINE {
-            if !pass.required && !names.contains(&pass.name) {
-                names.push(pass.name);
-            }
-        }
-        CString::new(names.join(";")).expect("no name has a NUL")
+        CString::new(pipeline::optional_passes().join(";")).expect("no name has a NUL")
     });
     &LIST
 }
@@ -55,12 +52,12 @@ struct RuntimeHost(*const JitHost);
 
 impl Host for RuntimeHost {
     fn integer(&self, name: &CStr, default: i32) -> i32 {
-        // SAFETY: `startup` was given a live host.
+        // SAFETY: this exists only inside `startup`, during which the host is alive.
         unsafe { JitHost::int_option(self.0, name, default) }
     }
 
     fn string(&self, name: &CStr) -> Option<String> {
-        // SAFETY: `startup` was given a live host.
+        // SAFETY: this exists only inside `startup`, during which the host is alive.
         unsafe { JitHost::string_option(self.0, name) }
     }
 }
@@ -77,6 +74,9 @@ pub unsafe fn startup(host: *const JitHost) {
             LAST_PANIC.set(panic.to_string().replace('\n', " "))
         }))
     });
+    if let Err(problem) = check_order(PIPELINE) {
+        panic!("{problem}");
+    }
     let options = Arc::new(Options::read(&RuntimeHost(host)));
     *OPTIONS.write().expect("nothing panics under this lock") = Some(options);
 }
@@ -89,11 +89,24 @@ unsafe extern "C-unwind" fn compile_method(
     entry: *mut Address,
     size: *mut u32,
 ) -> JitResult {
+    // SAFETY: the runtime keeps `info` and `method` alive until this call returns, and the compiler
+    // passes it no handle or struct but its own.
+    let (vm, method) = unsafe { (NativeVm::new(info), &*method) };
+    match Arena::scope(|| compile_and_report(Runtime::new(vm), method)) {
+        Ok(code) => {
+            // SAFETY: `compileMethod` is given a writable place for each, which only this call uses.
+            unsafe { (*entry, *size) = code };
+            JitResult::OK
+        }
+        Err(result) => result,
+    }
+}
+
+/// Gives the code's address and size.
+fn compile_and_report(runtime: Runtime, method: &MethodInfo) -> Result<(Address, u32), JitResult> {
     let Some(options) = OPTIONS.read().ok().and_then(|options| options.clone()) else {
-        return JitResult::INTERNALERROR;
+        return Err(JitResult::INTERNALERROR);
     };
-    // SAFETY: both belong to this compile.
-    let (runtime, method) = unsafe { (Runtime::new(info), &*method) };
     let pass = Cell::new("import");
     // As an AltJit, nobody else is there to count.
     let log = |outcome: &str, detail: &str| {
@@ -106,20 +119,18 @@ unsafe extern "C-unwind" fn compile_method(
     };
     match catch_own_panic(|| compile(&runtime, &options, method, &pass)) {
         Ok(Ok(code)) => {
-            // SAFETY: the runtime passes places for these.
-            unsafe { (*entry, *size) = code };
             log("compiled", "");
-            JitResult::OK
+            Ok(code)
         }
         Ok(Err(Stop::Declined(reason))) => {
             runtime.report_metadata(c"DeclineReason", reason.as_bytes());
             log("declined", &format!(": {reason}"));
-            JitResult::SKIPPED
+            Err(JitResult::SKIPPED)
         }
         Ok(Err(Stop::Invalid(reason))) => {
             runtime.report_metadata(c"InvalidIlReason", reason.as_bytes());
             runtime.report_fatal_error(JitResult::BADCODE);
-            JitResult::BADCODE
+            Err(JitResult::BADCODE)
         }
         failure => {
             let message = if let Ok(stop) = failure {
@@ -134,7 +145,7 @@ unsafe extern "C-unwind" fn compile_method(
             );
             runtime.report_metadata(c"FailureDetail", detail.as_bytes());
             log("failed", &format!(", pass {}: {message}", pass.get()));
-            JitResult::INTERNALERROR
+            Err(JitResult::INTERNALERROR)
         }
     }
 }
@@ -142,7 +153,7 @@ unsafe extern "C-unwind" fn compile_method(
 extern "C-unwind" fn process_shutdown_work(_: *const JitCompiler, _: *mut c_void) {}
 
 unsafe extern "C-unwind" fn get_version_identifier(_: *const JitCompiler, guid: *mut Guid) {
-    // SAFETY: the caller passes a place for it.
+    // SAFETY: `getVersionIdentifier` is given a writable GUID.
     unsafe { guid.write(Version::Net10.guid()) };
 }
 

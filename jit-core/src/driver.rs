@@ -2,91 +2,123 @@
 
 use std::cell::Cell;
 use std::fmt::Write as _;
-use std::io::Write as _;
 
-use jit_ee::{Address, Helper, MethodHandle, MethodInfo, Version, jit_flag};
+use jit_ee::{Address, Helper, MethodHandle, MethodInfo, Version};
 use rustc_hash::FxHashMap;
 
-use crate::backend::{self, Allocator, MachineCode};
-use crate::compilation::{Compilation, Stop};
-use crate::import::import;
-use crate::ir::{Callee, verify};
-use crate::opt::PIPELINE;
+use crate::backend::{Allocator, MachineCode, generate, listing};
+use crate::compilation::Compilation;
+use crate::frontend::{Frontend, Imported, Root};
+use crate::ir::{Builder, Callee, DirectCall, Function, KnownTarget, SiteId, Value};
+use crate::metrics::Metrics;
 use crate::options::{Names, Options};
-use crate::runtime::Runtime;
+use crate::passes::{Context, Inliner};
+use crate::pipeline::{Monitor, ask_for_passes, run_passes};
+use crate::publish::publish;
+use crate::stop::{Result, Stop};
+use crate::vm::Runtime;
 
-/// Gives the code's address and size. `pass` names what is running, for when that panics.
+impl Inliner for Frontend<'_> {
+    fn call_directly(
+        &mut self,
+        builder: &mut Builder,
+        metrics: &mut Metrics,
+        site: SiteId,
+        target: KnownTarget,
+        args: &[Value],
+    ) -> Option<DirectCall> {
+        self.import_again(builder, metrics, site, target, args)
+    }
+}
+
+/// Gives the code's address and size. `step` names what is running, for when that panics.
 pub fn compile(
     runtime: &Runtime,
     options: &Options,
     method: &MethodInfo,
-    pass: &Cell<&'static str>,
-) -> Result<(Address, u32), Stop> {
-    let mut c = Compilation::new(runtime, options, method, runtime.jit_flags());
-    let selected = |names: &Names| {
-        Some(names)
-            .filter(|it| !it.is_empty())
-            .map(|_| runtime.display_name(method.ftn))
-            .filter(|it| names.contains_method(it))
-    };
-    let dumped = selected(&options.dump);
-    let finish_pass = |c: &Compilation| {
-        if let Some(name) = &dumped {
-            print(
-                options,
-                &format!("*** {name} after {}\n{}\n", pass.get(), c.function),
-            );
-        }
-        if options.verify
-            && let Err(problem) = verify(&c.function)
-        {
-            panic!("{problem}");
-        }
-    };
+    step: &Cell<&'static str>,
+) -> Result<(Address, u32)> {
+    let mut compilation = Compilation::new(runtime, options, method);
+    let dumped = name_if_among(&compilation, &options.dump);
+    let timed = name_if_among(&compilation, &options.timed);
+    let mut monitor = Monitor::new(options, step, dumped.clone(), timed.is_some());
 
-    let tier0_variables = import(&mut c)?;
-    finish_pass(&c);
-    for step in PIPELINE {
-        if step.required || c.optimize && !options.skipped_passes.contains(step.name) {
-            pass.set(step.name);
-            (step.run)(&mut c);
-            finish_pass(&c);
-        }
+    let root = monitor.step("import", || Root::read(&mut compilation))?;
+    let mut frontend = Frontend::new(&compilation, root);
+    let Imported {
+        mut function,
+        metrics,
+        tier0_variables,
+    } = monitor.step("import", || frontend.import())?;
+    monitor.inspect(&function);
+
+    let mut context = Context::new(&compilation, &mut frontend, metrics);
+    if options.questions_only {
+        ask_for_passes(&mut function, &mut context, &mut monitor);
+        return Err(Stop::Declined("JitQuestionsOnly"));
+    }
+    run_passes(&mut function, &mut context, &mut monitor);
+    let mut metrics = context.into_metrics();
+    frontend.finish(&mut metrics);
+
+    let allocator = if !compilation.optimize() {
+        Allocator::Local
+    } else if options.regalloc2 {
+        Allocator::Ion
+    } else {
+        Allocator::Global
+    };
+    let code = monitor.step("backend", || {
+        generate(&function, compilation.target(), allocator, runtime)
+    });
+    if let Some(name) = name_if_among(&compilation, &options.disassemble).or(dumped) {
+        options.print(&annotated_listing(
+            &compilation,
+            &name,
+            &function,
+            &metrics,
+            &code,
+        ));
     }
 
-    pass.set("backend");
-    let code = match options.regalloc2 && c.optimize {
-        true => backend::compile_with(Allocator::Ion, &c.function, c.target, runtime),
-        false => backend::compile(&c.function, c.target, c.optimize, runtime),
-    };
-    if let Some(name) = selected(&options.disassemble).or(dumped) {
-        print(options, &listing(&c, &name, &code));
-    }
-
-    pass.set("publish");
-    let address = runtime.publish(
-        method.ftn,
-        &code,
-        &c.function.clauses,
-        c.flags
-            .has(jit_flag::DEBUG_INFO)
-            .then_some(&c.function.statement_starts),
-    );
+    let address = monitor.step("publish", || publish(&compilation, &function, &code));
     if let Some((variables, frame)) = tier0_variables.zip(code.tier0_frame.as_ref()) {
-        runtime.publish_tier0_locals(&variables.locate(frame));
+        runtime.publish_tier0_locals(&variables.locate(
+            frame.total_frame_size,
+            frame.callee_save_registers,
+            &frame.slots,
+        ));
     }
-    for (name, count) in &c.metrics.counts {
+    for (name, count) in metrics.counts() {
         runtime.report_metadata(name, &count.to_le_bytes());
     }
-    for reason in &c.metrics.mismatch_reasons {
+    for reason in metrics.mismatch_reasons() {
         runtime.report_metadata(c"PgoMismatchReason", reason.as_bytes());
+    }
+    if let Some(name) = timed {
+        monitor.print_times(&name);
     }
     Ok((address, code.code.len() as u32))
 }
 
-fn listing(c: &Compilation, name: &str, code: &MachineCode) -> String {
+/// The runtime is asked for the name only if there is a pattern to match.
+fn name_if_among(compilation: &Compilation, names: &Names) -> Option<String> {
+    if names.is_empty() {
+        return None;
+    }
+    let name = compilation.runtime().display_name(compilation.method().ftn);
+    names.contains_method(&name).then_some(name)
+}
+
+fn annotated_listing(
+    compilation: &Compilation,
+    name: &str,
+    function: &Function,
+    metrics: &Metrics,
+    code: &MachineCode,
+) -> String {
     let mut symbols = FxHashMap::default();
-    for call in c.function.calls.values().filter(|call| call.symbol != 0) {
+    for call in function.calls.values().filter(|call| call.symbol != 0) {
         if let Callee::Direct(address) | Callee::Cell(address) = call.callee {
             let helper = u32::try_from(call.symbol)
                 .ok()
@@ -94,39 +126,29 @@ fn listing(c: &Compilation, name: &str, code: &MachineCode) -> String {
             symbols.insert(
                 address,
                 helper.map_or_else(
-                    || c.runtime.display_name(MethodHandle(call.symbol)),
+                    || {
+                        compilation
+                            .runtime()
+                            .display_name(MethodHandle(call.symbol))
+                    },
                     |it| format!("CORINFO_HELP_{it}"),
                 ),
             );
         }
     }
-    let mut text = format!("; Assembly listing for method {name} ({})\n", c.tier());
+    let mut text = format!(
+        "; Assembly listing for method {name} ({})\n",
+        compilation.tier()
+    );
     if code.fully_interruptible {
         text += "; fully interruptible\n";
     }
-    for (metric, count) in &c.metrics.counts {
+    for (metric, count) in metrics.counts() {
         _ = writeln!(text, "; {} {count}", metric.to_string_lossy());
     }
-    text += &backend::listing(code, c.target.arch, &|address| {
+    text += &listing(code, compilation.target().arch, &|address| {
         symbols.get(&address).cloned()
     });
     _ = writeln!(text, "\n; Total bytes of code {}\n", code.code.len());
     text
-}
-
-/// In one write, so that concurrent compiles do not interleave. A listing that cannot be written is
-/// no reason to fail.
-fn print(options: &Options, text: &str) {
-    match &options.output_file {
-        Some(path) => append(path, text),
-        None => _ = std::io::stdout().lock().write_all(text.as_bytes()),
-    }
-}
-
-pub fn append(path: &str, text: &str) {
-    _ = std::fs::File::options()
-        .create(true)
-        .append(true)
-        .open(path)
-        .and_then(|mut file| file.write_all(text.as_bytes()));
 }

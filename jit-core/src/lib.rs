@@ -1,23 +1,39 @@
 //! A CIL compiler for x64 and arm64, behind CoreCLR's JIT interface.
 //!
 //! ```text
-//! IL ─► flow graph ─► profile ─► import + inline ─► promotion, SSA ─► optimise ─► lower ─► allocate ─► emit
-//!       └───── jit-il ─────┘     └─── import ───┘   └──────── opt ──────────┘    └────── backend ──────┘
+//! IL ─► frontend ─► IR ─► passes ⇄ analysis ─► backend: select ─► allocate ─► emit
+//!           │                │
+//!           └───── vm ◄──────┘
 //! ```
 //!
-//! It never knows whether it is live, recorded or replayed.
+//! It never knows whether it is live, recorded or replayed. `docs/jit-core-guide.md` follows a
+//! method through it. The modules below are in layers: each uses only those of earlier groups,
+//! but that `transform` uses `analysis`.
+
+pub mod arena;
+pub mod metrics;
+pub mod options;
+pub mod stop;
+pub mod target;
+pub mod types;
+mod unwinding;
+
+pub mod ir;
+pub mod vm;
 
 mod abi;
+mod analysis;
+pub mod compilation;
+mod simd;
+pub mod transform;
+
 pub mod backend;
+mod frontend;
+pub mod passes;
+
+mod pipeline;
+mod publish;
+
+pub mod driver;
+
 pub mod boundary;
-mod build;
-mod compilation;
-mod driver;
-mod fold;
-mod import;
-pub mod ir;
-mod opt;
-mod options;
-mod runtime;
-pub mod target;
-mod unwinding;

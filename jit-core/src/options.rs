@@ -1,6 +1,7 @@
 //! The options that jit-core reads through its host.
 
 use std::ffi::CStr;
+use std::io::Write as _;
 
 /// What `JitSkipPasses` calls the optimisations that the importer makes on its way.
 pub const INLINE: &str = "inline";
@@ -29,10 +30,12 @@ pub struct Options {
     pub patchpoint_counter: i32,
     pub verify: bool,
     pub regalloc2: bool,
+    pub questions_only: bool,
     pub skipped_passes: Names,
     pub declined: Names,
     pub disassemble: Names,
     pub dump: Names,
+    pub timed: Names,
     pub output_file: Option<String>,
     pub log_file: Option<String>,
 }
@@ -65,14 +68,33 @@ impl Options {
             patchpoint_counter: host.integer(c"TC_OnStackReplacement_InitialCounter", 1000),
             verify: flag(c"JitVerify", cfg!(debug_assertions)),
             regalloc2: host.integer(c"JitRegisterAllocator", 0) == 1,
+            questions_only: flag(c"JitQuestionsOnly", false),
             skipped_passes,
             declined: names(c"JitDecline"),
             disassemble: names(c"JitDisasm"),
             dump: names(c"JitDump"),
+            timed: names(c"JitTimePasses"),
             log_file: host.string(c"JitCoreLog"),
             output_file: host.string(c"JitStdOutFile"),
         }
     }
+
+    /// Prints a dump or a listing in one write, so that concurrent compiles do not interleave. One that
+    /// cannot be written is no reason to fail.
+    pub fn print(&self, text: &str) {
+        match &self.output_file {
+            Some(path) => append(path, text),
+            None => _ = std::io::stdout().lock().write_all(text.as_bytes()),
+        }
+    }
+}
+
+pub fn append(path: &str, text: &str) {
+    _ = std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(path)
+        .and_then(|mut file| file.write_all(text.as_bytes()));
 }
 
 /// Patterns in which `*` stands for any text.
@@ -92,9 +114,12 @@ impl Names {
     /// namespace is optional.
     pub fn contains_method(&self, name: &str) -> bool {
         let method = name.rsplit(':').next().unwrap_or(name);
-        self.0.iter().any(|pattern| match pattern.contains(':') {
-            true => matches(pattern, name) || matches(&format!("*.{pattern}"), name),
-            false => matches(pattern, method),
+        self.0.iter().any(|pattern| {
+            if pattern.contains(':') {
+                matches(pattern, name) || matches(&format!("*.{pattern}"), name)
+            } else {
+                matches(pattern, method)
+            }
         })
     }
 }
@@ -107,11 +132,13 @@ fn matches(pattern: &str, text: &str) -> bool {
     let Some(last) = parts.next_back() else {
         return rest.is_empty();
     };
-    parts.all(|part| {
-        rest.split_once(part)
-            .map(|(_, after)| rest = after)
-            .is_some()
-    }) && rest.ends_with(last)
+    for part in parts {
+        match rest.split_once(part) {
+            Some((_, after)) => rest = after,
+            None => return false,
+        }
+    }
+    rest.ends_with(last)
 }
 
 #[cfg(test)]
@@ -122,11 +149,10 @@ mod tests {
     fn patterns_name_methods_with_or_without_their_class() {
         let selects =
             |pattern: &str| Names(vec![pattern.into()]).contains_method("Shop.Cart:Total");
-        for pattern in ["Total", "*", "T*l", "Cart:Total", "Shop.*:*", "*a*a*:*"]
-            .map(|it| (it, it != "*a*a*:*"))
-        {
-            assert_eq!(selects(pattern.0), pattern.1, "{}", pattern.0);
+        for pattern in ["Total", "*", "T*l", "Cart:Total", "Shop.*:*"] {
+            assert!(selects(pattern), "{pattern}");
         }
+        assert!(!selects("*a*a*:*"));
         assert!(!selects("Cart") && !selects("Tot") && !selects("art:Total") && !selects(""));
     }
 }

@@ -26,7 +26,8 @@ pub fn catch_own_panic<T>(work: impl FnOnce() -> T) -> Result<T, Box<dyn Any + S
         closure();
         std::ptr::null_mut()
     }
-    let (mut work, mut result) = (Some(work), None);
+    let mut work = Some(work);
+    let mut result = None;
     let mut closure: &mut dyn FnMut() = &mut || result = work.take().map(|work| work());
     let exception = stop_unwinding(&mut closure, run);
     if let Some(result) = result {

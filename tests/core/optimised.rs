@@ -107,9 +107,18 @@ fn promotion_does_not_split_what_is_only_copied_or_copy_twice() {
 }
 
 #[test]
+fn an_inlining_that_is_given_up_counts_for_nothing() {
+    let method = DEFAULT.method("Passes:OneInlinee");
+    assert_eq!(method.count("Passes:GivenUp"), 1, "{}", method.0);
+    assert_eq!(method.metric("InlineCount"), 1, "{}", method.0);
+}
+
+#[test]
 fn each_pass_does_its_job_and_only_that_pass() {
     type Sign = fn(&Listing) -> bool;
-    let cases: [(&str, &str, Sign); 10] = [
+    let cases: [(&str, &str, Sign); 12] = [
+        ("devirtualize", "ThroughField", |it| it.count("call") == 0),
+        ("devirtualize", "Closure", |it| it.count("NEWSFAST") == 0),
         ("numbering", "CountedLoops", |it| it.count("call") == 0),
         ("objects", "LocalObject", |it| {
             it.count("NEWSFAST") == 0 && !it.loop_uses_stack()

@@ -2,14 +2,18 @@
 
 use std::ffi::c_char;
 
+use jit_core::arena::Arena;
 use jit_core::boundary;
 use jit_ee::{JitCompiler, JitHost};
+
+#[global_allocator]
+static ALLOCATOR: Arena = Arena;
 
 /// # Safety
 /// `host` is a live .NET 10 host.
 #[unsafe(export_name = "jitStartup")]
 pub unsafe extern "C-unwind" fn jit_startup(host: *const JitHost) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the runtime calls this export with its own host, which lives as long as the process.
     unsafe { boundary::startup(host) }
 }
 

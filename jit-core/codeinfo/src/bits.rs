@@ -129,7 +129,8 @@ impl<'a> BitReader<'a> {
 
     /// A variable-length number and its width in bits.
     fn groups(&mut self, base: u32) -> Result<(u64, u32), DecodeError> {
-        let (mut value, mut width) = (0, 0);
+        let mut value = 0;
+        let mut width = 0;
         while width < 32 {
             value |= u64::from(self.bits(base)?) << width;
             width += base;

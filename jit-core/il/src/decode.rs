@@ -62,7 +62,8 @@ pub(crate) fn switch_targets(
     offset: u32,
     cases: u32,
 ) -> impl Iterator<Item = u32> + '_ {
-    let (start, end) = (offset + 5, offset + 5 + 4 * cases);
+    let start = offset + 5;
+    let end = offset + 5 + 4 * cases;
     let (entries, _) = code[start as usize..end as usize].as_chunks();
     entries
         .iter()

@@ -169,3 +169,7 @@ impl Il {
         }
     }
 }
+
+/// IL that breaks a rule of ECMA-335.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InvalidIl(pub &'static str);

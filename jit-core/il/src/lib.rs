@@ -11,8 +11,4 @@ pub mod profile;
 
 pub use decode::decode;
 pub use flow::{BlockEnd, Clause, ClauseKind, FlowGraph, IlBlock, NextBranch};
-pub use instruction::{Arithmetic, Comparison, Il, Instruction, Primitive};
-
-/// IL that breaks a rule of ECMA-335.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct InvalidIl(pub &'static str);
+pub use instruction::{Arithmetic, Comparison, Il, Instruction, InvalidIl, Primitive};

@@ -41,7 +41,8 @@ pub fn hot_loops(body: &Body, layout: &Layout) -> Vec<Range<usize>> {
         }
     }
     loops.retain(|it| {
-        let (before, head) = (block(it.start - 1), block(it.start));
+        let before = block(it.start - 1);
+        let head = block(it.start);
         let runs_padding = before
             .successors
             .iter()
@@ -58,7 +59,8 @@ pub fn hot_loops(body: &Body, layout: &Layout) -> Vec<Range<usize>> {
 /// `start_of` gives the final offset of each position, and of the end, in code without padding. A
 /// branch that the padding makes longer can still push a loop out of its window.
 pub fn padding(loops: &[Range<usize>], start_of: impl Fn(usize) -> u32) -> Vec<(usize, u32)> {
-    let (mut padding, mut added) = (Vec::new(), 0);
+    let mut padding = Vec::new();
+    let mut added = 0;
     for it in loops {
         let size = start_of(it.end) - start_of(it.start);
         let skew = (start_of(it.start) + added) % WINDOW;

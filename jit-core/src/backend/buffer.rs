@@ -94,7 +94,8 @@ impl<F: Fixup> Buffer<F> {
             let mut changed = false;
             for (index, &(_, _, fixup)) in self.fixups.iter().enumerate() {
                 if !long[index] && !fixup.short_form_reaches(distance(index, &grown)) {
-                    (long[index], changed) = (true, true);
+                    long[index] = true;
+                    changed = true;
                 }
             }
             if !changed {
@@ -105,7 +106,8 @@ impl<F: Fixup> Buffer<F> {
             }
         }
         let mut code = Vec::with_capacity(self.bytes.len() + grown[self.fixups.len()] as usize);
-        let (mut copied, mut growth) = (0, Vec::new());
+        let mut copied = 0;
+        let mut growth = Vec::new();
         for (index, &(at, _, fixup)) in self.fixups.iter().enumerate() {
             code.extend_from_slice(&self.bytes[copied..at as usize]);
             fixup.write(&mut code, distance(index, &grown), long[index]);

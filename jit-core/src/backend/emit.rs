@@ -5,16 +5,19 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
+use super::action::Action;
 use super::alloc::{Allocation, Loc, Move};
 use super::buffer::{Buffer, Label};
-use super::frame::Frame;
+use super::code::{Origin, Relocation, RelocationTarget};
+use super::frame::{Frame, FrameRequest};
 use super::isa::Isa;
 use super::layout::Layout;
-use super::lir::{Action, Arg, BlockId, Body, Data, Demands};
+use super::linker::Linker;
+use super::lir::{Arg, BlockId, Body, Data, Demands};
 use super::roots::Trace;
-use super::{Linker, Origin, Relocation, RelocationTarget};
-use crate::ir::{Function, MemTy, Region, Ty};
+use crate::ir::{Function, Region};
 use crate::target::{Reg, Target};
+use crate::types::{MemTy, Ty};
 
 /// The stack grows by touching pages of this size in order.
 pub const PAGE: u32 = 0x1000;
@@ -44,6 +47,33 @@ pub fn pieces(size: u32, widest: u32) -> impl Iterator<Item = (u32, MemTy)> {
             },
         ))
     })
+}
+
+/// A target's frames and encodings.
+pub trait Encode: Isa {
+    fn frame(request: &FrameRequest) -> Frame;
+
+    fn prolog(emitter: &mut Emitter<Self>);
+    /// Undoes the prolog, and returns unless a tail call follows.
+    fn epilog(emitter: &mut Emitter<Self>, returns: bool);
+    /// `range` is the fragment's code before relaxation, and `place` maps such offsets to final
+    /// ones.
+    fn unwind_info(unwind: &Self::Unwind, range: Range<u32>, place: &dyn Fn(u32) -> u32)
+    -> Vec<u8>;
+    fn emit(emitter: &mut Emitter<Self>, inst: &Self::Inst);
+    /// Never from memory to memory. Leaves the flags alone.
+    fn emit_move(emitter: &mut Emitter<Self>, to: Loc, from: Loc, ty: Ty);
+    fn negate(test: Self::Test) -> Self::Test;
+    fn branch(emitter: &mut Emitter<Self>, test: Self::Test, target: Label);
+    fn jump(emitter: &mut Emitter<Self>, target: Label);
+    /// Jumps by the first operand, through the `count` code offsets at `table` in the data.
+    fn switch(emitter: &mut Emitter<Self>, table: u32, count: u32, default: Label);
+    fn call_funclet(emitter: &mut Emitter<Self>, target: Label);
+    /// Puts the label's address into the return register.
+    fn return_label(emitter: &mut Emitter<Self>, label: Label);
+    /// Fills `size` bytes with the fewest instructions that do nothing.
+    fn nops(emitter: &mut Emitter<Self>, size: u32);
+    fn trap(emitter: &mut Emitter<Self>);
 }
 
 /// The main body or a funclet.
@@ -98,7 +128,7 @@ impl<I: Isa> Program<'_, I> {
     }
 }
 
-impl<'a, I: Isa> Emitter<'a, I> {
+impl<'a, I: Encode> Emitter<'a, I> {
     pub fn new(
         function: &'a Function,
         target: Target,
@@ -235,14 +265,15 @@ impl<'a, I: Isa> Emitter<'a, I> {
 
     /// `padding` is that of [`super::align::padding`].
     pub fn emit_program(&mut self, program: &Program<'a, I>, padding: &[(usize, u32)]) {
-        let (body, order) = (program.body, &program.layout.order);
+        let body = program.body;
+        let order = &program.layout.order;
         let mut positions = vec![0; body.blocks.len()];
-        order
-            .iter()
-            .zip(0..)
-            .for_each(|(block, position)| positions[block.index()] = position);
+        for (block, position) in order.iter().zip(0..) {
+            positions[block.index()] = position;
+        }
         for (position, &block) in order.iter().enumerate() {
-            let (data, start) = (&body.blocks[block], self.here());
+            let data = &body.blocks[block];
+            let start = self.here();
             let opens_fragment = self
                 .fragments
                 .last()
@@ -281,7 +312,8 @@ impl<'a, I: Isa> Emitter<'a, I> {
     }
 
     fn emit_block(&mut self, program: &Program<'a, I>, block: BlockId, next: Option<Label>) {
-        let (body, allocation) = (program.body, program.allocation);
+        let body = program.body;
+        let allocation = program.allocation;
         let insts = body.blocks[block].inst_range();
         let first_move = allocation
             .moves
@@ -309,13 +341,12 @@ impl<'a, I: Isa> Emitter<'a, I> {
                     let ty = body.vregs[operand.vreg].ty;
                     ty.is_gc().then_some((operand.is_use(), location, ty))
                 });
-            typed
-                .clone()
-                .filter(|it| it.0)
-                .for_each(|(_, location, ty)| self.trace.note_use(at, location, ty));
-            typed
-                .filter(|it| !it.0)
-                .for_each(|(_, location, ty)| self.trace.note_def(at, location, ty));
+            for (_, location, ty) in typed.clone().filter(|it| it.0) {
+                self.trace.note_use(at, location, ty);
+            }
+            for (_, location, ty) in typed.filter(|it| !it.0) {
+                self.trace.note_def(at, location, ty);
+            }
             while !self.safepoints.is_empty() {
                 self.trace.note_safepoint(self.safepoints.remove(0));
             }
@@ -332,9 +363,9 @@ impl<'a, I: Isa> Emitter<'a, I> {
         let body = program.body;
         let successor = |index: usize| program.label(body.blocks[block].successors[index]);
         let ty = |index: usize| body.vregs[body.operands_of(inst)[index].vreg].ty;
-        let go_to = |e: &mut Self, target: Label| {
+        let go_to = |emitter: &mut Self, target: Label| {
             if Some(target) != next {
-                I::jump(e, target);
+                I::jump(emitter, target);
             }
         };
         match &program.actions[inst] {

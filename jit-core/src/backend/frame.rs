@@ -85,7 +85,8 @@ impl FrameRequest<'_> {
         let mut zeroed = 0..0;
         let mut placed = Vec::with_capacity(order.len());
         for members in order.chunk_by(|a, b| a.0 == b.0) {
-            let (start, mut half) = (end, None);
+            let start = end;
+            let mut half = None;
             for &(_, slot) in members {
                 let size = slots[slot].room();
                 let reused = if size == 4 { half.take() } else { None };
@@ -104,13 +105,11 @@ impl FrameRequest<'_> {
         }
         let offset = |distance: u32, size: u32| if downwards { end - distance - size } else { distance } as i32;
         let mut offsets = vec![None; slots.len()];
-        placed.into_iter().for_each(|(slot, distance, size)| {
-            offsets[slot.index()] = Some(offset(distance, size))
-        });
-        let (zeroed_size, zeroed_start) = (
-            zeroed.len() as i32,
-            offset(zeroed.start, zeroed.len() as u32),
-        );
+        for (slot, distance, size) in placed {
+            offsets[slot.index()] = Some(offset(distance, size));
+        }
+        let zeroed_size = zeroed.len() as i32;
+        let zeroed_start = offset(zeroed.start, zeroed.len() as u32);
         let spills = offset(0, self.spill_words * 8);
         Locals {
             size: end,

@@ -67,10 +67,8 @@ impl Layout {
             .iter()
             .filter(|&&block| body.blocks[block].placement == Placement::Edge)
         {
-            let (edge, head) = (
-                &body.blocks[block],
-                self.destination(body.blocks[block].successors[0]),
-            );
+            let edge = &body.blocks[block];
+            let head = self.destination(body.blocks[block].successors[0]);
             let header = &body.blocks[head];
             if header.insts.start < edge.insts.start
                 && header.region == edge.region
@@ -115,10 +113,9 @@ pub fn has_loop_without_poll(body: &Body) -> bool {
             .filter(move |_| !body.blocks[block].polls)
     };
     let mut arriving = vec![0u32; body.blocks.len()];
-    body.blocks
-        .keys()
-        .flat_map(edges)
-        .for_each(|next| arriving[next.index()] += 1);
+    for next in body.blocks.keys().flat_map(edges) {
+        arriving[next.index()] += 1;
+    }
     let mut removable: Vec<BlockId> = body
         .blocks
         .keys()

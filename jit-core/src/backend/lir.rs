@@ -1,7 +1,7 @@
 //! The low-level IR: machine instructions over virtual registers, still in SSA form.
 //!
 //! A [`Body`] holds what the register allocator needs and is the same for every target. What each
-//! instruction does is kept beside it as an [`Action`], which names its operands by their position
+//! instruction does is kept beside it as an `Action`, which names its operands by their position
 //! in the instruction's operand list.
 
 use std::ops::{BitAnd, BitOr, BitOrAssign, Range, Sub};
@@ -9,9 +9,9 @@ use std::ops::{BitAnd, BitOr, BitOrAssign, Range, Sub};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use super::isa::Isa;
-use crate::ir::{Region, Ty};
+use crate::ir::Region;
 use crate::target::Reg;
+use crate::types::Ty;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct VReg(u32);
@@ -214,39 +214,6 @@ impl Body {
     }
 }
 
-/// What an instruction does.
-pub enum Action<I: Isa> {
-    Machine(I::Inst),
-    /// `[source, destination]`: a move of the destination's type, or nothing if they share a
-    /// register.
-    Copy,
-    /// Only its operands matter: incoming registers, or a value that is kept alive.
-    Nothing,
-    /// An instruction that does nothing.
-    Nop,
-    /// The collector must not run from here until the next call has been made.
-    HoldCollector,
-    /// Leaves for a block that throws, if the test holds.
-    Guard(I::Test, BlockId),
-
-    Jump,
-    /// To the first successor if the test holds, else to the second.
-    Branch(I::Test),
-    /// `[index]`. The last target is the default.
-    Switch(Vec<BlockId>),
-    Return,
-    /// The epilog, and then this jump.
-    TailCall(I::Inst),
-    Unreachable,
-    LeaveCatch(BlockId),
-    CallFinally {
-        handler: BlockId,
-        next: BlockId,
-    },
-    /// Returns from a finally, a fault or a filter.
-    EndFunclet,
-}
-
 /// Read-only data.
 #[derive(Clone, Debug, Default)]
 pub struct Data {
@@ -294,11 +261,10 @@ pub struct Demands {
     pub widest_vector: u32,
 }
 
-/// The result of lowering.
-pub struct Lowered<I: Isa> {
-    pub body: Body,
-    /// One for each instruction of the body.
-    pub actions: Vec<Action<I>>,
-    pub data: Data,
-    pub demands: Demands,
+/// Where the stack arguments of a call go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StackArea {
+    Outgoing,
+    /// Over the method's own, for a tail call.
+    Incoming,
 }

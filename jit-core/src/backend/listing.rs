@@ -8,7 +8,7 @@ use iced_x86::Formatter;
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64;
 
-use super::{FragmentKind, MachineCode, Origin, RelocationTarget};
+use super::code::{FragmentKind, MachineCode, Origin, RelocationTarget};
 use crate::ir::{Callee, NO_IL};
 use crate::target::Arch;
 
@@ -160,18 +160,16 @@ pub fn listing(code: &MachineCode, arch: Arch, name: &dyn Fn(u64) -> Option<Stri
         _ = writeln!(out, "; data+{:#x}: {row:02x?}", 16 * index);
     }
     for clause in &code.clauses {
-        let (protected, handler) = (
-            clause.try_start..clause.try_end,
-            clause.handler_start..clause.handler_end,
-        );
+        let protected = clause.try_start..clause.try_end;
+        let handler = clause.handler_start..clause.handler_end;
         _ = writeln!(out, "; try {protected:04X?}, handler {handler:04X?}");
     }
     if let Ok(info) =
         jit_codeinfo::gc::decode(&code.gc_info, table_arch, jit_codeinfo::gc::Format::V4)
     {
-        info.lines(table_arch)
-            .iter()
-            .for_each(|line| _ = writeln!(out, "; gc: {line}"));
+        for line in info.lines(table_arch).iter() {
+            _ = writeln!(out, "; gc: {line}");
+        }
     }
     out
 }

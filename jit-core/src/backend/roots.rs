@@ -12,7 +12,8 @@ use jit_codeinfo::gc::{self, GcInfo, Lifetime, Location, StackBase};
 use super::alloc::Loc;
 use super::buffer::Placed;
 use super::frame::Frame;
-use crate::ir::{Function, Ty};
+use crate::ir::Function;
+use crate::types::Ty;
 
 /// A location as a reference, and with the low bit set as a byref. The 32 integer registers come
 /// first.
@@ -91,10 +92,8 @@ impl Trace {
 
     /// Closes the block that the events since the last one belong to.
     pub fn end_block(&mut self, code: Range<u32>, successors: impl Iterator<Item = u32>) {
-        let (events, first) = (
-            self.blocks.last().map_or(0, |last| last.events.end),
-            self.successors.len(),
-        );
+        let events = self.blocks.last().map_or(0, |last| last.events.end);
+        let first = self.successors.len();
         self.successors.extend(successors);
         self.blocks.push(BlockEvents {
             code,
@@ -138,10 +137,9 @@ impl<'a> Liveness<'a> {
         while std::mem::take(&mut changed) {
             for (position, block) in trace.blocks.iter().enumerate().rev() {
                 liveness.start_at_end(block);
-                trace.events[block.events.clone()]
-                    .iter()
-                    .rev()
-                    .for_each(|&(_, event)| liveness.undo(event, |_, _| {}));
+                for &(_, event) in trace.events[block.events.clone()].iter().rev() {
+                    liveness.undo(event, |_, _| {});
+                }
                 let known = &mut liveness.live_in[position * words..][..words];
                 changed |= is_loop_head[position] && *known != liveness.live;
                 known.copy_from_slice(&liveness.live);
@@ -154,17 +152,17 @@ impl<'a> Liveness<'a> {
         self.live.fill(0);
         for &next in &self.trace.successors[block.successors.clone()] {
             let live_in = &self.live_in[next as usize * self.live.len()..];
-            self.live
-                .iter_mut()
-                .zip(live_in)
-                .for_each(|(word, other)| *word |= other);
+            for (word, other) in self.live.iter_mut().zip(live_in) {
+                *word |= other;
+            }
         }
     }
 
     /// Steps back over an event, and tells of each root that is, or is no longer, live before it.
     fn undo(&mut self, event: Event, mut on_change: impl FnMut(Root, bool)) {
         let mut set = |root: Root, live: bool| {
-            let (word, bit) = (&mut self.live[root.0 as usize / 64], 1 << (root.0 % 64));
+            let word = &mut self.live[root.0 as usize / 64];
+            let bit = 1 << (root.0 % 64);
             let changes = (*word & bit != 0) != live;
             if changes {
                 *word ^= bit;
@@ -293,15 +291,21 @@ impl Reporter<'_> {
         };
         for block in &self.trace.blocks {
             liveness.start_at_end(block);
-            members(&liveness.live).for_each(|root| ends[root.0 as usize] = block.code.end);
+            for root in members(&liveness.live) {
+                ends[root.0 as usize] = block.code.end;
+            }
             for &(at, event) in self.trace.events[block.events.clone()].iter().rev() {
-                liveness.undo(event, |root, live| match live {
-                    true => ends[root.0 as usize] = at,
-                    false => close(root, at, ends[root.0 as usize]),
+                liveness.undo(event, |root, live| {
+                    if live {
+                        ends[root.0 as usize] = at
+                    } else {
+                        close(root, at, ends[root.0 as usize])
+                    }
                 });
             }
-            members(&liveness.live)
-                .for_each(|root| close(root, block.code.start, ends[root.0 as usize]));
+            for root in members(&liveness.live) {
+                close(root, block.code.start, ends[root.0 as usize]);
+            }
         }
     }
 }

@@ -3,29 +3,28 @@
 use jit_codeinfo::gc::{self, GcInfo, GenericsContext, Header};
 
 use super::buffer::Placed;
-use super::emit::{Emitter, Program};
-use super::isa::Isa;
+use super::code::{ClauseRanges, Fragment, FragmentKind, MachineCode, Tier0Frame};
+use super::emit::{Emitter, Encode, Program};
 use super::roots::Reporter;
-use super::{ClauseRanges, Fragment, FragmentKind, MachineCode, Tier0Frame};
 use crate::ir::{Block, ContextKind, HandlerKind, RegionKind};
 
-pub fn finish<I: Isa>(mut e: Emitter<I>, program: &Program<I>) -> MachineCode {
-    let (code, placed) = e.buffer.finish();
-    for &(at, label) in &e.table_entries {
-        let offset = placed.offset(e.buffer.raw_offset(label));
-        e.data.bytes[at as usize..][..4].copy_from_slice(&offset.to_le_bytes());
+pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> MachineCode {
+    let (code, placed) = emitter.buffer.finish();
+    for &(at, label) in &emitter.table_entries {
+        let offset = placed.offset(emitter.buffer.raw_offset(label));
+        emitter.data.bytes[at as usize..][..4].copy_from_slice(&offset.to_le_bytes());
     }
-    e.relocations
-        .iter_mut()
-        .for_each(|relocation| relocation.offset = placed.offset(relocation.offset));
-    e.il_map
-        .iter_mut()
-        .for_each(|entry| entry.0 = placed.offset(entry.0));
-    let fragments: Vec<Fragment> = (e.fragments.iter())
+    for relocation in emitter.relocations.iter_mut() {
+        relocation.offset = placed.offset(relocation.offset);
+    }
+    for entry in emitter.il_map.iter_mut() {
+        entry.0 = placed.offset(entry.0);
+    }
+    let fragments: Vec<Fragment> = (emitter.fragments.iter())
         .map(|fragment| Fragment {
             kind: match fragment
                 .funclet
-                .map(|region| e.function.regions[region].kind)
+                .map(|region| emitter.function.regions[region].kind)
             {
                 None => FragmentKind::Root,
                 Some(RegionKind::Filter) => FragmentKind::Filter,
@@ -39,30 +38,33 @@ pub fn finish<I: Isa>(mut e: Emitter<I>, program: &Program<I>) -> MachineCode {
         })
         .collect();
     MachineCode {
-        clauses: clauses(&e, program, &placed, &fragments),
-        gc_info: gc_info(&e, program, &placed, code.len() as u32),
-        tier0_frame: e.function.has_patchpoints.then(|| tier0_frame(&e)),
+        clauses: clauses(&emitter, program, &placed, &fragments),
+        gc_info: gc_info(&emitter, program, &placed, code.len() as u32),
+        tier0_frame: emitter
+            .function
+            .has_patchpoints
+            .then(|| tier0_frame(&emitter)),
         code,
-        fully_interruptible: e.fully_interruptible,
+        fully_interruptible: emitter.fully_interruptible,
         helpers: Vec::new(),
         code_alignment: 16,
-        data: e.data.bytes,
-        data_alignment: e.data.alignment,
-        relocations: e.relocations,
+        data: emitter.data.bytes,
+        data_alignment: emitter.data.alignment,
+        relocations: emitter.relocations,
         fragments,
-        il_map: e.il_map,
+        il_map: emitter.il_map,
     }
 }
 
-fn clauses<I: Isa>(
-    e: &Emitter<I>,
+fn clauses<I: Encode>(
+    emitter: &Emitter<I>,
     program: &Program<I>,
     placed: &Placed,
     fragments: &[Fragment],
 ) -> Vec<ClauseRanges> {
-    let function = e.function;
+    let function = emitter.function;
     let mut extents = cranelift_entity::SecondaryMap::new();
-    for (&block, code) in program.layout.order.iter().zip(&e.block_code) {
+    for (&block, code) in program.layout.order.iter().zip(&emitter.block_code) {
         let regions = function.enclosing(program.body.blocks[block].region);
         for region in regions.take_while(|&region| function.regions[region].kind == RegionKind::Try)
         {
@@ -71,7 +73,7 @@ fn clauses<I: Isa>(
         }
     }
     let mut fragment_of = cranelift_entity::SecondaryMap::new();
-    for (index, funclet) in e
+    for (index, funclet) in emitter
         .fragments
         .iter()
         .enumerate()
@@ -100,13 +102,14 @@ fn clauses<I: Isa>(
         .collect()
 }
 
-fn gc_info<I: Isa>(
-    e: &Emitter<I>,
+fn gc_info<I: Encode>(
+    emitter: &Emitter<I>,
     program: &Program<I>,
     placed: &Placed,
     code_length: u32,
 ) -> Vec<u8> {
-    let (function, frame) = (e.function, e.frame);
+    let function = emitter.function;
+    let frame = emitter.frame;
     let generics_context = function
         .generic_context
         .map(|(slot, kind, _)| GenericsContext {
@@ -119,13 +122,15 @@ fn gc_info<I: Isa>(
         });
     let header = Header {
         code_length,
-        prolog_size: placed.offset(e.fragments[0].prolog_end).max(I::CODE_UNIT),
+        prolog_size: placed
+            .offset(emitter.fragments[0].prolog_end)
+            .max(I::CODE_UNIT),
         base_register: frame.has_pointer.then(|| I::ARCH.frame_pointer()),
         generics_context,
         reverse_pinvoke_frame: function.reverse_pinvoke_frame.map(|slot| frame.slot(slot)),
         leaf_only_or_tail_calls: match I::ARCH {
             jit_codeinfo::Arch::X64 => !function.clauses.is_empty(),
-            jit_codeinfo::Arch::Arm64 => e.demands.tail_calls,
+            jit_codeinfo::Arch::Arm64 => emitter.demands.tail_calls,
         },
         ..Header::default()
     };
@@ -135,14 +140,14 @@ fn gc_info<I: Isa>(
     };
     let spill_words = program.allocation.spill_words;
     let reporter = Reporter {
-        trace: &e.trace,
+        trace: &emitter.trace,
         frame,
         placed,
         spill_words,
         code_unit: I::CODE_UNIT,
     };
     reporter.report_slots(function, &mut info);
-    if e.fully_interruptible {
+    if emitter.fully_interruptible {
         reporter.report_lifetimes(&mut info);
     } else {
         reporter.report_safepoints(&mut info);
@@ -150,11 +155,20 @@ fn gc_info<I: Isa>(
     gc::encode(&info, I::ARCH)
 }
 
-fn tier0_frame<I: Isa>(e: &Emitter<I>) -> Tier0Frame {
-    let (total_frame_size, callee_save_registers) = e.frame.patchpoint_summary;
-    let observed = e.function.slots.iter().filter(|(_, data)| data.observed);
+fn tier0_frame<I: Encode>(emitter: &Emitter<I>) -> Tier0Frame {
+    let (total_frame_size, callee_save_registers) = emitter.frame.patchpoint_summary;
+    let observed = emitter
+        .function
+        .slots
+        .iter()
+        .filter(|(_, data)| data.observed);
     let slots = observed
-        .map(|(slot, _)| (slot, e.frame.slot(slot) - e.frame.patchpoint_origin))
+        .map(|(slot, _)| {
+            (
+                slot,
+                emitter.frame.slot(slot) - emitter.frame.patchpoint_origin,
+            )
+        })
         .collect();
     Tier0Frame {
         total_frame_size,

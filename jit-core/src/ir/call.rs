@@ -3,8 +3,10 @@
 use cranelift_entity::entity_impl;
 use smallvec::SmallVec;
 
-use super::Slot;
+use super::entities::Value;
+use super::slot::Slot;
 use crate::target::Reg;
+use crate::types::MemTy;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CallId(u32);
@@ -37,6 +39,104 @@ pub struct Call {
     /// The runtime's handle of the method, or else a helper number, for listings. 0 if there is
     /// neither.
     pub symbol: u64,
+    /// If the callee extends its result from a small integer, that type.
+    pub small_result: Option<MemTy>,
+    pub fast_path: Option<FastPath>,
+    pub byte_routine: Option<ByteRoutine>,
+    /// It may become a tail call if the runtime agrees.
+    pub tail_candidate: Option<TailCandidate>,
+    /// Its return buffer is the method's own.
+    pub fills_return_buffer: bool,
+    /// It is a virtual, interface or delegate call that can be imported again once its target is known.
+    pub site: Option<SiteId>,
+}
+
+impl Call {
+    /// A call with no arguments and no result.
+    pub fn new(callee: Callee, effects: Effects) -> Call {
+        Call {
+            callee,
+            args: SmallVec::new(),
+            stack_structs: Vec::new(),
+            stack_bytes: 0,
+            results: SmallVec::new(),
+            effects,
+            return_slot: None,
+            unmanaged: false,
+            polls: false,
+            transition: None,
+            symbol: 0,
+            small_result: None,
+            fast_path: None,
+            byte_routine: None,
+            tail_candidate: None,
+            fills_return_buffer: false,
+            site: None,
+        }
+    }
+}
+
+/// The front end's name for a call site whose IL-level description it has kept.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct SiteId(u32);
+entity_impl!(SiteId, "site");
+
+/// What has been found out about the target of an indirect call, by the runtime's handles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KnownTarget {
+    /// The receiver is null, or of exactly this class.
+    Class(u64),
+    /// The receiver is this object, which never moves.
+    Object(u64),
+    /// The call goes to the code at this address.
+    Code(u64),
+}
+
+/// What stands for an indirect call that has been made direct.
+pub struct DirectCall {
+    pub result: Option<Value>,
+}
+
+/// The runtime's handles of the method that the IL names, and of the one known to run or else 0.
+#[derive(Clone, Copy, Debug)]
+pub struct TailCandidate {
+    pub declared: u64,
+    pub exact: u64,
+}
+
+/// The way from a generic context to an entry of its dictionary.
+#[derive(Clone, Debug)]
+pub struct DictionaryPath {
+    /// Of each pointer that is followed, and last of the entry.
+    pub offsets: SmallVec<[u32; 4]>,
+    /// Where the dictionary says how large it is, if the entry may be past its end.
+    pub size_offset: Option<u32>,
+}
+
+/// A test that makes a helper call unnecessary most of the time. Calls stay whole until late, so
+/// that they can be merged and moved.
+#[derive(Clone, Debug)]
+pub enum FastPath {
+    /// `(context, signature)`: the handle may be in the generic dictionary already.
+    Dictionary(Box<DictionaryPath>),
+    /// The class is initialised if the low bit of the word at this address is set.
+    Initialized(u64),
+    /// `(class, object)`: the object is the result if it is null or of exactly that class. With
+    /// `decisive`, any other object gives null.
+    Cast { decisive: bool },
+    /// `(class, object)`: nothing needs doing if the object is of exactly that class.
+    Unbox,
+}
+
+/// A routine of the framework's whose last argument is a number of bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByteRoutine {
+    /// `(to, from, size)`
+    Move,
+    /// `(to, size)`
+    Clear,
+    /// `(x, y, size)`
+    Equal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

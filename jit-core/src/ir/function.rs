@@ -1,22 +1,16 @@
 //! Functions, blocks and instructions.
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{
-    Call, CallId, Clause, Cond, MemTy, Op, Region, RegionData, RegionKind, Slot, SlotData, Ty,
-};
+use super::call::{Call, CallId};
+use super::entities::{Block, Value};
+use super::op::{Cond, Op};
+use super::region::{Clause, Region, RegionData, RegionKind};
+use super::slot::{Slot, SlotData};
 use crate::target::Reg;
-
-/// An instruction, and the value that it defines.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Value(u32);
-entity_impl!(Value, "v");
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Block(u32);
-entity_impl!(Block, "b");
+use crate::types::Ty;
 
 pub type Args = SmallVec<[Value; 4]>;
 
@@ -76,6 +70,13 @@ pub struct BlockData {
     pub region: Option<Region>,
     /// How often it runs for one call of the method. 0 means never, or only to throw.
     pub weight: f32,
+}
+
+impl BlockData {
+    /// Its parameters, then its instructions.
+    pub fn values(&self) -> impl Iterator<Item = Value> + '_ {
+        self.params.iter().chain(&self.insts).copied()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -208,8 +209,7 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub slots: PrimaryMap<Slot, SlotData>,
     pub calls: PrimaryMap<CallId, Call>,
-    /// For a call whose result the callee has extended from a small integer, that type.
-    pub small_results: SecondaryMap<CallId, Option<MemTy>>,
+
     pub regions: PrimaryMap<Region, RegionData>,
     pub clauses: Vec<Clause>,
     /// The blocks that exist, the entry first. For the back end they are all reachable, and in the
@@ -219,6 +219,12 @@ pub struct Function {
     pub layout: Vec<Block>,
     /// Where [`Exit::Return`] puts its operands.
     pub returns: SmallVec<[Reg; 4]>,
+    /// The address of the method's return buffer, as it arrived.
+    pub return_buffer: Option<Value>,
+    /// The size of the method's own stack arguments.
+    pub incoming_stack_bytes: u32,
+    /// Something must happen after the last call returns, or the frame must outlive it.
+    pub forbids_tail_calls: bool,
     /// The generic context to report in the GC info. The prolog stores the register into the slot;
     /// without a register (in an OSR method) the slot holds it already.
     pub generic_context: Option<(Slot, ContextKind, Option<Reg>)>,
@@ -313,6 +319,40 @@ impl Function {
             Op::Const(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    /// The call that the instruction makes, if it is one.
+    pub fn as_call(&self, value: Value) -> Option<&Call> {
+        match self.op(value) {
+            Op::Call(call) => Some(&self.calls[call]),
+            _ => None,
+        }
+    }
+
+    pub fn is_result(&self, value: Value) -> bool {
+        matches!(self.op(value), Op::Result(_))
+    }
+
+    /// The slot that the value is the address of, or of a byte in.
+    pub fn addressed_slot(&self, value: Value) -> Option<Slot> {
+        match self.op(value) {
+            Op::SlotAddress(slot, _) => Some(slot),
+            _ => None,
+        }
+    }
+
+    /// The instructions of all blocks, in the order of the layout.
+    pub fn all_insts(&self) -> impl Iterator<Item = Value> + '_ {
+        self.layout
+            .iter()
+            .flat_map(|&block| &self.blocks[block].insts)
+            .copied()
+    }
+
+    /// Takes the terminator away from a block that is to get another.
+    pub fn take_terminator(&mut self, block: Block) -> Terminator {
+        let placeholder = Terminator::new(Exit::Unreachable, &[]);
+        std::mem::replace(&mut self.blocks[block].end, placeholder)
     }
 
     /// `region` and the regions around it, innermost first.

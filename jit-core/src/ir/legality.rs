@@ -6,7 +6,8 @@
 use std::ops::{BitOr, BitOrAssign};
 
 use super::call::{CallId, Effects};
-use super::function::{Function, Guard, Value};
+use super::entities::Value;
+use super::function::{Function, Guard};
 use super::machine::Form;
 use super::op::{Access, Base, Op, Place, Unary};
 

@@ -16,7 +16,7 @@
 //!    value lives across an exception or into another funclet: such data is in slots. Edges never
 //!    cross from one funclet to another.
 //! 3. **Types say how the collector treats a value**, and `I64`, `Ref` and `Byref` mix freely as
-//!    operands. An `I64` or `Ref` may be passed to a `Byref` block parameter; only [`Op::Retype`]
+//!    operands. An `I64` or `Ref` may be passed to a `Byref` block parameter; only [`Unary::Retype`]
 //!    hides a pointer from the collector. The upper half of a register that holds an `I32` is
 //!    undefined.
 //! 4. **Slots are untracked roots.** The back end reports every reference in every slot that the
@@ -31,28 +31,40 @@
 //! 8. **A slot's size is exact.** An access may reach past it into [`SlotData::room`], but what is
 //!    there belongs to no value.
 
+mod builder;
 mod call;
-mod dominators;
+mod cfg;
+mod entities;
+mod fold;
 mod function;
 mod legality;
+mod location;
 mod machine;
 mod op;
-mod print;
 mod region;
 mod slot;
-mod types;
+mod text;
 mod verify;
 
-pub use call::{ArgPlace, Call, CallId, Callee, Effects, StackStruct, Transition};
-pub use dominators::Graph;
-pub use function::{
-    Args, Block, BlockData, ContextKind, Edge, Exit, Function, Guard, Inst, NO_IL, Terminator,
-    Value,
+pub use self::builder::{Builder, InsertionPoint, InstBuilder, RARELY};
+pub use self::call::{
+    ArgPlace, ByteRoutine, Call, CallId, Callee, DictionaryPath, DirectCall, Effects, FastPath,
+    KnownTarget, SiteId, StackStruct, TailCandidate, Transition,
 };
-pub use legality::Behaviour;
-pub use machine::{Form, Machine};
-pub use op::{Access, Area, Atomic, Barrier, Base, Binary, Cond, Fence, Op, Place, Throw, Unary};
-pub use region::{Clause, HandlerKind, Region, RegionData, RegionKind};
-pub use slot::{Home, Roots, Slot, SlotData};
-pub use types::{MemTy, Ty};
-pub use verify::verify;
+pub use self::cfg::Cfg;
+pub use self::entities::{Block, Value};
+pub use self::fold::{Bounds, Decision, Folded, bounds_of, decide, fold, is_length, is_non_null};
+pub use self::function::{
+    Args, BlockData, ContextKind, Edge, Exit, Function, Guard, Inst, NO_IL, Terminator,
+};
+pub use self::legality::Behaviour;
+pub use self::location::Location;
+pub use self::machine::{Form, Machine};
+pub use self::op::{
+    Access, Atomic, Barrier, Base, Binary, Cond, Fence, LENGTH_OFFSET, MemoryKind, NULL_PAGE, Op,
+    Place, Throw, Unary,
+};
+pub use self::region::{Clause, HandlerKind, Region, RegionData, RegionKind};
+pub use self::slot::{Home, Slot, SlotData};
+pub use self::text::{ParseError, parse};
+pub use self::verify::verify;

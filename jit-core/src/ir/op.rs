@@ -1,7 +1,17 @@
 //! Operations. Each variant lists its operands in brackets.
 
-use super::{CallId, Machine, MemTy, Slot};
+use super::call::CallId;
+use super::machine::Machine;
+use super::slot::Slot;
 use crate::target::Reg;
+use crate::types::MemTy;
+
+/// Null, and addresses up to here, fault. The runtime turns only such faults into
+/// `NullReferenceException`.
+pub const NULL_PAGE: i32 = 2048;
+
+/// Where an array or a string keeps its length.
+pub const LENGTH_OFFSET: u32 = 8;
 
 /// What an instruction does. The result type is the instruction's `ty`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,6 +123,13 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn in_slot(slot: Slot, offset: i32) -> Place {
+        Place {
+            base: Base::Slot(slot),
+            offset,
+        }
+    }
+
     pub fn slot(self) -> Option<Slot> {
         match self.base {
             Base::Slot(slot) => Some(slot),
@@ -132,13 +149,27 @@ pub struct Access {
     pub volatile: bool,
     /// The location never changes once its address is known.
     pub invariant: bool,
-    pub area: Area,
+    pub memory: MemoryKind,
+}
+
+impl Access {
+    /// A plain access to a slot.
+    pub fn of_slot(slot: Slot, offset: u32, ty: MemTy) -> Access {
+        Access {
+            place: Place::in_slot(slot, offset as i32),
+            ty,
+            faults: false,
+            volatile: false,
+            invariant: false,
+            memory: MemoryKind::Any,
+        }
+    }
 }
 
 /// What kind of memory an address operand points to. Accesses of different kinds, other than `Any`,
 /// never overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Area {
+pub enum MemoryKind {
     #[default]
     Any,
     /// The address operand is an object, so the offset names the field.

@@ -6,7 +6,7 @@
 
 use cranelift_entity::entity_impl;
 
-use super::Block;
+use super::entities::Block;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Region(u32);

@@ -1,17 +1,12 @@
 //! Frame slots: the memory that a method owns.
 
-use std::rc::Rc;
-
 use cranelift_entity::entity_impl;
 
-use super::Ty;
+use crate::types::{Roots, Ty};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Slot(u32);
 entity_impl!(Slot, "s");
-
-/// The offsets at which memory holds a `Ref` or a `Byref`, in rising order.
-pub type Roots = Rc<[(u32, Ty)]>;
 
 /// A slot that nothing mentions is not in the frame.
 #[derive(Clone, Debug)]
@@ -27,9 +22,26 @@ pub struct SlotData {
     /// Somebody outside the IR reads it: it exists even if nothing mentions it, and every store to
     /// it stays.
     pub observed: bool,
+    /// The runtime's handle of the struct that it holds.
+    pub class: Option<u64>,
+    /// Promotion has dealt with it. What is left of it is meant to be in memory.
+    pub promoted: bool,
 }
 
 impl SlotData {
+    pub fn new(size: u32, roots: Option<Roots>) -> SlotData {
+        SlotData {
+            size,
+            roots,
+            home: Home::Frame,
+            pinned: false,
+            zeroed: false,
+            observed: false,
+            class: None,
+            promoted: false,
+        }
+    }
+
     /// The bytes that the frame has for it, and its alignment up to 8. Registers and stack arguments
     /// move whole words, so their accesses may reach this far.
     pub fn room(&self) -> u32 {

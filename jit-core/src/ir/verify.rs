@@ -2,9 +2,12 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{
-    Base, Binary, Block, CallId, Callee, Exit, Function, Graph, Op, Place, Ty, Unary, Value,
-};
+use super::call::{ArgPlace, CallId, Callee};
+use super::cfg::Cfg;
+use super::entities::{Block, Value};
+use super::function::{Exit, Function};
+use super::op::{Base, Binary, Op, Place, Unary};
+use crate::types::Ty;
 
 macro_rules! require {
     ($holds:expr, $($message:tt)*) => {
@@ -16,7 +19,7 @@ macro_rules! require {
 
 /// Describes the first broken rule. Blocks that cannot be reached are not looked at.
 pub fn verify(function: &Function) -> Result<(), String> {
-    let graph = Graph::new(function);
+    let cfg = Cfg::new(function);
     let mut listed = SecondaryMap::new();
     for &block in &function.layout {
         require!(
@@ -25,7 +28,7 @@ pub fn verify(function: &Function) -> Result<(), String> {
         );
     }
     let mut definitions: SecondaryMap<Value, Option<(Block, usize)>> = SecondaryMap::new();
-    for &block in &graph.order {
+    for &block in cfg.order() {
         require!(listed[block], "{block} is reachable but not in the layout");
         let data = &function.blocks[block];
         for (index, &value) in data.params.iter().chain(&data.insts).enumerate() {
@@ -37,10 +40,10 @@ pub fn verify(function: &Function) -> Result<(), String> {
     }
     let entries = function.entries();
     for &entry in &entries {
-        let bare = graph.preds(entry).is_empty() && function.blocks[entry].params.is_empty();
+        let bare = cfg.preds(entry).is_empty() && function.blocks[entry].params.is_empty();
         require!(bare, "the entry {entry} has predecessors or parameters");
     }
-    for &block in &graph.order {
+    for &block in cfg.order() {
         let data = &function.blocks[block];
         let available = |operand: Value, before: usize| {
             function.op(operand).is_floating()
@@ -48,7 +51,7 @@ pub fn verify(function: &Function) -> Result<(), String> {
                     if home == block {
                         index < data.params.len() + before
                     } else {
-                        graph.dominates(home, block)
+                        cfg.dominates(home, block)
                     }
                 })
         };
@@ -163,8 +166,8 @@ fn call_fits(function: &Function, call: CallId, types: &[Ty]) -> bool {
         .iter()
         .all(|passed| passed.slot_offset + passed.size <= function.slots[passed.slot].room());
     let in_right_file = call.args.iter().zip(types).all(|(place, ty)| match place {
-        super::ArgPlace::Reg(reg) => reg.is_vector() != ty.is_int(),
-        super::ArgPlace::Stack(_) => true,
+        ArgPlace::Reg(reg) => reg.is_vector() != ty.is_int(),
+        ArgPlace::Stack(_) => true,
     });
     has_room
         && in_right_file

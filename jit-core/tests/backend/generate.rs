@@ -3,6 +3,7 @@
 
 use jit_core::ir::*;
 use jit_core::target::{Reg, Target};
+use jit_core::types::{MemTy, Ty};
 
 /// The size of the memory that the function gets, and of its one slot.
 pub const MEMORY: usize = 256;
@@ -38,12 +39,8 @@ pub fn function(seed: u64, target: Target) -> Function {
     let memory = f.append(block, Op::Incoming(Reg::int(7)), Ty::I64, &[], 0);
     let size = MEMORY as u32;
     let slot = f.slots.push(SlotData {
-        size,
-        roots: None,
-        home: Home::Frame,
-        pinned: false,
         zeroed: true,
-        observed: false,
+        ..SlotData::new(size, None)
     });
     let mut g = Generator {
         f,
@@ -206,7 +203,7 @@ impl Generator {
                 faults,
                 volatile: false,
                 invariant: false,
-                area: Area::Any,
+                memory: MemoryKind::Any,
             },
             args,
         )
@@ -350,20 +347,17 @@ impl Generator {
         let registers = [7, 6, 2, 1, 8, 9].map(|number| ArgPlace::Reg(Reg::int(number)));
         let unmanaged = self.below(4) == 0;
         let call = self.f.calls.push(Call {
-            callee: Callee::Operand,
             args: registers
                 .into_iter()
                 .chain([ArgPlace::Stack(0), ArgPlace::Stack(8)])
                 .collect(),
-            stack_structs: Vec::new(),
+
             stack_bytes: 16,
             results: [Reg::int(0)].into_iter().collect(),
-            effects: Effects::Any,
-            return_slot: None,
+
             polls: true,
             unmanaged,
-            transition: None,
-            symbol: 0,
+            ..Call::new(Callee::Operand, Effects::Any)
         });
         let call = self.add(Op::Call(call), Ty::Void, &args);
         self.add(Op::Result(0), Ty::I64, &[call])

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use jit_core::ir::*;
+use jit_core::types::{MemTy, Ty};
 
 use crate::generate::MEMORY;
 

@@ -25,7 +25,9 @@ fn agrees_with_the_interpreter(allocator: Allocator) {
         };
         let function = generate::function(seed, target);
         ir::verify(&function).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{function}"));
-        let code = backend::compile_with(allocator, &function, target, &native::Helpers);
+        let text = function.to_string();
+        assert_eq!(ir::parse(&text).unwrap().to_string(), text);
+        let code = backend::generate(&function, target, allocator, &native::Helpers);
         let input: Vec<u8> = (0..generate::MEMORY as u64)
             .map(|at| ((at * at + seed).wrapping_mul(0x9E37_79B9) >> 9) as u8)
             .collect();

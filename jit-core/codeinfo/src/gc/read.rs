@@ -1,9 +1,10 @@
 //! Reads formats 3 and 4, with every compression that the runtime understands. Damaged input gives
 //! an error.
 
-use super::{
-    CHUNK_BITS, ContextKind, Encoding, Format, GcInfo, GenericsContext, Header, Lifetime, Location,
-    Slot, StackBase, StackCookie, base, flag, width_below,
+use super::encoding::{CHUNK_BITS, Encoding, base, flag, width_below};
+use super::info::{
+    ContextKind, Format, GcInfo, GenericsContext, Header, Lifetime, Location, Slot, StackBase,
+    StackCookie,
 };
 use crate::bits::{BitReader, TOO_LARGE};
 use crate::{Arch, DecodeError};
@@ -58,9 +59,9 @@ pub fn decode(blob: &[u8], arch: Arch, format: Format) -> Result<GcInfo> {
         slot_table(input, &mut info, encoding)?;
     }
     if info.tracked.is_empty() {
-        offsets
-            .into_iter()
-            .for_each(|offset| info.push_safepoint(offset, []));
+        for offset in offsets {
+            info.push_safepoint(offset, []);
+        }
         return Ok(info);
     }
     if !offsets.is_empty() {
@@ -156,12 +157,13 @@ fn slot_table(input: &mut BitReader, info: &mut GcInfo, encoding: Encoding) -> R
     } else {
         0
     };
-    let (stack, untracked) = match input.bit()? {
-        true => (
+    let (stack, untracked) = if input.bit()? {
+        (
             input.unsigned(base::STACK_COUNT)?,
             input.unsigned(base::UNTRACKED_COUNT)?,
-        ),
-        false => (0, 0),
+        )
+    } else {
+        (0, 0)
     };
     let slot = |location, flags: u32| Slot {
         location,
@@ -169,10 +171,12 @@ fn slot_table(input: &mut BitReader, info: &mut GcInfo, encoding: Encoding) -> R
         pinned: flags & 2 != 0,
     };
 
-    let (mut number, mut flags) = (0, 0);
+    let mut number = 0;
+    let mut flags = 0;
     for index in 0..registers {
         if index == 0 || flags != 0 {
-            (number, flags) = (input.unsigned(base::REGISTER)?, input.bits(2)?);
+            number = input.unsigned(base::REGISTER)?;
+            flags = input.bits(2)?;
         } else {
             number += input.unsigned(base::REGISTER_DELTA)? + 1;
         }
@@ -188,7 +192,8 @@ fn slot_table(input: &mut BitReader, info: &mut GcInfo, encoding: Encoding) -> R
                 .get(input.bits(2)? as usize)
                 .ok_or(DecodeError::Malformed("an unknown stack base"))?;
             if index == 0 || flags != 0 {
-                (words, flags) = (input.signed(base::STACK_OFFSET)?, input.bits(2)?);
+                words = input.signed(base::STACK_OFFSET)?;
+                flags = input.bits(2)?;
             } else {
                 words += input.unsigned(base::STACK_DELTA)? as i32;
             }
@@ -323,11 +328,13 @@ fn lifetimes(input: &mut BitReader, info: &mut GcInfo, shift: u32) -> Result<()>
 
     for (slot, flips) in (0..).zip(flips) {
         for pair in flips.chunks(2) {
-            let (from, to) = (pair[0] << shift, pair.get(1).unwrap_or(&units) << shift);
+            let from = pair[0] << shift;
+            let to = pair.get(1).unwrap_or(&units) << shift;
             let mut before = 0;
             for range in &info.interruptible {
                 let after = before + (range.end - range.start);
-                let (low, high) = (from.max(before), to.min(after));
+                let low = from.max(before);
+                let high = to.min(after);
                 if low < high {
                     let range = range.start + (low - before)..range.start + (high - before);
                     info.lifetimes.push(Lifetime { slot, range });

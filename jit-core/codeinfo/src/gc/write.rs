@@ -1,7 +1,8 @@
 //! Writes format 4. The cost is linear in the description, apart from sorting the slots and the
 //! transitions.
 
-use super::{CHUNK_BITS, Encoding, GcInfo, Location, Slot, base, flag, width_below};
+use super::encoding::{CHUNK_BITS, Encoding, base, flag, width_below};
+use super::info::{GcInfo, Location, Slot};
 use crate::Arch;
 use crate::bits::BitWriter;
 
@@ -55,7 +56,8 @@ pub fn encode(info: &GcInfo, arch: Arch) -> Vec<u8> {
 }
 
 fn header(out: &mut BitWriter, info: &GcInfo, arch: Arch) {
-    let (header, encoding) = (&info.header, Encoding::of(arch));
+    let header = &info.header;
+    let encoding = Encoding::of(arch);
     let shift = encoding.code_shift;
     let when = |condition: bool, bit: u32| if condition { bit } else { 0 };
     let flags = when(header.varargs, flag::VARARGS)
@@ -215,11 +217,13 @@ fn compressed_vector(out: &mut BitWriter, members: &[u32], length: u32) {
     }
     out.bit(false);
     // Only the first gap can be empty; the other lengths are stored less one.
-    let (mut next, mut bias) = (0, 0);
+    let mut next = 0;
+    let mut bias = 0;
     for run in members.chunk_by(|a, b| a + 1 == *b) {
         out.unsigned(run[0] - next - bias, base::SKIP);
         out.unsigned(run.len() as u32 - 1, base::RUN);
-        (next, bias) = (run[0] + run.len() as u32, 1);
+        next = run[0] + run.len() as u32;
+        bias = 1;
     }
     if next < length {
         out.unsigned(length - next - bias, base::SKIP);
@@ -230,7 +234,8 @@ fn safepoint_liveness(out: &mut BitWriter, heap: &mut BitWriter, info: &GcInfo, 
     let slots = rank.len() as u32;
     let indirect = slots > PLAIN_VECTOR_LIMIT;
     out.bit(indirect);
-    let (mut live, mut previous) = (Vec::new(), Vec::new());
+    let mut live = Vec::new();
+    let mut previous = Vec::new();
     let mut pointers: Vec<u32> = Vec::new();
     for safepoint in &info.safepoints {
         live.clear();
@@ -253,9 +258,9 @@ fn safepoint_liveness(out: &mut BitWriter, heap: &mut BitWriter, info: &GcInfo, 
     if let Some(&largest) = pointers.last() {
         let width = width_below(largest + 1).max(1);
         out.unsigned(width - 1, base::POINTER_WIDTH);
-        pointers
-            .into_iter()
-            .for_each(|pointer| out.bits(pointer, width));
+        for pointer in pointers {
+            out.bits(pointer, width);
+        }
     }
 }
 
@@ -347,9 +352,9 @@ fn chunks(
         candidates.sort_unstable();
         candidates.dedup();
         compressed_vector(heap, &candidates, info.tracked.len() as u32);
-        candidates
-            .iter()
-            .for_each(|&slot| heap.bit(is_live[slot as usize]));
+        for &slot in candidates.iter() {
+            heap.bit(is_live[slot as usize]);
+        }
         // The runtime works back from the final state, so a transition at the very start says
         // nothing.
         let mut rest = chunk
@@ -365,7 +370,7 @@ fn chunks(
     }
     let width = width_below(largest + 1);
     out.unsigned(width, base::POINTER_WIDTH);
-    pointers
-        .into_iter()
-        .for_each(|pointer| out.bits(pointer, width));
+    for pointer in pointers {
+        out.bits(pointer, width);
+    }
 }

@@ -2,7 +2,7 @@
 //! instruction of a prolog or epilog has exactly one code, which is how the unwinder knows how much
 //! of one has run.
 
-use super::take;
+use super::bytes::take;
 use crate::{Arch, DecodeError};
 
 /// The longest piece of code that one record can cover, in bytes.
@@ -205,18 +205,20 @@ impl Unwind {
             self.length
         );
         let mut codes = Vec::with_capacity(16);
-        self.prolog
-            .iter()
-            .rev()
-            .for_each(|op| op.encode(&mut codes));
+        for op in self.prolog.iter().rev() {
+            op.encode(&mut codes);
+        }
         codes.push(END);
 
         // An epilog is usually the tail of the prolog's codes. Decoding starts at its index, so any
         // match will do.
-        let (mut scopes, mut own) = (Vec::with_capacity(self.epilogs.len()), Vec::new());
+        let mut scopes = Vec::with_capacity(self.epilogs.len());
+        let mut own = Vec::new();
         for epilog in &self.epilogs {
             own.clear();
-            epilog.ops.iter().for_each(|op| op.encode(&mut own));
+            for op in epilog.ops.iter() {
+                op.encode(&mut own);
+            }
             own.push(END);
             let index = codes
                 .windows(own.len())
@@ -232,7 +234,8 @@ impl Unwind {
         }
         codes.resize(codes.len().next_multiple_of(4), END);
 
-        let (count, words) = (scopes.len() as u32, codes.len() as u32 / 4);
+        let count = scopes.len() as u32;
+        let words = codes.len() as u32 / 4;
         assert!(
             count < 1 << 16 && words < 1 << 8,
             "too many epilogs for one unwind record"
@@ -252,10 +255,12 @@ impl Unwind {
     pub fn decode(mut blob: &[u8]) -> Result<Self, DecodeError> {
         let mut word = || take(&mut blob).map(u32::from_le_bytes);
         let header = word()?;
-        let (mut count, mut words) = (header >> 22 & 31, header >> 27);
+        let mut count = header >> 22 & 31;
+        let mut words = header >> 27;
         if count == 0 && words == 0 {
             let extension = word()?;
-            (count, words) = (extension & 0xFFFF, extension >> 16 & 0xFF);
+            count = extension & 0xFFFF;
+            words = extension >> 16 & 0xFF;
         }
         // With the E bit, the count is the index of the only epilog's codes.
         let scopes: Vec<(Option<u32>, u32)> = match header >> 21 & 1 {

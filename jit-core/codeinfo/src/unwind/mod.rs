@@ -2,6 +2,7 @@
 //! record for the method's body and one for each funclet.
 
 pub mod arm64;
+mod bytes;
 pub mod x64;
 
 use crate::{Arch, DecodeError};
@@ -12,11 +13,4 @@ pub fn lines(blob: &[u8], arch: Arch) -> Result<Vec<String>, DecodeError> {
         Arch::X64 => Ok(x64::Unwind::decode(blob)?.lines()),
         Arch::Arm64 => Ok(arm64::Unwind::decode(blob)?.lines()),
     }
-}
-
-/// Removes and returns the first `N` bytes.
-fn take<const N: usize>(input: &mut &[u8]) -> Result<[u8; N], DecodeError> {
-    let (first, rest) = input.split_first_chunk().ok_or(DecodeError::Truncated)?;
-    *input = rest;
-    Ok(*first)
 }

@@ -2,7 +2,7 @@
 //! CoreCLR's extra code for a frame pointer far from the stack pointer. Epilogs are not described:
 //! the unwinder recognises them.
 
-use super::take;
+use super::bytes::take;
 use crate::{Arch, DecodeError};
 
 /// The effect of one prolog instruction. Registers are hardware numbers, and offsets count from the

@@ -127,8 +127,11 @@ impl Shape {
         let mut cyclic = vec![1.0; successors.len()];
         let mut arriving = vec![0.0; successors.len()];
         for Loop { nodes } in self.loops.iter().filter(|it| self.summarised[it.nodes[0]]) {
-            nodes.iter().for_each(|&node| arriving[node] = 0.0);
-            let (header, mut returning) = (nodes[0], 0.0);
+            for &node in nodes.iter() {
+                arriving[node] = 0.0;
+            }
+            let header = nodes[0];
+            let mut returning = 0.0;
             arriving[header] = 1.0;
             for &node in nodes {
                 let frequency = arriving[node] * cyclic[node];

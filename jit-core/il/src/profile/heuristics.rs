@@ -37,12 +37,12 @@ pub(super) fn guess_likelihoods(graph: &FlowGraph, shape: &Shape, successors: &m
         }
         let total: f64 = edges.iter().map(|&(_, weight)| weight).sum();
         let count = edges.len() as f64;
-        edges.iter_mut().for_each(|(_, weight)| {
+        for (_, weight) in edges.iter_mut() {
             *weight = if total > 0.0 {
                 *weight / total
             } else {
                 1.0 / count
             }
-        });
+        }
     }
 }

@@ -77,7 +77,8 @@ pub fn place_probes(graph: &FlowGraph) -> Vec<Probe> {
 /// Where the flow that ends in this block is taken to start again. A `leave` from the handler of a
 /// filter counts as such an end, though it also has a real edge.
 pub(super) fn closing_target(graph: &FlowGraph, block: usize) -> Option<usize> {
-    let (offset, end) = (graph.blocks[block].offsets.start, graph.blocks[block].end);
+    let offset = graph.blocks[block].offsets.start;
+    let end = graph.blocks[block].end;
     if matches!(end, BlockEnd::Return | BlockEnd::Throw) {
         return Some(0);
     }

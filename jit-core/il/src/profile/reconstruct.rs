@@ -220,10 +220,9 @@ fn from_edges<'a>(
         };
         counts.negative += leaving.iter().filter(|flow| count(flow) < 0.0).count() as u32;
         counts.blocks.push(if total < 0.0 { small } else { total });
-        block
-            .successors
-            .iter()
-            .for_each(|&target| repeats[target] += 1.0);
+        for &target in block.successors.iter() {
+            repeats[target] += 1.0;
+        }
         let edges = block.successors.iter().map(|&target| {
             let flow = find(&flows, source, target).map(|index| &flows[index]);
             flow.map_or(0.0, |flow| {
@@ -235,10 +234,9 @@ fn from_edges<'a>(
             }) / repeats[target]
         });
         counts.edges.push(edges.collect());
-        block
-            .successors
-            .iter()
-            .for_each(|&target| repeats[target] = 0.0);
+        for &target in block.successors.iter() {
+            repeats[target] = 0.0;
+        }
     }
     Ok(counts)
 }
@@ -326,8 +324,8 @@ fn peel(flows: &mut [Flow], outside: usize) {
                     nodes[end].terms += count;
                 }
                 None => {
-                    (nodes[end].unknown, nodes[end].last) =
-                        (nodes[end].unknown + 1, nodes[end].last ^ index)
+                    nodes[end].unknown += 1;
+                    nodes[end].last ^= index;
                 }
             }
         }
@@ -349,7 +347,8 @@ fn peel(flows: &mut [Flow], outside: usize) {
         } else {
             (0.0 - balance, flow.source)
         };
-        (flow.count, flow.terms) = (Some(count), terms);
+        flow.count = Some(count);
+        flow.terms = terms;
         nodes[other].balance += balance;
         nodes[other].terms += terms;
         nodes[other].unknown -= 1;

@@ -58,7 +58,9 @@ fn exits_of_unfinished_loops(graph: &FlowGraph, shape: &Shape, measured: &Counts
     let mut exits = vec![false; graph.blocks.len()];
     let mut last_loop = vec![usize::MAX; graph.blocks.len()];
     for (index, nodes) in shape.loops.iter().map(|it| &it.nodes).enumerate() {
-        nodes.iter().for_each(|&node| last_loop[node] = index);
+        for &node in nodes.iter() {
+            last_loop[node] = index;
+        }
         let leaving = |node: usize| {
             let edges = graph.blocks[node]
                 .successors
@@ -73,9 +75,9 @@ fn exits_of_unfinished_loops(graph: &FlowGraph, shape: &Shape, measured: &Counts
             .flat_map(|&node| leaving(node))
             .all(|count| count == 0.0)
         {
-            nodes
-                .iter()
-                .for_each(|&node| exits[node] |= leaving(node).next().is_some());
+            for &node in nodes.iter() {
+                exits[node] |= leaving(node).next().is_some();
+            }
         }
     }
     exits
@@ -185,9 +187,9 @@ impl Profile {
     pub fn inconsistent_blocks(&self) -> Vec<usize> {
         let mut arriving = self.entered.clone();
         for (edges, count) in self.successors.iter().zip(&self.counts) {
-            edges
-                .iter()
-                .for_each(|&(target, likelihood)| arriving[target] += count * likelihood);
+            for &(target, likelihood) in edges.iter() {
+                arriving[target] += count * likelihood;
+            }
         }
         let close = |a: f64, b: f64| (a - b).abs() <= TOLERANCE * a.max(b);
         let consistent = |&block: &usize| {

@@ -12,7 +12,7 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use super::Registers;
+use super::allocation::Registers;
 use super::lifetimes::{LiveIn, Span, Spans};
 use crate::backend::lir::{BlockId, Body, Constraint, RegSet, VReg};
 use crate::target::Reg;
@@ -111,7 +111,8 @@ struct Occupancy(Vec<u64>);
 impl Occupancy {
     /// The words that a span touches, each with its bits.
     fn masks(span: Span) -> impl Iterator<Item = (usize, u64)> {
-        let (first, last) = (span.start as usize / 64, (span.end as usize - 1) / 64);
+        let first = span.start as usize / 64;
+        let last = (span.end as usize - 1) / 64;
         (first..=last).map(move |word| {
             let low = if word == first {
                 u64::MAX << (span.start % 64)
@@ -138,10 +139,9 @@ impl Occupancy {
 
     fn take(&mut self, spans: &[Span], points: usize) {
         self.0.resize(points / 64 + 1, 0);
-        spans
-            .iter()
-            .flat_map(|&span| Self::masks(span))
-            .for_each(|(word, mask)| self.0[word] |= mask);
+        for (word, mask) in spans.iter().flat_map(|&span| Self::masks(span)) {
+            self.0[word] |= mask;
+        }
     }
 }
 
@@ -194,7 +194,8 @@ impl Chooser<'_> {
         for data in body.order.iter().map(|&block| &body.blocks[block]) {
             let weight = data.weight.min(1e6) + SIZE_WEIGHT;
             for inst in data.inst_range() {
-                let (operands, mut destroyed) = (body.operands_of(inst), body.insts[inst].clobbers);
+                let operands = body.operands_of(inst);
+                let mut destroyed = body.insts[inst].clobbers;
                 for operand in operands {
                     let web = &mut self.webs[operand.vreg.index()];
                     web.weight += weight;
@@ -264,13 +265,15 @@ impl Chooser<'_> {
         let mut links = std::mem::take(&mut self.links);
         links.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (cost, x, y) in links {
-            let (x, y) = (self.leader(x), self.leader(y));
+            let x = self.leader(x);
+            let y = self.leader(y);
             let (x, y) = if self.webs[x.index()].global {
                 (x, y)
             } else {
                 (y, x)
             };
-            let (x_ty, y_ty) = (self.body.vregs[x].ty, self.body.vregs[y].ty);
+            let x_ty = self.body.vregs[x].ty;
+            let y_ty = self.body.vregs[y].ty;
             if x == y || x_ty.is_int() != y_ty.is_int() {
                 continue;
             }
@@ -293,9 +296,9 @@ impl Chooser<'_> {
                 own => (spans, own),
             };
             if few.len() <= 4 {
-                few.into_iter().for_each(|span| {
-                    many.insert(many.partition_point(|it| it.start < span.start), span)
-                });
+                for span in few {
+                    many.insert(many.partition_point(|it| it.start < span.start), span);
+                }
             } else {
                 // The sort finds the two runs, and merges them in linear time.
                 many.extend(few);
@@ -326,10 +329,8 @@ impl Chooser<'_> {
         let mut homes = vec![None; self.webs.len()];
         let mut saved = RegSet::EMPTY;
         for (_, leader) in order {
-            let (web, ty) = (
-                std::mem::take(&mut self.webs[leader.index()]),
-                self.body.vregs[leader].ty,
-            );
+            let web = std::mem::take(&mut self.webs[leader.index()]);
+            let ty = self.body.vregs[leader].ty;
             let mut allowed = registers.volatile
                 | if ty.is_vector() {
                     RegSet::EMPTY
@@ -343,13 +344,14 @@ impl Chooser<'_> {
                     RegSet::EMPTY
                 };
             let mut costs = [0.0; 64];
-            let (mut marked, mut danger) = (RegSet::EMPTY, 0.0);
+            let mut marked = RegSet::EMPTY;
+            let mut danger = 0.0;
             for hazard in &self.hazards {
                 let crossed = hazard.crossed(&web.spans);
                 if crossed > 0.0 {
-                    (hazard.registers & allowed)
-                        .iter()
-                        .for_each(|reg| costs[reg.index()] += 2.0 * crossed);
+                    for reg in (hazard.registers & allowed).iter() {
+                        costs[reg.index()] += 2.0 * crossed;
+                    }
                     marked |= hazard.registers;
                     danger += crossed;
                 }
@@ -366,9 +368,9 @@ impl Chooser<'_> {
             // kind.
             let is_free = |reg: &Reg| occupancy[reg.index()].is_free(&web.spans);
             let unsaved = registers.preserved - saved;
-            (unsaved & allowed)
-                .iter()
-                .for_each(|reg| costs[reg.index()] += SAVE_COST);
+            for reg in (unsaved & allowed).iter() {
+                costs[reg.index()] += SAVE_COST;
+            }
             let plain = [
                 registers.volatile,
                 saved,

@@ -1,13 +1,14 @@
 //! The adapter for regalloc2. It wants one entry and blocks in reverse postorder, so it gets a
 //! renumbered view of the body below a root that branches to every block without predecessors.
 
+use ::regalloc2 as ra;
 use cranelift_entity::EntityRef;
-use regalloc2 as ra;
 
-use super::{Allocation, Loc, Move, Registers};
+use super::allocation::{Allocation, Loc, Move, Registers};
 use crate::backend::lir::{Arg, BlockId, Body, Constraint, Operand, RegSet, Role, VReg};
-use crate::ir::{Function, RegionKind, Ty};
+use crate::ir::{Function, RegionKind};
 use crate::target::Reg;
+use crate::types::Ty;
 
 struct ViewBlock {
     insts: ra::InstRange,
@@ -87,17 +88,17 @@ fn operand(body: &Body, operands: &[Operand], index: usize) -> ra::Operand {
 /// The blocks without predecessors, and all blocks in reverse postorder.
 fn roots_and_order(body: &Body) -> (Vec<BlockId>, Vec<BlockId>) {
     let mut is_root = vec![true; body.blocks.len()];
-    body.blocks
-        .values()
-        .flat_map(|data| &data.successors)
-        .for_each(|next| is_root[next.index()] = false);
+    for next in body.blocks.values().flat_map(|data| &data.successors) {
+        is_root[next.index()] = false;
+    }
     let roots: Vec<BlockId> = body
         .order
         .iter()
         .copied()
         .filter(|block| is_root[block.index()])
         .collect();
-    let (mut order, mut seen) = (Vec::new(), is_root);
+    let mut order = Vec::new();
+    let mut seen = is_root;
     let mut stack: Vec<(BlockId, usize)> = roots.iter().map(|&root| (root, 0)).collect();
     while let Some((block, visited)) = stack.pop() {
         let Some(&next) = body.blocks[block].successors.get(visited) else {
@@ -117,10 +118,9 @@ impl<'a> View<'a> {
     fn new(body: &'a Body) -> Self {
         let (roots, order) = roots_and_order(body);
         let mut number = vec![ra::Block::new(0); body.blocks.len()];
-        order
-            .iter()
-            .enumerate()
-            .for_each(|(index, block)| number[block.index()] = ra::Block::new(index + 1));
+        for (index, block) in order.iter().enumerate() {
+            number[block.index()] = ra::Block::new(index + 1);
+        }
         let numbers =
             |blocks: &[BlockId]| blocks.iter().map(|block| number[block.index()]).collect();
         let registers = |vregs: &[VReg]| {
@@ -143,9 +143,11 @@ impl<'a> View<'a> {
         let mut blocks = vec![block(0, 1, numbers(&roots), Vec::new(), Vec::new(), false)];
         let mut origins = Vec::with_capacity(body.insts.len());
         for &id in &order {
-            let (data, start) = (&body.blocks[id], origins.len() + 1);
+            let data = &body.blocks[id];
+            let start = origins.len() + 1;
             origins.extend(data.inst_range().map(|inst| (inst, id)));
-            let (params, args) = (registers(&data.params), registers(&data.args));
+            let params = registers(&data.params);
+            let args = registers(&data.args);
             blocks.push(block(
                 start,
                 origins.len() + 1,
@@ -165,9 +167,9 @@ impl<'a> View<'a> {
         let mut operands = vec![ra::Operand::from_bits(0); body.operands.len()];
         for inst in &body.insts {
             let own = &body.operands[inst.operand_range()];
-            inst.operand_range()
-                .enumerate()
-                .for_each(|(index, at)| operands[at] = operand(body, own, index));
+            for (index, at) in inst.operand_range().enumerate() {
+                operands[at] = operand(body, own, index);
+            }
         }
         let types = body.vregs.values().map(|data| data.ty);
         let vector = types
@@ -327,7 +329,8 @@ pub fn allocate(function: &Function, body: &Body, registers: &Registers) -> Allo
             let (inst, block) = view
                 .origin(point.inst())
                 .expect("nothing is live at the root");
-            let (from, to) = (location(from, block), location(to, block));
+            let from = location(from, block);
+            let to = location(to, block);
             let is_vector = [from, to]
                 .iter()
                 .any(|it| matches!(it, Loc::Reg(reg) if reg.is_vector()));

@@ -36,10 +36,9 @@ impl LiveIn {
             .filter(|&vreg| body.vregs[vreg].global)
             .collect();
         let mut bits = vec![0; body.vregs.len()];
-        globals
-            .iter()
-            .zip(0..)
-            .for_each(|(vreg, bit)| bits[vreg.index()] = bit);
+        for (vreg, bit) in globals.iter().zip(0..) {
+            bits[vreg.index()] = bit;
+        }
         let width = globals.len().div_ceil(64);
         let mut live_in = LiveIn {
             globals,
@@ -57,20 +56,20 @@ impl LiveIn {
         let mut predecessors: Vec<SmallVec<[BlockId; 4]>> =
             vec![SmallVec::new(); body.blocks.len()];
         for (block, data) in &body.blocks {
-            data.successors
-                .iter()
-                .for_each(|next| predecessors[next.index()].push(block));
+            for next in data.successors.iter() {
+                predecessors[next.index()].push(block);
+            }
             for (vreg, is_use) in mentions(body, data) {
                 let (word, mask) = self.place(vreg);
                 (if is_use { &mut self.rows } else { &mut defined })
                     [block.index() * width + word] |= mask;
             }
         }
-        self.rows
-            .iter_mut()
-            .zip(&defined)
-            .for_each(|(used, defined)| *used &= !defined);
-        let (mut stale, mut out) = (vec![true; body.blocks.len()], vec![0; width]);
+        for (used, defined) in self.rows.iter_mut().zip(&defined) {
+            *used &= !defined;
+        }
+        let mut stale = vec![true; body.blocks.len()];
+        let mut out = vec![0; width];
         let mut settled = false;
         while !std::mem::replace(&mut settled, true) {
             for &block in body.order.iter().rev() {
@@ -78,7 +77,8 @@ impl LiveIn {
                     continue;
                 }
                 self.live_out(&body.blocks[block], &mut out);
-                let (first, mut added) = (block.index() * width, 0);
+                let first = block.index() * width;
+                let mut added = 0;
                 for ((word, defined), out) in self.rows[first..]
                     .iter_mut()
                     .zip(&defined[first..])
@@ -88,9 +88,9 @@ impl LiveIn {
                     *word |= out & !defined;
                 }
                 if added != 0 {
-                    predecessors[block.index()]
-                        .iter()
-                        .for_each(|pred| stale[pred.index()] = true);
+                    for pred in predecessors[block.index()].iter() {
+                        stale[pred.index()] = true;
+                    }
                     settled = false;
                 }
             }
@@ -114,9 +114,9 @@ impl LiveIn {
     fn live_out(&self, data: &BlockData, out: &mut [u64]) {
         out.fill(0);
         for &next in &data.successors {
-            out.iter_mut()
-                .zip(self.row(next))
-                .for_each(|(out, word)| *out |= word);
+            for (out, word) in out.iter_mut().zip(self.row(next)) {
+                *out |= word;
+            }
         }
     }
 
@@ -169,12 +169,14 @@ impl LiveIn {
         let mut out = vec![0; self.width()];
         let nothing = out.clone();
         // What is live into the block after this one, and where that starts.
-        let (mut open, mut opened_at) = (&nothing[..], 0);
+        let mut open = &nothing[..];
+        let mut opened_at = 0;
         let extend =
             |spans: &mut Spans, start: u32| spans.last_mut().expect("an open span").start = start;
         for &block in body.order.iter().rev() {
             let data = &body.blocks[block];
-            let (start, end) = (2 * data.insts.start, 2 * data.insts.end);
+            let start = 2 * data.insts.start;
+            let end = 2 * data.insts.end;
             let reach = |spans: &mut Spans, end: u32| match spans.last_mut() {
                 Some(last) if last.start <= end => last.start = start,
                 _ => spans.push(Span { start, end }),
@@ -200,22 +202,24 @@ impl LiveIn {
                     extend(&mut spans[vreg.index()], start);
                 }
             }
-            data.args
-                .iter()
-                .for_each(|arg| reach(&mut spans[arg.index()], end));
+            for arg in data.args.iter() {
+                reach(&mut spans[arg.index()], end);
+            }
             for inst in data.inst_range().rev() {
                 for operand in body.operands_of(inst) {
-                    let (spans, point) = (&mut spans[operand.vreg.index()], 2 * inst as u32);
+                    let spans = &mut spans[operand.vreg.index()];
+                    let point = 2 * inst as u32;
                     reach(spans, point + if operand.role == Role::Use { 1 } else { 2 });
                     if matches!(operand.role, Role::Def | Role::EarlyDef) {
                         extend(spans, point + u32::from(operand.role == Role::Def));
                     }
                 }
             }
-            data.params
-                .iter()
-                .for_each(|param| reach(&mut spans[param.index()], start + 1));
-            (open, opened_at) = (self.row(block), start);
+            for param in data.params.iter() {
+                reach(&mut spans[param.index()], start + 1);
+            }
+            open = self.row(block);
+            opened_at = start;
         }
         self.each(
             open,
@@ -223,7 +227,9 @@ impl LiveIn {
             |open, _| open,
             |vreg| extend(&mut spans[vreg.index()], opened_at),
         );
-        spans.iter_mut().for_each(|spans| spans.reverse());
+        for spans in spans.iter_mut() {
+            spans.reverse();
+        }
         spans
     }
 }

@@ -9,9 +9,11 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
+use super::allocation::{Allocation, Loc, Move, Registers};
 use super::homes::Homes;
-use super::{Allocation, Loc, Move, Registers};
-use crate::backend::lir::{BlockData, BlockId, Body, Constraint, Operand, RegSet, Role, VReg};
+use crate::backend::lir::{
+    BlockData, BlockId, Body, Constraint, Operand, RegSet, Role, VReg, VRegData,
+};
 use crate::target::Reg;
 
 /// The next use of a value that the rest of the block does not need in a register or from one.
@@ -46,7 +48,7 @@ struct Local<'a> {
 }
 
 pub fn allocate(body: &Body, registers: &Registers, homes: &Homes) -> Allocation {
-    let state = |(vreg, data): (VReg, &crate::backend::lir::VRegData)| {
+    let state = |(vreg, data): (VReg, &VRegData)| {
         let stored = data.global && homes.register(vreg).is_none();
         State {
             reg: None,
@@ -95,13 +97,17 @@ impl Local<'_> {
             }
         }
         let exit = data.insts.end as usize - 1;
-        (data.insts.start as usize..exit).for_each(|inst| self.instruction(inst));
+        for inst in data.insts.start as usize..exit {
+            self.instruction(inst);
+        }
         if data.successors.is_empty() {
             self.instruction(exit);
         } else {
             self.leave(data, exit);
         }
-        self.occupied.iter().for_each(|reg| self.vacate(reg));
+        for reg in self.occupied.iter() {
+            self.vacate(reg);
+        }
     }
 
     /// Finds each operand's next use, and the registers that values are headed for.
@@ -115,10 +121,8 @@ impl Local<'_> {
             self.values[vreg.index()].next_use = data.insts.end;
         }
         for inst in data.inst_range().rev() {
-            let (range, operands) = (
-                self.body.insts[inst].operand_range(),
-                self.body.operands_of(inst),
-            );
+            let range = self.body.insts[inst].operand_range();
+            let operands = self.body.operands_of(inst);
             for (index, operand) in range.zip(operands) {
                 self.following_use[index] = self.values[operand.vreg.index()].next_use;
             }
@@ -163,10 +167,8 @@ impl Local<'_> {
 
     fn slot(&mut self, vreg: VReg) -> Loc {
         let leader = self.homes.leader(vreg);
-        let (data, slot) = (
-            self.body.vregs[leader],
-            &mut self.values[leader.index()].slot,
-        );
+        let data = self.body.vregs[leader];
+        let slot = &mut self.values[leader.index()].slot;
         Loc::Spill(*slot.get_or_insert_with(|| {
             let recycled = if !data.global && data.ty.size() <= 8 {
                 self.recycled.pop()
@@ -289,17 +291,16 @@ impl Local<'_> {
     }
 
     fn instruction(&mut self, inst: usize) {
-        let (base, operands) = (
-            self.body.insts[inst].operands.start as usize,
-            self.body.operands_of(inst),
-        );
+        let base = self.body.insts[inst].operands.start as usize;
+        let operands = self.body.operands_of(inst);
         let mut killed = self.body.insts[inst].clobbers;
         if operands.is_empty() && killed.is_empty() {
             return;
         }
         // `taken` has the registers that play a part at the start of the instruction; `foreign`
         // those of them that get another value than the one that they hold now.
-        let (mut taken, mut foreign) = (RegSet::EMPTY, RegSet::EMPTY);
+        let mut taken = RegSet::EMPTY;
+        let mut foreign = RegSet::EMPTY;
         for (index, operand) in operands.iter().enumerate() {
             self.values[operand.vreg.index()].next_use = self.following_use[base + index];
             if operand.is_use() {
@@ -445,7 +446,8 @@ impl Local<'_> {
         };
         if let Some((input, _)) = tied {
             let index = operands.iter().position(is_tied).expect("a tied result");
-            let (vreg, own) = (operands[index].vreg, source_register(self, input));
+            let vreg = operands[index].vreg;
+            let own = source_register(self, input);
             let shares = |other: usize| {
                 operands[other].vreg == operands[input].vreg && operands[other].role == Role::Use
             };
@@ -509,7 +511,8 @@ impl Local<'_> {
     fn retire(&mut self, inst: usize, base: usize, operands: &[Operand]) {
         let mut strays = false;
         for (index, operand) in operands.iter().enumerate() {
-            let (vreg, data) = (operand.vreg, self.body.vregs[operand.vreg]);
+            let vreg = operand.vreg;
+            let data = self.body.vregs[operand.vreg];
             if operand.is_use() {
                 if self.is_dying(vreg) && !data.global && data.ty.size() <= 8 {
                     self.recycled.extend(self.values[vreg.index()].slot.take());

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Allocation, Loc, Move};
+use super::allocation::{Allocation, Loc, Move};
 use crate::backend::lir::RegSet;
-use crate::ir::Ty;
+use crate::types::Ty;
 
 /// Up to this many moves are ordered by searching among them.
 const FEW_MOVES: usize = 32;
@@ -99,10 +99,9 @@ impl Allocation {
                     ty,
                 },
             ));
-            pending
-                .iter_mut()
-                .filter(|step| step.from == blocker)
-                .for_each(|step| step.from = refuge);
+            for step in pending.iter_mut().filter(|step| step.from == blocker) {
+                step.from = refuge;
+            }
         }
     }
 }

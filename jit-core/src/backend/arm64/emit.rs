@@ -5,14 +5,15 @@ use jit_codeinfo::unwind::arm64::Op as Unwind;
 
 use super::encode::{self as op, Alu, Extend, Transfer, ra, rd, rm, rn};
 use super::inst::{Base, Inst, Jump, Mem, Target, Test};
-use super::{Arm64, FP, SP, X16, X17, ZR};
-use crate::backend::RelocationTarget;
+use super::registers::{Arm64, FP, SP, X16, X17, ZR};
 use crate::backend::alloc::Loc;
 use crate::backend::buffer::Label;
+use crate::backend::code::RelocationTarget;
 use crate::backend::emit::Emitter;
-use crate::backend::lower::StackArea;
-use crate::ir::{Callee, MemTy, Ty};
+use crate::backend::lir::StackArea;
+use crate::ir::Callee;
 use crate::target::Reg;
+use crate::types::{MemTy, Ty};
 
 const IMAGE_REL_ARM64_BRANCH26: u16 = 3;
 const IMAGE_REL_ARM64_PAGEBASE_REL21: u16 = 4;
@@ -24,9 +25,9 @@ impl Emitter<'_, Arm64> {
     }
 
     pub(super) fn constant(&mut self, reg: Reg, value: i64) {
-        op::constant(value)
-            .into_iter()
-            .for_each(|word| self.word(word | rd(reg)));
+        for word in op::constant(value) {
+            self.word(word | rd(reg));
+        }
     }
 
     /// `to = from op value`, for any value. Both may be `sp`, and a pointer changes in one step.
@@ -221,8 +222,9 @@ impl Emitter<'_, Arm64> {
                 scratch,
             } => {
                 let scratch = scratch.map(|arg| arg.map(|arg| self.reg(arg)));
-                let copy =
-                    |e: &mut Self| e.copy_block(e.resolve(to), e.resolve(from), size, scratch);
+                let copy = |emitter: &mut Self| {
+                    emitter.copy_block(emitter.resolve(to), emitter.resolve(from), size, scratch)
+                };
                 if gc {
                     self.uninterruptible(copy)
                 } else {

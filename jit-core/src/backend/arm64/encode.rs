@@ -8,8 +8,8 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::MemTy;
 use crate::target::Reg;
+use crate::types::MemTy;
 
 pub const fn rd(reg: Reg) -> u32 {
     reg.number() as u32
@@ -401,7 +401,8 @@ impl Transfer {
 
     /// Of `Rd` and `Ra`, at `[Rn, #offset]`. With `stepping`, as for [`Transfer::stepping`].
     pub fn pair(self, offset: i32, stepping: bool) -> Option<u32> {
-        let (scale, units) = (self.scale(), offset >> self.scale());
+        let scale = self.scale();
+        let units = offset >> self.scale();
         let opc = match (self.is_vector(), scale) {
             (true, _) => scale - 2,
             (false, 2 | 3) if self.0 >> 23 & 1 == 0 => (scale - 2) * 2,

@@ -19,12 +19,12 @@
 use jit_codeinfo::unwind::arm64::{Epilog, Op as Step};
 
 use super::encode::{self as op, Alu, Cc, Transfer, ra, rd, rn};
-use super::{Arm64, FP, LR, SP, X16, ZR};
+use super::registers::{Arm64, FP, LR, SP, X16, ZR};
 use crate::backend::emit::{Emitter, PAGE};
 use crate::backend::frame::{Frame, FrameRequest};
 use crate::backend::lir::RegSet;
-use crate::ir::MemTy;
 use crate::target::Reg;
+use crate::types::MemTy;
 
 /// The largest frame that one `stp` can allocate, and one `ldp` free.
 const SMALL_FRAME: u32 = 496;
@@ -37,10 +37,8 @@ fn saved_bytes(saved: RegSet) -> u32 {
 }
 
 pub fn outline(request: &FrameRequest) -> Frame {
-    let (locals, outgoing_bytes) = (
-        request.arrange(false),
-        request.demands.outgoing_bytes.next_multiple_of(16),
-    );
+    let locals = request.arrange(false);
+    let outgoing_bytes = request.demands.outgoing_bytes.next_multiple_of(16);
     let size = 16 + locals.size.next_multiple_of(16) + saved_bytes(request.saved);
     let caller_sp = (size + request.function.tier0_frame_size.unwrap_or(0)) as i32;
     let frame = Frame {
@@ -170,16 +168,17 @@ impl Emitter<'_, Arm64> {
     }
 
     pub(super) fn prolog(&mut self) {
-        let (frame, in_funclet) = (self.frame, self.in_funclet());
+        let frame = self.frame;
+        let in_funclet = self.in_funclet();
         for step in self.inherited() {
             self.word(op::NOP);
             self.fragment().unwind.prolog.push(step);
         }
         let depth = frame.outgoing_bytes + if in_funclet { 0 } else { frame.size };
         if depth >= PAGE {
-            self.unrecorded(|e| {
-                e.add_constant(Alu::Sub, X16, SP, depth.into());
-                e.probe(X16);
+            self.unrecorded(|emitter| {
+                emitter.add_constant(Alu::Sub, X16, SP, depth.into());
+                emitter.probe(X16);
             });
         }
         let pointer = (!in_funclet).then_some(Step::SetFrame(0));
@@ -203,10 +202,8 @@ impl Emitter<'_, Arm64> {
 
     /// `v16` holds no argument, and `lr` has been saved.
     fn zero_locals(&mut self) {
-        let (start, size) = (
-            self.frame.locals.zeroed.start,
-            self.frame.locals.zeroed.len() as u32,
-        );
+        let start = self.frame.locals.zeroed.start;
+        let size = self.frame.locals.zeroed.len() as u32;
         let zero = Reg::vector(16);
         if size <= UNROLLED_ZEROING && start + size as i32 <= 504 {
             // Vector stores pair up only at multiples of 16.
@@ -222,30 +219,33 @@ impl Emitter<'_, Arm64> {
         if size >= 32 {
             self.word(op::vector_immediate(0).expect("0") | rd(zero));
             self.constant(LR, (size / 32).into());
-            self.repeat(Cc::NE, |e| {
-                e.word(
+            self.repeat(Cc::NE, |emitter| {
+                emitter.word(
                     Transfer::store(MemTy::V128).pair(32, true).expect("32")
                         | rd(zero)
                         | ra(zero)
                         | rn(X16),
                 );
-                e.add_constant(Alu::Subs, LR, LR, 1);
+                emitter.add_constant(Alu::Subs, LR, LR, 1);
             });
         }
-        (0..size % 32)
-            .step_by(8)
-            .for_each(|offset| self.access(Transfer::store(MemTy::I64), ZR, (X16, offset as i32)));
+        for offset in (0..size % 32).step_by(8) {
+            self.access(Transfer::store(MemTy::I64), ZR, (X16, offset as i32));
+        }
     }
 
     pub(super) fn epilog(&mut self, returns: bool) {
         let mut steps: Vec<Step> = self.inherited().chain(self.plan()).collect();
-        match self.demands.stack_alloc && !self.in_funclet() {
-            true => steps.push(Step::SetFrame(0)),
-            false => steps.extend(allocation(self.frame.outgoing_bytes)),
+        if self.demands.stack_alloc && !self.in_funclet() {
+            steps.push(Step::SetFrame(0))
+        } else {
+            steps.extend(allocation(self.frame.outgoing_bytes))
         }
         steps.reverse();
         let offset = Some(self.here());
-        steps.iter().for_each(|&step| self.step(step, true));
+        for &step in steps.iter() {
+            self.step(step, true);
+        }
         self.fragment()
             .unwind
             .epilogs

@@ -2,10 +2,10 @@
 
 use super::encode::{self as op, Cc, Transfer};
 use crate::backend::buffer::Fixup;
-use crate::backend::lir::Arg;
-use crate::backend::lower::StackArea;
-use crate::ir::{Atomic, Callee, MemTy, Slot, Transition};
+use crate::backend::lir::{Arg, StackArea};
+use crate::ir::{Atomic, Callee, Slot, Transition};
 use crate::target::Reg;
+use crate::types::MemTy;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Base {

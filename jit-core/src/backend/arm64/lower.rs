@@ -2,12 +2,13 @@
 
 use super::encode::{self as op, Alu, Cc, Extend, Shift, Transfer, ftype, sf};
 use super::inst::{Base, Inst, Mem, Target, Test};
-use super::{Arm64, ZR};
-use crate::backend::lir::{Arg, Constraint, Role, VReg};
+use super::registers::{Arm64, FP, ZR};
+use crate::backend::lir::{Arg, Constraint, Role, StackArea, VReg};
 use crate::backend::lower::patterns::Widening;
-use crate::backend::lower::{Lowerer, Source, StackArea};
-use crate::ir::{Binary, Call, Cond, Fence, Form, MemTy, Op, Throw, Ty, Unary, Value};
+use crate::backend::lower::{Lowerer, Source};
+use crate::ir::{Binary, Call, Cond, Fence, Form, Op, Throw, Unary, Value};
 use crate::target::Reg;
+use crate::types::{MemTy, Ty};
 
 fn shift_kind(op: Binary) -> Option<Shift> {
     match op {
@@ -20,12 +21,15 @@ fn shift_kind(op: Binary) -> Option<Shift> {
 
 impl Lowerer<'_, Arm64> {
     pub(super) fn op1(&mut self, word: u32, result: impl Source, n: impl Source) {
-        let (n, d) = (self.use_reg(n), self.def(result));
+        let n = self.use_reg(n);
+        let d = self.def(result);
         self.emit(Inst::Op(word, [Some(d), Some(n), None, None]));
     }
 
     pub(super) fn op2(&mut self, word: u32, result: impl Source, n: impl Source, m: impl Source) {
-        let (n, m, d) = (self.use_reg(n), self.use_reg(m), self.def(result));
+        let n = self.use_reg(n);
+        let m = self.use_reg(m);
+        let d = self.def(result);
         self.emit(Inst::Op(word, [Some(d), Some(n), Some(m), None]));
     }
 
@@ -37,12 +41,10 @@ impl Lowerer<'_, Arm64> {
         m: impl Source,
         a: impl Source,
     ) {
-        let (n, m, a, d) = (
-            self.use_reg(n),
-            self.use_reg(m),
-            self.use_reg(a),
-            self.def(result),
-        );
+        let n = self.use_reg(n);
+        let m = self.use_reg(m);
+        let a = self.use_reg(a);
+        let d = self.def(result);
         self.emit(Inst::Op(word, [d, n, m, a].map(Some)));
     }
 
@@ -56,14 +58,15 @@ impl Lowerer<'_, Arm64> {
     }
 
     pub(super) fn integer(&mut self, value: i64) -> VReg {
-        self.compute(Ty::I64, |l, vreg| {
-            let result = l.def(vreg);
-            l.emit(Inst::Constant { result, value });
+        self.compute(Ty::I64, |lowerer, vreg| {
+            let result = lowerer.def(vreg);
+            lowerer.emit(Inst::Constant { result, value });
         })
     }
 
     pub(super) fn materialise(&mut self, value: Value, vreg: VReg) {
-        let (ty, result) = (self.ty(value), self.def(vreg));
+        let ty = self.ty(value);
+        let result = self.def(vreg);
         let inst = match self.function.op(value) {
             Op::Const(bits) if !ty.is_int() => Inst::FloatConstant {
                 result,
@@ -93,7 +96,8 @@ impl Lowerer<'_, Arm64> {
 
     pub(super) fn lower(&mut self, value: Value) {
         let function = self.function;
-        let (inst, args) = (&function.insts[value], &function.insts[value].args[..]);
+        let inst = &function.insts[value];
+        let args = &function.insts[value].args[..];
         match inst.op {
             Op::Binary(op) if inst.ty.is_int() => self.binary(value, op, args[0], args[1]),
             Op::Binary(op) => {
@@ -115,7 +119,8 @@ impl Lowerer<'_, Arm64> {
             ),
             Op::Unary(op) => self.unary(value, op, args[0]),
             Op::Compare(cond) => {
-                let (cc, result) = (self.compare(cond, args[0], args[1]), self.def(value));
+                let cc = self.compare(cond, args[0], args[1]);
+                let result = self.def(value);
                 self.emit(Inst::Op(
                     op::csel(false, cc.negate(), true) | op::rn(ZR) | op::rm(ZR),
                     [Some(result), None, None, None],
@@ -132,10 +137,8 @@ impl Lowerer<'_, Arm64> {
                 self.emit(Inst::Op(machine.code, [Some(d), n, m, None]));
             }
             Op::VectorConstant(index) => {
-                let (bytes, result) = (
-                    &function.vector_constants[index as usize][..16],
-                    self.def(value),
-                );
+                let bytes = &function.vector_constants[index as usize][..16];
+                let result = self.def(value);
                 let inst = match bytes.as_chunks::<8>().0 {
                     [low, high] if low == high => Inst::FloatConstant {
                         result,
@@ -163,7 +166,7 @@ impl Lowerer<'_, Arm64> {
             Op::ReturnAddressSlot => {
                 let result = self.def(value);
                 self.emit(Inst::Op(
-                    Alu::Add.immediate(true, 8).expect("8") | op::rn(super::FP),
+                    Alu::Add.immediate(true, 8).expect("8") | op::rn(FP),
                     [Some(result), None, None, None],
                 ));
             }
@@ -176,8 +179,10 @@ impl Lowerer<'_, Arm64> {
     }
 
     fn unary(&mut self, value: Value, op: Unary, x: Value) {
-        let (ty, from) = (self.ty(value), self.ty(x));
-        let (wide, precision) = (self.is_wide(value), ftype(from == Ty::F64));
+        let ty = self.ty(value);
+        let from = self.ty(x);
+        let wide = self.is_wide(value);
+        let precision = ftype(from == Ty::F64);
         let word = match op {
             Unary::Neg | Unary::Not if ty.is_int() => {
                 let (alu, invert) = if op == Unary::Neg {
@@ -186,7 +191,8 @@ impl Lowerer<'_, Arm64> {
                     (Alu::Orr, op::INVERT)
                 };
                 let (word, m) = self.shifted(alu, wide, x).unwrap_or((alu.plain(wide), x));
-                let (m, d) = (self.use_reg(m), self.def(value));
+                let m = self.use_reg(m);
+                let d = self.def(value);
                 return self.emit(Inst::Op(
                     word | invert | op::rn(ZR),
                     [Some(d), None, Some(m), None],
@@ -232,13 +238,16 @@ impl Lowerer<'_, Arm64> {
             Unary::ByteSwap => op::rev(wide),
             Unary::LeadingZeros => op::CLZ | sf(wide),
             Unary::TrailingZeros => {
-                let reversed = self.compute(ty, |l, it| l.op1(op::RBIT | sf(wide), it, x));
+                let reversed =
+                    self.compute(ty, |lowerer, it| lowerer.op1(op::RBIT | sf(wide), it, x));
                 return self.op1(op::CLZ | sf(wide), value, reversed);
             }
             Unary::PopCount => {
-                let mut vector = self.compute(Ty::F64, |l, it| l.op1(op::fmov(true, wide), it, x));
+                let mut vector = self.compute(Ty::F64, |lowerer, it| {
+                    lowerer.op1(op::fmov(true, wide), it, x)
+                });
                 for word in [op::CNT_8B, op::ADDV_8B] {
-                    vector = self.compute(Ty::F64, |l, it| l.op1(word, it, vector));
+                    vector = self.compute(Ty::F64, |lowerer, it| lowerer.op1(word, it, vector));
                 }
                 return self.op1(op::fmov(false, false), value, vector);
             }
@@ -300,14 +309,15 @@ impl Lowerer<'_, Arm64> {
     }
 
     fn binary(&mut self, value: Value, op: Binary, x: Value, y: Value) {
-        let ((x, y), wide) = (self.ordered(op, x, y), self.is_wide(value));
+        let (x, y) = self.ordered(op, x, y);
+        let wide = self.is_wide(value);
         let product = |it: Value| {
             self.sole_binary(it, Binary::Mul)
                 .filter(|_| self.scaled(it, 63).is_none())
         };
-        let checked = |l: &mut Self, alu, overflow| {
-            l.alu(alu, Some(value), x, y);
-            l.guard(Test::Flags(overflow), Throw::Overflow);
+        let checked = |lowerer: &mut Self, alu, overflow| {
+            lowerer.alu(alu, Some(value), x, y);
+            lowerer.guard(Test::Flags(overflow), Throw::Overflow);
         };
         match (op, product(x), product(y)) {
             (Binary::Add, _, Some((a, b))) => self.op3(op::MADD | sf(wide), value, a, b, x),
@@ -375,8 +385,8 @@ impl Lowerer<'_, Arm64> {
         if wide {
             return self.op2(if signed { op::SMULH } else { op::UMULH }, result, x, y);
         }
-        let full = self.compute(Ty::I64, |l, it| {
-            l.op2(
+        let full = self.compute(Ty::I64, |lowerer, it| {
+            lowerer.op2(
                 if signed { op::SMADDL } else { op::UMADDL } | op::ra(ZR),
                 it,
                 x,
@@ -388,17 +398,16 @@ impl Lowerer<'_, Arm64> {
 
     /// The product fits if its upper half is only the extension of the lower.
     fn checked_multiply(&mut self, value: Value, signed: bool, x: Value, y: Value) {
-        let (wide, [x, y]) = (self.is_wide(value), [x, y].map(|it| self.vreg(it)));
-        let high = self.compute(self.ty(value), |l, high| {
-            l.multiply_high(high, wide, signed, x, y)
+        let wide = self.is_wide(value);
+        let [x, y] = [x, y].map(|it| self.vreg(it));
+        let high = self.compute(self.ty(value), |lowerer, high| {
+            lowerer.multiply_high(high, wide, signed, x, y)
         });
         self.op2(op::MADD | sf(wide) | op::ra(ZR), value, x, y);
         let high = self.use_reg(high);
         if signed {
-            let (low, compare) = (
-                self.use_reg(value),
-                Alu::Subs.shifted(wide, Shift::Asr, if wide { 63 } else { 31 }),
-            );
+            let low = self.use_reg(value);
+            let compare = Alu::Subs.shifted(wide, Shift::Asr, if wide { 63 } else { 31 });
             self.emit(Inst::Op(
                 compare | op::rd(ZR),
                 [None, Some(high), Some(low), None],
@@ -414,11 +423,9 @@ impl Lowerer<'_, Arm64> {
 
     /// The processor never faults on a division.
     fn divide(&mut self, value: Value, op: Binary, x: Value, y: Value) {
-        let (wide, signed, known) = (
-            self.is_wide(value),
-            matches!(op, Binary::Div | Binary::Rem),
-            self.constant(y),
-        );
+        let wide = self.is_wide(value);
+        let signed = matches!(op, Binary::Div | Binary::Rem);
+        let known = self.constant(y);
         let can_overflow =
             signed && known.is_none_or(|y| y == -1) && self.constant(x).is_none_or(|x| x < 0);
         let [x, y] = [x, y].map(|it| self.vreg(it));
@@ -442,12 +449,13 @@ impl Lowerer<'_, Arm64> {
         if matches!(op, Binary::Div | Binary::UDiv) {
             return self.op2(word, value, x, y);
         }
-        let quotient = self.compute(self.ty(value), |l, it| l.op2(word, it, x, y));
+        let quotient = self.compute(self.ty(value), |lowerer, it| lowerer.op2(word, it, x, y));
         self.op3(op::MSUB | sf(wide), value, quotient, y, x);
     }
 
     fn shift_left(&mut self, value: Value, x: Value, amount: u32) {
-        let (wide, bits) = (self.is_wide(value), 8 * self.ty(value).size());
+        let wide = self.is_wide(value);
+        let bits = 8 * self.ty(value).size();
         match self.widened(x) {
             (narrow, widening) if narrow != x && amount <= 32 && !self.ty(narrow).is_gc() => {
                 self.op1(
@@ -465,7 +473,8 @@ impl Lowerer<'_, Arm64> {
     }
 
     fn shift(&mut self, value: Value, op: Binary, x: Value, count: Value) {
-        let (wide, bits) = (self.is_wide(value), 8 * self.ty(value).size());
+        let wide = self.is_wide(value);
+        let bits = 8 * self.ty(value).size();
         let count = self.shift_count(count, bits as i32 - 1);
         match (
             op,
@@ -482,9 +491,10 @@ impl Lowerer<'_, Arm64> {
             (Binary::RotateRight, Some(amount)) => self.op2(op::extr(wide, amount), value, x, x),
             (_, Some(amount)) => self.op2(op::extr(wide, (bits - amount) % bits), value, x, x),
             (Binary::RotateLeft, None) => {
-                let negated = self.compute(Ty::I32, |l, it| {
-                    let (m, d) = (l.use_reg(count), l.def(it));
-                    l.emit(Inst::Op(
+                let negated = self.compute(Ty::I32, |lowerer, it| {
+                    let m = lowerer.use_reg(count);
+                    let d = lowerer.def(it);
+                    lowerer.emit(Inst::Op(
                         Alu::Sub.plain(false) | op::rn(ZR),
                         [Some(d), None, Some(m), None],
                     ));
@@ -506,7 +516,8 @@ impl Lowerer<'_, Arm64> {
         let is_float = self.ty(x).is_float();
         let is_zero_test = matches!(cond, Cond::Eq | Cond::Ne) && self.constant(y) == Some(0);
         if is_float {
-            let (n, m) = (self.use_reg(x), self.use_or_zero(y));
+            let n = self.use_reg(x);
+            let m = self.use_or_zero(y);
             let word = if m.is_some() { op::FCMP } else { op::FCMP_ZERO };
             self.emit(Inst::Op(
                 word | ftype(self.is_wide(x)),
@@ -572,14 +583,12 @@ impl Lowerer<'_, Arm64> {
             (cc, args[2], args[3])
         };
         let is_one = self.constant(otherwise) == Some(1);
-        let (n, m) = (
-            self.use_or_zero(then),
-            if is_one {
-                None
-            } else {
-                self.use_or_zero(otherwise)
-            },
-        );
+        let n = self.use_or_zero(then);
+        let m = if is_one {
+            None
+        } else {
+            self.use_or_zero(otherwise)
+        };
         let zeros = n.map_or(op::rn(ZR), |_| 0) | m.map_or(op::rm(ZR), |_| 0);
         let d = self.def(value);
         self.emit(Inst::Op(

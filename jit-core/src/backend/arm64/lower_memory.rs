@@ -4,13 +4,14 @@
 
 use super::encode::{self as op, Alu, Extend, Shift, Transfer};
 use super::inst::{Base, Inst, Mem, Target};
-use super::{Arm64, ZR};
-use crate::backend::BackendHelper;
-use crate::backend::lir::{Arg, RegSet, VReg};
+use super::registers::{Arm64, ZR};
+use crate::backend::linker::BackendHelper;
+use crate::backend::lir::{Arg, RegSet, StackArea, VReg};
+use crate::backend::lower::Lowerer;
 use crate::backend::lower::patterns::{Address, Index, Pointer, Widening};
-use crate::backend::lower::{Lowerer, StackArea};
-use crate::ir::{Access, Atomic, Barrier, MemTy, Op, Place, StackStruct, Ty, Value};
+use crate::ir::{Access, Atomic, Barrier, Op, Place, StackStruct, Value};
 use crate::target::Reg;
+use crate::types::{MemTy, Ty};
 
 /// The first element of an array or a string is at most this far into the object.
 const HEADER: i32 = 16;
@@ -26,9 +27,9 @@ impl Lowerer<'_, Arm64> {
     fn base_register(&mut self, base: Pointer) -> VReg {
         match base {
             Pointer::Value(value) => self.vreg(value),
-            Pointer::Slot(slot) => self.compute(Ty::I64, |l, vreg| {
-                let result = l.def(vreg);
-                l.emit(Inst::Address {
+            Pointer::Slot(slot) => self.compute(Ty::I64, |lowerer, vreg| {
+                let result = lowerer.def(vreg);
+                lowerer.emit(Inst::Address {
                     result,
                     of: Mem(Base::Slot(slot), 0),
                 });
@@ -48,10 +49,8 @@ impl Lowerer<'_, Arm64> {
 
     /// `base + index` in a register, and the offset that is left.
     fn add_index(&mut self, address: Address, index: Index) -> (VReg, i32) {
-        let (base_type, base) = (
-            self.base_type(address.base),
-            self.base_register(address.base),
-        );
+        let base_type = self.base_type(address.base);
+        let base = self.base_register(address.base);
         let (mut term, extend) = self.index_register(index);
         let mut add = Alu::Add.extended(true, extend, index.shift.into());
         let mut offset = address.offset;
@@ -59,11 +58,11 @@ impl Lowerer<'_, Arm64> {
             || (base_type == Ty::Ref && (0..=HEADER).contains(&address.regrouped));
         if base_type.is_gc() && !stays_inside {
             let constant = self.integer(address.regrouped.into());
-            term = self.compute(Ty::I64, |l, sum| l.op2(add, sum, constant, term));
-            (add, offset) = (
-                Alu::Add.shifted(true, Shift::Lsl, 0),
-                offset - address.regrouped,
-            );
+            term = self.compute(Ty::I64, |lowerer, sum| {
+                lowerer.op2(add, sum, constant, term)
+            });
+            add = Alu::Add.shifted(true, Shift::Lsl, 0);
+            offset -= address.regrouped;
         }
         (
             self.compute(
@@ -72,7 +71,7 @@ impl Lowerer<'_, Arm64> {
                 } else {
                     Ty::I64
                 },
-                |l, sum| l.op2(add, sum, base, term),
+                |lowerer, sum| lowerer.op2(add, sum, base, term),
             ),
             offset,
         )
@@ -110,9 +109,10 @@ impl Lowerer<'_, Arm64> {
                 } else {
                     Ty::I64
                 },
-                |l, vreg| {
-                    let (of, result) = (l.mem(address), l.def(vreg));
-                    l.emit(Inst::Address { result, of });
+                |lowerer, vreg| {
+                    let of = lowerer.mem(address);
+                    let result = lowerer.def(vreg);
+                    lowerer.emit(Inst::Address { result, of });
                 },
             ),
         }
@@ -130,14 +130,17 @@ impl Lowerer<'_, Arm64> {
             .filter(|it| address.offset == 0 && [0, transfer.scale()].contains(&it.shift.into()))
         {
             Some(index) => {
-                let (base, (term, extend)) =
-                    (self.base_register(address.base), self.index_register(index));
-                let (n, m, d) = (self.use_reg(base), self.use_reg(term), reg(self));
+                let base = self.base_register(address.base);
+                let (term, extend) = self.index_register(index);
+                let n = self.use_reg(base);
+                let m = self.use_reg(term);
+                let d = reg(self);
                 let word = transfer.indexed(extend, index.shift != 0) | d.map_or(op::rd(ZR), |_| 0);
                 self.emit(Inst::Op(word, [d, Some(n), Some(m), None]));
             }
             None => {
-                let (at, reg) = (self.mem(address), reg(self));
+                let at = self.mem(address);
+                let reg = reg(self);
                 self.emit(Inst::Access {
                     transfer,
                     reg,
@@ -149,7 +152,7 @@ impl Lowerer<'_, Arm64> {
     }
 
     pub(super) fn load(&mut self, value: Value, transfer: Transfer, address: Address) {
-        self.access(transfer, address, |l| Some(l.def(value)));
+        self.access(transfer, address, |lowerer| Some(lowerer.def(value)));
     }
 
     /// How to store a value: a zero of any scalar type comes from the zero register.
@@ -183,14 +186,13 @@ impl Lowerer<'_, Arm64> {
             }
             Op::Store(access, barrier) => self.store(access, barrier, args),
             Op::Copy { to, from, size, gc } => {
-                let (to, from) = (self.place(to, args.first()), self.place(from, args.last()));
+                let to = self.place(to, args.first());
+                let from = self.place(from, args.last());
                 self.copy_block(to, from, size, gc);
             }
             Op::Zero { to, size } => {
-                let (to, scratch) = (
-                    self.place(to, args.first()),
-                    (size > 32).then(|| self.scratch(Ty::V128)),
-                );
+                let to = self.place(to, args.first());
+                let scratch = (size > 32).then(|| self.scratch(Ty::V128));
                 self.emit(Inst::Zero { to, size, scratch });
             }
             Op::Atomic(atomic, ty) => self.atomic(value, atomic, ty, args),
@@ -225,11 +227,12 @@ impl Lowerer<'_, Arm64> {
     fn acquire(&mut self, value: Value, ty: MemTy, address: Address) {
         if ty.ty().is_int() {
             let pointer = self.pointer(address);
-            self.sign_extended(value, ty, |l, result| {
-                l.op1(op::sized(op::LDAR, ty), result, pointer)
+            self.sign_extended(value, ty, |lowerer, result| {
+                lowerer.op1(op::sized(op::LDAR, ty), result, pointer)
             });
         } else {
-            let (at, reg) = (self.mem(address), Some(self.def(value)));
+            let at = self.mem(address);
+            let reg = Some(self.def(value));
             self.emit(Inst::Access {
                 transfer: Transfer::load(ty),
                 reg,
@@ -241,17 +244,20 @@ impl Lowerer<'_, Arm64> {
     }
 
     fn store(&mut self, access: Access, barrier: Barrier, args: &[Value]) {
-        let (value, address) = (args[0], self.address(access.place, args.get(1).copied()));
+        let value = args[0];
+        let address = self.address(access.place, args.get(1).copied());
         if barrier != Barrier::None {
             // The helper's store releases.
-            let (to, registers) = (self.pointer(address), [14, 15, 12].map(Reg::int));
+            let to = self.pointer(address);
+            let registers = [14, 15, 12].map(Reg::int);
             self.use_fixed(to, registers[0]);
             self.use_fixed(value, registers[1]);
             let helper = Target::Known(self.linker.helper(BackendHelper::WriteBarrier(barrier)));
             self.emit_clobbering(Inst::WriteBarrier(helper), RegSet::of(&registers));
         } else if access.volatile && access.ty.ty().is_int() {
             let pointer = self.pointer(address);
-            let (n, d) = (self.use_reg(pointer), self.use_reg(value));
+            let n = self.use_reg(pointer);
+            let d = self.use_reg(value);
             self.emit(Inst::Op(
                 op::sized(op::STLR, access.ty),
                 [Some(d), Some(n), None, None],
@@ -260,9 +266,11 @@ impl Lowerer<'_, Arm64> {
             if access.volatile {
                 self.bare(op::DMB_ISH);
             }
-            self.access(self.store_transfer(value, access.ty).0, address, |l| {
-                l.stored(value, access.ty).1
-            });
+            self.access(
+                self.store_transfer(value, access.ty).0,
+                address,
+                |lowerer| lowerer.stored(value, access.ty).1,
+            );
         }
     }
 
@@ -291,26 +299,24 @@ impl Lowerer<'_, Arm64> {
     }
 
     fn atomic(&mut self, value: Value, atomic: Atomic, ty: MemTy, args: &[Value]) {
-        self.sign_extended(value, ty, |l, old| match atomic {
-            _ if !l.target.atomics => {
-                let inputs = [0, 1, args.len() - 1].map(|index| l.use_reg(args[index]));
-                let result = l.def_early(old);
-                l.emit(Inst::Exclusive {
+        self.sign_extended(value, ty, |lowerer, old| match atomic {
+            _ if !lowerer.target.atomics => {
+                let inputs = [0, 1, args.len() - 1].map(|index| lowerer.use_reg(args[index]));
+                let result = lowerer.def_early(old);
+                lowerer.emit(Inst::Exclusive {
                     atomic,
                     ty,
                     result,
                     inputs,
                 });
             }
-            Atomic::Add => l.op2(op::sized(op::LDADDAL, ty), old, args[0], args[1]),
-            Atomic::Exchange => l.op2(op::sized(op::SWPAL, ty), old, args[0], args[1]),
+            Atomic::Add => lowerer.op2(op::sized(op::LDADDAL, ty), old, args[0], args[1]),
+            Atomic::Exchange => lowerer.op2(op::sized(op::SWPAL, ty), old, args[0], args[1]),
             Atomic::CompareExchange => {
-                let (m, n, d) = (
-                    l.modify(old, args[2]),
-                    l.use_reg(args[0]),
-                    l.use_reg(args[1]),
-                );
-                l.emit(Inst::Op(
+                let m = lowerer.modify(old, args[2]);
+                let n = lowerer.use_reg(args[0]);
+                let d = lowerer.use_reg(args[1]);
+                lowerer.emit(Inst::Op(
                     op::sized(op::CASAL, ty),
                     [Some(d), Some(n), Some(m), None],
                 ));

@@ -2,14 +2,15 @@
 
 use super::encode::{self as op, Alu, Cc, Extend, Transfer, rd, rm, rn, sf};
 use super::inst::{Jump, Target, Test};
-use super::{Arm64, FP, SP, X16, X17, ZR};
-use crate::backend::BackendHelper;
+use super::registers::{Arm64, FP, SP, X16, X17, ZR};
 use crate::backend::alloc::Loc;
 use crate::backend::buffer::Label;
 use crate::backend::emit::{Emitter, PAGE, pieces};
+use crate::backend::linker::BackendHelper;
 use crate::backend::lir::Arg;
-use crate::ir::{Atomic, MemTy, Transition, Ty};
+use crate::ir::{Atomic, Transition};
 use crate::target::Reg;
+use crate::types::{MemTy, Ty};
 
 impl Emitter<'_, Arm64> {
     /// Emits code that is skipped if the conditional branch `word` is taken.
@@ -81,11 +82,9 @@ impl Emitter<'_, Arm64> {
         old: Reg,
         [address, value, expected]: [Reg; 3],
     ) {
-        let (wide, again, done) = (
-            ty.size() == 8,
-            self.buffer.new_label(),
-            self.buffer.new_label(),
-        );
+        let wide = ty.size() == 8;
+        let again = self.buffer.new_label();
+        let done = self.buffer.new_label();
         self.buffer.bind(again);
         self.word(op::sized(op::LDAXR, ty) | rd(old) | rn(address));
         match atomic {
@@ -114,10 +113,10 @@ impl Emitter<'_, Arm64> {
     /// Touches every page from the stack pointer down to `limit`. It destroys `x17`.
     pub(super) fn probe(&mut self, limit: Reg) {
         self.add_constant(Alu::Add, X17, SP, 0);
-        self.repeat(Cc::HS, |e| {
-            e.access(Transfer::load(MemTy::I32), ZR, (X17, 0));
-            e.add_constant(Alu::Sub, X17, X17, PAGE.into());
-            e.word(Alu::Subs.plain(true) | rd(ZR) | rn(X17) | rm(limit));
+        self.repeat(Cc::HS, |emitter| {
+            emitter.access(Transfer::load(MemTy::I32), ZR, (X17, 0));
+            emitter.add_constant(Alu::Sub, X17, X17, PAGE.into());
+            emitter.word(Alu::Subs.plain(true) | rd(ZR) | rn(X17) | rm(limit));
         });
     }
 
@@ -125,32 +124,33 @@ impl Emitter<'_, Arm64> {
     /// were.
     pub(super) fn stack_alloc(&mut self, reg: Reg, zero: bool) {
         let outgoing = i64::from(self.frame.outgoing_bytes);
-        self.unless(op::CBZ | sf(true) | rd(reg), |e| {
+        self.unless(op::CBZ | sf(true) | rd(reg), |emitter| {
             if zero {
                 if outgoing > 0 {
-                    e.add_constant(Alu::Add, SP, SP, outgoing);
+                    emitter.add_constant(Alu::Add, SP, SP, outgoing);
                 }
-                e.repeat(Cc::HI, |e| {
-                    e.word(
+                emitter.repeat(Cc::HI, |emitter| {
+                    emitter.word(
                         Transfer::store(MemTy::I64).pair(-16, true).expect("-16")
                             | rd(ZR)
                             | op::ra(ZR)
                             | rn(SP),
                     );
-                    e.add_constant(Alu::Subs, reg, reg, 16);
+                    emitter.add_constant(Alu::Subs, reg, reg, 16);
                 });
                 if outgoing > 0 {
-                    e.add_constant(Alu::Sub, SP, SP, outgoing);
+                    emitter.add_constant(Alu::Sub, SP, SP, outgoing);
                 }
             } else {
                 // The new stack pointer, or the lowest page if the size is beyond all reason.
-                e.word(Alu::Subs.extended(true, Extend::Uxtx, 0) | rd(reg) | rn(SP) | rm(reg));
-                e.word(op::csel(true, Cc::HS, false) | rd(reg) | rn(reg) | rm(ZR));
-                e.word(Alu::And.immediate(true, -16).expect("a bitmask") | rd(reg) | rn(reg));
-                e.probe(reg);
-                e.add_constant(Alu::Add, SP, reg, 0);
+                emitter
+                    .word(Alu::Subs.extended(true, Extend::Uxtx, 0) | rd(reg) | rn(SP) | rm(reg));
+                emitter.word(op::csel(true, Cc::HS, false) | rd(reg) | rn(reg) | rm(ZR));
+                emitter.word(Alu::And.immediate(true, -16).expect("a bitmask") | rd(reg) | rn(reg));
+                emitter.probe(reg);
+                emitter.add_constant(Alu::Add, SP, reg, 0);
             }
-            e.add_constant(Alu::Add, reg, SP, outgoing);
+            emitter.add_constant(Alu::Add, reg, SP, outgoing);
         });
     }
 
@@ -174,16 +174,17 @@ impl Emitter<'_, Arm64> {
 
     /// The instruction clobbers every integer register, so the preserved ones are free to use.
     pub(super) fn native_call(&mut self, target: Target, transition: &Transition) {
-        let (frame, thread) = (self.frame.slot(transition.frame), Reg::int(19));
-        let store = |e: &mut Self, reg: Reg, offset: u32| {
-            e.access(
+        let frame = self.frame.slot(transition.frame);
+        let thread = Reg::int(19);
+        let store = |emitter: &mut Self, reg: Reg, offset: u32| {
+            emitter.access(
                 Transfer::store(MemTy::I64),
                 reg,
                 (FP, frame + offset as i32),
             )
         };
-        let set_mode = |e: &mut Self, reg: Reg| {
-            e.access(
+        let set_mode = |emitter: &mut Self, reg: Reg| {
+            emitter.access(
                 Transfer::store(MemTy::U8),
                 reg,
                 (thread, transition.gc_state_offset as i32),
@@ -208,25 +209,29 @@ impl Emitter<'_, Arm64> {
         set_mode(self, X16);
         self.constant(X16, transition.trap as i64);
         self.access(Transfer::load(MemTy::I32), X16, (X16, 0));
-        self.unless(op::CBZ | rd(X16), |e| {
+        self.unless(op::CBZ | rd(X16), |emitter| {
             let results = (0..2)
                 .map(Reg::int)
                 .chain((0..4).map(Reg::vector))
                 .zip((20..).map(Reg::int));
-            let transfer =
-                |e: &mut Self, to: Reg, from: Reg| match to.is_vector() || from.is_vector() {
-                    true => e.word(op::fmov(to.is_vector(), true) | rd(to) | rn(from)),
-                    false => e.transfer(Loc::Reg(to), Loc::Reg(from), Ty::I64),
-                };
-            results
-                .clone()
-                .for_each(|(result, keeper)| transfer(e, keeper, result));
-            e.transfer_control(
-                Target::Known(e.linker.helper(BackendHelper::StopForGc)),
+            let transfer = |emitter: &mut Self, to: Reg, from: Reg| {
+                if to.is_vector() || from.is_vector() {
+                    emitter.word(op::fmov(to.is_vector(), true) | rd(to) | rn(from))
+                } else {
+                    emitter.transfer(Loc::Reg(to), Loc::Reg(from), Ty::I64)
+                }
+            };
+            for (result, keeper) in results.clone() {
+                transfer(emitter, keeper, result);
+            }
+            emitter.transfer_control(
+                Target::Known(emitter.linker.helper(BackendHelper::StopForGc)),
                 false,
             );
-            e.safepoint();
-            results.for_each(|(result, keeper)| transfer(e, result, keeper));
+            emitter.safepoint();
+            for (result, keeper) in results {
+                transfer(emitter, result, keeper);
+            }
         });
         store(self, ZR, transition.return_address_offset);
     }

@@ -3,32 +3,31 @@
 
 use cranelift_entity::EntityRef;
 
-use super::Lowerer;
-use crate::backend::isa::Isa;
-use crate::backend::lir::{
-    Action, Arg, Constraint, InstData, Operand, RegSet, Role, VReg, VRegData,
-};
-use crate::ir::{Ty, Value};
+use super::lowerer::{Lowerer, Select};
+use crate::backend::action::Action;
+use crate::backend::lir::{Arg, Constraint, InstData, Operand, RegSet, Role, VReg, VRegData};
+use crate::ir::Value;
 use crate::target::Reg;
+use crate::types::Ty;
 
 /// An IR value, or a virtual register of the lowering's own.
 pub trait Source: Copy {
-    fn vreg<I: Isa>(self, l: &mut Lowerer<I>) -> VReg;
+    fn vreg<I: Select>(self, lowerer: &mut Lowerer<I>) -> VReg;
 }
 
 impl Source for Value {
-    fn vreg<I: Isa>(self, l: &mut Lowerer<I>) -> VReg {
-        l.vreg(self)
+    fn vreg<I: Select>(self, lowerer: &mut Lowerer<I>) -> VReg {
+        lowerer.vreg(self)
     }
 }
 
 impl Source for VReg {
-    fn vreg<I: Isa>(self, _: &mut Lowerer<I>) -> VReg {
+    fn vreg<I: Select>(self, _: &mut Lowerer<I>) -> VReg {
         self
     }
 }
 
-impl<I: Isa> Lowerer<'_, I> {
+impl<I: Select> Lowerer<'_, I> {
     pub fn temporary(&mut self, ty: Ty) -> VReg {
         if !ty.is_int() {
             self.demands.widest_vector = self.demands.widest_vector.max(ty.size());
@@ -41,7 +40,9 @@ impl<I: Isa> Lowerer<'_, I> {
     pub fn vreg(&mut self, value: Value) -> VReg {
         let inst = &self.function.insts[value];
         if inst.op.is_floating() {
-            return self.compute(inst.ty, |l, vreg| I::materialise(l, value, vreg));
+            return self.compute(inst.ty, |lowerer, vreg| {
+                I::materialise(lowerer, value, vreg)
+            });
         }
         let vreg = self.vregs[value.index()].unwrap_or_else(|| self.temporary(inst.ty));
         self.vregs[value.index()] = Some(vreg);

@@ -3,144 +3,10 @@
 
 use cranelift_entity::EntityRef;
 
-use super::Lowerer;
-use crate::backend::isa::Isa;
-use crate::ir::{
-    Access, Barrier, Base, Binary, Block, Cond, Function, Op, Place, Slot, Ty, Unary, Value,
-};
-
-/// How many instructions of a kind lie before some point, in layout order.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Epoch {
-    effects: u32,
-    writes: u32,
-}
-
-#[derive(Clone, Copy, Default)]
-struct ValueFacts {
-    /// The position in the layout of the block that defines it.
-    home: u32,
-    uses: u32,
-    address_uses: u32,
-    before: Epoch,
-    /// It has a use that the backward walk reaches only after the definition.
-    forced: bool,
-    /// A load that has become part of its user.
-    absorbed: bool,
-    /// An `I32` whose register is known to have a zero upper half.
-    clean: bool,
-}
-
-pub(super) struct Facts {
-    values: Vec<ValueFacts>,
-    /// By block: its predecessors' number, and the epoch at its exit.
-    blocks: Vec<(u32, Epoch)>,
-    position: u32,
-    now: Epoch,
-}
-
-impl Facts {
-    pub fn new(function: &Function, optimize: bool) -> Facts {
-        let mut values = vec![ValueFacts::default(); function.insts.len()];
-        let mut blocks = vec![(0, Epoch::default()); function.blocks.len()];
-        let mut epoch = Epoch::default();
-        let note_use = |facts: &mut ValueFacts| facts.uses += 1;
-        for (position, &block) in function.layout.iter().enumerate() {
-            let data = &function.blocks[block];
-            for &param in &data.params {
-                let facts = &mut values[param.index()];
-                (facts.home, facts.forced, facts.clean) =
-                    (position as u32, facts.uses > 0, optimize);
-            }
-            for &value in &data.insts {
-                let inst = &function.insts[value];
-                inst.args
-                    .iter()
-                    .for_each(|arg| note_use(&mut values[arg.index()]));
-                if let Op::Load(access) | Op::Store(access, Barrier::None) = inst.op
-                    && access.place.base == Base::Operand
-                {
-                    values[inst.args[inst.args.len() - 1].index()].address_uses += 1;
-                }
-                let facts = &mut values[value.index()];
-                (facts.home, facts.before, facts.forced) = (position as u32, epoch, facts.uses > 0);
-                facts.clean = !matches!(
-                    inst.op,
-                    Op::Incoming(_)
-                        | Op::Result(_)
-                        | Op::Atomic(..)
-                        | Op::Unary(Unary::Truncate | Unary::Retype)
-                );
-                let behaviour = function.behaviour(value);
-                epoch.effects += u32::from(behaviour.has_effect());
-                epoch.writes += u32::from(behaviour.disturbs_reads());
-            }
-            data.end
-                .operands()
-                .for_each(|arg| note_use(&mut values[arg.index()]));
-            data.end
-                .edges
-                .iter()
-                .for_each(|edge| blocks[edge.target.index()].0 += 1);
-            blocks[block.index()].1 = epoch;
-        }
-        let mut facts = Facts {
-            values,
-            blocks,
-            position: 0,
-            now: epoch,
-        };
-        if optimize {
-            facts.find_clean_parameters(function);
-        }
-        facts
-    }
-
-    /// A parameter is clean unless something that is not can reach it.
-    fn find_clean_parameters(&mut self, function: &Function) {
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for edge in function
-                .layout
-                .iter()
-                .flat_map(|&block| &function.blocks[block].end.edges)
-            {
-                for (&arg, param) in edge.args.iter().zip(&function.blocks[edge.target].params) {
-                    if !self.values[arg.index()].clean && !function.op(arg).is_floating() {
-                        changed |= std::mem::take(&mut self.values[param.index()].clean);
-                    }
-                }
-            }
-        }
-    }
-
-    pub fn enter(&mut self, position: usize) {
-        self.position = position as u32;
-    }
-
-    pub fn reach_exit(&mut self, block: Block) {
-        self.now = self.blocks[block.index()].1;
-    }
-
-    /// Moves to an instruction, and tells whether it is still to be lowered.
-    pub fn reach(&mut self, value: Value) -> bool {
-        self.now = self.values[value.index()].before;
-        !self.values[value.index()].absorbed
-    }
-
-    /// The IR's blocks keep their layout positions as their numbers.
-    pub fn home(&self, value: Value) -> usize {
-        self.values[value.index()].home as usize
-    }
-
-    pub fn is_forced(&self, value: Value) -> bool {
-        self.values[value.index()].forced
-    }
-
-    pub fn is_join(&self, block: Block) -> bool {
-        self.blocks[block.index()].0 > 1
-    }
-}
+use super::lowerer::{Lowerer, Select};
+use super::uses::ValueFacts;
+use crate::ir::{Access, Base, Binary, Cond, Op, Place, Slot, Unary, Value};
+use crate::types::Ty;
 
 /// How an index reaches 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,7 +42,7 @@ pub struct Address {
 /// Offsets stay below this, so that adding a frame offset or the size of a block cannot overflow.
 const OFFSET_LIMIT: i64 = 1 << 30;
 
-impl<'a, I: Isa> Lowerer<'a, I> {
+impl<'a, I: Select> Lowerer<'a, I> {
     fn facts(&self, value: Value) -> &ValueFacts {
         &self.facts.values[value.index()]
     }
@@ -202,7 +68,8 @@ impl<'a, I: Isa> Lowerer<'a, I> {
 
     /// The operation and operands of a value that is in this block and has no other use.
     pub fn sole(&self, value: Value) -> Option<(Op, &'a [Value])> {
-        let (facts, inst) = (self.facts(value), &self.function.insts[value]);
+        let facts = self.facts(value);
+        let inst = &self.function.insts[value];
         // Its one user may have been repeated elsewhere, which then needs it in a register.
         (facts.home == self.facts.position
             && facts.uses == 1
@@ -222,10 +89,12 @@ impl<'a, I: Isa> Lowerer<'a, I> {
         let (Op::Load(access), _) = self.sole(value)? else {
             return None;
         };
-        let (then, now) = (self.facts(value).before, self.facts.now);
-        let undisturbed = match access.faults || access.volatile {
-            true => then.effects + 1 == now.effects,
-            false => then.writes == now.writes,
+        let then = self.facts(value).before;
+        let now = self.facts.now;
+        let undisturbed = if access.faults || access.volatile {
+            then.effects + 1 == now.effects
+        } else {
+            then.writes == now.writes
         };
         // One machine instruction has one IL offset, which both exceptions would be reported at.
         let blurs_lines = access.faults && self.raises && self.function.insts[value].il != self.il;
@@ -371,13 +240,15 @@ impl<'a, I: Isa> Lowerer<'a, I> {
     /// `value + offset` as an address. With `open`, it looks into `value` itself whatever other
     /// uses that has.
     pub fn sum(&mut self, value: Value, offset: i32, mut open: bool) -> Address {
-        let (offset, mut outer) = (std::cell::Cell::new(offset), None);
+        let offset = std::cell::Cell::new(offset);
+        let mut outer = None;
         let add = |amount: Option<i64>, shift: u8| {
             let total = i64::from(offset.get())
                 + (amount.filter(|n| n.unsigned_abs() < OFFSET_LIMIT as u64)? << shift);
             (total.abs() < OFFSET_LIMIT).then(|| offset.set(total as i32))
         };
-        let (mut base, mut index) = (value, None);
+        let mut base = value;
+        let mut index = None;
         while open && let Some((Op::Binary(Binary::Add), &[x, y])) = self.repeatable(base) {
             let (x, y) = self.ordered(Binary::Add, x, y);
             if add(self.constant(y), 0).is_some() {

@@ -2,14 +2,14 @@
 
 use super::encode::{self as op, Alu, Field, Imm, Opcode, Operand};
 use super::inst::{Base, Cc, Inst, Jump, Mem, Rm, Target};
-use super::{RAX, RBP, RDX, RSP, X64};
-use crate::backend::RelocationTarget;
+use super::registers::{RAX, RBP, RDX, RSP, X64};
 use crate::backend::alloc::Loc;
 use crate::backend::buffer::Label;
+use crate::backend::code::RelocationTarget;
 use crate::backend::emit::Emitter;
-use crate::backend::lower::StackArea;
-use crate::ir::{MemTy, Ty};
+use crate::backend::lir::StackArea;
 use crate::target::Reg;
+use crate::types::{MemTy, Ty};
 
 const IMAGE_REL_BASED_REL32: u16 = 0x10;
 
@@ -78,7 +78,8 @@ impl Emitter<'_, X64> {
     }
 
     pub(super) fn alu_imm(&mut self, alu: Alu, size: u32, rm: impl Into<Place>, value: i32) {
-        let (rm, (code, imm)) = (rm.into(), op::alu_imm(size, value));
+        let rm = rm.into();
+        let (code, imm) = op::alu_imm(size, value);
         if matches!(rm, Place::Plain(Operand::Reg(RAX))) && imm.size == 4 {
             self.buffer.bytes.extend((size == 8).then_some(0x48));
             self.bytes(&[(alu as u8) << 3 | 5]);
@@ -124,7 +125,8 @@ impl Emitter<'_, X64> {
         let mut index = mem.index.map(|(index, shift)| (self.reg(index), shift));
         // Without a base there is always a 32-bit displacement.
         if let (None, Some((reg, shift @ (0 | 1)))) = (base, index) {
-            (base, index) = (Some(reg), (shift == 1).then_some((reg, 0)));
+            base = Some(reg);
+            index = (shift == 1).then_some((reg, 0));
         }
         Operand::Memory {
             base,
@@ -142,7 +144,8 @@ impl Emitter<'_, X64> {
     }
 
     pub(super) fn transfer(&mut self, to: Loc, from: Loc, ty: Ty) {
-        let (access, avx) = (MemTy::of(ty), self.target.avx);
+        let access = MemTy::of(ty);
+        let avx = self.target.avx;
         match (to, from) {
             (Loc::Reg(to), Loc::Reg(from)) if to.is_vector() => {
                 self.op(op::MOVAPS.vex(avx).long(ty == Ty::V256), to, from)
@@ -155,7 +158,9 @@ impl Emitter<'_, X64> {
 
     pub(super) fn branch(&mut self, cc: Cc, target: Label) {
         match cc {
-            Cc::E_AND_NP => self.unless(Cc::P, |e| e.buffer.refer(Jump::If(Cc::E), target)),
+            Cc::E_AND_NP => self.unless(Cc::P, |emitter| {
+                emitter.buffer.refer(Jump::If(Cc::E), target)
+            }),
             Cc::NE_OR_P => [Cc::NE, Cc::P]
                 .into_iter()
                 .for_each(|cc| self.buffer.refer(Jump::If(cc), target)),
@@ -246,7 +251,8 @@ impl Emitter<'_, X64> {
                 result,
                 inputs,
             } => {
-                let (result, [x, y]) = (self.reg(result), inputs.map(|input| self.reg(input)));
+                let result = self.reg(result);
+                let [x, y] = inputs.map(|input| self.reg(input));
                 if result == x || result == y {
                     self.op(
                         Alu::Add.to_reg().wide(wide),
@@ -364,7 +370,7 @@ impl Emitter<'_, X64> {
                 scratch,
             } => {
                 let scratch = scratch.map(|arg| arg.map(|arg| self.reg(arg)));
-                let copy = |e: &mut Self| e.copy_block(to, from, size, scratch);
+                let copy = |emitter: &mut Self| emitter.copy_block(to, from, size, scratch);
                 if gc {
                     self.uninterruptible(copy)
                 } else {
@@ -373,7 +379,7 @@ impl Emitter<'_, X64> {
             }
             Inst::Zero { to, size, scratch } => {
                 self.zero_block(
-                    |e, offset| e.mem(to.plus(offset)),
+                    |emitter, offset| emitter.mem(to.plus(offset)),
                     size,
                     scratch.map(|arg| self.reg(arg)),
                 );

@@ -5,8 +5,8 @@
 //!                   VEX       opcode ModRM [SIB] [displacement] [immediate]
 //! ```
 
-use crate::ir::MemTy;
 use crate::target::Reg;
+use crate::types::MemTy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Opcode {
@@ -285,7 +285,8 @@ pub fn encode(
         ),
         Operand::Relative => (0, 0),
     };
-    let (w, rxb) = (u8::from(code.has(WIDE)), (reg >> 3) << 2 | x << 1 | b);
+    let w = u8::from(code.has(WIDE));
+    let rxb = (reg >> 3) << 2 | x << 1 | b;
     if code.has(VEX) {
         let pp = [0, 0x66, 0xF3, 0xF2]
             .iter()

@@ -189,8 +189,7 @@ fn memory() -> impl Strategy<Value = Operand> {
     );
     let offset = prop_oneof![Just(0), -130..130, any::<i32>()];
     prop_oneof![
-        9 => (prop::option::weighted(0.9, reg()), prop::option::of(index), offset)
-            .prop_map(|(base, index, offset)| Operand::Memory { base, index, offset }),
+        9 => (prop::option::weighted(0.9, reg()), prop::option::of(index), offset).prop_map(|(base, index, offset)| Operand::Memory { base, index, offset }),
         1 => Just(Operand::Relative),
     ]
 }

@@ -18,15 +18,15 @@ use jit_codeinfo::unwind::x64::Op as Unwind;
 
 use super::encode::{self as op, Alu, Opcode, Operand};
 use super::inst::Cc;
+use super::registers::{R11, RAX, RBP, RCX, RSP, X64};
 use super::sequences::VZEROUPPER;
-use super::{R11, RAX, RBP, RCX, RSP, X64};
-use crate::backend::BackendHelper;
 use crate::backend::emit::{Emitter, PAGE};
 use crate::backend::frame::{Frame, FrameRequest};
 use crate::backend::isa::Isa;
+use crate::backend::linker::BackendHelper;
 use crate::backend::lir::RegSet;
-use crate::ir::MemTy;
 use crate::target::Reg;
+use crate::types::MemTy;
 
 /// An access by way of `rbp` is a byte shorter, and setting `rbp` up takes about this many bytes.
 const FRAME_POINTER_COST: u32 = 5;
@@ -35,7 +35,8 @@ const FRAME_POINTER_COST: u32 = 5;
 const UNROLLED_ZEROING: u32 = 256;
 
 pub fn outline(request: &FrameRequest) -> Frame {
-    let (function, demands) = (request.function, request.demands);
+    let function = request.function;
+    let demands = request.demands;
     // Profilers follow the chain of frame pointers, and would miss the caller of a method that calls
     // without adding a link.
     let has_pointer = !request.optimize
@@ -142,8 +143,9 @@ impl Emitter<'_, X64> {
         if self.function.tier0_frame_size.is_some() {
             // The runtime has restored the caller's preserved registers, but for rbp.
             self.note(Unwind::Push(RBP.number()));
-            self.saved()
-                .for_each(|reg| self.note(Unwind::Push(reg.number())));
+            for reg in self.saved() {
+                self.note(Unwind::Push(reg.number()));
+            }
             self.note(Unwind::Allocate(self.inherited_size()));
             for (reg, position) in self.saved().zip(1..) {
                 self.op(
@@ -188,10 +190,8 @@ impl Emitter<'_, X64> {
 
     /// `rax` and `xmm8` hold no argument.
     fn zero_locals(&mut self) {
-        let (start, size) = (
-            self.frame.locals.zeroed.start,
-            self.frame.locals.zeroed.len() as u32,
-        );
+        let start = self.frame.locals.zeroed.start;
+        let size = self.frame.locals.zeroed.len() as u32;
         let zero = Reg::vector(8);
         if size <= 8 {
             if size == 8 {
@@ -207,15 +207,13 @@ impl Emitter<'_, X64> {
         };
         let rest = start + looped as i32;
         self.zero_block(
-            |e, offset| e.in_frame(rest + offset as i32).into(),
+            |emitter, offset| emitter.in_frame(rest + offset as i32).into(),
             size - looped,
             Some(zero),
         );
         if looped > 0 {
-            let (again, base) = (
-                self.buffer.new_label(),
-                Some(if self.frame.has_pointer { RBP } else { RSP }),
-            );
+            let again = self.buffer.new_label();
+            let base = Some(if self.frame.has_pointer { RBP } else { RSP });
             self.constant(RAX, i64::from(looped));
             self.buffer.bind(again);
             for offset in [start - 16, start - 32] {
@@ -253,10 +251,9 @@ impl Emitter<'_, X64> {
             size => self.alu_imm(Alu::Add, 8, RSP, size as i32),
         }
         if !self.in_funclet() {
-            self.saved()
-                .rev()
-                .chain(frame.has_pointer.then_some(RBP))
-                .for_each(|reg| self.pop(reg));
+            for reg in self.saved().rev().chain(frame.has_pointer.then_some(RBP)) {
+                self.pop(reg);
+            }
         }
         if returns {
             self.bytes(&[0xC3]);

@@ -2,8 +2,7 @@
 
 use super::encode::{Alu, Field, Imm, Opcode};
 use crate::backend::buffer::Fixup;
-use crate::backend::lir::Arg;
-use crate::backend::lower::StackArea;
+use crate::backend::lir::{Arg, StackArea};
 use crate::ir::{Slot, Transition};
 use crate::target::Reg;
 

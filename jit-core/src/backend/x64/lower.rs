@@ -3,11 +3,12 @@
 
 use super::encode::{self as op, Alu, Field, Imm, Opcode};
 use super::inst::{Base, Cc, Inst, Mem, Rm};
-use super::{RAX, RCX, RDX, X64};
-use crate::backend::lir::{Arg, Constraint, RegSet, VReg};
+use super::registers::{RAX, RCX, RDX, X64};
+use crate::backend::lir::{Arg, Constraint, RegSet, StackArea, VReg};
+use crate::backend::lower::Lowerer;
 use crate::backend::lower::patterns::{Address, Index, Pointer, Widening};
-use crate::backend::lower::{Lowerer, StackArea};
-use crate::ir::{self, Barrier, Binary, Cond, Fence, MemTy, Op, Place, Throw, Ty, Unary, Value};
+use crate::ir::{self, Barrier, Binary, Cond, Fence, Op, Place, Throw, Unary, Value};
+use crate::types::{MemTy, Ty};
 
 pub(super) fn alu(op: Binary) -> Option<Alu> {
     match op {
@@ -161,8 +162,8 @@ impl Lowerer<'_, X64> {
 
     pub(super) fn lower(&mut self, value: Value) {
         let function = self.function;
-        let (ir::Inst { op, ty, .. }, args) =
-            (&function.insts[value], &function.insts[value].args[..]);
+        let ir::Inst { op, ty, .. } = &function.insts[value];
+        let args = &function.insts[value].args[..];
         match *op {
             Op::Load(access) => {
                 let from = self.place(access.place, args.first());
@@ -187,7 +188,8 @@ impl Lowerer<'_, X64> {
             Op::Binary(_) | Op::Unary(_) | Op::MulAdd => self.lower_float(value),
             Op::Compare(cond) => {
                 let (cond, x, y) = self.comparison(cond, args[0], args[1]);
-                let (cc, result) = (self.compare(cond, x, y), self.vreg(value));
+                let cc = self.compare(cond, x, y);
+                let result = self.vreg(value);
                 self.set(cc, result);
             }
             Op::Machine(machine) => self.lower_machine(value, machine, args),
@@ -369,7 +371,8 @@ impl Lowerer<'_, X64> {
                 inputs,
             });
         } else {
-            let (result, rm) = (self.modify(value, x), self.rm(y));
+            let result = self.modify(value, x);
+            let rm = self.rm(y);
             self.op(code, result, rm);
         }
     }
@@ -436,10 +439,8 @@ impl Lowerer<'_, X64> {
         match (self.constant(y), and_not) {
             (Some(mask @ (0xFF | 0xFFFF | 0xFFFF_FFFF)), _) => {
                 let size = mask.count_ones() / 8;
-                let (input, result) = (
-                    self.low_part(self.without_conversions(x, size), size),
-                    self.def(value),
-                );
+                let input = self.low_part(self.without_conversions(x, size), size);
+                let result = self.def(value);
                 self.op(Opcode::load(MemTy::int(size), false), result, input);
             }
             // A 32-bit operation clears the upper half.
@@ -453,8 +454,9 @@ impl Lowerer<'_, X64> {
                 });
             }
             (None, Some((not, other))) if self.target.avx2 => {
-                let (extra, rm, result) =
-                    (Some(self.use_reg(not)), self.rm(other), self.def(value));
+                let extra = Some(self.use_reg(not));
+                let rm = self.rm(other);
+                let result = self.def(value);
                 let code = op::ANDN.wide(self.is_wide(value));
                 self.emit(Inst::Op {
                     code,
@@ -472,7 +474,8 @@ impl Lowerer<'_, X64> {
         let wide = self.is_wide(value);
         match self.imm(y) {
             Some(factor @ (2 | 3 | 5 | 9)) if op == Binary::Mul => {
-                let (input, result) = (self.use_reg(x), self.def(value));
+                let input = self.use_reg(x);
+                let result = self.def(value);
                 let index = Some((input, (factor - 1).trailing_zeros() as u8));
                 self.op(
                     op::LEA.wide(wide),
@@ -498,7 +501,8 @@ impl Lowerer<'_, X64> {
                     Ok(_) => (op::IMUL_IMM8, Imm::byte(factor)),
                     Err(_) => (op::IMUL_IMM, Imm::sized(factor, 4)),
                 };
-                let (rm, result) = (self.rm(x), self.def(value));
+                let rm = self.rm(x);
+                let result = self.def(value);
                 self.emit(Inst::Op {
                     code: code.wide(wide),
                     field: Field::Reg(result),
@@ -512,7 +516,8 @@ impl Lowerer<'_, X64> {
     }
 
     fn shift(&mut self, value: Value, op: Binary, x: Value, count: Value) {
-        let (wide, mask) = (self.is_wide(value), self.ty(value).size() as i32 * 8 - 1);
+        let wide = self.is_wide(value);
+        let mask = self.ty(value).size() as i32 * 8 - 1;
         let (extension, three_address) = match op {
             Binary::RotateLeft => (0, None),
             Binary::RotateRight => (1, None),
@@ -541,7 +546,9 @@ impl Lowerer<'_, X64> {
                 self.group(code.wide(wide), extension, result, imm);
             }
             (None, Some(code)) if self.target.avx2 => {
-                let (rm, extra, result) = (self.rm(x), Some(self.use_reg(count)), self.def(value));
+                let rm = self.rm(x);
+                let extra = Some(self.use_reg(count));
+                let result = self.def(value);
                 self.emit(Inst::Op {
                     code: code.wide(wide),
                     field: Field::Reg(result),
@@ -563,7 +570,8 @@ impl Lowerer<'_, X64> {
         if self.ty(x).is_float() {
             return self.compare_floats(cond, x, y);
         }
-        let (size, is_equality) = (self.ty(x).size(), matches!(cond, Cond::Eq | Cond::Ne));
+        let size = self.ty(x).size();
+        let is_equality = matches!(cond, Cond::Eq | Cond::Ne);
         if is_equality
             && self.imm(y) == Some(0)
             && let Some((a, b)) = self.sole_binary(x, Binary::And)
@@ -615,11 +623,13 @@ impl Lowerer<'_, X64> {
                 });
             }
             None if self.is_in_memory(x) && !self.is_in_memory(y) => {
-                let (rm, reg) = (self.absorbed(x), self.use_reg(y));
+                let rm = self.absorbed(x);
+                let reg = self.use_reg(y);
                 self.op(Alu::Cmp.to_rm().sized(size), reg, rm);
             }
             None => {
-                let (reg, rm) = (self.use_reg(x), self.rm(y));
+                let reg = self.use_reg(x);
+                let rm = self.rm(y);
                 self.op(Alu::Cmp.to_reg().sized(size), reg, rm);
             }
         }
@@ -638,7 +648,8 @@ impl Lowerer<'_, X64> {
             .or(bit_number(x).map(|it| (mask, it)))
         {
             let number = self.shift_count(number, size as i32 * 8 - 1);
-            let (bits, number) = (Rm::Arg(self.use_reg(bits)), self.use_reg(number));
+            let bits = Rm::Arg(self.use_reg(bits));
+            let number = self.use_reg(number);
             self.op(op::BT.sized(size), number, bits);
             return Cc::B;
         }
@@ -658,7 +669,8 @@ impl Lowerer<'_, X64> {
                 );
             }
             _ => {
-                let (reg, rm) = (self.use_reg(mask), self.rm(x));
+                let reg = self.use_reg(mask);
+                let rm = self.rm(x);
                 self.op(op::TEST.sized(size), reg, rm);
             }
         }
@@ -666,10 +678,8 @@ impl Lowerer<'_, X64> {
     }
 
     pub(super) fn set(&mut self, cc: Cc, vreg: VReg) {
-        let (result, scratch) = (
-            self.def_early(vreg),
-            cc.is_compound().then(|| self.scratch(Ty::I32)),
-        );
+        let result = self.def_early(vreg);
+        let scratch = cc.is_compound().then(|| self.scratch(Ty::I32));
         self.emit(Inst::Set {
             cc,
             result,
@@ -679,11 +689,12 @@ impl Lowerer<'_, X64> {
 
     fn select(&mut self, value: Value, cond: Cond, args: &[Value]) {
         // Constants first, because making a 0 destroys the flags.
-        let (then, otherwise) = (self.vreg(args[2]), self.vreg(args[3]));
+        let then = self.vreg(args[2]);
+        let otherwise = self.vreg(args[3]);
         let (cond, x, y) = self.comparison(cond, args[0], args[1]);
         let mut cc = self.compare(cond, x, y);
         if cc.is_compound() {
-            let truth = self.compute(Ty::I32, |l, truth| l.set(cc, truth));
+            let truth = self.compute(Ty::I32, |lowerer, truth| lowerer.set(cc, truth));
             let input = self.use_reg(truth);
             self.emit(Inst::TestSelf { size: 4, input });
             cc = Cc::NE;

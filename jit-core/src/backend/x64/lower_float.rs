@@ -1,12 +1,13 @@
 //! Instruction selection for floating point. With AVX every instruction takes its VEX form, which
 //! has a destination of its own; without, the first input is overwritten.
 
-use super::X64;
 use super::encode::{self as op, Field, Imm, Opcode};
 use super::inst::{Base, Cc, Inst, Mem, Rm};
+use super::registers::X64;
 use crate::backend::lir::{Constraint, VReg};
 use crate::backend::lower::Lowerer;
-use crate::ir::{Binary, Cond, MemTy, Op, Ty, Unary, Value};
+use crate::ir::{Binary, Cond, Op, Unary, Value};
+use crate::types::{MemTy, Ty};
 
 impl Lowerer<'_, X64> {
     /// Memory that holds `size` bytes of a repeated 8-byte pattern.
@@ -25,7 +26,8 @@ impl Lowerer<'_, X64> {
     }
 
     pub(super) fn materialise_float(&mut self, bits: i64, ty: Ty, vreg: VReg) {
-        let (result, avx) = (self.def(vreg), self.target.avx);
+        let result = self.def(vreg);
+        let avx = self.target.avx;
         match bits {
             0 => self.emit(Inst::Idiom {
                 code: op::XORPS.vex(avx),
@@ -46,7 +48,8 @@ impl Lowerer<'_, X64> {
 
     /// `value = x op second`. Without `second`, `x` is both inputs.
     fn sse(&mut self, value: Value, code: Opcode, x: Value, second: Option<Rm>, imm: Imm) {
-        let (input, avx) = (self.use_reg(x), self.target.avx);
+        let input = self.use_reg(x);
+        let avx = self.target.avx;
         let result = self.def_as(
             value,
             if avx {
@@ -67,7 +70,8 @@ impl Lowerer<'_, X64> {
 
     pub(super) fn lower_float(&mut self, value: Value) {
         let function = self.function;
-        let (inst, double) = (&function.insts[value], self.ty(value) == Ty::F64);
+        let inst = &function.insts[value];
+        let double = self.ty(value) == Ty::F64;
         match (inst.op, &inst.args[..]) {
             (Op::Binary(op), &[x, y]) => {
                 let byte = match op {
@@ -95,11 +99,9 @@ impl Lowerer<'_, X64> {
             }
             // vfmadd231
             (Op::MulAdd, &[x, y, z]) => {
-                let (result, extra, rm) = (
-                    self.modify(value, z),
-                    Some(self.use_reg(x)),
-                    self.float_rm(y),
-                );
+                let result = self.modify(value, z);
+                let extra = Some(self.use_reg(x));
+                let rm = self.float_rm(y);
                 let code = Opcode::new(0x66, 2, 0xB9).vex(true).wide(double);
                 self.emit(Inst::Op {
                     code,
@@ -115,12 +117,14 @@ impl Lowerer<'_, X64> {
     }
 
     fn float_unary(&mut self, value: Value, op: Unary, x: Value) {
-        let (ty, from, avx) = (self.ty(value), self.ty(x), self.target.avx);
+        let ty = self.ty(value);
+        let from = self.ty(x);
+        let avx = self.target.avx;
         let double = from == Ty::F64;
         let sign = if double { i64::MIN } else { i64::MIN | 1 << 31 };
-        let round = |l: &mut Self, mode: i32| {
+        let round = |lowerer: &mut Self, mode: i32| {
             // Bit 3 suppresses the inexact exception.
-            l.sse(
+            lowerer.sse(
                 value,
                 Opcode::new(0x66, 3, 0x0A | u8::from(double)),
                 x,
@@ -145,7 +149,8 @@ impl Lowerer<'_, X64> {
             Unary::Ceiling => round(self, 2),
             Unary::RoundToZero => round(self, 3),
             Unary::Bitcast if ty.is_int() => {
-                let (input, result) = (self.use_reg(x), self.def(value));
+                let input = self.use_reg(x);
+                let result = self.def(value);
                 self.op(
                     op::MOVD_FROM_VECTOR.vex(avx).wide(double),
                     input,
@@ -153,7 +158,8 @@ impl Lowerer<'_, X64> {
                 );
             }
             Unary::Bitcast => {
-                let (input, result) = (self.rm(x), self.def(value));
+                let input = self.rm(x);
+                let result = self.def(value);
                 self.op(
                     op::MOVD_TO_VECTOR.vex(avx).wide(ty == Ty::F64),
                     result,
@@ -162,18 +168,17 @@ impl Lowerer<'_, X64> {
             }
             Unary::IntToFloat { signed } => {
                 let input = if from == Ty::I32 && !signed {
-                    let extended = self.compute(Ty::I64, |l, extended| {
-                        let (input, result) = (l.rm(x), l.def(extended));
-                        l.op(op::MOV, result, input);
+                    let extended = self.compute(Ty::I64, |lowerer, extended| {
+                        let input = lowerer.rm(x);
+                        let result = lowerer.def(extended);
+                        lowerer.op(op::MOV, result, input);
                     });
                     self.use_reg(extended)
                 } else {
                     self.use_reg(x)
                 };
-                let (result, scratch) = (
-                    self.def(value),
-                    (from != Ty::I32 && !signed).then(|| self.scratch(Ty::I64)),
-                );
+                let result = self.def(value);
+                let scratch = (from != Ty::I32 && !signed).then(|| self.scratch(Ty::I64));
                 let wide = from != Ty::I32 || !signed;
                 self.emit(Inst::IntToFloat {
                     double: ty == Ty::F64,
@@ -184,8 +189,9 @@ impl Lowerer<'_, X64> {
                 });
             }
             Unary::FloatToInt { signed } => {
-                let (input, result, scratch) =
-                    (self.use_reg(x), self.def(value), self.scratch(Ty::F64));
+                let input = self.use_reg(x);
+                let result = self.def(value);
+                let scratch = self.scratch(Ty::F64);
                 self.emit(Inst::FloatToInt {
                     double,
                     wide: ty != Ty::I32,
@@ -216,7 +222,8 @@ impl Lowerer<'_, X64> {
             Cond::UGt => (Cc::B, y, x),
             Cond::UGe => (Cc::BE, y, x),
         };
-        let (reg, rm) = (self.use_reg(x), self.float_rm(y));
+        let reg = self.use_reg(x);
+        let rm = self.float_rm(y);
         self.op(
             op::ucomis(self.ty(x) == Ty::F64).vex(self.target.avx),
             reg,

@@ -2,15 +2,15 @@
 
 use super::encode::{Field, Imm, Opcode};
 use super::inst::{Base, Cc, Inst, Mem, Rm};
-use super::{RAX, RDX, X64};
+use super::registers::{RAX, RDX, X64};
 use crate::backend::lir::RegSet;
 use crate::backend::lower::Lowerer;
-use crate::ir::{Form, Machine, MemTy, Op, Value};
+use crate::ir::{Form, Machine, Op, Value};
+use crate::types::MemTy;
 
 fn opcode(machine: Machine) -> Opcode {
-    let ([byte, map, prefix, _], has) = (machine.code.to_le_bytes(), |flag: u32| {
-        machine.code & flag != 0
-    });
+    let [byte, map, prefix, _] = machine.code.to_le_bytes();
+    let has = |flag: u32| machine.code & flag != 0;
     let code = Opcode::new(prefix, map, byte)
         .wide(has(Machine::WIDE))
         .long(has(Machine::LONG));
@@ -40,10 +40,8 @@ impl Lowerer<'_, X64> {
     }
 
     pub(super) fn vector_constant(&mut self, value: Value) {
-        let (from, result) = (
-            self.vector_data(value).expect("a constant"),
-            self.def(value),
-        );
+        let from = self.vector_data(value).expect("a constant");
+        let result = self.def(value);
         self.op(
             Opcode::load(MemTy::of(self.ty(value)), self.target.avx),
             result,
@@ -85,22 +83,19 @@ impl Lowerer<'_, X64> {
         else {
             return None;
         };
-        let (reg, rm) = (
-            self.use_reg(inst.args[0]),
-            self.last_operand(machine, inst.args[1]),
-        );
+        let reg = self.use_reg(inst.args[0]);
+        let rm = self.last_operand(machine, inst.args[1]);
         self.op(opcode(machine), reg, rm);
         Some(Cc(cc))
     }
 
     pub(super) fn lower_machine(&mut self, value: Value, machine: Machine, args: &[Value]) {
-        let (code, imm) = (
-            opcode(machine),
-            machine.imm.map_or(Imm::NONE, |imm| Imm::byte(imm.into())),
-        );
+        let code = opcode(machine);
+        let imm = machine.imm.map_or(Imm::NONE, |imm| Imm::byte(imm.into()));
         let (field, extra, rm) = match (machine.form, args) {
             (Form::Test(_), _) => {
-                let (cc, result) = (self.machine_test(value).expect("a test"), self.vreg(value));
+                let cc = self.machine_test(value).expect("a test");
+                let result = self.vreg(value);
                 return self.set(cc, result);
             }
             (Form::Divide { signed }, &[low, high, divisor]) => {
@@ -108,10 +103,8 @@ impl Lowerer<'_, X64> {
                 self.use_fixed(high, RDX);
                 let rm = Rm::Arg(self.use_late(divisor));
                 self.def_fixed(value, RAX);
-                let (code, field) = (
-                    super::encode::GROUP_3.wide(self.is_wide(value)),
-                    Field::Extension(6 + u8::from(signed)),
-                );
+                let code = super::encode::GROUP_3.wide(self.is_wide(value));
+                let field = Field::Extension(6 + u8::from(signed));
                 return self.emit_clobbering(
                     Inst::Op {
                         code,
@@ -124,12 +117,10 @@ impl Lowerer<'_, X64> {
                 );
             }
             (Form::Plain, &[x, y, mask]) => {
-                let (extra, rm, mask, result) = (
-                    self.use_reg(x),
-                    self.last_operand(machine, y),
-                    self.use_reg(mask),
-                    self.def(value),
-                );
+                let extra = self.use_reg(x);
+                let rm = self.last_operand(machine, y);
+                let mask = self.use_reg(mask);
+                let result = self.def(value);
                 return self.emit(Inst::Blend {
                     code,
                     result,
@@ -141,21 +132,18 @@ impl Lowerer<'_, X64> {
             (Form::Plain, &[x, y])
                 if machine.code & Machine::COMMUTES != 0 && self.is_near_memory(x) =>
             {
-                let (extra, rm) = (Some(self.use_reg(y)), self.last_operand(machine, x));
+                let extra = Some(self.use_reg(y));
+                let rm = self.last_operand(machine, x);
                 (Field::Reg(self.def(value)), extra, rm)
             }
             (Form::Plain, [first @ .., last]) => {
-                let (extra, rm) = (
-                    first.first().map(|&x| self.use_reg(x)),
-                    self.last_operand(machine, *last),
-                );
+                let extra = first.first().map(|&x| self.use_reg(x));
+                let rm = self.last_operand(machine, *last);
                 (Field::Reg(self.def(value)), extra, rm)
             }
             (Form::Accumulate, [sum, middle @ .., last]) => {
-                let (result, extra) = (
-                    self.modify(value, *sum),
-                    middle.first().map(|&x| self.use_reg(x)),
-                );
+                let result = self.modify(value, *sum);
+                let extra = middle.first().map(|&x| self.use_reg(x));
                 (Field::Reg(result), extra, self.last_operand(machine, *last))
             }
             (Form::Outward, &[x]) => (Field::Reg(self.use_reg(x)), None, Rm::Arg(self.def(value))),

@@ -3,14 +3,14 @@
 use super::encode::{self as op, Alu, Imm, Opcode};
 use super::inst::{Base, Inst, Mem, Rm, Target};
 use super::lower::alu;
-use super::{R11, RAX, RDI, RSI, VOLATILE_INTEGERS, X64};
-use crate::backend::BackendHelper;
+use super::registers::{R11, RAX, RDI, RSI, VOLATILE_INTEGERS, X64};
+use crate::backend::linker::BackendHelper;
+use crate::backend::lir::StackArea;
+use crate::backend::lower::Lowerer;
 use crate::backend::lower::patterns::{Address, Pointer};
-use crate::backend::lower::{Lowerer, StackArea};
-use crate::ir::{
-    Access, ArgPlace, Atomic, Barrier, Call, Callee, MemTy, Op, StackStruct, Ty, Value,
-};
+use crate::ir::{Access, ArgPlace, Atomic, Barrier, Call, Callee, Op, StackStruct, Value};
 use crate::target::Reg;
+use crate::types::{MemTy, Ty};
 
 /// A `localloc` of a constant up to this size is less than a page, and is cleared without a loop.
 const FIXED_STACK_ALLOC: i64 = 256;
@@ -98,9 +98,10 @@ impl Lowerer<'_, X64> {
                 offset: 0,
                 ..
             } => self.vreg(pointer),
-            address => self.compute(Ty::Byref, |l, sum| {
-                let (at, result) = (l.mem(address), l.def(sum));
-                l.op(op::LEA.wide(true), result, Rm::Mem(at));
+            address => self.compute(Ty::Byref, |lowerer, sum| {
+                let at = lowerer.mem(address);
+                let result = lowerer.def(sum);
+                lowerer.op(op::LEA.wide(true), result, Rm::Mem(at));
             }),
         };
         self.use_fixed(destination, RDI);
@@ -151,7 +152,8 @@ impl Lowerer<'_, X64> {
         };
         self.op(code.sized(access.size()), reg, at);
         if access.is_small() {
-            let (input, result) = (self.use_reg(old), self.def(value));
+            let input = self.use_reg(old);
+            let result = self.def(value);
             self.op(Opcode::load(access, false), result, Rm::Arg(input));
         }
     }
@@ -159,7 +161,8 @@ impl Lowerer<'_, X64> {
     pub(super) fn stack_alloc(&mut self, value: Value, size: Value, zero: bool) {
         self.demands.stack_alloc = true;
         if let Some(size @ 1..=FIXED_STACK_ALLOC) = self.constant(size) {
-            let (result, size) = (self.def(value), (size as u32).next_multiple_of(16));
+            let result = self.def(value);
+            let size = (size as u32).next_multiple_of(16);
             self.emit(Inst::StackAllocFixed { result, size });
             if zero {
                 let base = Base::Reg(self.use_reg(value));
@@ -200,7 +203,9 @@ impl Lowerer<'_, X64> {
                 Target::Indirect(Rm::Mem(Mem::new(Base::Near(cell), 0)))
             }
             Callee::Cell(cell) => {
-                let cell = self.compute(Ty::I64, |l, vreg| l.load_constant(vreg, cell as i64));
+                let cell = self.compute(Ty::I64, |lowerer, vreg| {
+                    lowerer.load_constant(vreg, cell as i64)
+                });
                 let cell = if let Some(reg) = fixed {
                     self.use_fixed(cell, reg)
                 } else {

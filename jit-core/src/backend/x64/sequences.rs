@@ -3,13 +3,15 @@
 use super::emit::Place;
 use super::encode::{self as op, Alu, Imm, Opcode, Operand};
 use super::inst::{Cc, Jump, Mem, Target};
-use super::{R10, R11, RAX, RBP, RBX, RDX, RSP, X64};
+use super::registers::{R10, R11, RAX, RBP, RBX, RDX, RSP, X64};
 use crate::backend::buffer::Label;
+use crate::backend::code::RelocationTarget;
 use crate::backend::emit::{Emitter, PAGE, pieces};
+use crate::backend::linker::BackendHelper;
 use crate::backend::lir::Arg;
-use crate::backend::{BackendHelper, RelocationTarget};
-use crate::ir::{Callee, MemTy, Transition};
+use crate::ir::{Callee, Transition};
 use crate::target::Reg;
+use crate::types::MemTy;
 
 pub const VZEROUPPER: [u8; 3] = [0xC5, 0xF8, 0x77];
 
@@ -89,14 +91,14 @@ impl Emitter<'_, X64> {
         self.sse(convert, result, input);
         let Some(half) = scratch else { return };
         self.op(op::TEST.wide(true), input, input);
-        self.unless(Cc::NS, |e| {
+        self.unless(Cc::NS, |emitter| {
             // Converts half of it and doubles that. The lost bit is kept as a sticky one, for the
             // rounding.
-            e.op(op::MOV.wide(true), half, input);
-            e.group(op::SHIFT_ONE.wide(true), 5, half, Imm::NONE);
-            e.unless(Cc::AE, |e| e.alu_imm(Alu::Or, 8, half, 1));
-            e.sse(convert, result, half);
-            e.sse(Opcode::scalar(0x58, double), result, result);
+            emitter.op(op::MOV.wide(true), half, input);
+            emitter.group(op::SHIFT_ONE.wide(true), 5, half, Imm::NONE);
+            emitter.unless(Cc::AE, |emitter| emitter.alu_imm(Alu::Or, 8, half, 1));
+            emitter.sse(convert, result, half);
+            emitter.sse(Opcode::scalar(0x58, double), result, result);
         });
     }
 
@@ -108,19 +110,20 @@ impl Emitter<'_, X64> {
         wide: bool,
         [result, input, zero]: [Reg; 3],
     ) {
-        let (size, avx) = (if wide { 8 } else { 4 }, self.target.avx);
+        let size = if wide { 8 } else { 4 };
+        let avx = self.target.avx;
         self.op(
             Opcode::scalar(CVTTS2SI, double).wide(wide).vex(avx),
             result,
             input,
         );
         self.alu_imm(Alu::Cmp, size, result, 1);
-        self.unless(Cc::NO, |e| {
+        self.unless(Cc::NO, |emitter| {
             // The carry is set for a positive input, which goes round to the maximum, and for NaN.
-            e.sse(op::XORPS, zero, zero);
-            e.op(op::ucomis(double).vex(avx), zero, input);
-            e.unless(Cc::NP, |e| e.constant(result, 1));
-            e.alu_imm(Alu::Sbb, size, result, 0);
+            emitter.sse(op::XORPS, zero, zero);
+            emitter.op(op::ucomis(double).vex(avx), zero, input);
+            emitter.unless(Cc::NP, |emitter| emitter.constant(result, 1));
+            emitter.alu_imm(Alu::Sbb, size, result, 0);
         });
     }
 
@@ -146,46 +149,47 @@ impl Emitter<'_, X64> {
         }
         self.op(convert, result, clamped);
         self.op(op::TEST.wide(true), result, result);
-        self.unless(Cc::NS, |e| {
-            let top_bit = e.float_constant(2f64.powi(63));
-            e.sse(Opcode::scalar(0x5C, true), clamped, top_bit);
-            e.op(convert, result, clamped);
-            e.group(op::GROUP_8.wide(true), 7, result, Imm::byte(63));
-            e.unless(Cc::AE, |e| e.alu_imm(Alu::Or, 8, result, -1));
+        self.unless(Cc::NS, |emitter| {
+            let top_bit = emitter.float_constant(2f64.powi(63));
+            emitter.sse(Opcode::scalar(0x5C, true), clamped, top_bit);
+            emitter.op(convert, result, clamped);
+            emitter.group(op::GROUP_8.wide(true), 7, result, Imm::byte(63));
+            emitter.unless(Cc::AE, |emitter| emitter.alu_imm(Alu::Or, 8, result, -1));
         });
     }
 
     /// The outgoing arguments stay at the bottom of the frame, so the new memory starts where they
     /// were.
     pub(super) fn stack_alloc(&mut self, reg: Reg, zero: bool) {
-        let (outgoing, again) = (self.frame.outgoing_bytes as i32, self.buffer.new_label());
+        let outgoing = self.frame.outgoing_bytes as i32;
+        let again = self.buffer.new_label();
         self.op(op::TEST.wide(true), reg, reg);
-        self.unless(Cc::E, |e| {
+        self.unless(Cc::E, |emitter| {
             if zero {
                 if outgoing > 0 {
-                    e.alu_imm(Alu::Add, 8, RSP, outgoing);
+                    emitter.alu_imm(Alu::Add, 8, RSP, outgoing);
                 }
-                e.buffer.bind(again);
-                e.bytes(&[0x6A, 0, 0x6A, 0]);
-                e.alu_imm(Alu::Sub, 8, reg, 16);
-                e.branch(Cc::A, again);
+                emitter.buffer.bind(again);
+                emitter.bytes(&[0x6A, 0, 0x6A, 0]);
+                emitter.alu_imm(Alu::Sub, 8, reg, 16);
+                emitter.branch(Cc::A, again);
                 if outgoing > 0 {
-                    e.alu_imm(Alu::Sub, 8, RSP, outgoing);
+                    emitter.alu_imm(Alu::Sub, 8, RSP, outgoing);
                 }
             } else {
                 // The new stack pointer, or 0 if the size is beyond all reason.
-                e.group(op::GROUP_3.wide(true), 3, reg, Imm::NONE);
-                e.op(Alu::Add.to_reg().wide(true), reg, RSP);
-                e.unless(Cc::B, |e| e.constant(reg, 0));
-                e.alu_imm(Alu::And, 8, reg, -16);
-                e.buffer.bind(again);
-                e.op(op::TEST, RSP, Operand::at(RSP, 0));
-                e.alu_imm(Alu::Sub, 8, RSP, PAGE as i32);
-                e.op(Alu::Cmp.to_reg().wide(true), RSP, reg);
-                e.branch(Cc::AE, again);
-                e.op(op::MOV.wide(true), RSP, reg);
+                emitter.group(op::GROUP_3.wide(true), 3, reg, Imm::NONE);
+                emitter.op(Alu::Add.to_reg().wide(true), reg, RSP);
+                emitter.unless(Cc::B, |emitter| emitter.constant(reg, 0));
+                emitter.alu_imm(Alu::And, 8, reg, -16);
+                emitter.buffer.bind(again);
+                emitter.op(op::TEST, RSP, Operand::at(RSP, 0));
+                emitter.alu_imm(Alu::Sub, 8, RSP, PAGE as i32);
+                emitter.op(Alu::Cmp.to_reg().wide(true), RSP, reg);
+                emitter.branch(Cc::AE, again);
+                emitter.op(op::MOV.wide(true), RSP, reg);
             }
-            e.op(op::LEA.wide(true), reg, Operand::at(RSP, outgoing));
+            emitter.op(op::LEA.wide(true), reg, Operand::at(RSP, outgoing));
         });
     }
 
@@ -233,21 +237,22 @@ impl Emitter<'_, X64> {
         vector_arguments: u8,
         transition: Option<&Transition>,
     ) {
-        let call = |e: &mut Self| {
-            if e.target.avx {
-                e.bytes(&VZEROUPPER);
+        let call = |emitter: &mut Self| {
+            if emitter.target.avx {
+                emitter.bytes(&VZEROUPPER);
             }
-            e.constant(RAX, i64::from(vector_arguments));
-            e.transfer_control(target, false);
-            e.safepoint();
+            emitter.constant(RAX, i64::from(vector_arguments));
+            emitter.transfer_control(target, false);
+            emitter.safepoint();
         };
         let Some(transition) = transition else {
             return call(self);
         };
 
         // The instruction clobbers every integer register, so the preserved ones are free to use.
-        let field =
-            |e: &Self, offset: u32| e.in_frame(e.frame.slot(transition.frame) + offset as i32);
+        let field = |emitter: &Self, offset: u32| {
+            emitter.in_frame(emitter.frame.slot(transition.frame) + offset as i32)
+        };
         let gc_state = Operand::at(RBX, transition.gc_state_offset as i32);
         let return_address = field(self, transition.return_address_offset);
         self.hold_collector();
@@ -273,15 +278,15 @@ impl Emitter<'_, X64> {
         self.group(op::MOV_IMM.sized(1), 0, gc_state, Imm::byte(1));
         self.constant(RBX, transition.trap as i64);
         self.alu_imm(Alu::Cmp, 4, Operand::at(RBX, 0), 0);
-        self.unless(Cc::E, |e| {
+        self.unless(Cc::E, |emitter| {
             let results = [RAX, RDX, Reg::vector(0), Reg::vector(1)]
                 .into_iter()
                 .zip((12..).map(Reg::int));
-            let transfer = |e: &mut Self, integer: Opcode, vector: Opcode| {
+            let transfer = |emitter: &mut Self, integer: Opcode, vector: Opcode| {
                 for (result, keeper) in results.clone() {
-                    e.op(
+                    emitter.op(
                         if result.is_vector() {
-                            vector.vex(e.target.avx)
+                            vector.vex(emitter.target.avx)
                         } else {
                             integer
                         }
@@ -291,10 +296,10 @@ impl Emitter<'_, X64> {
                     );
                 }
             };
-            transfer(e, op::MOV_STORE, op::MOVD_FROM_VECTOR);
-            e.call_helper(BackendHelper::StopForGc);
-            e.safepoint();
-            transfer(e, op::MOV, op::MOVD_TO_VECTOR);
+            transfer(emitter, op::MOV_STORE, op::MOVD_FROM_VECTOR);
+            emitter.call_helper(BackendHelper::StopForGc);
+            emitter.safepoint();
+            transfer(emitter, op::MOV, op::MOVD_TO_VECTOR);
         });
         self.group(op::MOV_IMM.wide(true), 0, return_address, Imm::sized(0, 8));
     }

@@ -1,0 +1,153 @@
+//! The steps of the back end, in order.
+
+use std::cell::RefCell;
+
+use super::action::{Action, Lowered};
+use super::alloc::{Allocator, Loc};
+use super::arm64::Arm64;
+use super::code::MachineCode;
+use super::emit::{Emitter, Encode, Program};
+use super::frame::FrameRequest;
+use super::layout::Layout;
+use super::linker::{BackendHelper, Linker};
+use super::lir::{Data, RegSet};
+use super::lower::{Select, lower};
+use super::x64::X64;
+use super::{align, alloc, tables};
+use crate::ir::{Callee, Function};
+use crate::target::{Arch, Target};
+
+pub fn generate(
+    function: &Function,
+    target: Target,
+    allocator: Allocator,
+    linker: &dyn Linker,
+) -> MachineCode {
+    let linker = Remembering {
+        linker,
+        helpers: RefCell::default(),
+    };
+    let code = match target.arch {
+        Arch::X64 => compile_for::<X64>(allocator, function, target, &linker),
+        Arch::Arm64 => compile_for::<Arm64>(allocator, function, target, &linker),
+    };
+    MachineCode {
+        helpers: linker.helpers.into_inner(),
+        ..code
+    }
+}
+
+/// Asks for each helper once.
+struct Remembering<'a> {
+    linker: &'a dyn Linker,
+    helpers: RefCell<Vec<(BackendHelper, Callee)>>,
+}
+
+impl Linker for Remembering<'_> {
+    fn helper(&self, helper: BackendHelper) -> Callee {
+        let known = self
+            .helpers
+            .borrow()
+            .iter()
+            .find(|it| it.0 == helper)
+            .map(|it| it.1);
+        known.unwrap_or_else(|| {
+            let callee = self.linker.helper(helper);
+            self.helpers.borrow_mut().push((helper, callee));
+            callee
+        })
+    }
+
+    fn is_near(&self, address: u64) -> bool {
+        self.linker.is_near(address)
+    }
+}
+
+fn compile_for<I: Select + Encode>(
+    allocator: Allocator,
+    function: &Function,
+    target: Target,
+    linker: &dyn Linker,
+) -> MachineCode {
+    let optimize = allocator != Allocator::Local;
+    let Lowered {
+        body,
+        actions,
+        data,
+        demands,
+    } = lower::<I>(
+        function,
+        target,
+        optimize,
+        allocator == Allocator::Ion,
+        linker,
+    );
+    let allocation = alloc::allocate(allocator, function, &body, &I::REGISTERS);
+
+    let needed = allocation.used_registers()
+        | if demands.transitions {
+            RegSet::INTEGERS
+        } else {
+            RegSet::EMPTY
+        };
+    let in_memory = |location: Loc| u32::from(matches!(location, Loc::Spill(_)));
+    let frame = I::frame(&FrameRequest {
+        function,
+        demands: &demands,
+        optimize,
+        saved: needed & I::REGISTERS.preserved,
+        spill_words: allocation.spill_words,
+        spill_mentions: allocation
+            .moves
+            .iter()
+            .map(|(_, step)| in_memory(step.to) + in_memory(step.from))
+            .sum(),
+    });
+    let layout = Layout::new(&body, |block| {
+        let insts = &body.blocks[block].insts;
+        insts.len() == 1
+            && matches!(actions[insts.start as usize], Action::Jump)
+            && allocation
+                .moves
+                .binary_search_by_key(&insts.start, |&(at, _)| at)
+                .is_err()
+    });
+    let program = Program {
+        body: &body,
+        actions: &actions,
+        allocation: &allocation,
+        layout: &layout,
+    };
+    let emit = |data: Data, padding: &[(usize, u32)]| {
+        let mut emitter = Emitter::new(function, target, linker, &frame, &demands, &body);
+        emitter.data = data;
+        emitter.emit_program(&program, padding);
+        emitter
+    };
+    let loops = if optimize {
+        align::hot_loops(&body, &layout)
+    } else {
+        Vec::new()
+    };
+    if loops.is_empty() {
+        return tables::finish(emit(data, &[]), &program);
+    }
+    let unpadded = emit(data.clone(), &[]);
+    let (_, placed) = unpadded.buffer.finish();
+    let raw_start = |position: usize| {
+        unpadded
+            .block_code
+            .get(position)
+            .map_or(unpadded.here(), |code| code.start)
+    };
+    let padding = align::padding(&loops, |position| placed.offset(raw_start(position)));
+    let emitter = if padding.is_empty() {
+        unpadded
+    } else {
+        emit(data, &padding)
+    };
+    MachineCode {
+        code_alignment: align::WINDOW,
+        ..tables::finish(emitter, &program)
+    }
+}

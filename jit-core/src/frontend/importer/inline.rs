@@ -1,0 +1,206 @@
+//! Inlining: importing a callee's body in place of a call.
+//!
+//! Anything can go wrong halfway, down to the runtime failing to load a type that only the callee
+//! names. The attempt is then undone by dropping the blocks and instructions that it added, and the
+//! call is made after all.
+
+use std::ffi::CStr;
+use std::rc::Rc;
+
+use jit_ee::{ContextHandle, FieldHandle, InlineResult, init_class, jit_flag, method_flag};
+use jit_il::{BlockEnd, Il};
+
+use super::state::Importer;
+use crate::frontend::body::Body;
+use crate::frontend::inline_policy::{InlinePolicy, MAX_IL_BYTES};
+use crate::frontend::operand::Operand;
+use crate::frontend::scope::{InlineeContext, Scope};
+use crate::frontend::site::Site;
+use crate::ir::{InstBuilder, Location};
+use crate::stop::{Result, Stop};
+use crate::types::MemTy;
+use crate::vm::Type;
+
+const MAX_DEPTH: usize = 20;
+
+fn refuse<T>(reason: &'static CStr) -> Result<T> {
+    Err(Stop::NotInlinable(reason))
+}
+
+impl Importer<'_, '_> {
+    /// Gives the call's result if the callee was inlined.
+    pub fn inline(&mut self, site: &mut Site) -> Result<Option<Option<Operand>>> {
+        let allowed = self.code.optimize()
+            && self.code.options().inline
+            && !self.code.flags().has(jit_flag::NO_INLINING)
+            && !self.code.frame.needs_real_calls;
+        let callable = site.flags & (method_flag::DONT_INLINE | method_flag::SYNCH) == 0
+            && site.this.is_some() == site.sig.has_implicit_this();
+        if !allowed || !callable || self.cursor.prefixes().tail || self.code.block().is_none() {
+            return Ok(None);
+        }
+        let runtime = self.code.runtime();
+        let checkpoint = self.code.checkpoint();
+        let depth = self.shared.chain.len();
+        let inlined = self.shared.inlined.len();
+        runtime.begin_inlining(self.scope.method(), site.method);
+        let reason = match runtime.trapping(|| self.attempt(site)) {
+            Some(Ok((result, reason))) => {
+                runtime.report_inlining(
+                    self.scope.method(),
+                    site.method,
+                    InlineResult::PASS,
+                    reason,
+                );
+
+                return Ok(Some(result));
+            }
+            Some(Err(Stop::Restart)) => return Err(Stop::Restart),
+            Some(Err(Stop::NotInlinable(reason))) => reason,
+            Some(Err(Stop::Invalid(_))) => c"invalid IL",
+            Some(Err(Stop::Declined(_))) => c"cannot be compiled",
+            None => c"the runtime threw",
+        };
+        runtime.report_inlining(self.scope.method(), site.method, InlineResult::FAIL, reason);
+        self.code.roll_back(checkpoint);
+        self.shared.chain.truncate(depth);
+        self.shared.inlined.truncate(inlined);
+        Ok(None)
+    }
+
+    fn body_of(&mut self, site: &Site, context: ContextHandle) -> Result<Rc<Body>> {
+        let key = (site.method, context);
+        if !self.shared.bodies.contains_key(&key) {
+            let info = self.code.runtime().method_info(site.method, context);
+            let forced = site.flags & method_flag::FORCEINLINE != 0;
+            let info = info.filter(|info| {
+                info.eh_count == 0
+                    && info.il_code_size > 0
+                    && (forced || info.il_code_size <= MAX_IL_BYTES)
+            });
+            let body = info
+                .map(|info| Body::read(self.code.compilation(), info, false))
+                .transpose()?;
+            self.shared.bodies.insert(key, body.map(Rc::new));
+        }
+        self.shared.bodies[&key]
+            .clone()
+            .map_or(refuse(c"has no IL, too much, or exception clauses"), Ok)
+    }
+
+    /// Gives the result, and the reason for inlining.
+    fn attempt(&mut self, site: &mut Site) -> Result<(Option<Operand>, &'static CStr)> {
+        let runtime = self.code.runtime();
+        if self.shared.chain.len() > MAX_DEPTH || self.shared.chain.contains(&site.method) {
+            return refuse(c"recursive, or too deep");
+        }
+        let context = if site.context.is_null() {
+            ContextHandle::of_method(site.method)
+        } else {
+            site.context
+        };
+        let body = self.body_of(site, context)?;
+        if body.contains(|il| matches!(il, Il::LocAlloc | Il::Tail | Il::Jmp(_))) {
+            return refuse(c"needs a frame of its own");
+        }
+        // A profiler that may replace the callee's IL forbids relying on it in any way.
+        let permitted =
+            || runtime.can_inline(self.scope.method(), site.method) >= InlineResult::PASS;
+        if body
+            .graph
+            .blocks
+            .iter()
+            .all(|block| block.end != BlockEnd::Return)
+        {
+            site.never_returns = permitted();
+            return refuse(c"does not return");
+        }
+        let policy = InlinePolicy {
+            compilation: self.code.compilation(),
+            function: self.code.function,
+            weight: self.code.weight().into(),
+            is_in_loop: self.is_in_loop(),
+            root_calls: self.shared.root_calls,
+        };
+        let reason = policy.judge(site, &body, context)?;
+        let initialization = runtime.init_class(FieldHandle::NULL, site.method, context);
+        if !permitted() || initialization & init_class::DONT_INLINE != 0 {
+            return refuse(c"the runtime refuses");
+        }
+        if initialization & init_class::USE_HELPER != 0 {
+            let class = context.as_class().unwrap_or_else(|| {
+                runtime.get_method_class(context.as_method().unwrap_or(site.method))
+            });
+            self.code.initialize_class(class);
+        }
+
+        self.shared.chain.push(site.method);
+        body.make_estimate(self.code.compilation(), 0);
+        let called_in_loop = self.is_in_loop();
+        let this = site.this.as_ref().map(Operand::value).transpose()?;
+        let inlinee = InlineeContext {
+            this,
+            generic: site.generic,
+        };
+        let scope = Scope::new(self.code.compilation(), &body, context, Some(inlinee));
+        let mut importer = Importer::new(self.code, self.shared, scope);
+        importer.called_in_loop = called_in_loop;
+        let result = importer.import_inlinee(site)?;
+        self.shared.chain.pop();
+        self.shared.inlined.push(body);
+        Ok((result, reason))
+    }
+
+    fn import_inlinee(mut self, site: &Site) -> Result<Option<Operand>> {
+        let body = self.scope.body();
+
+        // If the attempt is undone, the call still needs its arguments, but nothing that was stored
+        // to them remains.
+        if let Some(this) = &site.this {
+            let (ty, class) = self.scope.this_type();
+            self.variables
+                .bind_argument(self.code, ty, class, this.clone(), true)?;
+        }
+        for (param, operand) in body.signature.params.iter().zip(&site.args) {
+            let class = self.scope.declared_class(&body.info.args, param);
+            self.variables.bind_argument(
+                self.code,
+                param.ty.clone(),
+                class,
+                operand.clone(),
+                true,
+            )?;
+        }
+        if self.variables.count() != body.argument_count {
+            return refuse(c"the arguments do not fit");
+        }
+        self.variables.declare_locals(self.code)?;
+        self.import_blocks(0)?;
+        let returns = std::mem::take(&mut self.returns);
+        let (mut results, _) = self.meet(returns, self.regions.outermost(), None)?;
+        if body
+            .locals(self.code.runtime())
+            .params
+            .iter()
+            .any(|local| local.pinned)
+        {
+            self.variables.unpin_locals(self.code);
+        }
+        Ok(match results.pop() {
+            Some(Operand::Scalar(value, fact)) if body.signature.result.is(MemTy::Ref) => {
+                Some(Operand::Scalar(
+                    value,
+                    fact.refined(self.code.runtime(), site.sig.ret_type_class),
+                ))
+            }
+            // After a callee that turned out never to return, the caller still pushes something.
+            None if self.code.block().is_none() => self.placeholder(&body.signature.result),
+            result => result,
+        })
+    }
+
+    fn placeholder(&mut self, ty: &Type) -> Option<Operand> {
+        let nowhere = Location::known(self.code.long(0));
+        self.code.load_typed(nowhere, ty).ok()
+    }
+}

@@ -1,0 +1,466 @@
+//! Whether a callee is worth inlining: a scan of its IL estimates what would be left of it at this
+//! site.
+//!
+//! The scan follows constants through the top of the stack, so that it can decide branches and skip
+//! the arms that they kill. With `JitInlineResolveTokens` it also resolves the calls that might
+//! give a constant: `IsSupported`, `typeof(T) == typeof(X)`, the `Length` of a literal and the
+//! like. It keeps nothing from one compile to the next.
+
+use std::ffi::CStr;
+
+use jit_ee::{ClassHandle, ContextHandle, ModuleHandle, TokenKind, method_flag};
+use jit_il::{Arithmetic, BlockEnd, Comparison, Il, Instruction};
+use smallvec::SmallVec;
+
+use super::body::{Body, Usage};
+use super::intrinsics::Constants;
+use super::operand::{Fact, Operand};
+use super::site::Site;
+use crate::compilation::Compilation;
+use crate::ir::{Function, Op, is_non_null};
+use crate::stop::{Result, Stop};
+use crate::vm::Type;
+
+/// A callee with more IL is not even scanned, unless it asks to be inlined.
+pub const MAX_IL_BYTES: u32 = 1024;
+/// This little live IL is never worth a call.
+const ALWAYS_IL_BYTES: u32 = 16;
+/// The most live IL that is inlined without a profile that shows the site to be hot.
+const MAX_LIVE_IL_BYTES: u32 = 128;
+const MAX_HOT_LIVE_IL_BYTES: u32 = 512;
+/// Once the function has this many instructions, only callees that ask for it or are tiny are
+/// inlined; then none.
+const SOFT_BUDGET: usize = 6_000;
+const HARD_BUDGET: usize = 60_000;
+/// A site must have run this often for its profile to count as evidence.
+const MIN_HOT_COUNT: f64 = 12.0;
+/// Measured runs per call below which a site is treated like one that never ran: races alone give
+/// as many.
+const RARE_WEIGHT: f64 = 0.01;
+
+// A callee is inlined if its size is at most that of the call times the benefit.
+
+/// The bytes of a call, and of each of its arguments.
+const CALL_SIZE: f64 = 7.0;
+const ARGUMENT_SIZE: f64 = 3.0;
+/// The benefit starts here, and each of the following adds to it.
+const BASE_BENEFIT: f64 = 2.2;
+const FOLDED_BRANCH_BENEFIT: f64 = 1.0;
+const MAX_FOLDED_BRANCHES: u32 = 3;
+const FREED_STRUCT_BENEFIT: f64 = 4.0;
+const LEAF_BENEFIT: f64 = 1.0;
+const CONSTRUCTOR_BENEFIT: f64 = 1.0;
+/// The sum is multiplied by one of these, by how often the site runs.
+const COLD_FACTOR: f64 = 0.4;
+const MEASURED_LUKEWARM_FACTOR: f64 = 0.6;
+const IN_LOOP_FACTOR: f64 = 1.6;
+const FREQUENT_FACTOR: f64 = 2.0;
+/// For a hot site it is 1, and this for each run per call up to `MAX_HOT_WEIGHT`.
+const HOT_FACTOR_PER_RUN: f64 = 3.0;
+const MAX_HOT_WEIGHT: f64 = 1.5;
+/// Without a profile, a site is frequent if it is expected to run this often for one call.
+const FREQUENT_WEIGHT: f64 = 2.0;
+/// Beside a loop of the callee's, the cost of the call matters less.
+const HAS_LOOP_FACTOR: f64 = 0.7;
+
+/// What the scan knows of a stack entry.
+#[derive(Clone, Copy, PartialEq)]
+enum Seen {
+    Unknown,
+    Int(i64),
+    NonNull,
+    /// A `RuntimeTypeHandle` or a `Type`, by its token. It is resolved only if it is compared.
+    TypeToken(u32),
+    Type(ClassHandle),
+    Literal(ModuleHandle, u32),
+}
+
+#[derive(Default)]
+struct Remains {
+    il_bytes: u32,
+    /// Roughly the bytes of machine code.
+    size: u32,
+    folded_branches: u32,
+    calls: u32,
+}
+
+/// Roughly the bytes of machine code for an instruction that is not folded.
+fn size_of(il: Il) -> u32 {
+    match il {
+        Il::LdArg(_)
+        | Il::LdLoc(_)
+        | Il::LdArgA(_)
+        | Il::LdLocA(_)
+        | Il::Dup
+        | Il::Pop
+        | Il::Nop
+        | Il::Ret
+        | Il::SizeOf(_) => 0,
+        Il::LdNull
+        | Il::LdcI4(_)
+        | Il::StLoc(_)
+        | Il::StArg(_)
+        | Il::Conv(_)
+        | Il::Br(_)
+        | Il::LdFldA(_) => 1,
+        Il::BrFalse(_)
+        | Il::BrTrue(_)
+        | Il::BrCompare(..)
+        | Il::Compare(_)
+        | Il::StFld(_)
+        | Il::InitObj(_) => 5,
+        Il::Call(_)
+        | Il::CallVirt(_)
+        | Il::CallI(_)
+        | Il::LdStr(_)
+        | Il::LdSFld(_)
+        | Il::LdSFldA(_)
+        | Il::StSFld(_)
+        | Il::LdToken(_) => 9,
+        Il::LdElem(_) | Il::LdElemAny(_) | Il::LdElemA(_) | Il::StElem(_) | Il::StElemAny(_) => 12,
+        Il::NewObj(_)
+        | Il::NewArr(_)
+        | Il::CastClass(_)
+        | Il::IsInst(_)
+        | Il::Unbox(_)
+        | Il::UnboxAny(_) => 18,
+        Il::Switch(cases) => 20 + 4 * cases,
+        _ if il.is_prefix() => 0,
+        _ => 3,
+    }
+}
+
+fn compare(comparison: Comparison, x: Seen, y: Seen) -> Option<bool> {
+    let (x, y) = match (x, y, comparison) {
+        (Seen::Int(x), Seen::Int(y), _) => (x, y),
+        (
+            Seen::NonNull | Seen::Literal(..),
+            Seen::Int(0),
+            Comparison::Eq | Comparison::NeUn | Comparison::GtUn,
+        ) => (1, 0),
+        _ => return None,
+    };
+    Some(match comparison {
+        Comparison::Eq => x == y,
+        Comparison::NeUn => x != y,
+        Comparison::Ge => x >= y,
+        Comparison::Gt => x > y,
+        Comparison::Le => x <= y,
+        Comparison::Lt => x < y,
+        Comparison::GeUn => x as u64 >= y as u64,
+        Comparison::GtUn => x as u64 > y as u64,
+        Comparison::LeUn => x as u64 <= y as u64,
+        Comparison::LtUn => (x as u64) < y as u64,
+    })
+}
+
+/// The known top of the stack.
+#[derive(Default)]
+struct Window(SmallVec<[Seen; 4]>);
+
+impl Window {
+    fn pop(&mut self) -> Seen {
+        self.0.pop().unwrap_or(Seen::Unknown)
+    }
+}
+
+struct Scan<'s> {
+    compilation: &'s Compilation<'s>,
+    body: &'s Body,
+    context: ContextHandle,
+    arguments: SmallVec<[Seen; 8]>,
+}
+
+impl Scan<'_> {
+    fn run(&self) -> Remains {
+        let graph = &self.body.graph;
+        let mut remains = Remains::default();
+        let mut reached = vec![false; graph.blocks.len()];
+        let mut pending = vec![0];
+        while let Some(index) = pending.pop() {
+            if std::mem::replace(&mut reached[index], true) {
+                continue;
+            }
+            let block = &graph.blocks[index];
+            let instructions = graph.instructions_of(index);
+            let mut window = Window::default();
+            let mut taken = None;
+            // What the instructions since the window was last empty cost, in IL bytes and size:
+            // nothing, if they fold.
+            let mut doubtful_bytes = 0;
+            let mut doubtful_size = 0;
+            for (position, instruction) in instructions.iter().enumerate() {
+                let length = instructions
+                    .get(position + 1)
+                    .map_or(block.offsets.end, |next| next.offset)
+                    - instruction.offset;
+                let folds = self.step(&mut window, &instructions[position..], &mut taken);
+                doubtful_bytes += length;
+                if !folds {
+                    doubtful_size += size_of(instruction.il);
+                }
+                remains.calls +=
+                    u32::from(!folds && matches!(instruction.il, Il::Call(_) | Il::CallVirt(_)));
+                if window.0.is_empty() && taken.is_none()
+                    || block.end != BlockEnd::Branch && position + 1 == instructions.len()
+                {
+                    remains.il_bytes += std::mem::take(&mut doubtful_bytes);
+                    remains.size += std::mem::take(&mut doubtful_size);
+                }
+            }
+            remains.folded_branches += u32::from(taken.is_some());
+            match taken {
+                Some(successor) => pending.push(block.successors[successor]),
+                None => pending.extend(&block.successors),
+            }
+        }
+        remains
+    }
+
+    /// Simulates `code[0]`, and says whether it gives a constant. A branch that folds sets `taken`.
+    fn step(&self, window: &mut Window, code: &[Instruction], taken: &mut Option<usize>) -> bool {
+        let mut branch = |holds: Option<bool>| {
+            *taken = holds.map(|holds| usize::from(!holds));
+            None
+        };
+        let result = match code[0].il {
+            Il::Nop | Il::Conv(jit_il::Primitive::I8 | jit_il::Primitive::U8) => return false,
+            Il::LdArg(index) => Some(self.arguments[usize::from(index)]),
+            Il::LdcI4(value) => Some(Seen::Int(value.into())),
+            Il::LdcI8(value) => Some(Seen::Int(value)),
+            Il::LdNull => Some(Seen::Int(0)),
+            Il::LdStr(token) => Some(Seen::Literal(self.body.info.scope, token)),
+            Il::LdToken(token) => Some(Seen::TypeToken(token)),
+            Il::SizeOf(token) => self.class(Seen::TypeToken(token)).map(|class| {
+                Seen::Int(
+                    self.compilation
+                        .runtime()
+                        .type_of_class(class)
+                        .size()
+                        .into(),
+                )
+            }),
+            Il::Arithmetic(Arithmetic::And) => match (window.pop(), window.pop()) {
+                (Seen::Int(x), Seen::Int(y)) => Some(Seen::Int(x & y)),
+                _ => None,
+            },
+            Il::Compare(comparison) => {
+                let y = window.pop();
+                let x = window.pop();
+                compare(comparison, x, y).map(|holds| Seen::Int(holds.into()))
+            }
+            Il::BrTrue(_) => branch(compare(Comparison::NeUn, window.pop(), Seen::Int(0))),
+            Il::BrFalse(_) => branch(compare(Comparison::Eq, window.pop(), Seen::Int(0))),
+            Il::BrCompare(comparison, _) => {
+                let y = window.pop();
+                let x = window.pop();
+                branch(compare(comparison, x, y))
+            }
+            Il::Switch(cases) => {
+                if let Seen::Int(index) = window.pop() {
+                    *taken = Some((index as u32).min(cases) as usize);
+                }
+                None
+            }
+            Il::Call(token) | Il::CallVirt(token) => self.call(window, token, &code[1..]),
+            _ => None,
+        };
+        match result {
+            Some(seen) => window.0.push(seen),
+            None => window.0.clear(),
+        }
+        taken.is_some()
+            || matches!(code[0].il, Il::Call(_) | Il::CallVirt(_) | Il::Compare(_))
+                && result.is_some()
+    }
+
+    fn class(&self, seen: Seen) -> Option<ClassHandle> {
+        match seen {
+            Seen::Type(class) => Some(class),
+            Seen::TypeToken(token) if self.compilation.options().inline_resolve_tokens => Some(
+                self.compilation
+                    .runtime()
+                    .resolve(
+                        self.body.info.scope,
+                        self.context,
+                        token,
+                        TokenKind::LDTOKEN,
+                    )
+                    .class,
+            ),
+            _ => None,
+        }
+    }
+
+    /// A token is resolved only where a constant is conceivable: on a known operand, or just before
+    /// a test.
+    fn call(&self, window: &mut Window, token: u32, rest: &[Instruction]) -> Option<Seen> {
+        let runtime = self.compilation.runtime();
+        let constants = Constants::new(self.compilation);
+        let on_known = matches!(
+            window.0.last(),
+            Some(Seen::TypeToken(_) | Seen::Type(_) | Seen::Literal(..))
+        );
+        let tested = window.0.is_empty()
+            && rest
+                .iter()
+                .take(2)
+                .any(|next| matches!(next.il, Il::BrTrue(_) | Il::BrFalse(_) | Il::BrCompare(..)));
+        if !self.compilation.options().inline_resolve_tokens || !on_known && !tested {
+            return None;
+        }
+        let callee = runtime.resolve(self.body.info.scope, self.context, token, TokenKind::METHOD);
+        let name = runtime
+            .is_intrinsic(callee.method)
+            .then(|| runtime.method_name(callee.method))?;
+        let constant = match (name.class, name.method) {
+            ("Type", "GetTypeFromHandle") => return Some(window.pop()),
+            ("Type", "op_Equality" | "op_Inequality") => {
+                let same =
+                    constants.same_type(self.class(window.pop())?, self.class(window.pop())?)?;
+                i32::from(same == (name.method == "op_Equality"))
+            }
+            ("Type", property) => constants
+                .type_property(property, self.class(window.pop())?)?
+                .into(),
+            ("String", "get_Length") => match window.pop() {
+                Seen::Literal(module, token) => runtime.literal_length(module, token)? as i32,
+                _ => return None,
+            },
+            _ => constants.constant_intrinsic(
+                &name,
+                &runtime.method_sig(callee.method, callee.class),
+                callee.class,
+            )?,
+        };
+        Some(Seen::Int(constant.into()))
+    }
+}
+
+/// A call site's circumstances.
+pub struct InlinePolicy<'p> {
+    pub compilation: &'p Compilation<'p>,
+    /// As far as it has been built.
+    pub function: &'p Function,
+    /// How often the site runs for one call of the root.
+    pub weight: f64,
+    pub is_in_loop: bool,
+    /// How often the root was called, if that was measured.
+    pub root_calls: Option<f64>,
+}
+
+impl InlinePolicy<'_> {
+    /// The reason to inline the callee here, or the reason not to.
+    pub fn judge(&self, site: &Site, body: &Body, context: ContextHandle) -> Result<&'static CStr> {
+        let refuse = |reason| Err(Stop::NotInlinable(reason));
+        let grown = self.function.insts.len();
+        if grown > HARD_BUDGET {
+            return refuse(c"over budget");
+        } else if site.flags & method_flag::FORCEINLINE != 0 {
+            return Ok(c"aggressive inlining");
+        } else if body.info.il_code_size <= ALWAYS_IL_BYTES {
+            return Ok(c"tiny");
+        } else if grown > SOFT_BUDGET {
+            return refuse(c"over budget");
+        }
+        let operands = site.this.iter().chain(&site.args).zip(&body.usage);
+        let arguments: SmallVec<_> = operands
+            .map(|(operand, &usage)| self.seen(operand, usage))
+            .collect();
+        if arguments.len() != body.argument_count {
+            return refuse(c"the arguments do not fit");
+        }
+        let scan = Scan {
+            compilation: self.compilation,
+            body,
+            context,
+            arguments,
+        };
+        let remains = scan.run();
+        let max_il_bytes = if self.is_hot() {
+            MAX_HOT_LIVE_IL_BYTES
+        } else {
+            MAX_LIVE_IL_BYTES
+        };
+        if remains.il_bytes <= ALWAYS_IL_BYTES {
+            return Ok(c"tiny once folded");
+        } else if remains.il_bytes > max_il_bytes {
+            return refuse(c"too much IL");
+        }
+        let mut benefit = self.benefit(site, &remains) * self.frequency_factor();
+        if !body.loop_heads.is_empty() {
+            benefit *= HAS_LOOP_FACTOR;
+        }
+        let call_size = CALL_SIZE + ARGUMENT_SIZE * body.argument_count as f64;
+        if f64::from(remains.size) <= call_size * benefit {
+            Ok(c"profitable")
+        } else {
+            refuse(c"unprofitable")
+        }
+    }
+
+    /// What the callee sees of an argument that it uses in this way.
+    fn seen(&self, operand: &Operand, usage: Usage) -> Seen {
+        match *operand {
+            _ if usage.stores > 0 || usage.address_taken => Seen::Unknown,
+            Operand::Scalar(_, Fact::Literal { module, token }) => Seen::Literal(module, token),
+            Operand::Scalar(_, Fact::Type { class, .. }) if !class.is_null() => Seen::Type(class),
+            Operand::Scalar(value, _) if self.function.ty(value).is_int() => {
+                match self.function.op(value) {
+                    Op::Const(bits) => Seen::Int(bits),
+                    _ if is_non_null(self.function, value) => Seen::NonNull,
+                    _ => Seen::Unknown,
+                }
+            }
+            _ => Seen::Unknown,
+        }
+    }
+
+    fn is_hot(&self) -> bool {
+        self.root_calls
+            .is_some_and(|calls| calls * self.weight >= MIN_HOT_COUNT)
+    }
+
+    /// A struct that is passed, returned or pointed to can live in registers only if the callee is
+    /// inlined.
+    fn frees_struct(&self, site: &Site) -> bool {
+        let is_struct_or_in_frame = |operand: &Operand| match *operand {
+            Operand::Struct(_) => true,
+            Operand::Scalar(value, _) => self.function.addressed_slot(value).is_some(),
+        };
+        matches!(site.signature.result, Type::Struct(_))
+            || site
+                .this
+                .iter()
+                .chain(&site.args)
+                .any(is_struct_or_in_frame)
+    }
+
+    fn benefit(&self, site: &Site, remains: &Remains) -> f64 {
+        let folded_branches = remains.folded_branches.min(MAX_FOLDED_BRANCHES);
+        let mut benefit = BASE_BENEFIT + FOLDED_BRANCH_BENEFIT * f64::from(folded_branches);
+        if self.frees_struct(site) {
+            benefit += FREED_STRUCT_BENEFIT;
+        }
+        if remains.calls == 0 {
+            benefit += LEAF_BENEFIT;
+        }
+        if site.flags & method_flag::CONSTRUCTOR != 0 {
+            benefit += CONSTRUCTOR_BENEFIT;
+        }
+        benefit
+    }
+
+    fn frequency_factor(&self) -> f64 {
+        let is_measured = self.root_calls.is_some();
+        match self.weight {
+            0.0 => COLD_FACTOR,
+            weight if self.is_hot() => 1.0 + HOT_FACTOR_PER_RUN * weight.min(MAX_HOT_WEIGHT),
+            ..RARE_WEIGHT if is_measured => COLD_FACTOR,
+            _ if is_measured => MEASURED_LUKEWARM_FACTOR,
+            FREQUENT_WEIGHT.. => FREQUENT_FACTOR,
+            _ if self.is_in_loop => IN_LOOP_FACTOR,
+            _ => 1.0,
+        }
+    }
+}

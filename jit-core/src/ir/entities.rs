@@ -1,0 +1,12 @@
+//! The names of values and blocks, printed as in the text form.
+
+use cranelift_entity::entity_impl;
+
+/// An instruction, and the value that it defines.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Block(u32);
+entity_impl!(Block, "b");

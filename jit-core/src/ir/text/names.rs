@@ -1,0 +1,178 @@
+//! The words of the text form, listed once for writing and for reading.
+
+use crate::ir::call::{ByteRoutine, Effects};
+use crate::ir::function::ContextKind;
+use crate::ir::op::{Atomic, Barrier, Binary, Cond, Fence, MemoryKind, Throw, Unary};
+use crate::ir::region::RegionKind;
+use crate::types::{MemTy, Ty};
+
+pub trait Named: Copy {
+    fn name(self) -> &'static str;
+    fn from_name(name: &str) -> Option<Self>;
+}
+
+macro_rules! names {
+    ($($ty:ident { $($variant:ident $({ $($fields:tt)* })? => $name:literal,)* })*) => {$(
+        impl Named for $ty {
+            fn name(self) -> &'static str {
+                match self {
+                    $($ty::$variant $({ $($fields)* })? => $name,)*
+                    #[allow(unreachable_patterns, reason = "only `Extend` has values with no name")]
+                    _ => "invalid",
+                }
+            }
+
+            fn from_name(name: &str) -> Option<$ty> {
+                match name {
+                    $($name => Some($ty::$variant $({ $($fields)* })?),)*
+                    _ => None,
+                }
+            }
+        }
+    )*};
+}
+
+names! {
+    Ty {
+        Void => "void",
+        I32 => "i32",
+        I64 => "i64",
+        F32 => "f32",
+        F64 => "f64",
+        Ref => "ref",
+        Byref => "byref",
+        V128 => "v128",
+        V256 => "v256",
+    }
+    MemTy {
+        I8 => "i8",
+        U8 => "u8",
+        I16 => "i16",
+        U16 => "u16",
+        I32 => "i32",
+        I64 => "i64",
+        F32 => "f32",
+        F64 => "f64",
+        Ref => "ref",
+        Byref => "byref",
+        V128 => "v128",
+        V256 => "v256",
+    }
+    Unary {
+        Neg => "neg",
+        Not => "not",
+        Truncate => "truncate",
+        Retype => "retype",
+        Bitcast => "bitcast",
+        FloatResize => "float_resize",
+        Sqrt => "sqrt",
+        Abs => "abs",
+        Floor => "floor",
+        Ceiling => "ceiling",
+        RoundToZero => "round_to_zero",
+        RoundToEven => "round_to_even",
+        ByteSwap => "byte_swap",
+        PopCount => "pop_count",
+        LeadingZeros => "leading_zeros",
+        TrailingZeros => "trailing_zeros",
+        Extend { bits: 8, signed: true } => "sext8",
+        Extend { bits: 8, signed: false } => "zext8",
+        Extend { bits: 16, signed: true } => "sext16",
+        Extend { bits: 16, signed: false } => "zext16",
+        Extend { bits: 32, signed: true } => "sext32",
+        Extend { bits: 32, signed: false } => "zext32",
+        IntToFloat { signed: true } => "int_to_float",
+        IntToFloat { signed: false } => "uint_to_float",
+        FloatToInt { signed: true } => "float_to_int",
+        FloatToInt { signed: false } => "float_to_uint",
+    }
+    Binary {
+        Add => "add",
+        Sub => "sub",
+        Mul => "mul",
+        FloatDiv => "float_div",
+        Div => "div",
+        Rem => "rem",
+        UDiv => "udiv",
+        URem => "urem",
+        MulHigh => "mul_high",
+        UMulHigh => "umul_high",
+        And => "and",
+        Or => "or",
+        Xor => "xor",
+        Shl => "shl",
+        Shr => "shr",
+        UShr => "ushr",
+        RotateLeft => "rotate_left",
+        RotateRight => "rotate_right",
+        CheckedAdd => "checked_add",
+        CheckedSub => "checked_sub",
+        CheckedMul => "checked_mul",
+        CheckedUAdd => "checked_uadd",
+        CheckedUSub => "checked_usub",
+        CheckedUMul => "checked_umul",
+    }
+    Cond {
+        Eq => "eq",
+        Ne => "ne",
+        Lt => "lt",
+        Le => "le",
+        Gt => "gt",
+        Ge => "ge",
+        ULt => "ult",
+        ULe => "ule",
+        UGt => "ugt",
+        UGe => "uge",
+    }
+    Throw {
+        IndexOutOfRange => "index_out_of_range",
+        Overflow => "overflow",
+        DivideByZero => "divide_by_zero",
+        NullReference => "null_reference",
+        ArgumentOutOfRange => "argument_out_of_range",
+    }
+    Atomic {
+        Exchange => "exchange",
+        Add => "add",
+        CompareExchange => "compare_exchange",
+    }
+    Fence {
+        Full => "full",
+        Load => "load",
+        Store => "store",
+    }
+    MemoryKind {
+        Any => "any_memory",
+        Field => "field",
+        Element => "element",
+        Static => "static",
+    }
+    Barrier {
+        None => "no_barrier",
+        Heap => "heap_barrier",
+        Checked => "checked_barrier",
+    }
+    Effects {
+        Any => "any_effect",
+        Allocates => "allocates",
+        AllocatesArray => "allocates_array",
+        Pure => "pure",
+        Checks => "checks",
+        Initializes => "initializes",
+    }
+    ByteRoutine {
+        Move => "moves_bytes",
+        Clear => "clears_bytes",
+        Equal => "compares_bytes",
+    }
+    RegionKind {
+        Try => "try",
+        Handler => "handler",
+        Filter => "filter",
+    }
+    ContextKind {
+        This => "this",
+        MethodDesc => "method_desc",
+        MethodTable => "method_table",
+    }
+}

@@ -1,0 +1,102 @@
+//! Making virtual, interface and delegate calls direct, where optimising has shown their targets.
+//!
+//! The importer does this for what it can see. Here the receiver may also have passed through a
+//! field, a struct or a loop. The front end imports the call again and may inline it, and the
+//! pipeline then repeats its early passes, which can show further targets.
+
+use super::context::Context;
+use crate::analysis::Classes;
+use crate::ir::{
+    Block, Builder, Call, DirectCall, Effects, Function, Inst, InstBuilder, KnownTarget, Op,
+    SiteId, Value,
+};
+use crate::transform::{Replacements, prune};
+use crate::types::Ty;
+
+pub fn run(function: &mut Function, context: &mut Context) {
+    if !may_find_targets(function) {
+        return;
+    }
+    prune(function);
+    let cfg = context.cfg(function);
+    let classes = Classes::new(function, &cfg);
+    let mut replacements = Replacements::default();
+    let builder = &mut Builder::new(function);
+    for &block in cfg.order() {
+        let insts = &builder.function.blocks[block].insts;
+        if insts
+            .iter()
+            .any(|&value| known_target(builder.function, &classes, value).is_some())
+        {
+            rewrite_block(builder, context, &classes, block, &mut replacements);
+        }
+    }
+    // An inlinee may never return.
+    prune(function);
+    replacements.apply(function);
+}
+
+/// Whether there is both an indirect call, and an object that could turn out to be its receiver.
+pub fn may_find_targets(function: &Function) -> bool {
+    let calls = || function.calls.values();
+    let allocates =
+        |call: &Call| matches!(call.effects, Effects::Allocates | Effects::AllocatesArray);
+    let is_frozen = |inst: &Inst| inst.ty == Ty::Ref && matches!(inst.op, Op::Address(_));
+    calls().any(|call| call.site.is_some())
+        && (calls().any(allocates) || function.insts.values().any(is_frozen))
+}
+
+fn known_target(
+    function: &Function,
+    classes: &Classes,
+    value: Value,
+) -> Option<(SiteId, KnownTarget)> {
+    let call = function.as_call(value)?;
+    let site = call.site?;
+    let args = &function.insts[value].args;
+    let receiver = args[0];
+    let code = args.get(call.args.len()).map(|&code| function.op(code));
+    let target = match (code, function.op(receiver)) {
+        (Some(Op::Address(code)), _) => KnownTarget::Code(code),
+        (_, Op::Address(object)) => KnownTarget::Object(object),
+        _ => KnownTarget::Class(classes.exact(function, receiver)?),
+    };
+    Some((site, target))
+}
+
+/// An inlinee may branch, so the rest of the block goes wherever the builder has got to.
+fn rewrite_block(
+    builder: &mut Builder,
+    context: &mut Context,
+    classes: &Classes,
+    block: Block,
+    replacements: &mut Replacements,
+) {
+    let end = builder.function.take_terminator(block);
+    let mut insts = builder.reopen(block).into_iter().peekable();
+    while let Some(value) = insts.next() {
+        let Some(direct) = call_directly(builder, context, classes, value) else {
+            builder.keep(value);
+            continue;
+        };
+        let old_result = insts.next_if(|&next| builder.function.is_result(next));
+        if let Some((old, new)) = old_result.zip(direct.result) {
+            replacements.insert(old, new);
+        }
+    }
+    builder.set_il(end.il);
+    builder.terminate(end);
+}
+
+fn call_directly(
+    builder: &mut Builder,
+    context: &mut Context,
+    classes: &Classes,
+    value: Value,
+) -> Option<DirectCall> {
+    builder.block()?;
+    let (site, target) = known_target(builder.function, classes, value)?;
+    let args = builder.function.insts[value].args.clone();
+    builder.take_il_of(value);
+    context.call_directly(builder, site, target, &args)
+}

@@ -1,0 +1,168 @@
+//! The passes between the front end and the back end, and their order.
+//!
+//! A pass is one transformation, of a function, with the help of its [`Context`]. It knows no other
+//! pass, and asks [`Function::behaviour`](crate::ir::Function::behaviour) what it may move, merge or
+//! remove. Tier 0 runs only the required passes. `JitSkipPasses` turns optional ones off by name.
+
+mod context;
+mod copies;
+mod dead_code;
+mod dead_stores;
+mod devirtualize;
+mod division;
+mod expand;
+mod finallys;
+mod hoist;
+mod invert;
+mod layout;
+mod null_checks;
+mod numbering;
+mod objects;
+mod pass;
+mod promotion;
+mod select;
+mod sink;
+mod strength_reduce;
+mod switches;
+mod tail_calls;
+mod thread;
+mod unroll;
+mod weights;
+
+use self::pass::{optional, required};
+use crate::transform::{build_ssa, drop_idle_clauses, simplify_cfg};
+
+pub use self::context::{Context, Inliner};
+pub use self::devirtualize::may_find_targets;
+pub use self::pass::{Order, Pass};
+
+const PROMOTE: Pass = optional("promote", promotion::run).asking(promotion::ask);
+const SIMPLIFY: Pass = optional("simplify", |function, _| simplify_cfg(function));
+const SSA: Pass = optional("ssa", |function, context| {
+    build_ssa(function, context.analyses())
+});
+
+pub const PIPELINE: &[Pass] = &[
+    optional("finallys", finallys::run),
+    SIMPLIFY,
+    SSA,
+    // Addresses that were kept in variables are now constants, so their slots are no longer
+    // exposed.
+    optional("dead-code", dead_code::run),
+    optional("copies", copies::run),
+    PROMOTE,
+    SSA,
+    optional("numbering", numbering::run),
+    SIMPLIFY,
+    optional("dead-code", dead_code::run),
+    // If this imports anything, the pipeline goes back to `REPEAT_FROM`.
+    optional("devirtualize", devirtualize::run),
+    optional("unroll", unroll::run),
+    optional("idle-clauses", |function, _| drop_idle_clauses(function)),
+    optional("objects", objects::run),
+    // Promoted fields can hold the addresses of other slots, as those of a span or an enumerator
+    // do.
+    PROMOTE,
+    SSA,
+    optional("strides", strength_reduce::run),
+    optional("thread", thread::run),
+    optional("invert", invert::run),
+    optional("weights", weights::run),
+    optional("hoist", hoist::run),
+    optional("numbering", numbering::run),
+    optional("unroll", unroll::run),
+    optional("dead-code", dead_code::run),
+    optional("copies", copies::run),
+    optional("division", division::run),
+    optional("switches", switches::run),
+    required("expand", expand::run),
+    SIMPLIFY,
+    // An expanded cast is usually followed by a test of its result.
+    optional("thread", thread::run),
+    optional("select", select::run),
+    optional("dead-stores", dead_stores::run),
+    optional("dead-code", dead_code::run),
+    optional("null-checks", null_checks::run),
+    optional("sink", sink::run),
+    optional("tail-calls", tail_calls::run).asking(tail_calls::ask),
+    optional("weights", weights::run),
+    required("layout", layout::run),
+];
+
+/// The pass at whose first run the pipeline goes on when a later one has imported new code.
+pub const REPEAT_FROM: &str = "simplify";
+
+/// The last pass that may import code.
+pub const LAST_TO_IMPORT: &str = "devirtualize";
+
+/// What the order above must keep to, and why.
+pub const ORDER: &[(Order, &str)] = &[
+    (
+        Order::NeverAfter("finallys", "ssa"),
+        "a handler is copied as it is, with its state in slots",
+    ),
+    (
+        Order::NeverAfter("finallys", REPEAT_FROM),
+        "the passes from there on may be repeated",
+    ),
+    (
+        Order::Precedes("numbering", "invert"),
+        "bounds are proved while a loop's test dominates its body",
+    ),
+    (
+        Order::Precedes("numbering", "devirtualize"),
+        "receivers are found through fields",
+    ),
+    (
+        Order::NeverAfter(LAST_TO_IMPORT, "objects"),
+        "an inlined call no longer lets its receiver escape",
+    ),
+    (
+        Order::Precedes("numbering", "unroll"),
+        "a span's length has to be a constant",
+    ),
+    (
+        Order::FollowedBy("objects", "promote"),
+        "an object in the frame is split like any struct",
+    ),
+    (
+        Order::FollowedBy("objects", "dead-code"),
+        "the allocation is left for it to remove",
+    ),
+    (
+        Order::FollowedBy("promote", "ssa"),
+        "pieces are slots until then",
+    ),
+    (
+        Order::NeverAfter("invert", "hoist"),
+        "what can throw leaves only a body that is sure to run",
+    ),
+    (
+        Order::NeverAfter("hoist", "expand"),
+        "calls move whole, and with their guards",
+    ),
+    (
+        Order::NeverAfter("numbering", "expand"),
+        "calls are merged whole",
+    ),
+    (
+        Order::NeverAfter("promote", "expand"),
+        "it may leave a copy too large for the back end",
+    ),
+    (
+        Order::NeverAfter("expand", "tail-calls"),
+        "a call with a fast path is not the last thing done",
+    ),
+    (
+        Order::FollowedBy("dead-stores", "tail-calls"),
+        "a dead store may stand between call and return",
+    ),
+    (
+        Order::FollowedBy("weights", "layout"),
+        "cold blocks go last",
+    ),
+    (
+        Order::Last("layout"),
+        "the back end emits the blocks in its order",
+    ),
+];

@@ -1,0 +1,73 @@
+//! What the pipeline is made of, and the check of its order.
+
+use super::context::Context;
+use crate::ir::Function;
+
+pub type Run = fn(&mut Function, &mut Context);
+
+/// One run of a pass. It takes and leaves valid IR.
+#[derive(Clone, Copy)]
+pub struct Pass {
+    pub name: &'static str,
+    pub run: Run,
+    /// It runs in unoptimised code too, and cannot be skipped.
+    pub required: bool,
+    /// For `JitQuestionsOnly`: asks the runtime all that the pass might, at any point after the import.
+    pub ask: Option<fn(&Function, &Context)>,
+}
+
+impl Pass {
+    pub const fn asking(self, ask: fn(&Function, &Context)) -> Pass {
+        Pass {
+            ask: Some(ask),
+            ..self
+        }
+    }
+}
+
+pub const fn required(name: &'static str, run: Run) -> Pass {
+    Pass {
+        name,
+        run,
+        required: true,
+        ask: None,
+    }
+}
+
+pub const fn optional(name: &'static str, run: Run) -> Pass {
+    Pass {
+        name,
+        run,
+        required: false,
+        ask: None,
+    }
+}
+
+/// What a pass relies on in the order of the others.
+#[derive(Clone, Copy, Debug)]
+pub enum Order {
+    /// The first pass has run before the second first does.
+    Precedes(&'static str, &'static str),
+    /// The first pass never runs after the second has.
+    NeverAfter(&'static str, &'static str),
+    /// The second pass runs after the last run of the first.
+    FollowedBy(&'static str, &'static str),
+    Last(&'static str),
+}
+
+impl Order {
+    /// A pass that is not in the pipeline breaks any rule that names it.
+    pub fn holds(self, pipeline: &[Pass]) -> bool {
+        let first = |name| pipeline.iter().position(|pass| pass.name == name);
+        let last = |name| pipeline.iter().rposition(|pass| pass.name == name);
+        let (earlier, later) = match self {
+            Order::Precedes(a, b) => (first(a), first(b)),
+            Order::NeverAfter(a, b) => (last(a), first(b)),
+            Order::FollowedBy(a, b) => (last(a), last(b)),
+            Order::Last(name) => return pipeline.last().is_some_and(|pass| pass.name == name),
+        };
+        earlier
+            .zip(later)
+            .is_some_and(|(earlier, later)| earlier < later)
+    }
+}

@@ -1,0 +1,260 @@
+//! From slots to values. A private slot that is only loaded and stored whole becomes a variable in
+//! SSA form, by the dominance frontiers of Cytron et al.
+//!
+//! In a method with handlers the stores stay, and each entry loads the variable afresh. Unless some
+//! entry needs that value, the loads are dead code, and then so are the stores.
+
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+use super::edit::{Replacements, incoming_count};
+use super::prune::prune;
+use crate::analysis::{Analyses, exposed_slots, slot_accesses};
+use crate::ir::{
+    Access, Block, Builder, Cfg, Function, Home, InstBuilder, NO_IL, Op, Slot, Unary, Value,
+};
+use crate::types::MemTy;
+
+/// An argument on the stack stays there unless it is used more than this often.
+const MIN_STACK_ARGUMENT_USES: f32 = 1.5;
+
+/// A use that never runs still takes space.
+const MIN_USE_WEIGHT: f32 = 0.1;
+
+#[derive(Clone)]
+struct Variable {
+    ty: MemTy,
+    /// The blocks that store it.
+    stores: SmallVec<[Block; 2]>,
+    /// Some block loads it before storing it.
+    crosses_blocks: bool,
+    uses: f32,
+}
+
+type Variables = SecondaryMap<Slot, Option<Variable>>;
+
+pub fn build_ssa(function: &mut Function, analyses: &mut Analyses) {
+    prune(function);
+    let variables = find_variables(function);
+    if variables.values().all(Option::is_none) {
+        return;
+    }
+    let cfg = analyses.cfg(function);
+    let merges = place_params(function, &cfg, &variables);
+    let mut renamer = Renamer {
+        variables,
+        current: SecondaryMap::new(),
+        undo: Vec::new(),
+        replacements: Replacements::default(),
+        root: function.entry(),
+    };
+    let builder = &mut Builder::new(function);
+    let mut open: Vec<(Block, usize)> = Vec::new();
+    for block in cfg.preorder() {
+        while let Some((_, mark)) = open.pop_if(|&mut (outer, _)| !cfg.dominates(outer, block)) {
+            for (slot, value) in renamer.undo.drain(mark..).rev() {
+                renamer.current[slot] = value;
+            }
+        }
+        if open.is_empty() {
+            renamer.root = block;
+        }
+        open.push((block, renamer.undo.len()));
+        renamer.rename(builder, block, &merges);
+    }
+    let Renamer {
+        variables,
+        mut replacements,
+        ..
+    } = renamer;
+    replacements.apply(builder.function);
+    for (slot, _) in variables.iter().filter(|(_, variable)| variable.is_some()) {
+        function.slots[slot].promoted = true;
+    }
+}
+
+fn find_variables(function: &Function) -> Variables {
+    let mut excluded = exposed_slots(function);
+    let mut variables = Variables::new();
+    for &block in &function.layout {
+        for &value in &function.blocks[block].insts {
+            let op = function.op(value);
+            let (Op::Load(access) | Op::Store(access, _)) = op else {
+                for mention in slot_accesses(function, op).iter() {
+                    excluded[mention.slot] = true;
+                }
+                continue;
+            };
+            let Some(slot) = access.place.slot() else {
+                continue;
+            };
+            let variable = variables[slot].get_or_insert(Variable {
+                ty: access.ty,
+                stores: SmallVec::new(),
+                crosses_blocks: false,
+                uses: 0.0,
+            });
+            excluded[slot] |= access.place.offset != 0
+                || (access.ty.size(), access.ty.ty()) != (variable.ty.size(), variable.ty.ty());
+            variable.uses += function.blocks[block].weight.max(MIN_USE_WEIGHT);
+            if variable.stores.last() != Some(&block) {
+                match op {
+                    Op::Load(_) => variable.crosses_blocks = true,
+                    _ => variable.stores.push(block),
+                }
+            }
+        }
+    }
+    for (slot, variable) in variables.iter_mut() {
+        let data = &function.slots[slot];
+        variable.take_if(|it| {
+            let better_in_memory = data.home != Home::Frame
+                && it.stores.is_empty()
+                && it.uses <= MIN_STACK_ARGUMENT_USES;
+            // A reference that is read as an integer has to stay where the collector updates it.
+            let hides_root =
+                data.roots().first().is_some_and(|root| root.0 == 0) != it.ty.ty().is_gc();
+            excluded[slot] || data.promoted || better_in_memory || hides_root
+        });
+    }
+    variables
+}
+
+/// For each block, the variables that its last parameters merge.
+fn place_params(
+    function: &mut Function,
+    cfg: &Cfg,
+    variables: &Variables,
+) -> SecondaryMap<Block, Vec<Slot>> {
+    let mut frontiers: SecondaryMap<Block, SmallVec<[Block; 2]>> = SecondaryMap::new();
+    for &join in cfg
+        .order()
+        .iter()
+        .filter(|&&block| cfg.preds(block).len() > 1)
+    {
+        for &pred in cfg.preds(join) {
+            let mut runner = Some(pred);
+            while let Some(block) = runner
+                .filter(|&it| Some(it) != cfg.idom(join) && frontiers[it].last() != Some(&join))
+            {
+                frontiers[block].push(join);
+                runner = cfg.idom(block);
+            }
+        }
+    }
+    let entries = function.entries();
+    let mut merges: SecondaryMap<Block, Vec<Slot>> = SecondaryMap::new();
+    for (slot, variable) in variables.iter() {
+        let Some(variable) = variable.as_ref().filter(|it| it.crosses_blocks) else {
+            continue;
+        };
+        let mut pending: Vec<Block> = variable.stores.iter().chain(&entries).copied().collect();
+        while let Some(block) = pending.pop() {
+            for &join in &frontiers[block] {
+                if merges[join].last() != Some(&slot) {
+                    merges[join].push(slot);
+                    function.add_param(join, variable.ty.ty());
+                    pending.push(join);
+                }
+            }
+        }
+    }
+    merges
+}
+
+struct Renamer {
+    variables: Variables,
+    /// Each value with the root of the dominator tree that it is valid under.
+    current: SecondaryMap<Slot, Option<(Value, Block)>>,
+    undo: Vec<(Slot, Option<(Value, Block)>)>,
+    replacements: Replacements,
+    root: Block,
+}
+
+impl Renamer {
+    fn define(&mut self, slot: Slot, value: Value) {
+        self.undo
+            .push((slot, self.current[slot].replace((value, self.root))));
+    }
+
+    fn read(&mut self, builder: &mut Builder, slot: Slot, ty: MemTy) -> Value {
+        if let Some((value, _)) = self.current[slot].filter(|it| it.1 == self.root) {
+            return value;
+        }
+        // Nothing on the way from the entry has stored it.
+        let function = &mut *builder.function;
+        let value = if self.root == function.entry() && function.slots[slot].home == Home::Frame {
+            function.constant(ty.ty(), 0)
+        } else {
+            let access = Access::of_slot(slot, 0, ty);
+            let load = function.create(Op::Load(access), ty.ty(), &[], NO_IL);
+            let position = incoming_count(function, self.root);
+            function.blocks[self.root].insts.insert(position, load);
+            load
+        };
+        self.current[slot] = Some((value, self.root));
+        value
+    }
+
+    fn rename(
+        &mut self,
+        builder: &mut Builder,
+        block: Block,
+        merges: &SecondaryMap<Block, Vec<Slot>>,
+    ) {
+        let params = &builder.function.blocks[block].params;
+        for (&slot, &param) in merges[block]
+            .iter()
+            .zip(&params[params.len() - merges[block].len()..])
+        {
+            self.define(slot, param);
+        }
+        for value in builder.reopen(block) {
+            let op = builder.function.op(value);
+            let variable = match op {
+                Op::Load(access) | Op::Store(access, _) => access
+                    .place
+                    .slot()
+                    .and_then(|slot| Some((slot, self.variables[slot].as_ref()?.ty, access.ty))),
+                _ => None,
+            };
+            let Some((slot, ty, accessed)) = variable else {
+                builder.keep(value);
+                continue;
+            };
+            builder.take_il_of(value);
+            if let Op::Load(_) = op {
+                let current = self.read(builder, slot, ty);
+                let loaded = if accessed == ty {
+                    current
+                } else {
+                    builder.normalize(current, accessed)
+                };
+                self.replacements.insert(value, loaded);
+                continue;
+            }
+            let stored = self.replacements.resolve(builder.function.arg(value, 0));
+            let stored = if builder.ty(stored) == ty.ty() {
+                builder.normalize(stored, ty)
+            } else {
+                builder.unary(Unary::Retype, ty.ty(), stored)
+            };
+            self.define(slot, stored);
+            if !builder.function.clauses.is_empty() {
+                builder.keep(value);
+            }
+        }
+        for index in 0..builder.function.blocks[block].end.edges.len() {
+            for &slot in &merges[builder.function.blocks[block].end.edges[index].target] {
+                let ty = self.variables[slot]
+                    .as_ref()
+                    .expect("only variables are merged")
+                    .ty;
+                let value = self.read(builder, slot, ty);
+                builder.function.blocks[block].end.edges[index]
+                    .args
+                    .push(value);
+            }
+        }
+    }
+}

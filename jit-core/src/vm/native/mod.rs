@@ -1,0 +1,9 @@
+//! The real runtime. With `boundary`, `unwinding` and `arena`, this holds all the `unsafe`.
+
+mod connection;
+mod names;
+mod output;
+mod profile;
+mod questions;
+
+pub use self::connection::NativeVm;
