@@ -4,6 +4,9 @@ using System.Collections.Generic;
 using System.IO;
 using System.Linq;
 using System.Reflection;
+using System.Reflection.Metadata;
+using System.Reflection.Metadata.Ecma335;
+using System.Reflection.PortableExecutable;
 using System.Runtime.CompilerServices;
 using System.Runtime.Loader;
 
@@ -11,12 +14,14 @@ static class Prepare
 {
     const BindingFlags Declared =
         BindingFlags.DeclaredOnly | BindingFlags.Public | BindingFlags.NonPublic | BindingFlags.Instance | BindingFlags.Static;
+    // The first type of a module holds its global methods, and reflection does not show it.
+    const int GlobalTypeRow = 1;
 
     // Shared code, an integer and a floating-point number. The others are tried only if no constraint admits those.
     static readonly Type[] Common = { typeof(string), typeof(int), typeof(double) };
     static readonly Type[] Rare = { typeof(object), typeof(byte), typeof(char), typeof(DayOfWeek), typeof(Exception), typeof(Action) };
 
-    static int compiled, skipped;
+    static int compiled, leftOut;
 
     static int Main(string[] paths)
     {
@@ -27,15 +32,10 @@ static class Prepare
         int loaded = 0;
         foreach (string path in paths)
         {
-            Type?[] types;
+            Module module;
             try
             {
-                types = Load(path).GetTypes();
-            }
-            catch (ReflectionTypeLoadException partly)
-            {
-                types = partly.Types;
-                Console.Error.WriteLine($"warning: some types of {path} do not load: {partly.LoaderExceptions[0]?.Message.Trim()}");
+                module = Load(path).ManifestModule;
             }
             catch (Exception error) when (error is BadImageFormatException or IOException)
             {
@@ -43,17 +43,11 @@ static class Prepare
                 continue;
             }
             loaded++;
-            foreach (Type definition in types.OfType<Type>())
-            {
-                foreach (Type type in Instantiate(definition, definition.GetGenericArguments().Length, definition.MakeGenericType))
-                {
-                    PrepareType(type);
-                }
-            }
+            PrepareModule(module, path);
         }
-        if (skipped > 0)
+        if (leftOut > 0)
         {
-            Console.Error.WriteLine($"warning: {skipped} of {compiled + skipped} methods and types were left out: they need an assembly that is missing, or type arguments that are not common");
+            Console.Error.WriteLine($"warning: {leftOut} of {compiled + leftOut} methods and types were left out; each is named above");
         }
         return loaded > 0 ? 0 : 2;
     }
@@ -71,35 +65,72 @@ static class Prepare
         return (isFramework ? new AssemblyLoadContext(path) : AssemblyLoadContext.Default).LoadFromAssemblyPath(path);
     }
 
+    // Goes by the metadata, which also has the names of the types that do not load.
+    static void PrepareModule(Module module, string path)
+    {
+        using var file = new PEReader(File.OpenRead(path));
+        MetadataReader metadata = file.GetMetadataReader();
+        Try(() => "<Module>", () => PrepareMethods(module.GetMethods(Declared), Type.EmptyTypes));
+        foreach (TypeDefinitionHandle handle in metadata.TypeDefinitions.Skip(GlobalTypeRow))
+        {
+            Try(() => NameOf(metadata, handle), () =>
+            {
+                Type definition = module.ResolveType(MetadataTokens.GetToken(handle));
+                foreach (Type type in Instantiate(definition, definition.GetGenericArguments().Length, definition.MakeGenericType))
+                {
+                    Try(type.ToString, () => PrepareType(type));
+                }
+            });
+        }
+    }
+
+    static string NameOf(MetadataReader metadata, TypeDefinitionHandle handle)
+    {
+        TypeDefinition type = metadata.GetTypeDefinition(handle);
+        string name = metadata.GetString(type.Name);
+        if (type.IsNested)
+        {
+            return $"{NameOf(metadata, type.GetDeclaringType())}+{name}";
+        }
+        return type.Namespace.IsNil ? name : $"{metadata.GetString(type.Namespace)}.{name}";
+    }
+
     static void PrepareType(Type type)
     {
-        if (type.IsSubclassOf(typeof(Delegate)) && type != typeof(MulticastDelegate))
+        // The runtime supplies a delegate's methods.
+        if (!type.IsSubclassOf(typeof(MulticastDelegate)))
         {
-            return;
+            PrepareMethods(type.GetMethods(Declared).Concat<MethodBase>(type.GetConstructors(Declared)), type.GetGenericArguments());
         }
-        Try(() =>
+    }
+
+    static void PrepareMethods(IEnumerable<MethodBase> definitions, Type[] typeArguments)
+    {
+        foreach (MethodBase definition in definitions.Where(HasIL))
         {
-            foreach (MethodBase definition in type.GetMethods(Declared).Concat<MethodBase>(type.GetConstructors(Declared)))
+            string Name() => $"{definition.DeclaringType?.ToString() ?? "<Module>"}:{definition.Name}";
+            int arity = definition.IsGenericMethodDefinition ? definition.GetGenericArguments().Length : 0;
+            Try(Name, () =>
             {
-                bool hasIL = (definition.MethodImplementationFlags & (MethodImplAttributes.CodeTypeMask | MethodImplAttributes.InternalCall)) == 0;
-                if (definition.IsAbstract || !hasIL || (definition.Attributes & MethodAttributes.PinvokeImpl) != 0)
-                {
-                    continue;
-                }
-                int arity = definition.IsGenericMethodDefinition ? definition.GetGenericArguments().Length : 0;
                 foreach (MethodBase method in Instantiate(definition, arity, arguments => ((MethodInfo)definition).MakeGenericMethod(arguments)))
                 {
-                    Type[] arguments = type.GetGenericArguments().Concat(arity > 0 ? method.GetGenericArguments() : Type.EmptyTypes).ToArray();
-                    Try(() =>
-                    {
-                        // Asking for the entry point makes a virtual method's own stub, without which it is not compiled.
-                        method.MethodHandle.GetFunctionPointer();
-                        RuntimeHelpers.PrepareMethod(method.MethodHandle, arguments.Select(argument => argument.TypeHandle).ToArray());
-                        compiled++;
-                    });
+                    Type[] methodArguments = arity > 0 ? method.GetGenericArguments() : Type.EmptyTypes;
+                    Try(Name, () => PrepareMethod(method, typeArguments.Concat(methodArguments)));
                 }
-            }
-        });
+            });
+        }
+    }
+
+    static bool HasIL(MethodBase method) =>
+        (method.MethodImplementationFlags & (MethodImplAttributes.CodeTypeMask | MethodImplAttributes.InternalCall)) == 0
+        && (method.Attributes & (MethodAttributes.Abstract | MethodAttributes.PinvokeImpl)) == 0;
+
+    static void PrepareMethod(MethodBase method, IEnumerable<Type> arguments)
+    {
+        // Asking for the entry point makes a virtual method's own stub, without which it is not compiled.
+        method.MethodHandle.GetFunctionPointer();
+        RuntimeHelpers.PrepareMethod(method.MethodHandle, arguments.Select(argument => argument.TypeHandle).ToArray());
+        compiled++;
     }
 
     static List<T> Instantiate<T>(T definition, int arity, Func<Type[], T> make)
@@ -115,24 +146,24 @@ static class Prepare
             {
                 made.Add(make(Enumerable.Repeat(argument, arity).ToArray()));
             }
-            catch (Exception error) when (error is ArgumentException or TypeLoadException or IOException)
+            catch (Exception error) when (error is ArgumentException or TypeLoadException)
             {
                 // A constraint rules this argument out.
             }
         }
-        skipped += made.Count == 0 ? 1 : 0;
-        return made;
+        return made.Count > 0 ? made : throw new ArgumentException("its constraints admit none of the usual type arguments");
     }
 
-    static void Try(Action action)
+    static void Try(Func<string> name, Action action)
     {
         try
         {
             action();
         }
-        catch (Exception)
+        catch (Exception error)
         {
-            skipped++;
+            leftOut++;
+            Console.Error.WriteLine($"left out {name()}: {error.Message.ReplaceLineEndings(" ").Trim()}");
         }
     }
 }

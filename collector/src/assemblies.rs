@@ -102,6 +102,8 @@ pub fn driver(assemblies: &[PathBuf], scratch: &Path) -> Result<Driver> {
         "Collections",
         "Linq",
         "Runtime.Loader",
+        "Reflection.Metadata",
+        "Collections.Immutable",
     ];
     let mut compile = Command::new(dotnet());
     compile.arg(sdk.join("Roslyn/bincore/csc.dll")).args([

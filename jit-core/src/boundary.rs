@@ -22,7 +22,7 @@ use crate::passes::PIPELINE;
 use crate::pipeline;
 use crate::pipeline::check_order;
 use crate::stop::Stop;
-use crate::unwinding::catch_own_panic;
+use jit_ee::unwinding::catch_own_panic;
 use crate::vm::{NativeVm, Runtime};
 
 static OPTIONS: RwLock<Option<Arc<Options>>> = RwLock::new(None);

@@ -16,7 +16,6 @@ pub mod options;
 pub mod stop;
 pub mod target;
 pub mod types;
-mod unwinding;
 
 pub mod ir;
 pub mod vm;

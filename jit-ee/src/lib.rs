@@ -18,6 +18,7 @@ pub mod output;
 pub mod profile;
 pub mod record;
 mod structs;
+pub mod unwinding;
 mod version;
 
 pub use calls::{Call, JitInfo};

@@ -76,6 +76,8 @@ pub struct Compiled {
     pub profiles_offered: Vec<MethodHandle>,
     /// Whether a fact from another context was used.
     pub borrowed: bool,
+    /// Those facts, which name some of the addresses in the code.
+    pub lent: crate::record::Record,
     /// Whether a callee was passed over because of another JIT's no-inline mark.
     pub inherited_marks: bool,
     /// CPU time inside `compileMethod`.

@@ -64,7 +64,7 @@ pub(crate) fn put_item(
     }
 }
 
-pub(crate) fn read_items(reader: &mut Reader) -> Vec<ProfileItem> {
+pub fn read_items(reader: &mut Reader) -> Vec<ProfileItem> {
     let read_item = |reader: &mut Reader| ProfileItem {
         kind: PgoKind(reader.word() as u32),
         il_offset: reader.signed() as i32,

@@ -2,22 +2,24 @@
 //! outcome.
 
 use crate::counter::Dumps;
+use crate::lending::Known;
+use crate::memory_file::memory_file;
 use crate::protocol::{Job, JobResult, RESULTS_DESCRIPTOR, Reply, Setup, receive, send};
 use crate::{Counter, WORKER_COMMAND};
 use anyhow::{Context, Result, anyhow, bail};
 use jit_ee::Guid;
 use jit_ee::output::{FailureCause, Outcome};
 use jit_host::{Options, OptionsRead};
-use serde_bytes::ByteBuf;
 use std::ffi::CStr;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -33,6 +35,8 @@ pub(crate) struct Worker {
     is_dead: bool,
     /// Set if the worker runs under callgrind.
     dumps: Option<Dumps>,
+    /// The facts that it has mapped.
+    facts: Weak<Known>,
 }
 
 /// Loads a library in a worker, and says what interface it has and which options it read.
@@ -44,18 +48,6 @@ pub fn probe(library: &Path, options: Options) -> Result<(Guid, OptionsRead)> {
         header_only: false,
     })?;
     Ok((worker.guid, worker.read.clone()))
-}
-
-/// A file in memory that every holder appends to, so that one of them can empty it.
-fn memory_file() -> Result<File> {
-    // SAFETY: the name is a C string, and the descriptor is new.
-    unsafe {
-        let descriptor = libc::memfd_create(c"spmi".as_ptr(), libc::MFD_CLOEXEC);
-        if descriptor < 0 || libc::fcntl(descriptor, libc::F_SETFL, libc::O_APPEND) < 0 {
-            return Err(io::Error::last_os_error().into());
-        }
-        Ok(File::from_raw_fd(descriptor))
-    }
 }
 
 fn take_contents(file: &File) -> Result<Vec<u8>> {
@@ -118,6 +110,7 @@ impl Worker {
             errors,
             is_dead: false,
             dumps,
+            facts: Weak::new(),
         };
         let library = worker.setup.library.display().to_string();
         match send(&worker.socket, &worker.setup)
@@ -134,6 +127,15 @@ impl Worker {
             None => bail!("{library} hung while it was being loaded"),
         }
         Ok(worker)
+    }
+
+    /// The worker in `slot`, if it has this library and these options; otherwise a new one.
+    pub(crate) fn reuse<'w>(slot: &'w mut Option<Worker>, setup: &Setup) -> Result<&'w mut Worker> {
+        let worker = match slot.take().filter(|worker| worker.setup == *setup) {
+            Some(running) => running,
+            None => Worker::start(setup.clone())?,
+        };
+        Ok(slot.insert(worker))
     }
 
     /// The next reply, or `None` if no result appears for that long.
@@ -188,14 +190,16 @@ impl Worker {
             .map_or(how.clone(), |last| format!("{how}: {last}")))
     }
 
-    /// Gives one result per job. `lend` answers a question that a job's own record cannot.
+    /// Gives one result per job. `facts` is called if a job's own record lacks an answer.
     pub(crate) fn run(
         &mut self,
         jobs: &[Job],
         timeout: Duration,
-        mut lend: impl FnMut(usize, &[u8]) -> Option<Vec<u8>>,
+        facts: impl Fn() -> Result<Arc<Known>>,
     ) -> Result<Vec<JobResult>> {
         let mut results = Vec::with_capacity(jobs.len());
+        // The worker can open the table only while it is alive here.
+        let mut lent: Option<Arc<Known>> = None;
         while results.len() < jobs.len() {
             if self.is_dead {
                 *self = Worker::start(self.setup.clone())?;
@@ -205,8 +209,11 @@ impl Worker {
             let failure = loop {
                 match sent.is_ok().then(|| self.wait(timeout)) {
                     Some(Some(Ok(Reply::BatchDone))) => break None,
-                    Some(Some(Ok(Reply::Borrow(index, key)))) if first + index < jobs.len() => {
-                        sent = send(&self.socket, &lend(first + index, &key).map(ByteBuf::from));
+                    Some(Some(Ok(Reply::NeedsFacts))) => {
+                        let known = lent.insert(facts()?);
+                        let is_new = !std::mem::replace(&mut self.facts, Arc::downgrade(known))
+                            .ptr_eq(&self.facts);
+                        sent = send(&self.socket, &is_new.then(|| known.table.path()));
                     }
                     Some(None) => {
                         self.child.kill()?;
@@ -248,11 +255,7 @@ impl Worker {
             if results.len() < jobs.len() && !asserted {
                 let (cause, detail) =
                     failure.unwrap_or((FailureCause::Crash, "the result was unreadable".into()));
-                results.push(JobResult {
-                    outcome: Outcome::Failed { cause, detail },
-                    printed: String::new(),
-                    reading: 0,
-                });
+                results.push(JobResult::of(Outcome::Failed { cause, detail }));
             }
         }
         Ok(results)

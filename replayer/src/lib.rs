@@ -7,12 +7,18 @@
 //!
 //! A result depends on the collection, the JIT and its options, and on nothing else.
 
+mod batch;
 mod cache;
 mod client;
 mod counter;
 mod engine;
-mod facts;
+mod in_process;
+mod lending;
+mod marks;
+mod memory_file;
 mod nearest;
+mod outcome;
+mod parallel;
 mod profiles;
 mod protocol;
 mod selection;
@@ -20,11 +26,14 @@ mod side;
 mod stress;
 mod worker;
 
+pub use batch::Settings;
 pub use client::probe;
 pub use counter::Counter;
-pub use engine::{InProcess, Replayed, Settings, check_sides, replay};
-pub use facts::Facts;
+pub use engine::{check_sides, replay};
+pub use in_process::InProcess;
+pub use lending::{Facts, Related};
 pub use nearest::{nearest_names, short_method_name};
+pub use outcome::Replayed;
 pub use selection::{Filter, Item, Results, Selected, Shard};
 pub use side::Side;
 pub use stress::Stress;

@@ -5,14 +5,14 @@
 //! a later context.
 
 use crate::Counter;
+use crate::lending::Borrower;
 use anyhow::Result;
 use jit_ee::output::Outcome;
 use jit_ee::record::Record;
-use jit_ee::{Guid, Target};
+use jit_ee::{Guid, MethodHandle, Target};
 use jit_host::{Options, OptionsRead};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_bytes::ByteBuf;
-use spmi_store::encoding;
+use spmi_store::{Context, encoding};
 use std::borrow::Cow;
 use std::io::{Read, Write};
 use std::os::fd::RawFd;
@@ -37,14 +37,34 @@ pub(crate) struct Job<'a> {
     pub record: Cow<'a, Record>,
     pub method: Cow<'a, str>,
     pub target: Target,
+    /// The recorded JIT whose no-inline marks apply, except for those in `lifted`.
     pub marks_of: Option<u8>,
+    pub lifted: Vec<MethodHandle>,
+    /// If there are any, the compile stops once the JIT has marked them all.
+    pub watched: Vec<MethodHandle>,
+    pub borrower: Borrower,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn new(context: &'a Context, target: Target, marks_of: Option<u8>) -> Self {
+        Job {
+            record: Cow::Borrowed(&context.record),
+            method: Cow::Borrowed(&context.header.method),
+            target,
+            marks_of,
+            lifted: Vec::new(),
+            watched: Vec::new(),
+            borrower: Borrower::of(context),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Reply {
     Started(Result<(Guid, OptionsRead), String>),
-    /// Asks for a fact on behalf of a job of this batch. The answer is an `Option<ByteBuf>`.
-    Borrow(usize, ByteBuf),
+    /// Asks for the facts of this batch's process. The answer is the path of their table, or `None`
+    /// if that is the table that the worker was given last.
+    NeedsFacts,
     BatchDone,
 }
 
@@ -54,6 +74,24 @@ pub(crate) struct JobResult {
     pub printed: String,
     /// What [`crate::counter::Meter::measure`] gave, if there is a counter.
     pub reading: u64,
+    pub borrowed: Record,
+    /// Those of [`Job::watched`] that the JIT marked.
+    pub marked: Vec<MethodHandle>,
+    /// Set if the record has an answer that the runtime cannot have given.
+    pub damage: Option<String>,
+}
+
+impl JobResult {
+    pub(crate) fn of(outcome: Outcome) -> JobResult {
+        JobResult {
+            outcome,
+            printed: String::new(),
+            reading: 0,
+            borrowed: Record::default(),
+            marked: Vec::new(),
+            damage: None,
+        }
+    }
 }
 
 pub(crate) fn send(mut to: impl Write, message: &impl Serialize) -> Result<()> {

@@ -1,13 +1,14 @@
 //! Choosing contexts, and visiting them in parallel.
 
 use crate::nearest::{nearest_names, short_method_name};
+use crate::parallel::map_in_parallel;
 use anyhow::{Context as _, Result, bail, ensure};
 use jit_ee::output::Compiled;
+use jit_ee::record::Record;
 use jit_host::Pattern;
-use spmi_store::{Collection, Context, Damage, Header, Page, Process};
+use spmi_store::{Collection, Context, Damage, Header, Page, Position, Process};
 use std::str::FromStr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Part `index` of `count`, counting from 1.
@@ -160,6 +161,7 @@ pub struct Selected {
 pub struct Item<'a> {
     pub collection: &'a Collection,
     pub process: Arc<Process>,
+    pub position: Position,
     pub context: Context,
 }
 
@@ -167,7 +169,8 @@ impl Item<'_> {
     /// Fills in the names for a listing. It is a separate step because most results are never
     /// listed.
     pub fn add_symbols(&self, compiled: &mut Compiled) {
-        compiled.symbols = self.context.record.symbols(self.process.version);
+        let whole = Record([self.context.record.0.as_slice(), &compiled.lent.0].concat());
+        compiled.symbols = whole.symbols(self.process.version);
     }
 
     /// The code that ran, with its names.
@@ -300,6 +303,22 @@ impl Selected {
         })
     }
 
+    /// Where the chosen contexts of one of the collections lie.
+    pub(crate) fn positions_in(&self, collection: &Collection) -> Vec<Position> {
+        let units = self
+            .units
+            .iter()
+            .filter(|unit| std::ptr::eq(&self.collections[unit.collection], collection));
+        units
+            .flat_map(|unit| {
+                unit.slots.iter().map(|&slot| Position {
+                    page: unit.page,
+                    slot,
+                })
+            })
+            .collect()
+    }
+
     /// The first context of each collection that can be read.
     pub fn samples(&self) -> impl Iterator<Item = Item<'_>> {
         self.units
@@ -328,6 +347,10 @@ impl Selected {
                 let item = |&slot: &u32| Item {
                     collection,
                     process: page.process.clone(),
+                    position: Position {
+                        page: unit.page,
+                        slot,
+                    },
                     context: page.context(slot as usize),
                 };
                 Ok(slots.iter().map(item).collect())
@@ -374,45 +397,17 @@ impl Selected {
             .iter()
             .flat_map(|unit| unit.slots.chunks(size).map(move |slots| (unit, slots)))
             .collect();
-        let next = AtomicUsize::new(0);
-        let work = || -> Result<Vec<_>> {
-            let (mut state, mut done) = (S::default(), Vec::new());
-            loop {
-                let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some((unit, slots)) = batches.get(index) else {
-                    return Ok(done);
-                };
-                match self.read(unit, slots) {
-                    Ok(items) => {
-                        let stop_all = |_: &_| next.store(batches.len(), Ordering::Relaxed);
-                        done.push((
-                            index,
-                            batch(&mut state, items).inspect_err(stop_all)?,
-                            Vec::new(),
-                        ));
-                    }
-                    Err(damage) => done.push((index, Vec::new(), damage)),
-                }
+        let done = map_in_parallel(&batches, jobs, |state, (unit, slots)| {
+            match self.read(unit, slots) {
+                Ok(items) => Ok((batch(state, items)?, Vec::new())),
+                Err(damage) => Ok((Vec::new(), damage)),
             }
-        };
-        let per_thread: Vec<Vec<_>> = std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..jobs.clamp(1, batches.len().max(1)))
-                .map(|_| scope.spawn(work))
-                .collect();
-            let join = |thread: std::thread::ScopedJoinHandle<_>| {
-                thread
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            };
-            threads.into_iter().map(join).collect::<Result<_>>()
         })?;
-        let mut done: Vec<_> = per_thread.into_iter().flatten().collect();
-        done.sort_by_key(|batch| batch.0);
         let mut results = Results {
             rows: Vec::with_capacity(self.count()),
             damage: Vec::new(),
         };
-        for (_, rows, damage) in done {
+        for (rows, damage) in done {
             results.rows.extend(rows);
             results.damage.extend(damage);
         }

@@ -2,9 +2,9 @@
 
 use crate::Stress;
 use crate::protocol::Setup;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail};
 use jit_ee::Target;
-use jit_host::{JitIdentity, JitName, JitSpec, OptionsRead};
+use jit_host::{JitIdentity, JitName, JitSpec, OptionsRead, installed_jits, runtime_version};
 use spmi_store::{Process, RecordedJit};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -27,6 +27,13 @@ pub(crate) struct Resolved {
     /// The recorded JIT whose no-inline marks apply, and whether it was this very JIT.
     pub marks_of: Option<u8>,
     pub was_recorded: bool,
+}
+
+impl Resolved {
+    /// The recorded JIT whose marks apply, if it is not this one.
+    pub(crate) fn foreign_marks(&self) -> Option<u8> {
+        self.marks_of.filter(|_| !self.was_recorded)
+    }
 }
 
 impl Side {
@@ -70,14 +77,7 @@ impl Side {
         {
             return Ok(library.clone());
         }
-        let advice = "name a JIT by its path instead of `live`";
-        let library = JitIdentity::of(Path::new(&live.path))
-            .with_context(|| format!("the live JIT is gone; {advice}"))?;
-        ensure!(
-            library.content == live.content,
-            "{} has changed since it was recorded; {advice}",
-            live.path
-        );
+        let library = find_live(process)?;
         checked.push(library.clone());
         Ok(library)
     }
@@ -117,4 +117,35 @@ impl Side {
             },
         })
     }
+}
+
+/// The library that a process ran on: where it was then, or in any .NET installation here.
+fn find_live(process: &Process) -> Result<JitIdentity> {
+    let live = &process.jits[0];
+    let recorded = Path::new(&live.path);
+    let candidates = std::iter::once(recorded.to_owned()).chain(installed_jits());
+    let mut libraries = candidates.filter_map(|path| JitIdentity::of(&path).ok());
+    if let Some(library) = libraries.find(|library| library.content == live.content) {
+        return Ok(library);
+    }
+    let fate = if recorded.exists() {
+        "has changed since it was recorded"
+    } else {
+        "is gone"
+    };
+    // Format 1 has the version only in the path. A JIT that was given to `collect` has none.
+    let version = runtime_version(recorded).or_else(|| {
+        Some(process.origin.runtime.clone())
+            .filter(|version| !version.is_empty() && recorded.parent() == Some("".as_ref()))
+    });
+    let cure = match version.filter(|_| !live.is_core) {
+        Some(version) => format!(
+            "install the .NET runtime {version} and put its `dotnet` on PATH or in DOTNET_ROOT, or name"
+        ),
+        None => "name".to_owned(),
+    };
+    bail!(
+        "the live JIT {} {fate}, and no .NET installation here has the same one; {cure} a JIT by its path instead of `live`",
+        live.path
+    )
 }

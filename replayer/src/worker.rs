@@ -1,16 +1,21 @@
 //! The worker process: loads one JIT, and compiles what it is sent.
 
 use crate::counter::Meter;
+use crate::lending::{Borrower, Table};
 use crate::protocol::{Job, JobResult, RESULTS_DESCRIPTOR, Reply, Setup, receive, send};
 use anyhow::{Context, Result};
-use jit_ee::Version;
 use jit_ee::output::{FailureCause, Outcome};
-use jit_host::{Answers, Host, Jit, OptionsRead, Replayer, Role, Session, thread_cpu_nanos};
-use serde_bytes::ByteBuf;
+use jit_ee::record::Record;
+use jit_ee::{MethodHandle, Version};
+use jit_host::{
+    Answers, Damaged, Host, Jit, OptionsRead, Replayer, Role, Session, thread_cpu_nanos,
+};
+use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::os::fd::FromRawFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 
 /// The hidden subcommand of `spmi` that calls [`serve`].
 pub const WORKER_COMMAND: &str = "replay-worker";
@@ -18,11 +23,58 @@ pub const WORKER_COMMAND: &str = "replay-worker";
 /// What the runtime gives its main thread, whatever `ulimit` says here.
 const STACK_BYTES: usize = 8 << 20;
 
+/// What a compile needs from the process that it runs in.
+pub(crate) trait Surroundings {
+    fn borrow(&self, key: &[u8], borrower: Borrower) -> Option<Vec<u8>>;
+    /// The JIT goes on if this returns.
+    fn assertion_failed(&self, detail: String);
+}
+
 /// A JIT in this process.
 pub(crate) struct Compiler {
     pub jit: Jit,
     pub read: OptionsRead,
+    header_only: bool,
     answers: Answers,
+}
+
+/// The job that is being compiled, without its record.
+struct Current<'a> {
+    job: Job<'a>,
+    header_only: bool,
+    surroundings: &'a dyn Surroundings,
+    marked: RefCell<Vec<MethodHandle>>,
+}
+
+impl Replayer for Current<'_> {
+    fn borrow(&self, key: &[u8]) -> Option<Vec<u8>> {
+        self.surroundings.borrow(key, self.job.borrower)
+    }
+
+    fn shares_mark(&self, method: MethodHandle) -> bool {
+        !self.job.lifted.contains(&method)
+    }
+
+    fn made_mark(&self, method: MethodHandle) -> bool {
+        let mut marked = self.marked.borrow_mut();
+        let is_news = self.job.watched.contains(&method) && !marked.contains(&method);
+        if is_news {
+            marked.push(method);
+        }
+        is_news && marked.len() == self.job.watched.len()
+    }
+
+    fn assertion_failed(&self, detail: String) {
+        self.surroundings.assertion_failed(detail);
+    }
+
+    fn method_name(&self) -> &str {
+        &self.job.method
+    }
+
+    fn reads_header_only(&self) -> bool {
+        self.header_only
+    }
 }
 
 impl Compiler {
@@ -33,27 +85,57 @@ impl Compiler {
         Ok(Compiler {
             jit,
             read: host.read().clone(),
+            header_only: setup.header_only,
             answers: Answers::default(),
         })
     }
 
     /// The JIT's version must be the job's.
-    pub(crate) fn compile(&mut self, job: Job, replayer: &dyn Replayer) -> Outcome {
+    pub(crate) fn compile(&mut self, mut job: Job, surroundings: &dyn Surroundings) -> JobResult {
         let version = Version::from_guid(self.jit.guid).expect("the version was checked");
-        self.answers.reset(job.record.into_owned());
+        let own_bytes = job.record.0.len();
+        self.answers
+            .reset(std::mem::take(&mut job.record).into_owned());
+        let current = Current {
+            job,
+            header_only: self.header_only,
+            surroundings,
+            marked: RefCell::default(),
+        };
+        let role = Role::Replay {
+            version,
+            replayer: &current,
+        };
         let session = Session::new(
-            Role::Replay { version, replayer },
-            job.target,
-            job.marks_of,
+            role,
+            current.job.target,
+            current.job.marks_of,
             &mut self.answers,
         );
         let start = thread_cpu_nanos();
         // SAFETY: the versions agree, and whoever runs this is ready for the JIT to crash.
-        let mut outcome = unsafe { session.replay(self.jit) };
-        if let Outcome::Ok(compiled) = &mut outcome {
-            compiled.jit_nanos = thread_cpu_nanos() - start;
+        let replayed = unsafe { session.replay(self.jit) };
+        let jit_nanos = thread_cpu_nanos() - start;
+        drop(session);
+        let mut result = match replayed {
+            Ok(outcome) => JobResult::of(outcome),
+            Err(Damaged(call)) => {
+                let detail = format!("its answer to {call} does not fit the question");
+                JobResult {
+                    damage: Some(detail.clone()),
+                    ..JobResult::of(Outcome::Failed {
+                        cause: FailureCause::Error,
+                        detail,
+                    })
+                }
+            }
+        };
+        result.borrowed = Record(self.answers.record().0[own_bytes..].to_vec());
+        result.marked = current.marked.into_inner();
+        if let Outcome::Ok(compiled) = &mut result.outcome {
+            compiled.jit_nanos = jit_nanos;
         }
-        outcome
+        result
     }
 }
 
@@ -62,10 +144,13 @@ struct Channels {
     results: File,
     /// The standard output, which the replayer made a file in memory.
     printed: File,
+    facts: RefCell<Option<Table>>,
+    /// Whether `facts` is known to be that of the batch at hand.
+    has_facts: Cell<bool>,
 }
 
 impl Channels {
-    fn report(&self, outcome: Outcome, reading: u64) -> Result<()> {
+    fn report(&self, mut result: JobResult) -> Result<()> {
         // SAFETY: null means every stream.
         unsafe { libc::fflush(std::ptr::null_mut()) };
         let mut printed = vec![0; self.printed.metadata()?.len() as usize];
@@ -73,55 +158,39 @@ impl Channels {
             self.printed.read_exact_at(&mut printed, 0)?;
             self.printed.set_len(0)?;
         }
-        send(
-            &self.results,
-            &JobResult {
-                outcome,
-                printed: String::from_utf8_lossy(&printed).into_owned(),
-                reading,
-            },
-        )
+        result.printed = String::from_utf8_lossy(&printed).into_owned();
+        send(&self.results, &result)
+    }
+
+    fn fetch_facts(&self) -> Result<()> {
+        send(&self.socket, &Reply::NeedsFacts)?;
+        if let Some(path) = receive::<Option<PathBuf>>(&self.socket)? {
+            self.facts.replace(Some(Table::open(&path)?));
+        }
+        Ok(())
     }
 }
 
-struct Current<'a> {
-    channels: &'a Channels,
-    index: usize,
-    method: String,
-    header_only: bool,
-}
-
-impl Replayer for Current<'_> {
-    fn borrow(&self, key: &[u8]) -> Option<Vec<u8>> {
-        send(
-            &self.channels.socket,
-            &Reply::Borrow(self.index, ByteBuf::from(key)),
-        )
-        .ok()?;
-        receive::<Option<ByteBuf>>(&self.channels.socket)
-            .ok()?
-            .map(ByteBuf::into_vec)
+impl Surroundings for Channels {
+    fn borrow(&self, key: &[u8], borrower: Borrower) -> Option<Vec<u8>> {
+        if !self.has_facts.replace(true)
+            && let Err(error) = self.fetch_facts()
+        {
+            // The replayer reports a worker's last words.
+            eprintln!("{error:#}");
+            std::process::exit(1);
+        }
+        borrower.borrow(self.facts.borrow().as_ref()?, key)
     }
 
     /// A JIT is not to be trusted after that, so the worker ends.
     fn assertion_failed(&self, detail: String) {
-        let _ = self.channels.report(
-            Outcome::Failed {
-                cause: FailureCause::Assert,
-                detail,
-            },
-            0,
-        );
+        let _ = self.report(JobResult::of(Outcome::Failed {
+            cause: FailureCause::Assert,
+            detail,
+        }));
         // SAFETY: no state needs saving.
         unsafe { libc::_exit(0) }
-    }
-
-    fn method_name(&self) -> &str {
-        &self.method
-    }
-
-    fn reads_header_only(&self) -> bool {
-        self.header_only
     }
 }
 
@@ -149,6 +218,8 @@ pub fn serve() -> Result<()> {
             socket: UnixStream::from_raw_fd(0),
             results: File::from_raw_fd(RESULTS_DESCRIPTOR),
             printed: File::from_raw_fd(1),
+            facts: RefCell::default(),
+            has_facts: Cell::new(false),
         }
     };
     let thread = std::thread::Builder::new()
@@ -170,19 +241,13 @@ fn work(channels: &Channels) -> Result<()> {
     )?;
     let (mut compiler, mut meter) = (loaded?, setup.counter.map(Meter::new).transpose()?);
     while let Ok(jobs) = receive::<Vec<Job>>(&channels.socket) {
-        for (index, mut job) in jobs.into_iter().enumerate() {
-            let method = std::mem::take(&mut job.method).into_owned();
-            let current = Current {
-                channels,
-                index,
-                method,
-                header_only: setup.header_only,
+        channels.has_facts.set(false);
+        for job in jobs {
+            let (result, reading) = match &mut meter {
+                Some(meter) => meter.measure(|| compiler.compile(job.clone(), channels))?,
+                None => (compiler.compile(job, channels), 0),
             };
-            let (outcome, reading) = match &mut meter {
-                Some(meter) => meter.measure(|| compiler.compile(job.clone(), &current))?,
-                None => (compiler.compile(job, &current), 0),
-            };
-            channels.report(outcome, reading)?;
+            channels.report(JobResult { reading, ..result })?;
         }
         send(&channels.socket, &Reply::BatchDone)?;
     }

@@ -34,7 +34,14 @@ fn structural_damage(collection: &Collection) -> impl Iterator<Item = String> {
         .pages()
         .filter(|&page| !collection.listing(page).is_intact)
         .count();
+    let attachments = collection.damaged_attachments();
     let found = [
+        (attachments > 0).then(|| {
+            format!(
+                "{} of its surveys or samples cannot be read",
+                counted(attachments, "part")
+            )
+        }),
         collection
             .totals_damaged
             .then(|| "its totals are damaged".to_owned()),

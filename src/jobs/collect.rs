@@ -115,9 +115,11 @@ pub fn plan(live: &JitSpec, also: &[JitSpec], only_live: bool) -> Result<Plan> {
             }
         }
     }
+    // What a given JIT asks beyond the default shadows then stands apart in each record.
+    shadows.sort_by_key(|shadow| !shadow.optional);
     let recording = Recording {
         shadows,
-        spare_questions: !only_live,
+        survey: !only_live,
         ..Recording::default()
     };
     Ok(Plan {

@@ -7,14 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use jit_ee::Version;
 use jit_ee::record::Record;
 use jit_host::JitSpec;
-use spmi_replayer::{Facts, Item, Selected, Settings};
-use spmi_store::{Collection, Damage, Writer};
-use std::collections::HashMap;
+use spmi_replayer::{Item, Related, Selected, Settings};
+use spmi_store::{Collection, Damage, SURVEY_KIND, Writer};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
-
-/// With no JIT named, a selection up to this size takes along every fact about the things that it
-/// mentions.
-const SMALL_SELECTION: usize = 16;
 
 pub struct Request {
     pub selection: Selection,
@@ -43,11 +39,27 @@ impl Request {
     }
 }
 
-pub fn merge(request: &Request, progress: &dyn Progress) -> Result<Copied> {
-    copy(request, &request.select(progress)?, progress, |_| ())
+/// What the copied contexts take along of their processes' surveys.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Surveys {
+    Whole,
+    /// What a JIT could come to ask in these contexts.
+    Related,
+    None,
 }
 
-/// As [`merge`], and each context takes along the facts that `borrowers` borrow for it.
+pub fn merge(request: &Request, progress: &dyn Progress) -> Result<Copied> {
+    copy(
+        request,
+        &request.select(progress)?,
+        Surveys::Whole,
+        progress,
+        |_| (),
+    )
+}
+
+/// As [`merge`], and each context takes along the facts that `borrowers` borrow for it. With no
+/// borrowers, the contexts take along what any JIT is likely to.
 pub fn extract(
     request: &Request,
     borrowers: &[JitSpec],
@@ -55,14 +67,14 @@ pub fn extract(
     progress: &dyn Progress,
 ) -> Result<Copied> {
     let selected = request.select(progress)?;
-    let takes_related = borrowers.is_empty() && selected.count() <= SMALL_SELECTION;
+    let surveys = if borrowers.is_empty() {
+        Surveys::Related
+    } else {
+        Surveys::None
+    };
     let mut borrowed = borrowed_facts(&selected, borrowers, settings)?;
-    copy(request, &selected, progress, |item| {
-        let mut facts = borrowed.remove(&context_key(item)).unwrap_or_default();
-        if takes_related {
-            facts.push(Facts::related_to(item));
-        }
-        for record in facts {
+    copy(request, &selected, surveys, progress, |item| {
+        for record in borrowed.remove(&context_key(item)).unwrap_or_default() {
             item.context.record.0.extend(record.0);
         }
     })
@@ -112,6 +124,7 @@ fn only_version(selected: &Selected) -> Result<Version> {
 fn copy(
     request: &Request,
     selected: &Selected,
+    surveys: Surveys,
     progress: &dyn Progress,
     mut amend: impl FnMut(&mut Item),
 ) -> Result<Copied> {
@@ -121,13 +134,19 @@ fn copy(
     let scratch = path.with_extension(format!("{}.spmi-partial", std::process::id()));
     let mut writer = Writer::create(&scratch, version).with_context(cannot_write)?;
     let pass = progress.begin(selected.count());
+    let mut related: BTreeMap<(PathBuf, u64), Related> = BTreeMap::new();
     let damage = selected
         .for_each(|mut item| {
             pass.advance();
             amend(&mut item);
+            if surveys == Surveys::Related {
+                let process = (item.collection.path.clone(), item.process.uid);
+                related.entry(process).or_default().add(&item);
+            }
             writer.add(&item.process, item.context)
         })
         .with_context(cannot_write)?;
+    copy_attachments(selected, surveys, related, &mut writer).with_context(cannot_write)?;
     let contexts = writer.added;
     let duplicates = writer.duplicates;
     writer.finish(path).with_context(cannot_write)?;
@@ -139,4 +158,30 @@ fn copy(
         processes: Collection::open(path)?.process_count(),
         damage,
     })
+}
+
+fn copy_attachments(
+    selected: &Selected,
+    surveys: Surveys,
+    mut related: BTreeMap<(PathBuf, u64), Related>,
+    writer: &mut Writer,
+) -> Result<()> {
+    // Two inputs can hold one process, and so the same attachments.
+    let mut copied = HashSet::new();
+    for collection in &selected.collections {
+        for process in collection.processes_with_attachments() {
+            let is_wanted = |kind: &str| kind != SURVEY_KIND || surveys == Surveys::Whole;
+            for attachment in collection.attachments(process, is_wanted) {
+                if copied.insert((process, blake3::hash(&attachment.bytes))) {
+                    writer.attach(process, attachment)?;
+                }
+            }
+        }
+        for ((_, process), related) in related.extract_if(.., |key, _| key.0 == collection.path) {
+            for surveyed in related.survey(collection, process) {
+                writer.add_surveyed(process, surveyed)?;
+            }
+        }
+    }
+    Ok(())
 }

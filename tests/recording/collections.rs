@@ -1,7 +1,6 @@
-//! Appending, merging, extracting, sharding, whole assemblies, and the format's promise.
+//! Appending, merging, extracting, sharding, moving, and whole assemblies.
 
 use crate::*;
-use std::os::unix::fs::PermissionsExt;
 
 #[test]
 fn ids_survive_recording_again_and_duplicates_are_dropped() {
@@ -149,53 +148,65 @@ fn assemblies_are_compiled_without_being_run() {
     );
 }
 
-/// This file is never recorded again: it stands for the collections that users keep.
 #[test]
-fn the_sample_of_format_1_opens_whole_and_is_not_changed_by_reading() {
-    let (desk, sample) = (
-        Desk::new(),
-        fs::read(kit::repository().join("collector/store/tests/format-1.spmi")).unwrap(),
-    );
-    fs::create_dir(desk.path("shelf")).unwrap();
-    fs::write(desk.path("shelf/a.spmi"), &sample).unwrap();
-    let set_mode = |mode| {
-        ["shelf/a.spmi", "shelf"].map(|path| {
-            fs::set_permissions(desk.path(path), fs::Permissions::from_mode(mode)).unwrap()
-        })
-    };
-    set_mode(0o555);
-    let checked = desk.spmi("check -c shelf --json -").expect(0).json();
-    let side = desk
-        .with(
-            "replay --verify -c shelf --json -",
-            &[&text(kit::ryujit("10.0.0"))],
-        )
-        .expect(0)
-        .json();
-    assert!(
-        side["same_as_live"] == checked["contexts"] && checked["contexts"].as_u64().unwrap() > 80
-    );
-    assert!(
-        desk.spmi(&format!(
-            "show {} -c shelf",
-            desk.id_of("shelf", "Features:Handlers")
-        ))
-        .expect(0)
-        .stdout
-        .contains("thirty-nine")
-    );
-    assert_eq!(
-        (
-            fs::read(desk.path("shelf/a.spmi")).unwrap() == sample,
-            desk.path("shelf").read_dir().unwrap().count()
-        ),
-        (true, 1)
-    );
-    set_mode(0o755);
+fn what_an_assembly_leaves_out_is_named() {
+    let source = "public class Fine { public int One() => 1; }
+        public class Child : Lazy.Thing { public int Two() => 2; }
+        public class Picky<T> where T : Fine { public int Three() => 3; }
+        public static class Tools { public static object Make() => new Lazy.Thing();
+            public static void Choosy<T>() where T : Fine { } }";
+    let lazy = Path::new(&scenarios()).with_file_name("Lazy.dll");
+    let flags = ["-target:library", &format!("-r:{}", lazy.display())];
+    let library = text(kit::compile_text("Partial.cs", source, &flags));
+    let desk = Desk::new();
+    let ran = desk
+        .with("collect -o a.spmi --only-live --assemblies", &[&library])
+        .expect(0);
+    for (name, reason) in [
+        ("Child", "Lazy"),
+        ("Picky`1", "constraints"),
+        ("Tools:Make", "Lazy"),
+        ("Tools:Choosy", "constraints"),
+    ] {
+        let start = format!("left out {name}: ");
+        let is_named = |line: &str| line.starts_with(&start) && line.contains(reason);
+        assert!(ran.stderr.lines().any(is_named), "{name}: {}", ran.stderr);
+    }
+    assert_eq!(desk.list("-c a.spmi --method Fine:One").len(), 1);
+}
 
-    let mut newer = sample;
-    newer[63] = 2;
-    fs::write(desk.path("newer.spmi"), newer).unwrap();
-    desk.spmi("info -c newer.spmi")
-        .refused(&["format version 2", "reads version 1"]);
+#[test]
+fn live_is_found_by_its_identity_after_the_runtime_has_moved() {
+    let desk = Desk::new();
+    let installed = kit::tool("runtime-10.0.12");
+    kit::stdout_of(
+        kit::command("cp")
+            .arg("-r")
+            .args([&installed, &desk.path("before")]),
+    );
+    let muxer = text(desk.path("before/dotnet"));
+    let mut collect = desk.command(
+        "collect -o a.spmi --only-live --",
+        &[&muxer, &scenarios(), "features"],
+    );
+    Ran::from(
+        collect
+            .env("DOTNET_ROOT", desk.path("before"))
+            .output()
+            .unwrap(),
+    )
+    .expect(0);
+    fs::rename(desk.path("before"), desk.path("after")).unwrap();
+
+    let replay = |root: &str| {
+        let mut command = desk.command("replay live --verify --no-cache -c", &["a.spmi"]);
+        Ran::from(
+            command
+                .env("DOTNET_ROOT", desk.path(root))
+                .output()
+                .unwrap(),
+        )
+    };
+    replay("after").expect(0);
+    replay("nowhere").refused(&["is gone", "install the .NET runtime 10.0.12"]);
 }

@@ -8,6 +8,10 @@ mod compare;
 mod damage;
 mod faults;
 mod fidelity;
+mod formats;
+mod hostile;
+mod later_jits;
+mod panics;
 mod processes;
 mod run;
 

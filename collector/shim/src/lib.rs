@@ -6,15 +6,17 @@
 
 mod naming;
 mod origin;
+mod panics;
 mod preload;
 mod record;
 mod run;
-mod spare;
 mod startup;
+mod survey;
 mod tier;
 
 use jit_ee::*;
 use jit_host::{Jit, Runtime};
+use spmi_store::spool::SpoolWriter;
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
@@ -27,6 +29,15 @@ struct Shim {
 enum Work {
     Record(Box<record::Recorder>),
     Run(Box<run::Runner>),
+}
+
+impl Work {
+    fn spool(&self) -> &SpoolWriter {
+        match self {
+            Work::Record(recorder) => &recorder.spool,
+            Work::Run(runner) => &runner.spool,
+        }
+    }
 }
 
 static SHIM: OnceLock<Shim> = OnceLock::new();
@@ -79,6 +90,7 @@ impl Request {
 /// Only the runtime calls this, with its host.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn jitStartup(host: *const JitHost) {
+    panics::keep_quiet();
     // SAFETY: the caller's promise.
     match preload::original_path().map(|path| unsafe { startup::start(path, host) }) {
         Some(Ok(shim)) => drop(SHIM.set(shim)),
@@ -131,13 +143,17 @@ unsafe extern "C-unwind" fn compile_method(
         entry,
         size,
     };
-    // SAFETY: the runtime has just begun this compile.
-    unsafe {
-        match work {
-            Work::Record(recorder) => recorder.compile(request),
-            Work::Run(runner) => runner.compile(request),
+    let work_on = || {
+        // SAFETY: the runtime has just begun this compile.
+        unsafe {
+            match work {
+                Work::Record(recorder) => recorder.compile(request),
+                Work::Run(runner) => runner.compile(request),
+            }
         }
-    }
+    };
+    // SAFETY: as above.
+    unsafe { panics::guard(request, shim().original, work.spool(), work_on) }
 }
 
 unsafe extern "C-unwind" fn process_shutdown_work(_: *const JitCompiler, info: *mut c_void) {

@@ -7,7 +7,7 @@
 //! may throw.
 
 use jit_ee::calls::Word;
-use jit_ee::record::{Kind, Named, Note, Put};
+use jit_ee::record::{Kind, Named, Put};
 use jit_ee::*;
 use jit_host::{Answers, Runtime};
 use rustc_hash::FxHashMap;
@@ -41,6 +41,19 @@ pub(crate) struct RootName {
     pub assembly: String,
 }
 
+/// Where names go.
+pub(crate) trait NameSink {
+    /// Adds a note, unless its key is there already.
+    fn note(&mut self, key: Vec<u8>, answer: &dyn Fn(&mut Vec<u8>));
+}
+
+impl NameSink for Answers {
+    fn note(&mut self, key: Vec<u8>, answer: &dyn Fn(&mut Vec<u8>)) {
+        Answers::note(self, |to| to.extend(key), answer);
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(crate) struct Namer {
     pub runtime: Runtime,
     /// Whether handles keep their meaning, so that names can be cached.
@@ -364,39 +377,52 @@ impl Namer {
         }
     }
 
-    /// Adds the name of something that the record mentions.
-    pub(crate) unsafe fn note(&self, named: Named, answers: &mut Answers) {
-        let key = |note: Note, kind, handle| {
-            move |key: &mut Vec<u8>| {
-                key.push(note as u8);
-                key.put_handle(kind, handle);
-            }
+    /// Adds the names of things that a record mentions. A name that cannot be had is skipped.
+    pub(crate) unsafe fn note_all(&self, wanted: Vec<Named>, sink: &mut impl NameSink) {
+        let mut wanted = wanted.into_iter();
+        // SAFETY: the compile is in progress, and the handles come from its record.
+        let mut note_rest = || {
+            wanted
+                .by_ref()
+                .for_each(|named| unsafe { self.note(named, sink) })
         };
+        // SAFETY: as above.
+        while unsafe { self.runtime.trap(&mut note_rest) }.is_none() {}
+    }
+
+    unsafe fn note(&self, named: Named, sink: &mut impl NameSink) {
+        let Some(key) = named.note_key() else { return };
         // SAFETY: see the module.
         unsafe {
-            let (kind, handle) = match named {
-                Named::Method(MethodHandle(handle @ 1..)) => (Kind::Method, handle),
-                Named::Field(FieldHandle(handle @ 1..)) => (Kind::Field, handle),
+            let member = match named {
+                Named::Method(MethodHandle(handle @ 1..)) => self.member(handle, true),
+                Named::Field(FieldHandle(handle @ 1..)) => self.member(handle, false),
                 Named::Class(class @ ClassHandle(1..)) => {
                     let name = self.class(class);
-                    return answers.note(key(Note::ClassName, Kind::Class, class.0), |a| {
-                        a.put_bytes(name.canonical.as_bytes())
-                    });
+                    return sink.note(key, &|answer| answer.put_bytes(name.canonical.as_bytes()));
                 }
-                Named::Literal(module, token) => return self.note_literal(module, token, answers),
+                Named::Literal(module, token) => {
+                    return self.note_literal(key, module, token, sink);
+                }
                 _ => return,
             };
-            let member = self.member(handle, kind == Kind::Method);
-            answers.note(key(Note::MemberName, kind, handle), |answer| {
-                answer.put_handle(Kind::Class, member.0.0);
-                answer.put_bytes(member.1.as_bytes());
+            let (class, name) = &*member;
+            sink.note(key, &|answer| {
+                answer.put_handle(Kind::Class, class.0);
+                answer.put_bytes(name.as_bytes());
             });
-            self.note(Named::Class(member.0), answers);
+            self.note(Named::Class(*class), sink);
         }
     }
 
-    unsafe fn note_literal(&self, module: ModuleHandle, token: u32, answers: &mut Answers) {
-        // SAFETY: see the module; the buffer is as long as the call is told.
+    unsafe fn note_literal(
+        &self,
+        key: Vec<u8>,
+        module: ModuleHandle,
+        token: u32,
+        sink: &mut impl NameSink,
+    ) {
+        // SAFETY: the buffer is as long as the call is told.
         let read = |buffer: &mut [u16]| unsafe {
             let words = [
                 module.0,
@@ -412,12 +438,7 @@ impl Namer {
         };
         let mut chars = vec![0; length];
         read(&mut chars);
-        let key = |key: &mut Vec<u8>| {
-            key.push(Note::Literal as u8);
-            key.put_handle(Kind::Module, module.0);
-            key.put_number(token.into());
-        };
-        answers.note(key, |answer| {
+        sink.note(key, &|answer| {
             answer.put_bytes(
                 String::from_utf16_lossy(&chars[..length.min(LITERAL_CHARS)]).as_bytes(),
             );

@@ -1,18 +1,22 @@
-//! Recording one compile: the live JIT, then the shadows, then the spare questions and the names.
+//! Recording one compile: the live JIT, then the survey, the shadows and the names.
 //!
-//! Compiles nest on one thread, so all state belongs to the compile. Every `unsafe` block needs
-//! only that the request is that of a compile in progress.
+//! Compiles nest on one thread, so all state belongs to the compile.
 
+use crate::Request;
 use crate::naming::Namer;
+use crate::survey::{self, Survey};
 use crate::tier::tier_name;
-use crate::{Request, spare};
+use jit_ee::record::{Named, Note};
 use jit_ee::*;
-use jit_host::{Answers, Finished, Jit, Marks, Role, Session};
+use jit_host::{Answers, Finished, Jit, Marks, Role, Session, fault_point};
 use rustc_hash::FxHashSet;
-use spmi_store::plan::Recording;
+use spmi_store::plan::{PlannedJit, Recording};
 use spmi_store::spool::{Event, SpoolWriter};
 use spmi_store::{Context, Header, LiveOutputs, MAX_CONTEXT_BYTES};
 use std::cell::Cell;
+
+/// A record mentions something with a name about this often.
+const RECORD_BYTES_PER_NAME: usize = 256;
 
 /// A JIT that takes part in the recording.
 pub(crate) struct Shadow {
@@ -22,10 +26,10 @@ pub(crate) struct Shadow {
 }
 
 impl Shadow {
-    pub(crate) fn new(jit: Jit, target: Target) -> Shadow {
+    pub(crate) fn new(jit: Jit, planned: &PlannedJit) -> Shadow {
         Shadow {
             jit,
-            target,
+            target: planned.target,
             marks: Marks::default(),
         }
     }
@@ -38,7 +42,19 @@ pub(crate) struct Recorder {
     /// compile.
     live_count: usize,
     recording: Recording,
-    spool: SpoolWriter,
+    survey: Survey,
+    pub spool: SpoolWriter,
+}
+
+/// A compile whose code the runtime has.
+struct Live {
+    namer: Namer,
+    /// As the runtime gave it.
+    method: MethodInfo,
+    flags: JitFlags,
+    /// The index of the JIT that made the code.
+    jit: usize,
+    finished: Finished,
 }
 
 thread_local! {
@@ -56,127 +72,108 @@ impl Recorder {
         Recorder {
             jits,
             live_count,
+            survey: Survey::new(recording.survey),
             recording,
             spool,
         }
     }
 
+    /// # Safety
+    /// The request is that of a compile in progress.
     pub(crate) unsafe fn compile(&self, request: Request) -> JitResult {
         let mut answers = SPARE_ANSWERS
             .try_with(Cell::take)
             .ok()
             .flatten()
             .unwrap_or_default();
+        // This goes on after the spool has stopped, because the live JIT's marks are kept here.
+        // SAFETY: the compile is in progress.
+        let live = unsafe { self.compile_live(request, &mut answers) };
+        if live.finished.result == JitResult::OK && !self.spool.is_stopped() {
+            // SAFETY: the compile lasts until this function returns.
+            unsafe { self.complete(&live, &mut answers) };
+        }
+        let _ = SPARE_ANSWERS.try_with(|spare| spare.set(Some(answers)));
+        live.finished.result
+    }
+
+    /// # Safety
+    /// The request is that of a compile in progress.
+    unsafe fn compile_live(&self, request: Request, answers: &mut Answers) -> Live {
         let Request {
             runtime,
             method,
             entry,
             size,
         } = request;
-        // SAFETY: see the module.
+        // SAFETY: the pointers are the runtime's arguments, and every JIT has the runtime's version.
         unsafe {
-            let (flags, original) = (request.flags(), *method);
+            let flags = request.flags();
+            let original = *method;
             let lasting = request.has_lasting_handles(flags);
-            let mut live = 0;
-            // This goes on after the spool has stopped, because the live JIT's marks are kept here.
-            let finished = loop {
-                let jit = &self.jits[live];
-                Session::begin_record(&mut answers, runtime, &original);
+            let mut index = 0;
+            loop {
+                let candidate = &self.jits[index];
+                Session::begin_record(answers, runtime, &original);
                 let role = Role::Live {
                     runtime,
-                    marks: lasting.then_some(&jit.marks),
+                    marks: lasting.then_some(&candidate.marks),
                 };
-                let finished = Session::new(role, jit.target, Some(live as u8), &mut answers)
-                    .compile(jit.jit, method, entry, size);
-                if matches!(finished.result, JitResult::OK | JitResult::BADCODE)
-                    || live + 1 == self.live_count
-                {
-                    break finished;
+                let session = Session::new(role, candidate.target, Some(index as u8), answers);
+                let finished = session.compile(candidate.jit, method, entry, size);
+                let is_final = matches!(finished.result, JitResult::OK | JitResult::BADCODE);
+                if is_final || index + 1 == self.live_count {
+                    let namer = Namer { runtime, lasting };
+                    return Live {
+                        namer,
+                        method: original,
+                        flags,
+                        jit: index,
+                        finished,
+                    };
                 }
-                (live, *method) = (live + 1, original);
-            };
-            if finished.result == JitResult::OK && !self.spool.is_stopped() {
-                self.complete(
-                    Namer { runtime, lasting },
-                    &original,
-                    flags,
-                    live,
-                    &finished,
-                    &mut answers,
-                );
+                index += 1;
+                *method = original;
             }
-            let _ = SPARE_ANSWERS.try_with(|spare| spare.set(Some(answers)));
-            finished.result
         }
     }
 
-    unsafe fn complete(
-        &self,
-        namer: Namer,
-        method: &MethodInfo,
-        flags: JitFlags,
-        live: usize,
-        finished: &Finished,
-        answers: &mut Answers,
-    ) {
-        let runtime = namer.runtime;
-        // SAFETY: see the module. Whatever the runtime throws from here on is caught, and the
-        // program never sees it.
+    /// Whatever the runtime throws from here on is caught, and the program never sees it.
+    ///
+    /// # Safety
+    /// The compile is in progress, and `answers` is its record.
+    unsafe fn complete(&self, live: &Live, answers: &mut Answers) {
+        fault_point(|| "complete");
+        // SAFETY: the compile is in progress, which is all that these need.
         let name = unsafe {
-            let name = namer.root_or_less(method);
+            let name = live.namer.root_or_less(&live.method);
             if self.recording.skip_assemblies.contains(&name.assembly) {
                 return;
             }
-            for (index, shadow) in self
-                .jits
-                .iter()
-                .enumerate()
-                .filter(|&(index, _)| index != live)
-            {
-                let role = Role::Shadow {
-                    runtime,
-                    marks: namer.lasting.then_some(&shadow.marks),
-                };
-                let session = Session::new(role, shadow.target, Some(index as u8), answers);
-                let (mut method, mut entry, mut size) = (*method, Address::NULL, 0);
-                runtime.trap(|| session.compile(shadow.jit, &mut method, &mut entry, &mut size));
-            }
-            if self.recording.spare_questions && runtime.version == Version::Net10 {
-                spare::ask(runtime, method, answers);
-            }
-            let (mut wanted, (record, arena)) = (Vec::new(), answers.split());
-            let mut seen =
-                FxHashSet::with_capacity_and_hasher(record.0.len() / 256, Default::default());
-            record.meanings(arena, |meaning| {
-                wanted.extend(seen.insert(meaning.of).then_some(meaning.of))
-            });
-            // A name that cannot be had is skipped.
-            let mut wanted = wanted.into_iter();
-            while runtime
-                .trap(|| wanted.by_ref().for_each(|named| namer.note(named, answers)))
-                .is_none()
-            {}
+            self.extend_survey(live, answers);
+            self.run_shadows(live, answers);
+            live.namer.note_all(mentioned(answers), answers);
             name
         };
-        let outputs = &finished.capture.compiled.outputs;
+        let capture = &live.finished.capture;
+        let outputs = &capture.compiled.outputs;
         let header = Header {
             method: name.method,
             assembly: name.assembly,
-            tier: tier_name(flags, finished.capture.switched, !outputs.probes.is_empty()),
-            flags: flags.flags,
-            il_bytes: method.il_code_size,
+            tier: tier_name(live.flags, capture.switched, !outputs.probes.is_empty()),
+            flags: live.flags.flags,
+            il_bytes: live.method.il_code_size,
             live_bytes: outputs.code.len() as u32,
             ..Header::default()
         };
-        let (record, outputs) = (answers.record().clone(), LiveOutputs::new(outputs));
         let context = Context {
             header,
             signature: name.signature,
-            live_jit: live as u8,
-            lasting_handles: namer.lasting,
-            moment: 0,
-            record,
-            live: outputs,
+            live_jit: live.jit as u8,
+            lasting_handles: live.namer.lasting,
+            moment: self.survey.now(),
+            record: answers.record().clone(),
+            live: LiveOutputs::new(outputs),
         };
         self.spool.append(&if context.size() <= MAX_CONTEXT_BYTES {
             Event::Context(Box::new(context))
@@ -188,4 +185,63 @@ impl Recorder {
             ))
         });
     }
+
+    /// # Safety
+    /// The compile is in progress, and `answers` is its record.
+    unsafe fn extend_survey(&self, live: &Live, answers: &mut Answers) {
+        const UNOPTIMISED: u64 = jit_flag::TIER0 | jit_flag::MIN_OPT | jit_flag::DEBUG_CODE;
+        let capture = &live.finished.capture;
+        let has_switched = capture.switched & runtime_flag::SWITCHED_TO_OPTIMIZED != 0;
+        let compile = survey::Compile {
+            namer: &live.namer,
+            method: &live.method,
+            is_optimised: has_switched || !live.flags.has(UNOPTIMISED),
+            inlined: &capture.inlined,
+        };
+        // SAFETY: this function's own conditions are the survey's.
+        for surveyed in unsafe { self.survey.extend(&compile, answers) } {
+            self.spool.append(&Event::Surveyed(surveyed));
+        }
+        self.survey.note_instrumented(&capture.instrumented);
+    }
+
+    /// # Safety
+    /// The compile is in progress, and `answers` is its record.
+    unsafe fn run_shadows(&self, live: &Live, answers: &mut Answers) {
+        let Namer { runtime, lasting } = live.namer;
+        for (index, shadow) in (0..).zip(&self.jits) {
+            if usize::from(index) == live.jit {
+                continue;
+            }
+            answers.note(|key| key.extend([Note::Shadow as u8, index]), |_| ());
+            let role = Role::Shadow {
+                runtime,
+                marks: lasting.then_some(&shadow.marks),
+            };
+            let session = Session::new(role, shadow.target, Some(index), answers);
+            let mut method = live.method;
+            let mut entry = Address::NULL;
+            let mut size = 0;
+            // SAFETY: the shadow has the runtime's version, and its outputs go to locals.
+            unsafe {
+                runtime.trap(|| session.compile(shadow.jit, &mut method, &mut entry, &mut size))
+            };
+        }
+    }
+}
+
+/// Each thing with a name that the record mentions.
+fn mentioned(answers: &mut Answers) -> Vec<Named> {
+    let (record, arena) = answers.split();
+    let mut seen = FxHashSet::with_capacity_and_hasher(
+        record.0.len() / RECORD_BYTES_PER_NAME,
+        Default::default(),
+    );
+    let mut mentioned = Vec::new();
+    record.meanings(arena, |meaning| {
+        if seen.insert(meaning.of) {
+            mentioned.push(meaning.of);
+        }
+    });
+    mentioned
 }

@@ -23,7 +23,7 @@ pub(crate) struct Runner {
     original: Jit,
     choice: Choice,
     ordinal: AtomicU32,
-    spool: SpoolWriter,
+    pub spool: SpoolWriter,
 }
 
 /// An `ICorJitInfo` that passes everything on, but for what the JIT says about itself.

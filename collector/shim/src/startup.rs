@@ -234,7 +234,7 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
             }));
             let jits = jits
                 .into_iter()
-                .map(|(jit, planned)| Shadow::new(jit, planned.target))
+                .map(|(jit, planned)| Shadow::new(jit, planned))
                 .collect();
             Work::Record(Box::new(Recorder::new(jits, live_count, recording, spool)))
         }

@@ -50,7 +50,8 @@ pub struct PlannedLibrary {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Recording {
     pub shadows: Vec<PlannedJit>,
-    pub spare_questions: bool,
+    /// Whether to ask what a JIT that is built later may ask about the methods.
+    pub survey: bool,
     /// Assemblies whose methods are left out: those that only spmi's own driver runs.
     pub skip_assemblies: Vec<String>,
     /// Whether the collection is to be added to. `collect --recover` needs to know.

@@ -101,6 +101,12 @@ impl SpoolWriter {
         self.stopped.load(Ordering::Relaxed)
     }
 
+    /// Ends the recording with a last word.
+    pub fn stop(&self, reason: Event) {
+        self.append(&reason);
+        self.stopped.store(true, Ordering::Relaxed);
+    }
+
     pub fn append(&self, event: &Event) {
         let mut frame = Vec::with_capacity(if let Event::Context(context) = event {
             context.size() + 256

@@ -17,6 +17,10 @@ pub struct Capture {
     pub compiled: Compiled,
     /// The flags of `setMethodAttribs` about the root.
     pub switched: u32,
+    /// The callees that were inlined.
+    pub inlined: Vec<MethodHandle>,
+    /// The methods, root or not, that were given counters.
+    pub instrumented: Vec<MethodHandle>,
 }
 
 /// # Safety

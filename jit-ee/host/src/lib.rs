@@ -8,6 +8,7 @@
 mod answers;
 mod capture;
 mod display;
+mod faults;
 mod installed;
 mod library;
 mod marks;
@@ -19,6 +20,7 @@ mod session;
 
 pub use answers::Answers;
 pub use capture::{Capture, metadata_value};
+pub use faults::fault_point;
 pub use installed::{installed_jits, runtime_version};
 pub use library::{Jit, JitIdentity, JitName, JitSpec, supported_versions};
 pub use marks::Marks;
@@ -26,4 +28,4 @@ pub use options::{Host, Options, OptionsRead, parse_option};
 pub use passes::optional_passes;
 pub use pattern::Pattern;
 pub use runtime::Runtime;
-pub use session::{Finished, Replayer, Role, Session, thread_cpu_nanos};
+pub use session::{Damaged, Finished, Replayer, Role, Session, thread_cpu_nanos};

@@ -25,9 +25,10 @@ impl Marks {
             .is_ok_and(|set| set.contains(&method))
     }
 
-    pub fn insert(&self, method: MethodHandle) {
-        if let Ok(mut set) = self.shard(method).write() {
-            set.insert(method);
-        }
+    /// True if the method was not marked before.
+    pub fn insert(&self, method: MethodHandle) -> bool {
+        self.shard(method)
+            .write()
+            .is_ok_and(|mut set| set.insert(method))
     }
 }

@@ -1,8 +1,11 @@
 //! The real runtime's `ICorJitInfo`, in any supported version.
 
 use jit_ee::calls::{Args, Word, args};
+use jit_ee::record::GC_LAYOUT_SLOTS;
+use jit_ee::unwinding::catch_own_panic;
 use jit_ee::{Call, JitInfo, RelocKind, Version};
 use std::ffi::c_void;
+use std::panic::resume_unwind;
 use std::sync::OnceLock;
 
 #[derive(Clone, Copy)]
@@ -33,8 +36,32 @@ impl Runtime {
         T::from_word(unsafe { self.forward(call, &args(words)) })
     }
 
-    /// Runs `work`, or gives `None` if the runtime throws inside it. A panic in `work` aborts the
-    /// process.
+    /// Asks a question, and appends its answer in the form of a record. Returns the result.
+    ///
+    /// # Safety
+    /// As for [`Runtime::forward`]; the call is a fact or state.
+    #[inline]
+    pub unsafe fn answer(self, call: Call, args: &Args, answer: &mut Vec<u8>) -> u64 {
+        // SAFETY: the arguments suit the call, and each further question takes that call's class.
+        unsafe {
+            call.clear_answer(args);
+            let result = self.forward(call, args);
+            let mut args = *args;
+            if call == Call::getClassGClayout {
+                let is_value = self.ask(Call::isValueClass, &args[..1]);
+                let size_call = if is_value {
+                    Call::getClassSize
+                } else {
+                    Call::getHeapClassSize
+                };
+                let size: u32 = self.ask(size_call, &args[..1]);
+                args[GC_LAYOUT_SLOTS] = size.div_ceil(8).into();
+            }
+            call.transfer_answer(&args, result, answer)
+        }
+    }
+
+    /// Runs `work`, or gives `None` if the runtime throws inside it. A panic passes through.
     ///
     /// # Safety
     /// The compile is in progress.
@@ -43,16 +70,14 @@ impl Runtime {
             // SAFETY: the pointer is the one passed below.
             unsafe { (*work.cast::<&mut dyn FnMut()>())() }
         }
-        let (mut work, mut result) = (Some(work), None);
-        let mut once: &mut dyn FnMut() = &mut || result = work.take().map(|work| work());
-        // SAFETY: the caller's promise; the runtime calls back before it returns.
-        unsafe {
-            self.ask::<bool>(
-                Call::runWithErrorTrap,
-                &[enter as *const () as u64, (&raw mut once).to_word()],
-            )
-        };
-        result
+        let mut work = Some(work);
+        let mut outcome = None;
+        // The runtime's handler would abort on a panic, so one is carried past it.
+        let mut once: &mut dyn FnMut() = &mut || outcome = work.take().map(catch_own_panic);
+        let words = [enter as *const () as u64, (&raw mut once).to_word()];
+        // SAFETY: the runtime calls back before it returns, while the closure is alive.
+        unsafe { self.ask::<bool>(Call::runWithErrorTrap, &words) };
+        outcome.map(|outcome| outcome.unwrap_or_else(|panic| resume_unwind(panic)))
     }
 
     /// The addresses that `getRelocTypeHint` calls near. They form one range around the runtime's

@@ -17,6 +17,10 @@ pub trait Codec {
     fn number(&mut self, number: u64) -> u64;
     fn handle(&mut self, kind: Kind, handle: u64) -> u64;
 
+    /// States what every answer of the runtime's satisfies, such as fitting the caller's buffer. A
+    /// record that does not is damaged, and its reader fails.
+    fn require(&mut self, _holds: bool) {}
+
     /// Transfers `count` values that the answer points to.
     ///
     /// # Safety
@@ -131,6 +135,13 @@ impl<'a> Loader<'a> {
 
 impl Codec for Loader<'_> {
     const LOADING: bool = true;
+
+    #[inline]
+    fn require(&mut self, holds: bool) {
+        if !holds {
+            self.reader.fail();
+        }
+    }
 
     #[inline]
     fn number(&mut self, _: u64) -> u64 {

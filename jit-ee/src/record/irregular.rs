@@ -1,7 +1,9 @@
 //! The calls whose parameters depend on each other: buffers with sizes, arrays with counts.
 //!
 //! Every `unsafe` block here rests on the promise of [`Irregular`]: the arguments are valid as the
-//! call requires. A loaded answer never writes more than the JIT made room for.
+//! call requires. A record is not trusted. Loading one never writes more than the JIT made room for,
+//! and an answer that does not fit, or that would send the JIT past the end of what it is given,
+//! makes the reader fail.
 
 use super::{Codec, Irregular, Kind, Param, Put, Value};
 use crate::calls::{Args, Word};
@@ -27,6 +29,7 @@ unsafe fn fill<C: Codec>(buffer: u64, used: usize, room: usize, codec: &mut C) {
     // SAFETY: see the module.
     unsafe {
         let (bytes, length) = codec.bytes(buffer as *const u8, used.min(room));
+        codec.require(length <= room);
         if C::LOADING && buffer != 0 {
             (buffer as *mut u8).copy_from_nonoverlapping(bytes, length.min(room));
         }
@@ -78,6 +81,7 @@ impl<H: Param> Irregular for Print<H> {
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         let length = codec.number(result);
+        codec.require(length == 0 || length < room(args[1], args[2]) as u64);
         // SAFETY: see the module.
         unsafe {
             fill(
@@ -117,8 +121,7 @@ impl Irregular for StringLiteral {
     }
 }
 
-/// `getClassGClayout`. The call does not say how large its buffer is: when saving,
-/// [`GC_LAYOUT_SLOTS`] must.
+/// `getClassGClayout`. The call does not say how large its buffer is, so [`GC_LAYOUT_SLOTS`] must.
 pub struct GcLayout;
 
 /// The otherwise unused argument of `getClassGClayout` that holds the number of slots in the class.
@@ -131,8 +134,10 @@ impl Irregular for GcLayout {
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         let pointers = codec.number((result as u32).into());
-        // SAFETY: see the module.
-        unsafe { fill(args[1], args[GC_LAYOUT_SLOTS] as usize, usize::MAX, codec) };
+        let slots = args[GC_LAYOUT_SLOTS] as usize;
+        codec.require(pointers <= slots as u64);
+        // SAFETY: the JIT's buffer has a byte for each slot of the class.
+        unsafe { fill(args[1], slots, slots, codec) };
         pointers
     }
 }
@@ -152,9 +157,15 @@ impl Irregular for TypeLayout {
         // nodes written.
         unsafe {
             let count = arg::<*mut u64>(args, 2);
-            *count = codec.number(*count).min(*count);
+            let written = codec.number(*count);
+            codec.require(written <= *count);
+            *count = written.min(*count);
             if TypeLayoutResult::from_word(result) != TypeLayoutResult::FAILURE {
-                items(arg::<*mut TypeLayoutNode>(args, 1), *count as usize, codec);
+                let nodes = arg::<*mut TypeLayoutNode>(args, 1);
+                items(nodes, *count as usize, codec);
+                for (index, node) in (0..).zip(c_slice(nodes, *count as usize)) {
+                    codec.require(index == 0 || node.parent < index);
+                }
             }
         }
         result
@@ -173,6 +184,7 @@ impl Irregular for ExactClasses {
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         // The usual answer is -1.
         let count = (codec.number((result as u32).wrapping_add(1).into()) as u32).wrapping_sub(1);
+        codec.require(args[2] == 0 || count as i32 <= args[1] as i32);
         let written = room(args[2], count.into()).min(room(args[2], args[1]));
         // SAFETY: see the module.
         unsafe { items(arg::<*mut ClassHandle>(args, 2), written, codec) };
@@ -273,16 +285,19 @@ impl<T: Value, S: Value> Irregular for DebugRequest<T, S> {
     }
 }
 
+fn patchpoint_info_fixed_size(version: Version) -> usize {
+    match version {
+        Version::Net10 => size_of::<PatchpointInfo>(),
+        _ => size_of::<older::PatchpointInfo9>(),
+    }
+}
+
 /// The size of a `PatchpointInfo` with its locals.
 ///
 /// # Safety
 /// `info` points to one of that version, at any alignment.
 pub unsafe fn patchpoint_info_size(info: *const u8, version: Version) -> usize {
-    let fixed = if version == Version::Net10 {
-        size_of::<PatchpointInfo>()
-    } else {
-        size_of::<older::PatchpointInfo9>()
-    };
+    let fixed = patchpoint_info_fixed_size(version);
     // SAFETY: in every version the number of locals is the sixth word from the end of the fixed
     // part.
     fixed + 4 * unsafe { info.add(fixed - 24).cast::<u32>().read_unaligned() } as usize
@@ -307,7 +322,10 @@ impl<const NET10: bool> Irregular for OsrInfo<NET10> {
             } else {
                 patchpoint_info_size(result as *const u8, version)
             };
-            codec.bytes(result as *const u8, size).0 as u64
+            let (info, length) = codec.bytes(result as *const u8, size);
+            let has_fixed_part = length >= patchpoint_info_fixed_size(version);
+            codec.require(has_fixed_part && patchpoint_info_size(info, version) == length);
+            info as u64
         }
     }
 }

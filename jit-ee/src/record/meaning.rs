@@ -3,7 +3,7 @@
 //! A record stores names only for classes, members and string literals. Which address is the entry
 //! point of which method, or the cell of which helper, follows from the answers themselves.
 
-use super::{Arena, Kind, Loader, Note, Reader, Record, THREW, Token};
+use super::{Arena, Kind, Loader, Note, Put, Reader, Record, THREW, Token};
 use crate::output::Symbol;
 use crate::*;
 use std::collections::{BTreeMap, HashMap};
@@ -18,6 +18,23 @@ pub enum Named {
     Literal(ModuleHandle, u32),
     /// Its role says it all.
     Nothing,
+}
+
+impl Named {
+    /// The key of the note that has its name.
+    pub fn note_key(self) -> Option<Vec<u8>> {
+        match self {
+            Named::Class(class) => Some(Note::ClassName.about(Kind::Class, class.0)),
+            Named::Method(method) => Some(Note::MemberName.about(Kind::Method, method.0)),
+            Named::Field(field) => Some(Note::MemberName.about(Kind::Field, field.0)),
+            Named::Literal(module, token) => {
+                let mut key = Note::Literal.about(Kind::Module, module.0);
+                key.put_number(token.into());
+                Some(key)
+            }
+            Named::Helper(_) | Named::Nothing => None,
+        }
+    }
 }
 
 /// An address that a JIT may put into code.

@@ -96,11 +96,16 @@ fields! {
     ];
     RuntimeLookup: |lookup, codec| [
         signature, helper, indirections, test_for_null, size_offset, offsets, indirect_first_offset,
-        indirect_second_offset
+        indirect_second_offset,
+        { codec.require(usize::from(lookup.indirections) <= lookup.offsets.len() || lookup.indirections >= RuntimeLookup::USE_NULL) }
     ];
     GenericHandleResult: |result, codec| [lookup, compile_time_handle, handle_type];
     HelperArg: |arg, codec| [arg_type, value];
-    HelperDesc: |desc, codec| [helper, num_args, { when(desc.num_args != 0, &mut desc.args, codec) }];
+    HelperDesc: |desc, codec| [
+        helper, num_args,
+        { codec.require(desc.num_args as usize <= desc.args.len()) },
+        { when(desc.num_args != 0, &mut desc.args, codec) }
+    ];
     CallInfo: |info, codec| [
         method, method_flags, class_flags, this_transform, kind, null_instance_check, context_handle,
         exact_context_needs_runtime_lookup, wrapper_delegate_invoke, access_allowed,
@@ -143,7 +148,10 @@ fields! {
     EhClause: |clause, codec| [
         flags, try_offset, try_length, handler_offset, handler_length, class_token_or_filter_offset
     ];
-    SysVDescriptor: |desc, codec| [passed_in_registers, eight_byte_count, classes, sizes, offsets];
+    SysVDescriptor: |desc, codec| [
+        passed_in_registers, eight_byte_count, classes, sizes, offsets,
+        { codec.require(!desc.passed_in_registers || usize::from(desc.eight_byte_count) <= desc.classes.len()) }
+    ];
     JitFlags: |flags, codec| [flags, instruction_sets];
     ThreadStaticBlocksInfo: |info, codec| [
         tls_index, tls_get_addr_ftn_ptr, tls_index_object, thread_vars_section, offset_of_thread_local_storage_pointer,
@@ -152,7 +160,10 @@ fields! {
     ThreadStaticInfoNativeAot: |info, codec| [offset_of_thread_local_storage_pointer, lookups];
     TailCallHelpers: |helpers, codec| [flags, store_args, call_target, dispatcher];
     DelegateCtorArgs: |args, codec| [arg3, arg4, arg5] input [method];
-    SwiftLowering: |lowering, codec| [by_reference, elements, offsets, count];
+    SwiftLowering: |lowering, codec| [
+        by_reference, elements, offsets, count,
+        { codec.require(lowering.by_reference || lowering.count as usize <= lowering.elements.len()) }
+    ];
     FpStructLowering: |lowering, codec| [by_integer_call_conv, elements, offsets, count];
     AsyncInfo: |info, codec| [continuation_class, continuation_fields, continuations_need_method_handle, helpers];
     IlVarInfo: |var, codec| [start_offset, end_offset, var_number];

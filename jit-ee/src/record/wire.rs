@@ -57,6 +57,14 @@ pub trait Put {
     fn put_handle(&mut self, kind: Kind, handle: u64);
     fn put_bytes(&mut self, bytes: &[u8]);
 
+    fn put_token(&mut self, token: Token) {
+        match token {
+            Token::Number(number) => self.put_number(number),
+            Token::Handle(kind, handle) => self.put_handle(kind, handle),
+            Token::Bytes(bytes) => self.put_bytes(bytes),
+        }
+    }
+
     fn put_signed(&mut self, number: i64) {
         self.put_number(((number << 1) ^ (number >> 63)) as u64);
     }

@@ -10,6 +10,7 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 use jit_ee::Version;
 use rusqlite::{Connection, OpenFlags, Row};
 use serde::Serialize;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -252,6 +253,14 @@ impl Collection {
         let rows = self.attachment_rows().into_iter();
         rows.filter(move |(_, owner, kind)| *owner == process && is_wanted(kind))
             .filter_map(|row| self.attachment(row).ok())
+    }
+
+    /// The processes that have attachments. All contexts of one may have been duplicates.
+    pub fn processes_with_attachments(&self) -> BTreeSet<u64> {
+        self.attachment_rows()
+            .into_iter()
+            .map(|(_, process, _)| process)
+            .collect()
     }
 
     /// Reads every attachment, and counts those that are lost or damaged.

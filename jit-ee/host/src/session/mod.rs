@@ -14,13 +14,14 @@ mod questions;
 mod services;
 
 use crate::display::DisplayNames;
-use crate::{Answers, Capture, Jit, Marks, Runtime};
+use crate::{Answers, Capture, Jit, Marks, Runtime, fault_point};
 use jit_ee::calls::{self, Args, Callee, Class, RawCall, TrapFn};
 use jit_ee::output::{FailureCause, Metadata, Outcome};
 use jit_ee::record::{Loader, Note, Put, Reader, Shown, Value};
+use jit_ee::unwinding::catch_own_panic;
 use jit_ee::*;
 use rustc_hash::FxHashMap;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::OnceLock;
@@ -29,6 +30,12 @@ use std::sync::OnceLock;
 pub trait Replayer {
     /// The answer that other contexts of the process got, if it is safe to use here.
     fn borrow(&self, key: &[u8]) -> Option<Vec<u8>>;
+    /// Whether the JIT would have made a no-inline mark that the record has.
+    fn shares_mark(&self, method: MethodHandle) -> bool;
+    /// The JIT has marked a method. True if nothing more is wanted of this compile.
+    fn made_mark(&self, _method: MethodHandle) -> bool {
+        false
+    }
     /// A checked JIT's assertion failed. The JIT goes on if this returns.
     fn assertion_failed(&self, detail: String);
     /// The root's name, for listings.
@@ -86,13 +93,24 @@ impl Role<'_> {
 enum Unwind {
     Missed(Vec<u8>),
     Threw(Call),
+    Damaged(Call),
+    /// See [`Replayer::made_mark`].
+    Finished,
 }
+
+/// A record with an answer that the runtime cannot have given to this call.
+#[derive(Debug)]
+pub struct Damaged(pub &'static str);
 
 #[repr(C)]
 pub struct Session<'a> {
     vtable: *const RawCall,
     role: Role<'a>,
     state: RefCell<State<'a>>,
+    /// The runtime's result for the call in progress, once it has given one.
+    forwarded: Cell<Option<u64>>,
+    /// Set by a panic in a live compile. From then on the JIT and the runtime talk directly.
+    has_panicked: Cell<bool>,
 }
 
 struct State<'a> {
@@ -107,6 +125,9 @@ struct State<'a> {
     /// the compile.
     marked: FxHashMap<MethodHandle, bool>,
     saw_mark: bool,
+    is_finished: bool,
+    /// The least that the JIT was told by each call that gives a class's size.
+    sizes_told: FxHashMap<(Call, u64), u32>,
     capture: Capture,
     /// How many display traps are open.
     display_depth: u32,
@@ -173,6 +194,8 @@ impl<'a> Session<'a> {
             answers,
             marked: FxHashMap::default(),
             saw_mark: false,
+            is_finished: false,
+            sizes_told: FxHashMap::default(),
             capture: Capture::default(),
             display_depth: 0,
             display: None,
@@ -181,6 +204,8 @@ impl<'a> Session<'a> {
             vtable: vtables[role.version() as usize].as_ptr(),
             role,
             state: RefCell::new(state),
+            forwarded: Cell::new(None),
+            has_panicked: Cell::new(false),
         }
     }
 
@@ -202,6 +227,10 @@ impl<'a> Session<'a> {
     ) -> Finished {
         // SAFETY: the caller's promise.
         let result = unsafe { jit.compile(self.info(), method, entry, size) };
+        if self.has_panicked.get() {
+            // The runtime has its code. The record is not whole, and whoever wanted it must know.
+            resume_unwind(Box::new("a panic in a live compile"));
+        }
         let state = &mut *self.state.borrow_mut();
         let mut capture = std::mem::take(&mut state.capture);
         if result == JitResult::OK && !matches!(self.role, Role::Shadow { .. }) {
@@ -219,57 +248,77 @@ impl<'a> Session<'a> {
     /// # Safety
     /// The JIT has the session's version. It may crash or hang, so this belongs in a process of its
     /// own.
-    pub unsafe fn replay(&self, jit: Jit) -> Outcome {
-        let mut method: MethodInfo = {
-            let answers = &mut *self.state.borrow_mut().answers;
-            let root = answers
-                .get(&[Note::Root as u8])
-                .unwrap_or_default()
-                .to_vec();
-            Loader::new(&root, &mut answers.arena).load()
+    pub unsafe fn replay(&self, jit: Jit) -> Result<Outcome, Damaged> {
+        let mut method = self.root_method()?;
+        let mut entry = Address::NULL;
+        let mut size = 0;
+        // SAFETY: the method comes from the record, and the other two are locals.
+        let compile = || unsafe { self.compile(jit, &mut method, &mut entry, &mut size) };
+        let payload = match catch_unwind(AssertUnwindSafe(compile)) {
+            Ok(finished) => return Ok(finished.into_outcome()),
+            Err(payload) => payload,
         };
-        let (mut entry, mut size) = (Address::NULL, 0);
-        // SAFETY: the caller's promise.
-        match catch_unwind(AssertUnwindSafe(|| unsafe {
-            self.compile(jit, &mut method, &mut entry, &mut size)
-        })) {
-            Ok(finished) => finished.into_outcome(),
-            Err(payload) => match payload.downcast::<Unwind>().map(|unwind| *unwind) {
-                Ok(Unwind::Missed(key)) => {
-                    let symbols = self
-                        .state
-                        .borrow()
-                        .answers
-                        .record()
-                        .symbols(self.role.version());
-                    let name = |address| {
-                        symbols
-                            .iter()
-                            .find(|s| s.address == address)
-                            .map(|s| s.name.clone())
-                    };
-                    let call = Call::from_tag(key[0])
-                        .map_or("unknown", Call::name)
-                        .to_owned();
-                    Outcome::Missed {
-                        call,
-                        question: Shown::key(&key, &name).to_string(),
-                    }
-                }
-                Ok(Unwind::Threw(call)) => Outcome::Failed {
-                    cause: FailureCause::Error,
-                    detail: format!("the runtime threw in {}", call.name()),
-                },
-                Err(panic) => resume_unwind(panic),
-            },
+        match payload.downcast::<Unwind>().map(|unwind| *unwind) {
+            Ok(Unwind::Missed(key)) => Ok(self.missed(&key)),
+            Ok(Unwind::Threw(call)) => Ok(Outcome::Failed {
+                cause: FailureCause::Error,
+                detail: format!("the runtime threw in {}", call.name()),
+            }),
+            Ok(Unwind::Damaged(call)) => Err(Damaged(call.name())),
+            Ok(Unwind::Finished) => Ok(Outcome::Declined {
+                reason: "stopped early".into(),
+            }),
+            Err(panic) => resume_unwind(panic),
+        }
+    }
+
+    fn root_method(&self) -> Result<MethodInfo, Damaged> {
+        let answers = &mut *self.state.borrow_mut().answers;
+        let root = answers
+            .get(&[Note::Root as u8])
+            .unwrap_or_default()
+            .to_vec();
+        let mut loader = Loader::new(&root, &mut answers.arena);
+        let method = loader.load();
+        if loader.reader.failed() {
+            Err(Damaged("compileMethod"))
+        } else {
+            Ok(method)
+        }
+    }
+
+    fn missed(&self, key: &[u8]) -> Outcome {
+        let symbols = self
+            .state
+            .borrow()
+            .answers
+            .record()
+            .symbols(self.role.version());
+        let name = |address| {
+            let symbol = symbols.iter().find(|symbol| symbol.address == address)?;
+            Some(symbol.name.clone())
+        };
+        Outcome::Missed {
+            call: Call::from_tag(key[0])
+                .map_or("unknown", Call::name)
+                .to_owned(),
+            question: Shown::key(key, &name).to_string(),
         }
     }
 
     /// `runWithErrorTrap`, and `runWithSPMIErrorTrap`, which RyuJIT uses only to print names.
     unsafe fn trap(&self, call: Call, args: &Args) -> u64 {
-        if let Some(runtime) = self.role.runtime() {
-            // SAFETY: the JIT's own arguments.
-            return unsafe { runtime.forward(call, args) };
+        // SAFETY: the JIT passed a callback and its parameter.
+        let callback =
+            || unsafe { std::mem::transmute::<u64, TrapFn>(args[0])(args[1] as *mut c_void) };
+        match self.role {
+            // SAFETY: these are the JIT's own arguments.
+            Role::Live { runtime, .. } => return unsafe { runtime.forward(call, args) },
+            // SAFETY: a shadow runs within the runtime's compile.
+            Role::Shadow { runtime, .. } => {
+                return unsafe { runtime.trap(callback) }.is_some().into();
+            }
+            Role::Replay { .. } => {}
         }
         let for_display = call == Call::runWithSPMIErrorTrap;
         let is_unread =
@@ -278,10 +327,7 @@ impl<'a> Session<'a> {
             return 0;
         }
         self.state.borrow_mut().display_depth += u32::from(for_display);
-        // SAFETY: the JIT passed a callback and its parameter.
-        let result = catch_unwind(|| unsafe {
-            std::mem::transmute::<u64, TrapFn>(args[0])(args[1] as *mut c_void)
-        });
+        let result = catch_unwind(callback);
         self.state.borrow_mut().display_depth -= u32::from(for_display);
         let Err(payload) = result else { return 1 };
         match payload.downcast_ref() {
@@ -291,24 +337,51 @@ impl<'a> Session<'a> {
             _ => resume_unwind(payload),
         }
     }
+
+    /// # Safety
+    /// `args` are those that the JIT passed to this call.
+    #[inline]
+    unsafe fn dispatch(&self, call: Call, args: &Args) -> u64 {
+        // SAFETY: each of these needs only the JIT's own arguments.
+        let result = unsafe {
+            match (call, call.class()) {
+                (_, Class::Fact | Class::State) => self.state.borrow_mut().question(call, args),
+                // These call back into the JIT, which goes on asking: the state must not stay
+                // borrowed.
+                (Call::runWithErrorTrap | Call::runWithSPMIErrorTrap, _) => {
+                    return self.trap(call, args);
+                }
+                _ => self.state.borrow_mut().serve(call, args, &self.forwarded),
+            }
+        };
+        fault_point(|| call.name());
+        result
+    }
 }
 
 impl Callee for Session<'_> {
     #[inline(never)]
     unsafe fn receive(this: *mut c_void, call: Call, args: &Args) -> u64 {
-        // SAFETY: the caller's promise; `this` came from `Session::info`.
-        unsafe {
-            let session = &*this.cast::<Session>();
-            match (call, call.class()) {
-                (_, Class::Fact | Class::State) => session.state.borrow_mut().question(call, args),
-                // These call back into the JIT, which goes on asking: the state must not stay
-                // borrowed.
-                (Call::runWithErrorTrap | Call::runWithSPMIErrorTrap, _) => {
-                    session.trap(call, args)
-                }
-                _ => session.state.borrow_mut().serve(call, args),
+        // SAFETY: `this` came from `Session::info`, and the session outlives the compile.
+        let session = unsafe { &*this.cast::<Session>() };
+        // SAFETY: these are the JIT's arguments.
+        let dispatch = || unsafe { session.dispatch(call, args) };
+        let Role::Live { runtime, .. } = session.role else {
+            return dispatch();
+        };
+        // The program needs this compile, whatever goes wrong with its record.
+        session.forwarded.set(None);
+        if !session.has_panicked.get() {
+            match catch_own_panic(dispatch) {
+                Ok(result) => return result,
+                Err(_) => session.has_panicked.set(true),
             }
         }
+        // SAFETY: these are the JIT's arguments, and the runtime has not had this call yet.
+        session
+            .forwarded
+            .take()
+            .unwrap_or_else(|| unsafe { runtime.forward(call, args) })
     }
 }
 

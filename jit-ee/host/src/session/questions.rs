@@ -2,12 +2,12 @@
 //!
 //! Every `unsafe` block here needs only that the arguments are those the JIT passed to that call.
 
-use super::{Role, State, Unwind};
+use super::{Replayer, Role, State, Unwind};
 use crate::Runtime;
 use crate::answers::{Answers, QuestionId};
 use crate::display::{Display, DisplayNames};
 use jit_ee::calls::{Args, Class, Word};
-use jit_ee::record::{GC_LAYOUT_SLOTS, Kind, Loader, Note, Put, THREW};
+use jit_ee::record::{GC_LAYOUT_SLOTS, Kind, Loader, Named, Note, Put, Reader, Record, THREW};
 use jit_ee::*;
 use std::panic::resume_unwind;
 
@@ -33,6 +33,11 @@ fn offers_profile(call: Call) -> bool {
     )
 }
 
+pub(super) fn put_mark_key(key: &mut Vec<u8>, note: Note, jit: u8, method: MethodHandle) {
+    key.extend([note as u8, jit]);
+    key.put_handle(Kind::Method, method.0);
+}
+
 /// Records that the runtime threw, unless it is forgotten first.
 struct ThrowGuard<'a>(&'a mut Answers, Option<QuestionId>);
 
@@ -49,6 +54,9 @@ impl State<'_> {
     pub(super) unsafe fn question(&mut self, call: Call, args: &Args) -> u64 {
         // SAFETY: see the module.
         unsafe {
+            if self.is_finished {
+                resume_unwind(Box::new(Unwind::Finished));
+            }
             if self.display_depth > 0
                 && let Some(result) = self.display_name(call, args)
             {
@@ -77,6 +85,13 @@ impl State<'_> {
                     (*(args[0] as *mut JitFlags)).instruction_sets = [sets, 0];
                     size
                 }
+                Call::getClassSize | Call::getHeapClassSize => {
+                    let size = self.answer(call, args) as u32;
+                    let least = self.sizes_told.entry((call, args[0])).or_insert(size);
+                    *least = size.min(*least);
+                    size.into()
+                }
+                Call::getClassGClayout => self.gc_layout(args),
                 _ if offers_profile(call) => {
                     let (result, method) = (self.answer(call, args), MethodHandle(args[0]));
                     let offered = &mut self.capture.compiled.profiles_offered;
@@ -107,30 +122,81 @@ impl State<'_> {
                 (Role::Live { runtime, .. } | Role::Shadow { runtime, .. }, None) => {
                     return self.ask_runtime(runtime, call, args, None);
                 }
-                (Role::Replay { replayer, .. }, None) => {
-                    let borrowed = if self.display_depth == 0 {
-                        replayer.borrow(&self.answers.key)
-                    } else {
-                        None
-                    };
-                    let Some(answer) = borrowed else {
-                        resume_unwind(Box::new(Unwind::Missed(self.answers.key.clone())))
-                    };
-                    self.capture.compiled.borrowed = true;
-                    self.answers.answer = answer;
-                    self.answers.add(None)
-                }
+                (Role::Replay { replayer, .. }, None) => self.borrow(replayer),
             };
             let (answer, arena) = self.answers.next(id);
-            match self.role.runtime() {
-                _ if answer != THREW => {
-                    call.transfer_answer(args, 0, &mut Loader::new(answer, arena))
-                }
-                // Only the runtime can throw what its own trap will catch.
-                Some(runtime) => self.ask_runtime(runtime, call, args, found),
-                None => resume_unwind(Box::new(Unwind::Threw(call))),
+            if answer == THREW {
+                return match self.role.runtime() {
+                    // Only the runtime can throw what its own trap will catch.
+                    Some(runtime) => self.ask_runtime(runtime, call, args, found),
+                    None => resume_unwind(Box::new(Unwind::Threw(call))),
+                };
             }
+            let mut loader = Loader::new(answer, arena);
+            let result = call.transfer_answer(args, 0, &mut loader);
+            if loader.reader.failed() && self.role.runtime().is_none() {
+                resume_unwind(Box::new(Unwind::Damaged(call)));
+            }
+            result
         }
+    }
+
+    /// Adds the process's answer to the question at hand to the record, with the names that a
+    /// listing needs for it; or misses.
+    #[cold]
+    fn borrow(&mut self, replayer: &dyn Replayer) -> QuestionId {
+        let key = &self.answers.key;
+        let Some(answer) = (self.display_depth == 0)
+            .then(|| replayer.borrow(key))
+            .flatten()
+        else {
+            resume_unwind(Box::new(Unwind::Missed(key.clone())))
+        };
+        let mut entry = Record::default();
+        entry.push(key, &answer);
+        self.capture.compiled.borrowed = true;
+        self.answers.answer = answer;
+        let id = self.answers.add(None);
+
+        let mut wanted = Vec::new();
+        entry.meanings(&mut self.answers.arena, |meaning| wanted.push(meaning.of));
+        while let Some(named) = wanted.pop() {
+            let Some(key) = named
+                .note_key()
+                .filter(|key| self.answers.get(key).is_none())
+            else {
+                continue;
+            };
+            let Some(name) = replayer.borrow(&key) else {
+                continue;
+            };
+            if matches!(named, Named::Method(_) | Named::Field(_)) {
+                wanted.push(Named::Class(ClassHandle(Reader::new(&name).word())));
+            }
+            self.answers
+                .note(|to| to.extend(&key), |to| to.extend(&name));
+            self.display = None;
+        }
+        id
+    }
+
+    /// `getClassGClayout` does not say how large its buffer is. The JIT made it to fit the size that
+    /// it was told, so no more than that is copied from a record.
+    unsafe fn gc_layout(&mut self, args: &Args) -> u64 {
+        let call = Call::getClassGClayout;
+        let told = |call| self.sizes_told.get(&(call, args[0])).copied();
+        let mut bounded = *args;
+        bounded[GC_LAYOUT_SLOTS] = match told(Call::getHeapClassSize).or(told(Call::getClassSize)) {
+            // This process's own record is trusted.
+            _ if self.role.runtime().is_some() => u32::MAX.into(),
+            Some(size) => size.div_ceil(8).into(),
+            // SAFETY: this call takes the class alone.
+            None => (unsafe { self.answer(Call::getClassSize, args) } as u32)
+                .div_ceil(8)
+                .into(),
+        };
+        // SAFETY: these are the JIT's arguments, and one that the call does not read.
+        unsafe { self.answer(call, &bounded) }
     }
 
     unsafe fn ask_runtime(
@@ -142,29 +208,14 @@ impl State<'_> {
     ) -> u64 {
         // SAFETY: see the module.
         unsafe {
-            call.clear_answer(args);
             let guard = ThrowGuard(self.answers, found);
-            let mut result = runtime.forward(call, args);
+            guard.0.answer.clear();
+            let mut result = runtime.answer(call, args, &mut guard.0.answer);
             std::mem::forget(guard);
-            let mut args = *args;
-            if call == Call::getClassGClayout {
-                let is_value = runtime.ask(Call::isValueClass, &args[..1]);
-                let size: u32 = runtime.ask(
-                    if is_value {
-                        Call::getClassSize
-                    } else {
-                        Call::getHeapClassSize
-                    },
-                    &args[..1],
-                );
-                args[GC_LAYOUT_SLOTS] = size.div_ceil(8).into();
-            }
-            self.answers.answer.clear();
-            result = call.transfer_answer(&args, result, &mut self.answers.answer);
             self.answers.add(found);
             if offers_profile(call) {
                 let Answers { answer, arena, .. } = &mut *self.answers;
-                result = call.transfer_answer(&args, 0, &mut Loader::new(answer, arena));
+                result = call.transfer_answer(args, 0, &mut Loader::new(answer, arena));
             }
             result
         }
@@ -218,10 +269,7 @@ impl State<'_> {
             let Some(jit) = self.marks_of else {
                 return false;
             };
-            let put_key = |key: &mut Vec<u8>| {
-                key.extend([Note::NoInline as u8, jit]);
-                key.put_handle(Kind::Method, method.0);
-            };
+            let put_key = |key: &mut Vec<u8>| put_mark_key(key, Note::NoInline, jit, method);
             let marked = match self.role {
                 Role::Live { marks, .. } | Role::Shadow { marks, .. } => {
                     let marked = marks.is_some_and(|marks| marks.contains(method));
@@ -230,10 +278,10 @@ impl State<'_> {
                     }
                     marked
                 }
-                Role::Replay { .. } => {
+                Role::Replay { replayer, .. } => {
                     self.answers.key.clear();
                     put_key(&mut self.answers.key);
-                    self.answers.find().is_some()
+                    self.answers.find().is_some() && replayer.shares_mark(method)
                 }
             };
             self.saw_mark |= marked;

@@ -2,22 +2,34 @@
 //!
 //! Every `unsafe` block here needs only that the arguments are those the JIT passed to that call.
 
+use super::questions::put_mark_key;
 use super::{Role, State};
 use crate::capture::{Capture, c_text, metadata_value};
 use jit_ee::calls::{Args, Word};
 use jit_ee::output::{InlineDecision, Probe};
 use jit_ee::record::{Kind, Note, Put, Reader};
 use jit_ee::*;
+use std::cell::Cell;
 
 /// Where counters are said to lie when the live JIT asked for none.
 const COUNTERS_ADDRESS: u64 = 0x2000_0000_0000;
 
 impl State<'_> {
-    pub(super) unsafe fn serve(&mut self, call: Call, args: &Args) -> u64 {
+    /// `forwarded` gets the runtime's result as soon as the call has reached it.
+    pub(super) unsafe fn serve(
+        &mut self,
+        call: Call,
+        args: &Args,
+        forwarded: &Cell<Option<u64>>,
+    ) -> u64 {
         let listener = self.role.listener();
         // SAFETY: see the module.
         unsafe {
-            let forward = || listener.map(|runtime| runtime.forward(call, args));
+            let forward = || {
+                let result = listener.map(|runtime| runtime.forward(call, args));
+                forwarded.set(result);
+                result
+            };
             match call {
                 Call::getExpectedTargetArchitecture => return self.target.machine().into(),
                 // The answer only matters ahead of time; a JIT's runtime always agrees.
@@ -63,6 +75,11 @@ impl State<'_> {
                         reason: c_text(args[3]),
                     });
                 }
+                Call::reportInliningDecision
+                    if InlineResult::from_word(args[2]) == InlineResult::PASS =>
+                {
+                    self.capture.inlined.push(MethodHandle(args[1]));
+                }
                 Call::doAssert => {
                     if let Role::Replay { replayer, .. } = self.role {
                         replayer.assertion_failed(format!(
@@ -90,17 +107,27 @@ impl State<'_> {
         }
         if flags & runtime_flag::BAD_INLINEE != 0 {
             self.marked.insert(method, true);
-            // Without a set of its own, the live JIT leaves the mark with the runtime, where it
-            // dies with the method.
-            if let Role::Live {
-                marks: Some(marks), ..
-            }
-            | Role::Shadow {
-                marks: Some(marks), ..
-            } = self.role
-            {
-                marks.insert(method);
-                flags &= !runtime_flag::BAD_INLINEE;
+            match (self.role, self.marks_of) {
+                (
+                    Role::Live {
+                        marks: Some(marks), ..
+                    }
+                    | Role::Shadow {
+                        marks: Some(marks), ..
+                    },
+                    Some(jit),
+                ) => {
+                    if marks.insert(method) {
+                        self.answers
+                            .note(|key| put_mark_key(key, Note::Marked, jit, method), |_| ());
+                    }
+                    flags &= !runtime_flag::BAD_INLINEE;
+                }
+                (Role::Replay { replayer, .. }, _) => {
+                    self.is_finished |= replayer.made_mark(method)
+                }
+                // The live JIT leaves the mark with the runtime, where it dies with the method.
+                _ => {}
             }
         }
         if let Some(runtime) = self.role.listener().filter(|_| flags != 0) {
@@ -128,6 +155,7 @@ impl State<'_> {
             other: item.other,
         };
         self.capture.compiled.outputs.probes = schema.iter().map(probe).collect();
+        self.capture.instrumented.push(MethodHandle(args[0]));
         let words = schema
             .iter()
             .flat_map(|item| [item.kind.0 as i32, item.il_offset, item.count, item.other]);
