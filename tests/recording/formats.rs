@@ -5,9 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 
 /// Each sample, with the number of contexts that the spmi that wrote it counted.
 const SAMPLES: [(&str, u64); 3] = [
-    ("format-1.spmi", 0),
-    ("format-1-tiered.spmi", 0),
-    ("format-2.spmi", 0),
+    ("format-1.spmi", 138),
+    ("format-1-shadowed.spmi", 132),
+    ("format-2.spmi", 133),
 ];
 
 /// The last byte of SQLite's `user_version`.
