@@ -24,5 +24,10 @@ fn main() -> Result<()> {
         let process = Arc::new(process);
         (0..page.headers.len()).try_for_each(|slot| writer.add(&process, page.context(slot)))?;
     }
+    for process in collection.processes_with_attachments() {
+        for attachment in collection.attachments(process, |_| true) {
+            writer.attach(process, attachment)?;
+        }
+    }
     writer.finish(to)
 }

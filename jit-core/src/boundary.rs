@@ -22,8 +22,8 @@ use crate::passes::PIPELINE;
 use crate::pipeline;
 use crate::pipeline::check_order;
 use crate::stop::Stop;
-use jit_ee::unwinding::catch_own_panic;
 use crate::vm::{NativeVm, Runtime};
+use jit_ee::unwinding::catch_own_panic;
 
 static OPTIONS: RwLock<Option<Arc<Options>>> = RwLock::new(None);
 

@@ -159,8 +159,9 @@ fn a_live_jit_that_has_changed_is_refused_and_an_unknown_runtime_is_left_alone()
         fs::remove_file(&path).unwrap();
         fs::write(path, bytes).unwrap();
     }
-    desk.spmi("replay live -c a.spmi")
-        .refused(&["libclrjit.so has changed"]);
+    let mut elsewhere = desk.command("replay live -c", &["a.spmi"]);
+    elsewhere.env("PATH", "").env("DOTNET_ROOT", desk.path(""));
+    Ran::from(elsewhere.output().unwrap()).refused(&["libclrjit.so has changed"]);
     let ran = desk
         .with("collect -o b.spmi --only-live --", &program)
         .expect(2);

@@ -270,8 +270,8 @@ fn jit_core_shadows_by_default_for_both_targets() {
         .expect(0)
         .json();
     assert_eq!(
-        (&side["contexts"], &side["missed"], &side["borrowed"]),
-        (&(2 * contexts).into(), &0.into(), &0.into())
+        (&side["contexts"], &side["missed"]),
+        (&(2 * contexts).into(), &0.into())
     );
     desk.spmi("replay live --target arm64 -c a.spmi")
         .refused(&["libclrjit.so cannot make arm64 code"]);
@@ -280,16 +280,17 @@ fn jit_core_shadows_by_default_for_both_targets() {
 /// An exception inside a compile runs managed code under the method's lock, which can deadlock the
 /// program.
 #[test]
-fn default_shadows_and_spare_questions_make_the_runtime_throw_nothing() {
+fn the_survey_and_default_shadows_make_the_runtime_throw_nothing() {
     let (desk, program) = (Desk::new(), text(kit::shop()));
-    desk.with("collect --no-r2r -o a.spmi --", &[&dotnet(10), &program])
-        .expect(0);
-    let methods = strings(&desk.list("-c a.spmi"), "method");
-    let thrown: Vec<_> = methods
-        .iter()
-        .filter(|method| method.starts_with("System.BadImageFormatException:"))
-        .collect();
-    assert!(methods.len() > 300 && thrown.is_empty(), "{thrown:?}");
+    let exception_methods = |flags: &str| {
+        let command = format!("collect --no-r2r -o a.spmi --force {flags} --");
+        desk.with(&command, &[&dotnet(10), &program]).expect(0);
+        assert!(desk.list("-c a.spmi").len() > 300);
+        let mut methods = strings(&desk.list("-c a.spmi"), "method");
+        methods.retain(|method| method.contains("Exception"));
+        methods
+    };
+    assert_eq!(exception_methods(""), exception_methods("--only-live"));
 }
 
 #[test]

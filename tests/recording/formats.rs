@@ -94,5 +94,5 @@ fn a_newer_format_is_refused() {
     newer[FORMAT_OFFSET] = 3;
     fs::write(desk.path("newer.spmi"), newer).unwrap();
     desk.spmi("info -c newer.spmi")
-        .refused(&["format version 3", "version 2"]);
+        .refused(&["format version 3", "versions 1 to 2"]);
 }

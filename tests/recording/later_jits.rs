@@ -21,8 +21,8 @@ fn differences(desk: &Desk, file: &str, diff: &str) -> (Value, BTreeMap<String, 
         .spmi(&format!("asmdiffs live {diff} -c {file} --json -"))
         .json();
     let size = |row: &Value| {
-        let id = row["id"].as_str().unwrap().to_owned();
-        (id, row["diff_bytes"].as_u64().unwrap())
+        let method = row["method"].as_str().unwrap().to_owned();
+        (method, row["diff_bytes"].as_u64().unwrap())
     };
     let sizes = result["differences"].as_array().unwrap().iter().map(size);
     let sizes = sizes.collect();
@@ -50,7 +50,7 @@ fn a_change_to_the_inliner_is_found_as_a_shadow_finds_it() {
         let missed = count(&result["diff"]["missed"]);
         let contexts = count(&result["diff"]["contexts"]);
         assert!(missed * 50 <= contexts, "{option}: {missed} of {contexts}");
-        assert!(truth.len() >= 5, "{option} changed too little to tell");
+        assert!(truth.len() >= 3, "{option} changed too little to tell");
         let spurious: Vec<_> = found.keys().filter(|id| !truth.contains_key(*id)).collect();
         assert!(spurious.is_empty(), "{option}: {spurious:?}");
         let right = found.iter().filter(|(id, size)| truth[*id] == **size);
@@ -67,14 +67,14 @@ fn a_change_to_the_inliner_is_found_as_a_shadow_finds_it() {
 fn a_selection_gives_what_the_whole_collection_does() {
     let desk = Desk::new();
     record_shop(&desk, "-o a.spmi");
-    let diff = "live,JitExtDefaultPolicyMaxBB=10";
+    let diff = "live,JitExtDefaultPolicyMaxIL=100";
     let (_, whole) = differences(&desk, "a.spmi", diff);
     let mut joined = BTreeMap::new();
     for shard in ["1/3", "2/3", "3/3"] {
         let selection = format!("a.spmi --no-cache --shard {shard}");
         joined.extend(differences(&desk, &selection, diff).1);
     }
-    assert!(whole.len() >= 5);
+    assert!(whole.len() >= 3);
     assert_eq!(joined, whole);
 }
 

@@ -208,7 +208,7 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
                 .collect();
             let live_count = jits.len();
             for planned in &recording.shadows {
-                match loader.load(planned, false) {
+                match loader.load(&as_shadow(planned), false) {
                     Ok(jit) => jits.push((jit, planned)),
                     Err(_) if planned.optional => {}
                     Err(error) => complain(format!("{name} has one shadow less: {error:#}")),
@@ -243,6 +243,15 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
         original,
         work: Some((version, work)),
     })
+}
+
+/// A default shadow is a jit-core of this very build, which can stop once it has asked its questions.
+fn as_shadow(planned: &PlannedJit) -> PlannedJit {
+    let mut shadow = planned.clone();
+    if planned.optional {
+        shadow.options.insert("JitQuestionsOnly".into(), "1".into());
+    }
+    shadow
 }
 
 struct Loader<'a> {

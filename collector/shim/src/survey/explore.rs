@@ -73,6 +73,11 @@ impl Surveyor<'_> {
         {
             return None;
         }
+        // The runtime throws if code that is not shared needs a generic lookup.
+        let instantiation = self.asker.instantiation(&info.args);
+        if flags & method_flag::SHAREDINST == 0 && instantiation.into_iter().any(|class| self.is_shared(class)) {
+            return None;
+        }
         self.asker.definition(&info);
         self.asker.notify_method_info_usage(callee.method);
         self.inlining_permission(&info);
@@ -83,7 +88,9 @@ impl Surveyor<'_> {
         } else {
             MAX_IL_BYTES
         };
-        if info.il_code_size > limit && !is_forced {
+        // Before .NET 10, the runtime knows the handlers of the root alone.
+        let has_unknown_handlers = info.eh_count > 0 && self.asker.version() < Version::Net10;
+        if has_unknown_handlers || info.il_code_size > limit && !is_forced {
             return None;
         }
         self.entry_check(callee);

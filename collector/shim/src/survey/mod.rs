@@ -35,7 +35,7 @@ use asker::Asker;
 use body::Callee;
 use jit_ee::record::Record;
 use jit_ee::*;
-use jit_host::Answers;
+use jit_host::{Answers, Runtime};
 use memory::Memory;
 use spmi_store::Surveyed;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -76,6 +76,18 @@ fn inlinees(record: &Record, inlined: &[MethodHandle]) -> Vec<Callee> {
         .collect()
 }
 
+/// .NET 8 compiles its cast helpers before it has loaded its own classes, and crashes if it is asked
+/// about those.
+///
+/// # Safety
+/// The compile is in progress.
+unsafe fn has_started(runtime: Runtime) -> bool {
+    // SAFETY: the compile is in progress, and the call takes one number.
+    let string: ClassHandle =
+        unsafe { runtime.ask(Call::getBuiltinClass, &[ClassId::STRING.0.into()]) };
+    !string.is_null()
+}
+
 impl Survey {
     pub(crate) fn new(covers_methods: bool) -> Survey {
         Survey {
@@ -103,6 +115,10 @@ impl Survey {
     /// The compile is in progress on this thread, and `answers` is its record.
     pub(crate) unsafe fn extend(&self, compile: &Compile, answers: &mut Answers) -> Vec<Surveyed> {
         let Namer { runtime, lasting } = *compile.namer;
+        // SAFETY: the compile is in progress.
+        if !self.has_begun.load(Ordering::Relaxed) && !unsafe { has_started(runtime) } {
+            return Vec::new();
+        }
         let is_first = lasting && !self.has_begun.swap(true, Ordering::Relaxed);
         let is_surveyed = self.covers_methods && compile.is_optimised;
         if !is_first && !is_surveyed {

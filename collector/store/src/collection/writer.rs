@@ -44,6 +44,7 @@ struct Given {
     duplicates: usize,
     survey: Vec<Surveyed>,
     survey_bytes: usize,
+    has_survey: bool,
 }
 
 /// A scratch file that is removed unless it was renamed.
@@ -259,12 +260,16 @@ impl Writer {
             .try_for_each(|process| self.write_survey(process))
     }
 
-    /// Adds to a process's survey.
+    /// Adds to a process's survey. Its first step is about the runtime itself, and is stored apart.
     pub fn add_surveyed(&mut self, process: u64, surveyed: Surveyed) -> Result<()> {
         let given = self.given.entry(process).or_default();
         given.survey_bytes += surveyed.record.0.len();
         given.survey.push(surveyed);
-        if given.survey_bytes >= SURVEY_PART_BYTES || given.survey.len() >= PAGE_SLOTS as usize {
+        let is_first = !std::mem::replace(&mut given.has_survey, true);
+        if is_first
+            || given.survey_bytes >= SURVEY_PART_BYTES
+            || given.survey.len() >= PAGE_SLOTS as usize
+        {
             self.write_survey(process)?;
         }
         Ok(())
@@ -387,11 +392,17 @@ impl Writer {
     fn drop_idle_surveys(&mut self) -> Result<usize> {
         let mut dropped = 0;
         for (&process, given) in &self.given {
-            if given.added * DUPLICATES_PER_SURVEYED_CONTEXT <= given.duplicates {
-                let sql = "DELETE FROM attachments WHERE process = ?1 AND kind = ?2";
-                let row = (process as i64, SURVEY_KIND);
-                dropped += self.connection.execute(sql, row)?;
+            if given.added * DUPLICATES_PER_SURVEYED_CONTEXT > given.duplicates {
+                continue;
             }
+            // Any context may need the first part.
+            let parts_kept = u32::from(given.added > 0);
+            let sql =
+                "DELETE FROM attachments WHERE attachment IN (SELECT attachment FROM attachments
+                WHERE process = ?1 AND kind = ?2 ORDER BY attachment LIMIT -1 OFFSET ?3)";
+            dropped += self
+                .connection
+                .execute(sql, (process as i64, SURVEY_KIND, parts_kept))?;
         }
         self.totals.attachments -= dropped as u32;
         Ok(dropped)

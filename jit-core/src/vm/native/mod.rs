@@ -1,4 +1,4 @@
-//! The real runtime. With `boundary`, `unwinding` and `arena`, this holds all the `unsafe`.
+//! The real runtime. With `boundary` and `arena`, this holds all the `unsafe`.
 
 mod connection;
 mod names;
