@@ -75,7 +75,9 @@ impl Surveyor<'_> {
         }
         // The runtime throws if code that is not shared needs a generic lookup.
         let instantiation = self.asker.instantiation(&info.args);
-        if flags & method_flag::SHAREDINST == 0 && instantiation.into_iter().any(|class| self.is_shared(class)) {
+        if flags & method_flag::SHAREDINST == 0
+            && instantiation.into_iter().any(|class| self.is_shared(class))
+        {
             return None;
         }
         self.asker.definition(&info);
