@@ -382,9 +382,10 @@ impl Namer {
         let mut wanted = wanted.into_iter();
         // SAFETY: the compile is in progress, and the handles come from its record.
         let mut note_rest = || {
-            wanted
-                .by_ref()
-                .for_each(|named| unsafe { self.note(named, sink) })
+            wanted.by_ref().for_each(|named| {
+                // SAFETY: the compile is in progress, and the handle came from the runtime.
+                unsafe { self.note(named, sink) }
+            })
         };
         // SAFETY: as above.
         while unsafe { self.runtime.trap(&mut note_rest) }.is_none() {}

@@ -198,10 +198,11 @@ impl Walk<'_, '_> {
                 self.surveyor.cast(first, second);
                 self.surveyor.cast(second, first);
             }
-            ("GetGenericTypeDefinition", &[Operand::Type(class)]) if !is_type_desc(class) => {
-                if self.surveyor.asker.is_generic_type(class) == TypeCompare::MUST {
-                    self.surveyor.asker.type_definition(class);
-                }
+            ("GetGenericTypeDefinition", &[Operand::Type(class)])
+                if !is_type_desc(class)
+                    && self.surveyor.asker.is_generic_type(class) == TypeCompare::MUST =>
+            {
+                self.surveyor.asker.type_definition(class);
             }
             ("get_Default", []) if instantiation.len() == 1 => {
                 let declared = info.sig.ret_type_sig_class;

@@ -314,8 +314,9 @@ impl<'a> Session<'a> {
         match self.role {
             // SAFETY: these are the JIT's own arguments.
             Role::Live { runtime, .. } => return unsafe { runtime.forward(call, args) },
-            // SAFETY: a shadow runs within the runtime's compile.
             Role::Shadow { runtime, .. } => {
+                // SAFETY: a shadow runs within the runtime's compile.
+
                 return unsafe { runtime.trap(callback) }.is_some().into();
             }
             Role::Replay { .. } => {}
