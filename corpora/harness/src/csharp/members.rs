@@ -12,6 +12,8 @@ use crate::random::Random;
 
 /// One program in so many also has a loop that waits for a collection. Waiting takes long.
 const WAITING_ODDS: usize = 50;
+/// A null among the values that a program starts with tends to end it early.
+const ENTRY_NULL_ODDS: usize = 20;
 
 /// The class `P<seed>`.
 pub fn program(family: &Family, seed: u64) -> String {
@@ -115,9 +117,12 @@ impl Generator<'_> {
     fn members(&mut self) -> String {
         let mut members = String::new();
         let mut run = String::new();
+        let null_odds = self.taste.null_odds;
+        self.taste.null_odds = null_odds.max(ENTRY_NULL_ODDS);
         for _ in 0..1 + self.random.below(3) {
             self.static_field(&mut members, &mut run);
         }
+        self.taste.null_odds = null_odds;
         let statics = self.variables.clone();
         if self.palette.contains(&Ty::Interface) && self.random.one_in(2) {
             members += &self.subclass_source();
@@ -130,6 +135,7 @@ impl Generator<'_> {
             members += &self.method(lazy_class.as_deref().filter(|_| index == 0));
         }
         self.variables = statics;
+        self.taste.null_odds = null_odds.max(ENTRY_NULL_ODDS);
         for method in self.methods.clone().into_iter().rev().take(2) {
             run += &self.scoped(|this| this.entry(method));
         }
@@ -205,6 +211,14 @@ impl Generator<'_> {
         belonging_to(class, &source)
     }
 
+    /// For `Run`, where an exception outside a `try` would skip the rest of the program.
+    fn declare_fresh(&mut self, ty: Ty) -> String {
+        let name = self.name("v");
+        let text = belonging_to(&name, &format!("{ty} {name} = {};\n", self.part(&ty, 0)));
+        self.variables.push(Place::new(name, ty, Storage::Local));
+        text
+    }
+
     /// Calls a method, and shows its result and its arguments, also if it throws.
     fn entry(&mut self, method: Method) -> String {
         let method = self.instantiate(method);
@@ -212,7 +226,7 @@ impl Generator<'_> {
         let mut text = String::new();
         for parameter in &method.parameters {
             if parameter.passing != Passing::Value || self.random.one_in(3) {
-                text += &self.declare(parameter.ty.clone(), 0);
+                text += &self.declare_fresh(parameter.ty.clone());
             }
         }
         self.cost = 0;
@@ -225,7 +239,7 @@ impl Generator<'_> {
                 method.result.show("item")
             )
         } else {
-            text += &self.declare(method.result.clone(), 0);
+            text += &self.declare_fresh(method.result.clone());
             format!(
                 "{} = {call};",
                 self.variables[self.variables.len() - 1].text
