@@ -5,6 +5,7 @@
 //! not been touched.
 
 use crate::Launch;
+use crate::attachments::Attachments;
 use crate::folder::{Folder, NO_DOTNET};
 use crate::launch::Interrupts;
 use anyhow::{Context, Result, bail, ensure};
@@ -63,6 +64,7 @@ struct Fold<'a> {
     /// The version of the file that is being added to.
     primary: Option<Version>,
     writers: BTreeMap<Version, Writer>,
+    attachments: Attachments,
 }
 
 impl<'a> Fold<'a> {
@@ -77,6 +79,7 @@ impl<'a> Fold<'a> {
             existing,
             primary: None,
             writers: BTreeMap::new(),
+            attachments: Attachments::default(),
         };
         fold.check_free(output)?;
         if existing == Existing::Append && output.exists() {
@@ -143,6 +146,14 @@ impl<'a> Fold<'a> {
                 Event::Context(context) => writer.add(process, *context),
                 Event::Surveyed(surveyed) => writer.add_surveyed(process.uid, surveyed),
                 Event::Attachment(attachment) => writer.attach(process.uid, attachment),
+                Event::Sighted(sightings) => {
+                    self.attachments.sighted(process, sightings);
+                    Ok(())
+                }
+                Event::Sampled(samples) => {
+                    self.attachments.sampled(process, samples);
+                    Ok(())
+                }
                 _ => Ok(()),
             }
         })?;
@@ -153,6 +164,10 @@ impl<'a> Fold<'a> {
 
     fn finish(mut self, folder: &mut Folder) -> Result<Vec<Saved>> {
         self.drain(folder, true)?;
+        for (process, attachment) in std::mem::take(&mut self.attachments).finish() {
+            self.writer(process.version)?
+                .attach(process.uid, attachment)?;
+        }
         self.writers
             .retain(|_, writer| writer.added + writer.duplicates > 0);
         self.primary = self.primary.or(self.writers.keys().next_back().copied());

@@ -2,10 +2,13 @@
 //! read the spools that its .NET processes write.
 
 pub mod assemblies;
+mod attachments;
 mod collect;
 mod folder;
 mod launch;
+mod pdb;
 mod run;
+mod sources;
 mod trial;
 
 pub use collect::{Collected, Existing, Saved, collect, recover, spool_folder};

@@ -1,14 +1,15 @@
 //! Why a method differs: a short phrase that methods with the same kind of change share.
 //!
-//! The first rule that fits gives it. For changed instructions it is the net edit, with registers
+//! The first rule that fits gives it, and those in a programmer's terms come first. For changed instructions it is the net edit, with registers
 //! reduced to their class and numbers, labels and method names left out.
 
 use std::collections::BTreeMap;
 
-use jit_ee::InlineResult;
-use jit_ee::output::{Compiled, OutputKind};
+use jit_ee::output::OutputKind;
 use serde::{Deserialize, Serialize};
 
+use crate::findings::{FindingChanges, Kind};
+use crate::inlining::InlineChange;
 use crate::isa::{Isa, LABEL, NAME};
 use crate::listing::{Line, LineKind};
 use crate::patch::Pair;
@@ -26,9 +27,22 @@ pub enum Cause {
     Encoding,
     Padding,
     Registers,
+    /// Other places in the stack frame, and perhaps other registers.
+    FrameOffsets,
     Order,
     Inlined(String),
+    /// The callee's calls are gone, or were never reached.
     NotInlined(String),
+    /// A callee that the diff side refuses, and its reason.
+    Refused {
+        callee: String,
+        reason: String,
+    },
+    /// A finding, in the words of [`Kind::describe`].
+    Finding {
+        what: String,
+        is_added: bool,
+    },
     /// The same kinds of instruction, with other constants, offsets or targets in these.
     Operands(Vec<String>),
     Edit {
@@ -39,6 +53,11 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Whether the code does the same things in the same way. Reports set these apart.
+    pub fn is_noise(&self) -> bool {
+        matches!(self, Cause::Registers | Cause::FrameOffsets)
+    }
+
     pub fn describe(&self) -> String {
         match self {
             Cause::Tables(kinds) => {
@@ -54,6 +73,11 @@ impl Cause {
             Cause::Encoding => "only encoding or placement".to_owned(),
             Cause::Padding => "only alignment padding".to_owned(),
             Cause::Registers => "only registers renamed".to_owned(),
+            Cause::FrameOffsets => "only stack offsets changed".to_owned(),
+            Cause::Refused { callee, reason } => format!("no longer inlines {callee}: {reason}"),
+            Cause::Finding { what, is_added } => {
+                format!("{what} {}", if *is_added { "added" } else { "removed" })
+            }
             Cause::Order => "instructions reordered".to_owned(),
             Cause::Inlined(callee) => format!("now inlines {callee}"),
             Cause::NotInlined(callee) => format!("no longer inlines {callee}"),
@@ -86,85 +110,6 @@ pub fn output_name(kind: OutputKind) -> &'static str {
         OutputKind::Gc => "GC info",
         OutputKind::Debug => "debug info",
     }
-}
-
-/// A callee that the two sides inline a different number of times.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct InlineChange {
-    pub callee: String,
-    pub base: u32,
-    pub diff: u32,
-    /// Why the side with fewer refused, in its own words. It has none if it never came to the
-    /// call.
-    pub reason: Option<String>,
-}
-
-impl InlineChange {
-    pub fn describe(&self) -> String {
-        let what = match (self.base, self.diff) {
-            (0, 1) => "now inlined".to_owned(),
-            (1, 0) => "no longer inlined".to_owned(),
-            (base, diff) => format!("inlined {diff} times, was {base}"),
-        };
-        let side = if self.base < self.diff {
-            "base"
-        } else {
-            "diff"
-        };
-        let reason = self
-            .reason
-            .as_ref()
-            .map(|reason| format!(" ({side}: {reason})"))
-            .unwrap_or_default();
-        format!("{what}: {}{reason}", self.callee)
-    }
-}
-
-/// The changed decisions. Those that a side refused come first: the others mostly follow from them.
-pub fn inline_changes(sides: [&Compiled; 2]) -> Vec<InlineChange> {
-    #[derive(Default)]
-    struct Callee<'a> {
-        inlined: [u32; 2],
-        refusal: [Option<&'a str>; 2],
-    }
-    let mut callees: BTreeMap<String, Callee> = BTreeMap::new();
-    for (side, compiled) in sides.into_iter().enumerate() {
-        for decision in compiled
-            .inlining
-            .iter()
-            .filter(|decision| !decision.inlinee.is_null())
-        {
-            let handle = decision.inlinee.0;
-            let callee = callees
-                .entry(
-                    compiled
-                        .symbol(handle)
-                        .map_or_else(|| format!("{handle:#x}"), str::to_owned),
-                )
-                .or_default();
-            match decision.result {
-                InlineResult::PASS => callee.inlined[side] += 1,
-                _ => callee.refusal[side] = Some(&decision.reason),
-            }
-        }
-    }
-    let change = |(
-        callee,
-        Callee {
-            inlined: [base, diff],
-            refusal,
-        },
-    ): (String, Callee)| {
-        (base != diff).then(|| InlineChange {
-            callee,
-            base,
-            diff,
-            reason: refusal[usize::from(diff < base)].map(str::to_owned),
-        })
-    };
-    let mut changes: Vec<InlineChange> = callees.into_iter().filter_map(change).collect();
-    changes.sort_by_key(|change| change.reason.is_none());
-    changes
 }
 
 /// How much of an instruction's text is kept.
@@ -227,22 +172,56 @@ fn net<'a>(
         .collect()
 }
 
+fn inlining_cause(change: &InlineChange) -> Cause {
+    let callee = generic_name(&change.callee);
+    match change.reason.clone() {
+        _ if change.diff > change.base => Cause::Inlined(callee),
+        Some(reason) => Cause::Refused { callee, reason },
+        None => Cause::NotInlined(callee),
+    }
+}
+
+/// The first of these kinds of which there are more, or fewer, than before.
+fn finding_cause(findings: &FindingChanges, kinds: &[Kind]) -> Option<(Cause, bool)> {
+    kinds.iter().find_map(|&kind| {
+        let [added, removed] = [&findings.added, &findings.removed]
+            .map(|side| Vec::from_iter(side.iter().filter(|it| it.kind == kind)));
+        let is_added = added.len() > removed.len();
+        let more = if is_added { &added } else { &removed };
+        let first = more.first().filter(|_| added.len() != removed.len())?;
+        let what = kind.describe(&generic_name(&first.subject));
+        Some((Cause::Finding { what, is_added }, is_added))
+    })
+}
+
+/// What a programmer would say has changed.
+///
+/// An inlinee's findings come and go with it, so a changed decision explains them. The exception is
+/// an allocation that goes because more was inlined, or comes because less was: that is the news.
+fn programmers_cause(findings: &FindingChanges, inlining: &[InlineChange]) -> Option<Cause> {
+    let Some(decision) = inlining.first().filter(|change| change.reason.is_some()) else {
+        let found = finding_cause(findings, &Kind::ALL).map(|(cause, _)| cause);
+        return found.or(inlining.first().map(inlining_cause));
+    };
+    let inlines_less = decision.diff < decision.base;
+    match finding_cause(findings, &[Kind::Box, Kind::Allocation]) {
+        Some((cause, is_added)) if is_added == inlines_less => Some(cause),
+        _ => Some(inlining_cause(decision)),
+    }
+}
+
 pub fn classify(
     isa: &dyn Isa,
     outputs: &[OutputKind],
     pairs: &[Pair],
+    findings: &FindingChanges,
     inlining: &[InlineChange],
 ) -> Cause {
     if !outputs.contains(&OutputKind::Code) {
         return Cause::Tables(outputs.to_vec());
     }
-    if let Some(change) = inlining.first() {
-        let callee = generic_name(&change.callee);
-        return if change.diff > change.base {
-            Cause::Inlined(callee)
-        } else {
-            Cause::NotInlined(callee)
-        };
+    if let Some(cause) = programmers_cause(findings, inlining) {
+        return cause;
     }
 
     let is_instruction = |line: &&Line| line.kind == LineKind::Instruction;
@@ -277,7 +256,10 @@ pub fn classify(
                 .filter(is_instruction)
                 .filter(|l| !is_padding(l))
         };
-        return if !operands.is_empty() {
+        let is_about_the_frame = |(text, ..): &(String, i64, &Line)| isa.uses_frame(text);
+        return if !operands.is_empty() && operands.iter().all(is_about_the_frame) {
+            Cause::FrameOffsets
+        } else if !operands.is_empty() {
             let mut shapes: Vec<String> = operands
                 .iter()
                 .map(|(.., line)| normalised(isa, line, Keep::Shape))

@@ -6,12 +6,14 @@ use jit_ee::output::{Compiled, Metadata, Outcome, OutputKind, Outputs, pgo_key};
 use jit_ee::{Target, Version};
 
 use crate::cause;
+use crate::findings::{FindingChanges, Insight, Note};
+use crate::inlining::inline_changes;
 use crate::listing::{self, Contents};
 use crate::machine::Machine;
 use crate::patch::{self, Patch};
 use crate::report::{Compared, Difference, Doubt, Ending, Measures, Pgo, Row};
 use crate::score::{IlCounts, score};
-use crate::subject::{Subject, Which};
+use crate::subject::Subject;
 
 /// One side of one context.
 #[derive(Clone, Copy)]
@@ -21,6 +23,21 @@ pub struct Side<'a> {
     /// The root's recorded profile, if it has one that fits.
     pub counts: Option<&'a IlCounts>,
     pub same_as_live: bool,
+    /// What explains its code, if that differs from the other side's.
+    pub insight: Option<&'a Insight>,
+}
+
+impl<'a> Side<'a> {
+    /// A side of which only the outcome is known.
+    pub fn new(outcome: &'a Outcome, version: Version) -> Self {
+        Side {
+            outcome,
+            version,
+            counts: None,
+            same_as_live: false,
+            insight: None,
+        }
+    }
 }
 
 /// Compares two compiles of one context.
@@ -57,12 +74,7 @@ pub fn compare_by(
         )
     } else {
         let diff_machine = Machine::decode(&diff.outputs);
-        let difference = explain(
-            [base, diff],
-            [&base_machine, &diff_machine],
-            sides.map(|side| side.version),
-            outputs,
-        );
+        let difference = explain([base, diff], [&base_machine, &diff_machine], sides, outputs);
         (
             measure(diff, &diff_machine, sides[1]),
             Some(Box::new(difference)),
@@ -144,7 +156,7 @@ fn facts(compiled: &Compiled, side: Side) -> Measures {
 fn explain(
     compiled: [&Compiled; 2],
     machines: [&Machine; 2],
-    versions: [Version; 2],
+    sides: [Side; 2],
     outputs: Vec<OutputKind>,
 ) -> Difference {
     // When code moves, every offset in the tables moves with it, and they would bury the change.
@@ -157,7 +169,18 @@ fn explain(
     let is_shown = |&kind: &OutputKind| !code_differs || in_place && kind != OutputKind::Debug;
     let tables: Vec<OutputKind> = outputs.iter().copied().filter(is_shown).collect();
     let list = |contents| {
-        [0, 1].map(|side| listing::list(machines[side], compiled[side], versions[side], contents))
+        [0, 1].map(|side| {
+            let mut lines = listing::list(
+                machines[side],
+                compiled[side],
+                sides[side].version,
+                contents,
+            );
+            if let Some(insight) = sides[side].insight {
+                listing::comment(&mut lines, &insight.notes, comment);
+            }
+            lines
+        })
     };
 
     let [base, diff] = list(Contents {
@@ -165,8 +188,12 @@ fn explain(
         raw: false,
     });
     let pairs = patch::align(&base, &diff);
-    let inlining = cause::inline_changes(compiled);
-    let cause = cause::classify(machines[0].isa, &outputs, &pairs, &inlining);
+    let inlining = inline_changes(compiled);
+    let findings = match sides.map(|side| side.insight) {
+        [Some(base), Some(diff)] => FindingChanges::between(&base.findings, &diff.findings),
+        _ => FindingChanges::default(),
+    };
+    let cause = cause::classify(machines[0].isa, &outputs, &pairs, &findings, &inlining);
     let text = patch::text(&pairs).or_else(|| {
         let [base, diff] = list(Contents {
             tables: &outputs,
@@ -181,7 +208,20 @@ fn explain(
         inlining,
         prolog_bytes: compiled.map(|side| prolog_bytes(&side.outputs)),
         patch,
+        findings,
+        millis: 0.0,
     }
+}
+
+/// In a diff, all that is known of an instruction stands on its line.
+fn comment(note: &Note) -> Option<String> {
+    let statement = note
+        .statement
+        .as_ref()
+        .map(|statement| statement.describe());
+    let time = (note.millis > 0).then(|| format!("{} ms", note.millis));
+    let parts = [statement, note.remark.clone(), time].into_iter().flatten();
+    parts.reduce(|all, part| format!("{all}; {part}"))
 }
 
 fn prolog_bytes(outputs: &Outputs) -> u32 {
@@ -195,20 +235,4 @@ fn prolog_bytes(outputs: &Outputs) -> u32 {
         Target::Arm64 => unwind::arm64::Unwind::decode(&body.bytes)
             .map_or(0, |info| info.prolog.len() as u32 * 4),
     }
-}
-
-/// One compile's listing, with all of its tables.
-pub fn listing(compiled: &Compiled, version: Version) -> String {
-    let contents = Contents {
-        tables: &[OutputKind::Unwind, OutputKind::Gc, OutputKind::Debug],
-        raw: false,
-    };
-    let lines = listing::list(
-        &Machine::decode(&compiled.outputs),
-        compiled,
-        version,
-        contents,
-    );
-    let pairs: Vec<patch::Pair> = lines.iter().map(|line| [Some(line), None]).collect();
-    patch::side(&patch::text(&pairs).unwrap_or_default(), Which::Base)
 }

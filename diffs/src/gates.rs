@@ -7,12 +7,14 @@
 use jit_ee::Target;
 use serde::{Deserialize, Deserializer, de};
 
+use crate::breach::{Blame, Breach};
 use crate::cost;
 use crate::coverage::{Coverage, Part};
 use crate::report::{Changed, Ending, Report, Row};
-use crate::subject::{Subject, Which};
+use crate::subject::Which;
 use crate::text::{beyond, counted, percent, signed, signed_percent};
 use crate::totals::Totals;
+use crate::watch::Watch;
 
 pub const DECLINES: &str = "newly_declined";
 pub const MISSES: &str = "missed_percent";
@@ -33,6 +35,9 @@ pub struct Gates {
     pub newly_declined: Option<u32>,
     #[serde(deserialize_with = "percentage")]
     pub missed_percent: Option<f64>,
+    /// `compare` sets this, and `spmi.toml` does not.
+    #[serde(skip)]
+    pub watch: Watch,
 }
 
 /// Nothing is greater than `nan`, so such a gate would never trip.
@@ -51,31 +56,6 @@ pub struct Checked<'a> {
     pub tripped: Vec<Breach<'a>>,
     /// Within their limits on what was compared, but the rest could take them over.
     pub undecided: Vec<Breach<'a>>,
-}
-
-pub struct Breach<'a> {
-    /// Its key in `spmi.toml`.
-    pub name: &'static str,
-    /// What was measured, and the limit.
-    pub finding: String,
-    /// The methods responsible, worst first, each with its part.
-    pub methods: Vec<(&'a Subject, String)>,
-}
-
-/// A method's part in a breach: its weight, and that in words.
-pub(crate) type Blame<'a> = (f64, &'a Subject, String);
-
-impl<'a> Breach<'a> {
-    pub(crate) fn new(name: &'static str, finding: String, mut blamed: Vec<Blame<'a>>) -> Self {
-        blamed.retain(|(weight, ..)| *weight > 0.0);
-        blamed.sort_by(|one, other| other.0.total_cmp(&one.0));
-        let methods = blamed.into_iter().map(|(_, subject, part)| (subject, part));
-        Breach {
-            name,
-            finding,
-            methods: methods.collect(),
-        }
-    }
 }
 
 /// A percentage on one target.
@@ -127,6 +107,7 @@ impl Gates {
         if let Some(limit) = self.missed_percent {
             checker.misses(limit);
         }
+        checker.checked.tripped.extend(self.watch.check(report));
         checker.checked
     }
 }

@@ -7,12 +7,17 @@
 //! This crate never calls a JIT or opens a collection, and whether two results differ never depends
 //! on a disassembler.
 
+pub mod annotated;
+pub mod breach;
 pub mod cause;
 pub mod compare;
 pub mod cost;
 pub mod coverage;
+pub mod findings;
 pub mod gates;
 pub mod history;
+pub mod inlining;
+pub mod inspection;
 pub mod isa;
 mod listing;
 mod machine;
@@ -25,10 +30,12 @@ pub mod score;
 pub mod subject;
 pub mod summary;
 pub mod text;
+pub mod time;
 pub mod totals;
 pub mod verdict;
+pub mod watch;
 
-pub use compare::{Side, compare, compare_by, listing};
+pub use compare::{Side, compare, compare_by};
 pub use report::{Compared, Origin, Report, Row, Run};
 pub use subject::{Subject, Which};
 pub use summary::Summary;

@@ -9,6 +9,7 @@ use jit_codeinfo::{Arch, gc, unwind};
 use jit_ee::output::{Compiled, OutputKind, Section, Variable};
 use jit_ee::{FuncKind, Target, VarLocType, Version, eh_flag, il_offset};
 
+use crate::findings::Note;
 use crate::isa::{LABEL, NAME, Place, data_label};
 use crate::machine::{Machine, place_of};
 use crate::text::{hex, printable};
@@ -31,6 +32,36 @@ pub struct Line {
     /// The code offset that each [`LABEL`] stands for.
     pub labels: smallvec::SmallVec<[u32; 1]>,
     pub name: Option<String>,
+    /// The index of the instruction that it shows, or that its label stands before.
+    pub instruction: Option<usize>,
+    /// What explains it. Two lines that differ only in this are the same.
+    pub comment: String,
+}
+
+impl Line {
+    fn new(kind: LineKind, text: String, labels: &[u32]) -> Line {
+        Line {
+            kind,
+            text,
+            labels: labels.into(),
+            name: None,
+            instruction: None,
+            comment: String::new(),
+        }
+    }
+}
+
+/// Gives each label the comment on its block, and each instruction the one that `about` makes.
+pub fn comment(lines: &mut [Line], notes: &[Note], about: impl Fn(&Note) -> Option<String>) {
+    for line in lines {
+        let Some(note) = line.instruction.and_then(|index| notes.get(index)) else {
+            continue;
+        };
+        line.comment = match line.kind {
+            LineKind::Label => note.block(),
+            _ => printable(&about(note).unwrap_or_default()).into_owned(),
+        };
+    }
 }
 
 /// What a listing holds besides code, data and exception clauses.
@@ -84,12 +115,7 @@ impl Writer<'_> {
     }
 
     fn other(&mut self, text: String, labels: &[u32]) {
-        self.lines.push(Line {
-            kind: LineKind::Other,
-            text,
-            labels: labels.into(),
-            name: None,
-        });
+        self.lines.push(Line::new(LineKind::Other, text, labels));
     }
 
     fn heading(&mut self, title: &str) {
@@ -146,10 +172,8 @@ impl Writer<'_> {
         let code = &machine.outputs.code;
         let labelled = self.labelled();
         let label = |offset| Line {
-            kind: LineKind::Label,
-            text: format!("{LABEL}:"),
-            labels: [offset].into(),
-            name: None,
+            instruction: machine.index_at(offset),
+            ..Line::new(LineKind::Label, format!("{LABEL}:"), &[offset])
         };
         let names = |address| {
             let name = printable(compiled.symbol(address)?);
@@ -176,16 +200,14 @@ impl Writer<'_> {
                         .map_or(code.len(), |next| next.offset as usize);
                     text = format!("{text}  ; {}", hex(&code[instruction.offset as usize..end]));
                 }
-                let labels = if let Some(Place::Code(to)) = instruction.place {
-                    [to].into()
-                } else {
-                    Default::default()
+                let target = match instruction.place {
+                    Some(Place::Code(to)) => Some(to),
+                    _ => None,
                 };
                 self.lines.push(Line {
-                    kind: LineKind::Instruction,
-                    text,
-                    labels,
                     name,
+                    instruction: Some(index - 1),
+                    ..Line::new(LineKind::Instruction, text, target.as_slice())
                 });
             });
         if labelled.contains(&(code.len() as u32)) {
@@ -247,10 +269,8 @@ impl Writer<'_> {
                             .map_or(format!("{address:#x}"), |name| printable(name).into());
                         let text = format!("{start}dq       {NAME}");
                         self.lines.push(Line {
-                            kind: LineKind::Other,
-                            text,
-                            labels: Default::default(),
                             name: Some(name),
+                            ..Line::new(LineKind::Other, text, &[])
                         });
                     }
                 }

@@ -1,6 +1,8 @@
 //! A compile's code as instructions, with its jump tables found. Listings and the perf score both
 //! start here.
 
+use std::collections::BTreeMap;
+
 use jit_ee::output::{Outputs, RelocTarget, Section};
 
 use crate::isa::{self, Flow, Instruction, Isa, Place, Reference};
@@ -60,6 +62,18 @@ impl<'a> Machine<'a> {
         self.instructions
             .binary_search_by_key(&offset, |instruction| instruction.offset)
             .ok()
+    }
+
+    /// Amounts by code offset, summed for each instruction.
+    pub fn by_instruction(&self, amounts: &BTreeMap<u32, u64>) -> Vec<u64> {
+        let mut sums = vec![0; self.instructions.len()];
+        for (&offset, amount) in amounts {
+            let next = self.instructions.partition_point(|it| it.offset <= offset);
+            if let Some(index) = next.checked_sub(1) {
+                sums[index] += amount;
+            }
+        }
+        sums
     }
 
     /// The offsets at which the code refers to its data. Each starts an item, which ends where the

@@ -4,6 +4,9 @@
 //! can be had from it, so it is all that a report keeps. It is held deflated: that keeps a run with
 //! a difference in every method within memory, and browsers can inflate it, so the same bytes go
 //! into `report.html`.
+//!
+//! A line may end with [`COMMENT`] and a comment. A line of both sides whose comments differ has
+//! two, the base's first.
 
 use std::cell::RefCell;
 use std::fmt::Write;
@@ -20,6 +23,11 @@ use similar::{Algorithm, DiffTag, TextDiff};
 use crate::isa::{LABEL, NAME};
 use crate::listing::{Line, LineKind};
 use crate::subject::Which;
+
+/// A control character, which no name in a listing can hold.
+const COMMENT: char = '\u{1f}';
+/// Where a comment starts, if the code leaves room.
+const COMMENT_COLUMN: usize = 48;
 
 /// A line of the base listing, of the diff listing, or of both.
 pub type Pair<'a> = [Option<&'a Line>; 2];
@@ -92,21 +100,27 @@ pub fn text(pairs: &[Pair]) -> Option<String> {
                 .map(move |offset| (side, *offset))
         };
         let name = |(side, offset): (usize, u32)| numbers[side].get(&offset).copied().ok_or(offset);
-        if let [Some(line), Some(_)] = pair
+        if let [Some(line), Some(twin)] = pair
             && labels(0).map(name).eq(labels(1).map(name))
         {
-            write_line(&mut out, ' ', line, &numbers[0]);
+            write_line(&mut out, ' ', line, &numbers[0], &twin.comment);
             continue;
         }
         changed = true;
         for ((mark, line), numbers) in ['-', '+'].into_iter().zip(pair).zip(&numbers) {
-            line.inspect(|line| write_line(&mut out, mark, line, numbers));
+            line.inspect(|line| write_line(&mut out, mark, line, numbers, &line.comment));
         }
     }
     changed.then_some(out)
 }
 
-fn write_line(out: &mut String, mark: char, line: &Line, numbers: &FxHashMap<u32, usize>) {
+fn write_line(
+    out: &mut String,
+    mark: char,
+    line: &Line,
+    numbers: &FxHashMap<u32, usize>,
+    other_comment: &str,
+) {
     out.push(mark);
     let mut labels = line.labels.iter();
     let mut rest = line.text.as_str();
@@ -127,6 +141,11 @@ fn write_line(out: &mut String, mark: char, line: &Line, numbers: &FxHashMap<u32
         rest = &rest[at + 1..];
     }
     out.push_str(rest);
+    if line.comment != other_comment {
+        write!(out, "{COMMENT}{}{COMMENT}{other_comment}", line.comment).expect("a string");
+    } else if !line.comment.is_empty() {
+        write!(out, "{COMMENT}{}", line.comment).expect("a string");
+    }
     out.push('\n');
 }
 
@@ -169,19 +188,54 @@ impl Patch {
     /// The changed lines, with three lines around each change.
     pub fn unified(&self) -> String {
         let text = self.text();
-        let [base, diff] = Which::BOTH.map(|which| side(&text, which));
-        TextDiff::from_lines(&base, &diff)
+        let lines = Which::BOTH.map(|which| side_lines(&text, which).collect::<Vec<_>>());
+        let [base, diff] = lines
+            .each_ref()
+            .map(|lines| Vec::from_iter(lines.iter().map(|line| line.0)));
+        let mut out = String::new();
+        for hunk in TextDiff::from_slices(&base, &diff)
             .unified_diff()
-            .to_string()
+            .iter_hunks()
+        {
+            writeln!(out, "{}", hunk.header()).expect("a string");
+            for change in hunk.iter_changes() {
+                let new = change.new_index().map(|index| lines[Which::Diff][index]);
+                let old = change.old_index().map(|index| lines[Which::Base][index]);
+                write!(out, "{}", change.tag()).expect("a string");
+                write_commented(&mut out, new.or(old).unwrap_or_default());
+            }
+        }
+        out
     }
+}
+
+/// One side's lines, each with its comment.
+fn side_lines(text: &str, which: Which) -> impl Iterator<Item = (&str, &str)> {
+    let marks = [' ', ['-', '+'][which]];
+    text.lines().filter_map(move |line| {
+        let line = line.strip_prefix(marks)?;
+        let (code, comments) = line.split_once(COMMENT).unwrap_or((line, ""));
+        let (base, diff) = comments.split_once(COMMENT).unwrap_or((comments, comments));
+        Some((code, [base, diff][which]))
+    })
+}
+
+fn write_commented(out: &mut String, (code, comment): (&str, &str)) {
+    if comment.is_empty() {
+        writeln!(out, "{code}")
+    } else {
+        writeln!(out, "{code:COMMENT_COLUMN$}  ; {comment}")
+    }
+    .expect("a string");
 }
 
 /// One side's listing, from the text of a patch.
 pub fn side(text: &str, which: Which) -> String {
-    let marks = [' ', if which == Which::Base { '-' } else { '+' }];
-    text.split_inclusive('\n')
-        .filter_map(|line| line.strip_prefix(marks))
-        .collect()
+    let mut out = String::with_capacity(text.len());
+    for line in side_lines(text, which) {
+        write_commented(&mut out, line);
+    }
+    out
 }
 
 impl Serialize for Patch {

@@ -181,6 +181,10 @@ pub fn portable(compiled: &Compiled) -> Compiled {
         .inline_tree
         .iter_mut()
         .for_each(|node| node.method.0 = renamer.stand_in(renamer.name(node.method.0), 8));
+    let mut inlining = compiled.inlining.clone();
+    for decision in inlining.iter_mut().filter(|it| !it.inlinee.is_null()) {
+        decision.inlinee.0 = renamer.stand_in(renamer.name(decision.inlinee.0), 8);
+    }
     let symbols = renamer
         .names
         .into_iter()
@@ -189,6 +193,7 @@ pub fn portable(compiled: &Compiled) -> Compiled {
     Compiled {
         outputs,
         symbols,
+        inlining,
         ..Compiled::default()
     }
 }

@@ -9,12 +9,15 @@ use anyhow::{Result, bail, ensure};
 use jit_ee::output::{FailureCause, OutputKind};
 use serde::{Deserialize, Serialize};
 
-use crate::cause::{Cause, InlineChange};
+use crate::cause::Cause;
 use crate::cost::CostReport;
+use crate::findings::{Finding, FindingChanges, REMEMBERED_REFUSAL};
+use crate::inlining::InlineChange;
 use crate::patch::Patch;
 use crate::regression::OpenRegression;
 use crate::score::Score;
 use crate::subject::{Subject, Which};
+use crate::text::{percent, signed, signed_percent};
 
 /// What was compared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +29,16 @@ pub struct Run {
     pub notes: BTreeSet<String>,
     /// Which part of the contexts this is, counting from 1, and of how many.
     pub shard: Option<(u32, u32)>,
+    #[serde(default)]
+    pub sampled: Option<Sampled>,
+}
+
+/// The CPU time of the whole program, whatever contexts are selected.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sampled {
+    pub millis: u64,
+    /// That of the second recording, if there are two and both were sampled.
+    pub diff_millis: Option<u64>,
 }
 
 impl Run {
@@ -103,6 +116,11 @@ pub struct Difference {
     pub inlining: Vec<InlineChange>,
     pub prolog_bytes: [u32; 2],
     pub patch: Patch,
+    #[serde(default)]
+    pub findings: FindingChanges,
+    /// The time that the program gains by it, if that was sampled. Less is better.
+    #[serde(default)]
+    pub millis: f64,
 }
 
 impl Difference {
@@ -212,17 +230,42 @@ pub struct Changed<'a> {
 }
 
 impl Changed<'_> {
+    /// `+12 (+4.17%) : 3f09c1 - Shop.Cart:Total():int:this (Tier1)`
+    pub fn heading(&self) -> String {
+        let subject = self.subject;
+        let target = if subject.target == Default::default() {
+            String::new()
+        } else {
+            format!(", {}", subject.target)
+        };
+        let (bytes, percent) = (
+            signed(self.byte_change()),
+            signed_percent(self.byte_percent()),
+        );
+        format!(
+            "{bytes} ({percent}) : {} - {} ({}{target})",
+            subject.id, subject.method, subject.tier
+        )
+    }
+
     pub fn byte_change(&self) -> i64 {
         i64::from(self.diff.bytes) - i64::from(self.base.bytes)
     }
 
     pub fn byte_percent(&self) -> f64 {
-        crate::text::percent(self.byte_change() as f64, self.base.bytes.into())
+        percent(self.byte_change() as f64, self.base.bytes.into())
     }
 
     pub fn score_percent(&self) -> f64 {
         self.diff.score.log_ratio(self.base.score).exp_m1() * 100.0
     }
+}
+
+/// A method that only one of two recordings has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unpaired {
+    pub subject: Subject,
+    pub findings: Vec<Finding>,
 }
 
 /// Sums of the numbers that a JIT reported about itself.
@@ -245,6 +288,9 @@ pub struct Report {
     /// Methods that only the base has, and that only the diff has, when the sides are two
     /// programs.
     pub unmatched: [Vec<String>; 2],
+    /// Those of them that `--watch` names.
+    #[serde(default)]
+    pub watched_unpaired: [Vec<Unpaired>; 2],
     /// Contexts that could not be read.
     pub damaged: usize,
     /// The compile cost, if it was measured.
@@ -273,6 +319,57 @@ impl Report {
     pub fn finish(&mut self) {
         self.rows.sort_unstable_by(|a, b| a.subject.cmp(&b.subject));
         self.unmatched.iter_mut().for_each(|methods| methods.sort());
+        if self.run.shard.is_none() {
+            self.restore_remembered_reasons();
+        }
+    }
+
+    /// RyuJIT says why it will never inline a callee only in the first compile that tries.
+    fn restore_remembered_reasons(&mut self) {
+        let mut reasons: BTreeMap<String, String> = BTreeMap::new();
+        for changed in self.changed() {
+            if let Cause::Refused { callee, reason } = &changed.difference.cause
+                && reason != REMEMBERED_REFUSAL
+            {
+                reasons.entry(callee.clone()).or_insert(reason.clone());
+            }
+        }
+        for difference in self
+            .rows
+            .iter_mut()
+            .filter_map(|row| row.difference.as_mut())
+        {
+            if let Cause::Refused { callee, reason } = &mut difference.cause
+                && reason == REMEMBERED_REFUSAL
+                && let Some(first) = reasons.get(callee)
+            {
+                reason.clone_from(first);
+                if let Some(change) = difference.inlining.first_mut() {
+                    change.reason = Some(first.clone());
+                }
+            }
+        }
+    }
+
+    /// Some time as a percentage of the program's, if that was sampled.
+    pub fn share_of_time(&self, millis: f64) -> Option<f64> {
+        Some(percent(millis, self.run.sampled?.millis as f64))
+    }
+
+    /// The change of run time, if there are samples: measured if both sides have their own, and
+    /// otherwise estimated. The same code is taken to take the same time.
+    pub fn time_percent(&self) -> Option<f64> {
+        /// An estimate may overshoot, and no change saves all of the time.
+        const MOST_SAVED: f64 = -99.0;
+        let sampled = self.run.sampled?;
+        let estimated = self
+            .changed()
+            .fold(0.0, |sum, changed| sum + changed.difference.millis);
+        let millis = match sampled.diff_millis {
+            Some(after) if self.changed().next().is_some() => after as f64 - sampled.millis as f64,
+            _ => estimated,
+        };
+        Some(self.share_of_time(millis)?.max(MOST_SAVED))
     }
 
     pub fn changed(&self) -> impl Iterator<Item = Changed<'_>> {
@@ -319,6 +416,13 @@ impl Report {
             joined.run.notes.extend(part.run.notes);
             joined.rows.extend(part.rows);
             joined.damaged += part.damaged;
+            for (all, more) in joined
+                .watched_unpaired
+                .iter_mut()
+                .zip(part.watched_unpaired)
+            {
+                all.extend(more);
+            }
             for (which, (metrics, unmatched)) in
                 part.metrics.into_iter().zip(part.unmatched).enumerate()
             {

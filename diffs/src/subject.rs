@@ -55,7 +55,7 @@ pub struct Subject {
 impl Subject {
     /// SuperPMI's split of contexts into MinOpts and FullOpts.
     pub fn is_optimised(&self) -> bool {
-        self.tier.contains("FullOpts") || self.tier.contains("Tier1")
+        is_optimised(&self.tier)
     }
 
     /// Whether the runtime replaces this code once the method proves hot.
@@ -67,4 +67,7 @@ impl Subject {
     pub fn collection_name(&self) -> &str {
         self.collection.rsplit('/').next().unwrap_or_default()
     }
+}
+pub fn is_optimised(tier: &str) -> bool {
+    tier.contains("FullOpts") || tier.contains("Tier1")
 }

@@ -19,6 +19,9 @@ pub struct CauseGroup<'a> {
     /// With the instantiations and tiers of one method counted once.
     pub methods: usize,
     pub byte_change: i64,
+    /// The time that the program gains by them, if that was sampled.
+    pub millis: f64,
+    /// Of those with samples, if there are any.
     pub smallest: Changed<'a>,
 }
 
@@ -36,7 +39,8 @@ pub struct Summary<'a> {
     pub report: &'a Report,
     pub totals: Totals,
     pub sides: [SideTotals; 2],
-    /// The most frequent first, but for renamed registers, which come last.
+    /// Of the leading differences. Those that cost or save most time come first, then the most
+    /// frequent, and noise last.
     pub causes: Vec<CauseGroup<'a>>,
     /// Those that hide most code first.
     pub left_out: Vec<LeftOut<'a>>,
@@ -138,19 +142,37 @@ impl<'a> Summary<'a> {
 
     fn code_change(&self) -> String {
         let totals = &self.totals;
-        let compared = counted(totals.compared, "context");
-        match totals.different {
-            0 if totals.compared == 0 => "no context was compiled by both sides".to_owned(),
-            0 => format!("no differences in {compared}"),
-            different => format!(
-                "{} of {compared} {}, code size {} bytes ({}), perf score {}",
-                thousands(different as u64),
-                if different == 1 { "differs" } else { "differ" },
-                signed(totals.byte_change()),
-                signed_percent(totals.byte_percent()),
-                signed_percent(totals.score_percent()),
-            ),
+        if totals.different == 0 {
+            return match totals.compared {
+                0 => "no context was compiled by both sides".to_owned(),
+                compared => format!("no differences in {}", counted(compared, "context")),
+            };
         }
+        let time = self.report.time_percent();
+        let time = time.map(|percent| format!("run time about {}, ", signed_percent(percent)));
+        let time = time.unwrap_or_default();
+        if !sets_brief_code_apart(self.report) {
+            return time + &changes(totals);
+        }
+        let rows = self.report.rows.iter();
+        let (brief, lasting): (Vec<&Row>, _) = rows.partition(|row| row.subject.runs_briefly());
+        let brief = Totals::of(brief);
+        format!(
+            "{time}in final code {}; {} more in code that runs briefly ({} bytes)",
+            changes(&Totals::of(lasting)),
+            thousands(brief.different as u64),
+            signed(brief.byte_change())
+        )
+    }
+
+    /// The totals of each tier, by whether it runs briefly and by its name.
+    pub fn by_tier(&self) -> BTreeMap<(bool, &'a str), Totals> {
+        let mut tiers: BTreeMap<(bool, &str), Totals> = BTreeMap::new();
+        for row in &self.report.rows {
+            let tier = (row.subject.runs_briefly(), row.subject.tier.as_str());
+            tiers.entry(tier).or_default().add(row);
+        }
+        tiers
     }
 
     /// The totals of each collection on each target, over the rows that pass a test.
@@ -189,9 +211,7 @@ impl<'a> Summary<'a> {
     /// The differences with the greatest positive `key`, greatest first. Each stands for all the
     /// instantiations and tiers of its method, whose number comes with it.
     pub fn ranked(&self, key: impl Fn(&Changed) -> f64) -> Vec<(Changed<'a>, usize)> {
-        let mut changes: Vec<(f64, Changed)> = self
-            .report
-            .changed()
+        let mut changes: Vec<(f64, Changed)> = leading(self.report)
             .map(|c| (key(&c), c))
             .filter(|(key, _)| *key > 0.0)
             .collect();
@@ -211,9 +231,48 @@ impl<'a> Summary<'a> {
     }
 }
 
+fn changes(totals: &Totals) -> String {
+    format!(
+        "{} of {} {}, code size {} bytes ({}), perf score {}",
+        thousands(totals.different as u64),
+        counted(totals.compared, "context"),
+        if totals.different == 1 {
+            "differs"
+        } else {
+            "differ"
+        },
+        signed(totals.byte_change()),
+        signed_percent(totals.byte_percent()),
+        signed_percent(totals.score_percent()),
+    )
+}
+
+/// Whether code that runs only briefly is set apart: it is, if other code differs too.
+pub fn sets_brief_code_apart(report: &Report) -> bool {
+    let has = |is_brief| {
+        report
+            .changed()
+            .any(|it| it.subject.runs_briefly() == is_brief)
+    };
+    has(true) && has(false)
+}
+
+/// Code that was sampled did not run briefly, whatever its tier.
+pub fn is_brief(changed: &Changed) -> bool {
+    changed.subject.runs_briefly() && changed.difference.millis == 0.0
+}
+
+/// The differences that a report leads with.
+fn leading(report: &Report) -> impl Iterator<Item = Changed<'_>> {
+    let is_apart = sets_brief_code_apart(report);
+    report
+        .changed()
+        .filter(move |changed| !(is_apart && is_brief(changed)))
+}
+
 fn causes(report: &Report) -> Vec<CauseGroup<'_>> {
     let mut groups: BTreeMap<&Cause, Vec<Changed>> = BTreeMap::new();
-    for changed in report.changed() {
+    for changed in leading(report) {
         groups
             .entry(&changed.difference.cause)
             .or_default()
@@ -229,15 +288,24 @@ fn causes(report: &Report) -> Vec<CauseGroup<'_>> {
                 .collect::<BTreeSet<_>>()
                 .len(),
             byte_change: members.iter().map(Changed::byte_change).sum(),
+            millis: members
+                .iter()
+                .fold(0.0, |sum, it| sum + it.difference.millis),
             smallest: *members
                 .iter()
-                .min_by_key(|c| c.base.bytes.max(c.diff.bytes))
+                .min_by_key(|it| {
+                    (
+                        it.difference.millis == 0.0,
+                        it.base.bytes.max(it.diff.bytes),
+                    )
+                })
                 .expect("a group has a member"),
         })
         .collect();
     groups.sort_by_key(|group| {
         (
-            *group.cause == Cause::Registers,
+            group.cause.is_noise(),
+            Reverse(group.millis.abs().round() as u64),
             Reverse(group.methods),
             Reverse(group.byte_change.abs()),
         )

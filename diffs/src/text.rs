@@ -66,6 +66,57 @@ pub fn short_method(method: &str, width: usize) -> String {
     )
 }
 
+/// A class's name as a programmer says it: `List.Enumerator<int>` for
+/// ``System.Collections.Generic.List`1+Enumerator[int]``.
+pub fn plain_type(name: &str) -> String {
+    let mut plain = String::new();
+    // Where the name that is being read starts in `plain`, and how each open bracket is closed.
+    let mut start = 0;
+    let mut closers = Vec::new();
+    let mut characters = name.chars().peekable();
+    while let Some(character) = characters.next() {
+        match character {
+            '.' => plain.truncate(start),
+            '+' => {
+                plain.push('.');
+                start = plain.len();
+            }
+            '`' => while characters.next_if(char::is_ascii_digit).is_some() {},
+            '[' | ',' => {
+                let is_array = matches!(characters.peek(), Some(']' | ','));
+                if character == '[' {
+                    closers.push(if is_array { ']' } else { '>' });
+                }
+                plain.push(if character == '[' && !is_array {
+                    '<'
+                } else {
+                    character
+                });
+                start = plain.len();
+            }
+            ']' => plain.push(closers.pop().unwrap_or(']')),
+            _ => plain.push(character),
+        }
+    }
+    plain
+}
+
+/// A method's or a field's name without namespaces and signature: `List<int>:Add`.
+pub fn plain_method(name: &str) -> String {
+    let unsigned = name
+        .split('(')
+        .next()
+        .filter(|it| !it.is_empty())
+        .unwrap_or(name);
+    match unsigned.split_once(':') {
+        Some((class, constructor @ (".ctor" | ".cctor"))) => {
+            format!("{}:{constructor}", plain_type(class))
+        }
+        Some((class, member)) => format!("{}:{}", plain_type(class), plain_type(member)),
+        None => plain_type(unsigned),
+    }
+}
+
 /// One word of a POSIX shell command.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./=,:@+%".contains(c);
@@ -115,6 +166,14 @@ pub fn signed_percent(percent: f64) -> String {
 /// `4.25%`. A small share gets more digits, so that only none reads as zero.
 pub fn share(percent: f64) -> String {
     signed_percent(percent).replace('+', "")
+}
+
+/// `12.5%`: samples are too few for more digits.
+pub fn time_share(millis: u64, of_millis: u64) -> String {
+    match percent(millis as f64, of_millis as f64) {
+        ..0.05 if millis > 0 => "<0.1%".to_owned(),
+        percent => format!("{percent:.1}%"),
+    }
 }
 
 /// A number that is over a limit, with as many decimals as it takes to read so: `0.104` for a
@@ -184,6 +243,25 @@ mod tests {
             cases.map(|(value, limit)| beyond(value, limit)),
             ["0.104", "0.100002", "5.004", "0.0000001", "50.00"]
         );
+    }
+
+    #[test]
+    fn names_as_programmers_say_them() {
+        for (name, plain) in [
+            (
+                "System.Collections.Generic.List`1+Enumerator[int]",
+                "List.Enumerator<int>",
+            ),
+            (
+                "A.Map`2[System.String,A.B[,]]:Get[A.C[]](int):this",
+                "Map<String,B[,]>:Get<C[]>",
+            ),
+            ("A.Cart:.ctor(int):this", "Cart:.ctor"),
+            ("A.Cart:System.IDisposable.Dispose", "Cart:Dispose"),
+            ("App+<>c:<Main>b__0_0", "App.<>c:<Main>b__0_0"),
+        ] {
+            assert_eq!(plain_method(name), plain);
+        }
     }
 
     #[test]

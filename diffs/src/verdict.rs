@@ -14,6 +14,11 @@ use crate::totals::Totals;
 /// A change in compile cost of less than this, in percent, does not sway the verdict.
 const NOTABLE_COST: f64 = 0.5;
 
+/// The same for an estimated change of run time, and for one between two sampled runs, which has
+/// their noise in it.
+const NOTABLE_ESTIMATE: f64 = 1.0;
+const NOTABLE_MEASUREMENT: f64 = 10.0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -74,6 +79,16 @@ fn directions(report: &Report, totals: &Totals) -> BTreeSet<Ordering> {
         let totals = Totals::of(rows.filter(|row| row.subject.runs_briefly() == is_brief));
         changes.extend([totals.byte_percent(), totals.score_percent()]);
     }
+    let is_measured = report
+        .run
+        .sampled
+        .is_some_and(|it| it.diff_millis.is_some());
+    let notable = if is_measured {
+        NOTABLE_MEASUREMENT
+    } else {
+        NOTABLE_ESTIMATE
+    };
+    changes.extend(report.time_percent().filter(|time| time.abs() >= notable));
     // Smaller and faster code is the aim, and the cost of making it counts only when nothing else
     // moved.
     let cost = report.cost.as_ref().map(|cost| cost.percent());

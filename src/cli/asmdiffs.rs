@@ -1,6 +1,6 @@
 use super::shared::console::Console;
 use super::shared::flags::{PairArgs, ReplayArgs, SelectArgs};
-use super::shared::output::Status;
+use super::shared::output::{self, Status};
 use super::shared::reporting::ReportArgs;
 use crate::jobs::asmdiffs::{Fill, Request, asmdiffs};
 use anyhow::Result;
@@ -43,5 +43,7 @@ pub fn run(args: Args) -> Result<Status> {
         settings: args.replay.settings(),
         fill: args.fill.then_some(fill),
     };
-    args.report.emit_comparison(&asmdiffs(request, &Console)?)
+    let comparison = asmdiffs(request, &Console)?;
+    output::report_damage(&comparison.damage);
+    args.report.emit(&comparison.report)
 }

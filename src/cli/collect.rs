@@ -1,12 +1,12 @@
+use super::shared::flags::Switch;
 use super::shared::output::{JsonArg, Status};
 use super::shared::{flags, recording};
 use crate::jobs::collect::{Request, Source, collect, recover};
 use crate::jobs::progress::{Recorded, RecordedFile};
 use anyhow::Result;
-use clap::ValueEnum;
 use jit_host::JitSpec;
 use serde_json::{Value, json};
-use spmi_collector::{Existing, Tiering};
+use spmi_collector::Existing;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -15,6 +15,7 @@ use std::time::Duration;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("source").required(true), after_help = "Examples:
   spmi collect -o app.spmi -- dotnet app.dll
+  spmi collect -o app.spmi --sample --tiering on -- dotnet app.dll
   spmi collect -o server.spmi --tiering on --no-r2r --duration 60 -- ./server
   spmi collect -o app.spmi --also new/libclrjit.so --also live,JitNoInline=1 -- dotnet run
   spmi collect -o lib.spmi --assemblies bin/Lib.dll")]
@@ -35,6 +36,9 @@ pub struct Args {
     /// Drop the default shadows: jit-core and the spare questions
     #[arg(long)]
     only_live: bool,
+    /// Also sample where the time goes, for `spmi inspect`. Without --also, there are no shadows
+    #[arg(long, conflicts_with_all = ["assemblies", "recover"])]
+    sample: bool,
     /// Run the program on this JIT
     #[arg(long, value_name = "JIT", default_value = "live")]
     jit: JitSpec,
@@ -63,12 +67,6 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Switch {
-    Off,
-    On,
-}
-
 pub fn run(args: Args) -> Result<Status> {
     let existing = match (args.append, args.force) {
         (true, _) => Existing::Append,
@@ -80,6 +78,7 @@ pub fn run(args: Args) -> Result<Status> {
     } else {
         Source::Assemblies(args.assemblies)
     };
+    let only_live = args.only_live || args.sample && args.also.is_empty();
     let recorded = match args.recover {
         Some(spools) => recover(&args.output, existing, spools)?,
         None => collect(Request {
@@ -88,12 +87,11 @@ pub fn run(args: Args) -> Result<Status> {
             source,
             jit: args.jit,
             also: args.also,
-            only_live: args.only_live,
+            only_live,
             processes: args.processes,
-            tiering: match args.tiering {
-                Switch::On => Tiering::On,
-                Switch::Off => Tiering::Off,
-            },
+            tiering: args.tiering.into(),
+            sample: args.sample,
+            stdout_to_stderr: false,
             no_r2r: args.no_r2r,
             duration: args.duration,
         })?,

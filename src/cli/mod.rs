@@ -11,6 +11,7 @@ mod completions;
 mod doctor;
 mod extract;
 mod info;
+mod inspect;
 mod list;
 mod merge;
 mod nightly;
@@ -41,12 +42,14 @@ Options may follow it after commas, with integers in hexadecimal: live,JitNoInli
 Exit status: 0 nothing found; 1 differences, damage or a tripped gate; 2 could not do the job; 3 a JIT failed.
 
 Examples:
+  spmi inspect -- dotnet app.dll
   spmi collect -o app.spmi -- dotnet app.dll
   spmi asmdiffs base/libclrjit.so diff/libclrjit.so -c app.spmi -o out";
 
 #[derive(Subcommand)]
 enum Command {
     Collect(collect::Args),
+    Inspect(inspect::Args),
     Replay(replay::Args),
     Asmdiffs(asmdiffs::Args),
     Tpdiff(tpdiff::Args),
@@ -71,6 +74,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Collect(args) => collect::run(args),
+        Command::Inspect(args) => inspect::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Asmdiffs(args) => asmdiffs::run(args),
         Command::Tpdiff(args) => tpdiff::run(args),

@@ -6,17 +6,26 @@ use anyhow::Result;
 use jit_ee::Target;
 use jit_host::JitSpec;
 use serde_json::{Value, json};
-use spmi_diffs::text::printable;
+use spmi_diffs::text::{counted, printable};
+use std::path::PathBuf;
 
-/// Print one context: its IL, answers, profiles and code
+/// How many of the other contexts that match are named.
+const OTHERS: usize = 5;
+
+/// Print one context: its code, IL, profiles and answers
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  spmi show Cart:Total
   spmi show 3fa94c07d1be -c app.spmi
   spmi show 3fa94c07d1be --jit 'checked/libclrjit.so,JitDump=*'
   gdb --args spmi show 3fa94c07d1be --jit core")]
 pub struct Args {
-    /// The context's id, from `spmi list` or a report
-    id: String,
+    /// A method's name, as for --method; or a context's id, from `spmi list` or a report
+    #[arg(value_name = "METHOD|ID")]
+    wanted: String,
+    /// Where the source files are, if they have moved since the build
+    #[arg(long = "source", value_name = "DIR")]
+    source_roots: Vec<PathBuf>,
     #[command(flatten)]
     collections: CollectionArgs,
     /// Compile it on this JIT, in this process, and pass on what the JIT prints
@@ -39,13 +48,27 @@ pub fn run(args: Args) -> Result<Status> {
     });
     let request = Request {
         collections: args.collections.collections,
-        id: args.id,
+        wanted: args.wanted,
+        source_roots: args.source_roots,
         recompile,
     };
     let shown = match show(request, &Console)? {
         Ok(shown) => shown,
         Err(damage) => return Ok(output::report_damage(&damage)),
     };
+    if !shown.others.is_empty() {
+        let others = counted(shown.others.len(), "other context");
+        output::note(
+            "spmi",
+            format!("the name also fits {others}; show one by its id"),
+        );
+    }
+    for other in shown.others.iter().take(OTHERS) {
+        output::note(
+            &format!("  {}", printable(&other.id)),
+            format!("{} ({})", other.method, other.tier),
+        );
+    }
     args.json.emit(&json(&shown), || text(&shown))?;
     Ok(match shown.ended {
         Ended::Well => Status::Clean,

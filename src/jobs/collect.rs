@@ -22,11 +22,15 @@ pub struct Request {
     pub also: Vec<JitSpec>,
     /// Whether to leave out the default shadows.
     pub only_live: bool,
+    /// Whether to sample where the time goes.
+    pub sample: bool,
     /// Patterns over command lines.
     pub processes: Vec<String>,
     pub tiering: Tiering,
     pub no_r2r: bool,
     pub duration: Option<Duration>,
+    /// For a caller that has a result of its own to print.
+    pub stdout_to_stderr: bool,
 }
 
 pub enum Source {
@@ -38,11 +42,15 @@ pub enum Source {
 pub fn collect(request: Request) -> Result<Recorded> {
     let mut plan = plan(&request.jit, &request.also, request.only_live)?;
     plan.processes = request.processes;
+    if let Job::Collect(recording) = &mut plan.job {
+        recording.sample = request.sample;
+    }
     let mut launch = Launch {
         shim: libraries::shim()?,
         tiering: Some(request.tiering),
         no_r2r: request.no_r2r,
         duration: request.duration,
+        stdout_to_stderr: request.stdout_to_stderr,
         ..Launch::default()
     };
     // Holds the driver of `Source::Assemblies` until the recording ends.

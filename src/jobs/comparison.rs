@@ -1,13 +1,17 @@
 //! Replaying contexts on two JITs, for their code or for their cost.
 
 use super::contexts::{il_counts, subject};
+use super::evidence::Evidence;
+use super::explain::Analyser;
 use super::progress::Progress;
 use super::stability::{Digest, Digests, Recheck};
 use anyhow::Result;
 use jit_ee::Target;
-use jit_ee::output::Outcome;
+use jit_ee::output::{Compiled, Outcome};
 use spmi_diffs::cost::{CostReport, CostRow};
-use spmi_diffs::{Compared, Origin, Report, Row, Run, compare};
+use spmi_diffs::report::Sampled;
+use spmi_diffs::time;
+use spmi_diffs::{Compared, Origin, Report, Row, Run, Which, compare};
 use spmi_replayer::{Counter, Item, Replayed, Selected, Settings, Side, Stress, replay};
 use spmi_store::Damage;
 use std::collections::BTreeSet;
@@ -59,6 +63,7 @@ fn empty_report(command: &str, selected: &Selected, sides: &[Side; 2]) -> Report
         command: command.to_owned(),
         sides: sides.each_ref().map(|side| origin(side, selected)),
         notes,
+        sampled: None,
         shard: selected.shard.map(|shard| (shard.index, shard.count)),
     })
 }
@@ -67,24 +72,47 @@ fn pair(replayed: Vec<Replayed>) -> [Replayed; 2] {
     replayed.try_into().ok().expect("a result for each side")
 }
 
-fn compare_outcomes(item: &Item, target: Target, outcomes: &mut [Outcome; 2]) -> Compared {
+fn compare_outcomes(
+    item: &Item,
+    target: Target,
+    outcomes: &mut [Outcome; 2],
+    evidence: &Evidence,
+) -> Compared {
+    let live = item.context.live.outputs();
+    let mut insights = None;
     if let [Outcome::Ok(base), Outcome::Ok(diff)] = outcomes
         && base.outputs != diff.outputs
     {
         item.add_symbols(base);
         diff.symbols.clone_from(&base.symbols);
+        let analyser = Analyser::new(item, evidence, base);
+        let insight = |side: &Compiled| {
+            analyser.analyse(side, side.outputs.code == live.code, |it| it.insight())
+        };
+        insights = Some([insight(base), insight(diff)]);
     }
     let counts = il_counts(item);
-    let live = item.context.live.outputs();
-    let sides = outcomes.each_ref().map(|outcome| spmi_diffs::Side {
-        outcome,
-        version: item.process.version,
+    let sides = Which::BOTH.map(|which| spmi_diffs::Side {
         counts: counts.as_ref(),
-        same_as_live: outcome
+        same_as_live: outcomes[which]
             .compiled()
-            .is_some_and(|compiled| compiled.outputs == live),
+            .is_some_and(|it| it.outputs == live),
+        insight: insights.as_ref().map(|insights| &insights[which]),
+        ..spmi_diffs::Side::new(&outcomes[which], item.process.version)
     });
-    compare(subject(item, target), sides)
+    let mut compared = compare(subject(item, target), sides);
+
+    // The samples were taken on this machine, and say nothing of another.
+    if let Some(samples) = evidence.samples_of(item.collection, &item.context.header)
+        && let (Some(difference), Some(insights)) = (&mut compared.row.difference, &insights)
+        && let [Outcome::Ok(base), Outcome::Ok(diff)] = outcomes
+        && target == live.target
+    {
+        let findings = insights.each_ref().map(|insight| &insight.findings[..]);
+        let outputs = [&base.outputs, &diff.outputs];
+        difference.millis = time::change(&live, samples, outputs, findings);
+    }
+    compared
 }
 
 /// Compares the code. `command` is the name that the report gives as its source.
@@ -95,12 +123,22 @@ pub fn code(
     settings: &Settings,
     progress: &dyn Progress,
 ) -> Result<Comparison> {
-    let report = Mutex::new(empty_report(command, selected, sides));
+    let evidence = Evidence::read(&selected.collections);
+    let mut report = empty_report(command, selected, sides);
+    let millis = evidence
+        .program_millis()
+        .filter(|_| settings.targets.contains(&Target::HOST));
+    report.run.sampled = millis.map(|millis| Sampled {
+        millis,
+        diff_millis: None,
+    });
+    report.run.notes.extend(evidence.damage.iter().cloned());
+    let report = Mutex::new(report);
     let digests = Mutex::new(Digests::new());
     let pass = progress.begin(selected.count() * settings.targets.len());
     let results = replay(selected, sides, settings, |item, target, replayed| {
         let mut outcomes = pair(replayed).map(|replayed| replayed.outcome);
-        let compared = compare_outcomes(item, target, &mut outcomes);
+        let compared = compare_outcomes(item, target, &mut outcomes, &evidence);
         if compared.row.difference.is_some() {
             let subject = compared.row.subject.clone();
             let both = outcomes.each_ref().map(Digest::of);
@@ -154,14 +192,8 @@ fn cost_row(item: &Item, target: Target, replayed: [Replayed; 2]) -> Result<Cost
             instructions: replayed.map(|side| side.instructions),
         });
     }
-    let ending = |side: &Replayed| {
-        compare::ending(spmi_diffs::Side {
-            outcome: &side.outcome,
-            version: item.process.version,
-            counts: None,
-            same_as_live: false,
-        })
-    };
+    let version = item.process.version;
+    let ending = |side: &Replayed| compare::ending(spmi_diffs::Side::new(&side.outcome, version));
     Err(Box::new(Row::plain(
         subject,
         replayed.each_ref().map(ending),

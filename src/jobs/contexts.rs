@@ -4,11 +4,19 @@ use jit_ee::Target;
 use spmi_diffs::Subject;
 use spmi_diffs::score::IlCounts;
 use spmi_replayer::Item;
+use spmi_store::{Collection, Header};
 
 pub fn subject(item: &Item, target: Target) -> Subject {
-    let header = &item.context.header;
+    subject_of(item.collection, &item.context.header, target)
+}
+
+pub fn is_optimised(header: &Header) -> bool {
+    spmi_diffs::subject::is_optimised(&header.tier)
+}
+
+pub fn subject_of(collection: &Collection, header: &Header, target: Target) -> Subject {
     Subject {
-        collection: item.collection.path.to_string_lossy().into_owned(),
+        collection: collection.path.to_string_lossy().into_owned(),
         method: header.method.clone(),
         tier: header.tier.clone(),
         id: header.id.clone(),

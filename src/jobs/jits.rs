@@ -34,6 +34,16 @@ pub struct Workers {
     pub use_cache: bool,
 }
 
+impl Default for Workers {
+    fn default() -> Self {
+        Workers {
+            count: None,
+            timeout: Duration::from_secs(60),
+            use_cache: true,
+        }
+    }
+}
+
 impl Workers {
     pub fn settings(&self, targets: &[Target]) -> Settings {
         Settings {

@@ -86,10 +86,9 @@ fn row(item: &Item, target: Target, replayed: Replayed) -> Row {
         _ => Some(Vec::new()),
     };
     let ending = compare::ending(Side {
-        outcome: &outcome,
-        version: item.process.version,
         counts: il_counts(item).as_ref(),
         same_as_live: unlike_live.is_none(),
+        ..Side::new(&outcome, item.process.version)
     });
     let inherited_marks = outcome.compiled().is_some_and(|code| code.inherited_marks);
     let question = match outcome {

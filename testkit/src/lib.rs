@@ -238,3 +238,13 @@ impl Workload {
 pub fn shop() -> PathBuf {
     compile("shop", &["corpora/workloads/shop/Shop.cs"], &[])
 }
+
+/// Runs a file of `diffs/page/tests` in Chromium, on the pages in a folder. It needs Node.js, and
+/// `npm ci` in `diffs/page`.
+#[track_caller]
+pub fn test_in_browser(file: &str, pages: &Path) {
+    let tests = repository().join("diffs/page/tests").join(file);
+    let mut node = Command::new("node");
+    node.args(["--test", "--test-reporter=spec"]).arg(tests);
+    print!("{}", stdout_of(node.env("PAGES", pages)));
+}

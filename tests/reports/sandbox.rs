@@ -1,7 +1,7 @@
 //! A folder to run `spmi` in, and the recordings that the tests share.
 
 use serde_json::Value;
-use spmi_testkit::{built, command, dotnet_path, ryujit, shop};
+use spmi_testkit::{built, command, compile_text, dotnet_path, repository, ryujit, shop, tool};
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -50,6 +50,35 @@ fn record(name: &str, flags: &[&str]) -> String {
 
 pub fn shop_command() -> [String; 2] {
     [dotnet_path(), shop()].map(|path| path.display().to_string())
+}
+
+/// The text of a program of `corpora/inspected`.
+pub fn inspected(file: &str) -> String {
+    fs::read_to_string(repository().join("corpora/inspected").join(file)).unwrap()
+}
+
+/// The number of the line that has this text.
+pub fn line_of(source: &str, text: &str) -> usize {
+    1 + source.lines().position(|it| it.contains(text)).unwrap()
+}
+
+/// `Orders.cs` with each text replaced by its partner, and that built with a PDB.
+pub fn orders(edits: &[(&str, &str)]) -> (String, PathBuf) {
+    let mut source = inspected("Orders.cs");
+    for (old, new) in edits {
+        assert!(source.contains(old), "{old}");
+        source = source.replace(old, new);
+    }
+    let program = compile_text("Orders.cs", &source, &["-debug:portable", "--net8"]);
+    (source, program)
+}
+
+/// The `dotnet` of version 8, 9 or 10.
+pub fn dotnet_of(major: u32) -> PathBuf {
+    match major {
+        10 => dotnet_path(),
+        _ => tool(&format!("dotnet{major}")).join("dotnet"),
+    }
 }
 
 /// RyuJIT 10.0.0 inside the JIT that changes one thing.
@@ -120,6 +149,16 @@ impl Sandbox {
 
     pub fn run(&self, args: &[&str]) -> Ran {
         Self::finish(self.command(env!("CARGO_BIN_EXE_spmi")).args(args))
+    }
+
+    /// Records a program on a version of .NET, with no shadows unless the flags name some.
+    #[track_caller]
+    pub fn collect(&self, flags: &str, major: u32, program: &Path, args: &[&str]) -> Ran {
+        let mut command = self.command(env!("CARGO_BIN_EXE_spmi"));
+        command.args(["collect", "--force", "--only-live"]);
+        command.args(flags.split(' ')).arg("--");
+        command.arg(dotnet_of(major)).arg(program).args(args);
+        Self::finish(&mut command).expect(0)
     }
 
     /// What a command prints for `--json -`.

@@ -4,12 +4,15 @@
 //! It lands in every child process, .NET or not, so it does nothing until the runtime asks for its
 //! JIT. Trouble here becomes a warning for `spmi` to show; the program goes on with its own JIT.
 
+mod maps;
 mod naming;
+mod observer;
 mod origin;
 mod panics;
 mod preload;
 mod record;
 mod run;
+mod sampler;
 mod startup;
 mod survey;
 mod tier;

@@ -150,7 +150,7 @@ impl ClassName {
 }
 
 impl Namer {
-    unsafe fn print(&self, call: Call, handle: u64) -> String {
+    pub(crate) unsafe fn print(&self, call: Call, handle: u64) -> String {
         let (mut buffer, mut required) = (vec![0_u8; 128], 0_usize);
         loop {
             let words = [

@@ -4,6 +4,7 @@
 
 use crate::Request;
 use crate::naming::Namer;
+use crate::observer::{Observed, Observer};
 use crate::survey::{self, Survey};
 use crate::tier::tier_name;
 use jit_ee::record::{Named, Note};
@@ -14,6 +15,7 @@ use spmi_store::plan::{PlannedJit, Recording};
 use spmi_store::spool::{Event, SpoolWriter};
 use spmi_store::{Context, Header, LiveOutputs, MAX_CONTEXT_BYTES};
 use std::cell::Cell;
+use std::sync::Arc;
 
 /// A record mentions something with a name about this often.
 const RECORD_BYTES_PER_NAME: usize = 256;
@@ -43,7 +45,8 @@ pub(crate) struct Recorder {
     live_count: usize,
     recording: Recording,
     survey: Survey,
-    pub spool: SpoolWriter,
+    observer: Observer,
+    pub spool: Arc<SpoolWriter>,
 }
 
 /// A compile whose code the runtime has.
@@ -69,7 +72,9 @@ impl Recorder {
         recording: Recording,
         spool: SpoolWriter,
     ) -> Recorder {
+        let spool = Arc::new(spool);
         Recorder {
+            observer: Observer::new(&spool, recording.sample),
             jits,
             live_count,
             survey: Survey::new(recording.survey),
@@ -81,6 +86,8 @@ impl Recorder {
     /// # Safety
     /// The request is that of a compile in progress.
     pub(crate) unsafe fn compile(&self, request: Request) -> JitResult {
+        // SAFETY: the compile is in progress.
+        let _compiling = unsafe { self.observer.begin_compile(request.runtime) };
         let mut answers = SPARE_ANSWERS
             .try_with(Cell::take)
             .ok()
@@ -175,7 +182,14 @@ impl Recorder {
             record: answers.record().clone(),
             live: LiveOutputs::new(outputs),
         };
-        self.spool.append(&if context.size() <= MAX_CONTEXT_BYTES {
+        let observed = Observed {
+            namer: live.namer,
+            method: &live.method,
+            capture,
+        };
+        // SAFETY: the compile is in progress.
+        let sighted = unsafe { self.observer.observe(observed, &context) };
+        let event = if context.size() <= MAX_CONTEXT_BYTES {
             Event::Context(Box::new(context))
         } else {
             Event::Warning(format!(
@@ -183,7 +197,8 @@ impl Recorder {
                 context.header.method,
                 MAX_CONTEXT_BYTES >> 20
             ))
-        });
+        };
+        self.spool.append_after(sighted.as_ref(), &event);
     }
 
     /// # Safety

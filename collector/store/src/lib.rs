@@ -10,6 +10,8 @@ pub mod encoding;
 mod identity;
 mod live;
 pub mod plan;
+pub mod samples;
+pub mod sources;
 pub mod spool;
 
 #[cfg(feature = "collection")]

@@ -56,6 +56,8 @@ pub struct Recording {
     pub skip_assemblies: Vec<String>,
     /// Whether the collection is to be added to. `collect --recover` needs to know.
     pub append: bool,
+    /// Whether to sample where the time goes.
+    pub sample: bool,
 }
 
 /// Which methods `spmi run` gives to its JIT. A method must pass every test that is set.

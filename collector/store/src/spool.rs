@@ -38,6 +38,8 @@ pub enum Event {
     PassedOver(String),
     /// A method that the JIT is about to get.
     Announced(String),
+    Sighted(Vec<crate::sources::Sighting>),
+    Sampled(crate::samples::Samples),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,11 +110,17 @@ impl SpoolWriter {
     }
 
     pub fn append(&self, event: &Event) {
+        self.append_after(None, event);
+    }
+
+    /// Appends one or two events, with one write.
+    pub fn append_after(&self, first: Option<&Event>, event: &Event) {
         let mut frame = Vec::with_capacity(if let Event::Context(context) = event {
             context.size() + 256
         } else {
             256
         });
+        first.inspect(|first| put_frame(first, &mut frame));
         put_frame(event, &mut frame);
         // The file is unlinked when the command ends. Writing past the size limit would raise a
         // signal.

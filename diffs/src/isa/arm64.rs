@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::InstDecoder;
 
-use super::{
+use super::effects::{Convention, Effect, FieldAccess, Operand, Step};
+use super::seam::{
     DEFAULT_COST, Flow, Instruction, Isa, NAME, Names, Place, Reference, costs, take_references,
     write_place,
 };
@@ -136,7 +137,75 @@ fn wide_constant(words: &[u32]) -> Option<(u64, usize)> {
     })
 }
 
+/// The base, offset and size of a load or store of an integer register with an unsigned offset.
+fn based_memory(word: u32) -> Option<(u8, FieldAccess)> {
+    let bytes = 1 << (word >> 30);
+    let access = FieldAccess {
+        offset: (word >> 10 & 0xfff) * bytes,
+        bytes,
+    };
+    (word & 0x3f00_0000 == 0x3900_0000).then_some(((word >> 5 & 31) as u8, access))
+}
+
+/// The effect of the first of `words`.
+fn effect(words: &[u32], instruction: &Instruction) -> Effect {
+    let word = words[0];
+    let field = |low: u32| (word >> low & 31) as u8;
+    if instruction.flow == Flow::Call || instruction.is_tail_call() {
+        return Effect::Call(match instruction.place {
+            Some(Place::External(address)) => Operand::Constant(address),
+            Some(_) => Operand::Unknown,
+            None => Operand::Register(field(5)),
+        });
+    }
+    let is_memory = word & 0x0a00_0000 == 0x0800_0000;
+    let is_load = is_memory && word & 0x00c0_0000 != 0;
+    let is_vector = word & 0x0c00_0000 == 0x0c00_0000;
+    // The `movz` before it has given the whole constant.
+    let is_movk = word & 0xff80_0000 == 0xf280_0000;
+    if instruction.flow != Flow::Next || is_movk || is_vector || is_memory && !is_load {
+        return Effect::None;
+    }
+    let source = match (wide_constant(words), based_memory(word)) {
+        (Some((value, _)), _) => Operand::Constant(value),
+        (_, Some((base, access))) => Operand::Memory {
+            base,
+            offset: access.offset as i32,
+        },
+        // mov, which is orr with the zero register
+        _ if word & 0xffe0_ffe0 == 0xaa00_03e0 => Operand::Register(field(16)),
+        _ => Operand::Unknown,
+    };
+    Effect::Set(field(0), source)
+}
+
 impl Isa for Arm64 {
+    fn steps(&self, code: &[u8], instructions: &[Instruction]) -> Vec<Step> {
+        const FRAME_POINTER: u8 = 29;
+        let words: Vec<u32> = words(code).collect();
+        let step = |(index, instruction)| Step {
+            effect: effect(&words[index..], instruction),
+            access: based_memory(words[index])
+                .filter(|(base, _)| *base < FRAME_POINTER)
+                .map(|(_, access)| access),
+        };
+        instructions.iter().enumerate().map(step).collect()
+    }
+
+    fn uses_frame(&self, text: &str) -> bool {
+        ["[fp", "[sp", " fp, #", " sp, #"]
+            .iter()
+            .any(|it| text.contains(it))
+    }
+
+    fn convention(&self) -> Convention {
+        Convention {
+            arguments: [0, 1],
+            dispatch_cell: 11,
+            preserved: (19..=28).map(|register| 1 << register).sum(),
+        }
+    }
+
     fn decode(&self, code: &[u8], mut references: &[Reference]) -> Vec<Instruction> {
         let mut after_comparison = false;
         let decode = |(word, offset): (u32, u32)| {

@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use iced_x86::{
     Code, Decoder, DecoderOptions, FlowControl, Formatter, FormatterOutput, FormatterTextKind,
-    IntelFormatter, MemorySizeOptions, Mnemonic, NumberKind, OpKind,
+    IntelFormatter, MemorySizeOptions, Mnemonic, NumberKind, OpKind, Register,
 };
 use rustc_hash::FxHashMap;
 
-use super::{
+use super::effects::{Convention, Effect, FieldAccess, Operand, Step};
+use super::seam::{
     DEFAULT_COST, Flow, Instruction, Isa, NAME, Names, Place, Reference, costs, take_references,
     write_place,
 };
@@ -144,7 +145,106 @@ fn large_constant(instruction: &iced_x86::Instruction) -> Option<u64> {
     constant.filter(|&constant| constant > 0xffff)
 }
 
+/// The number of an integer register of any width.
+fn number(register: Register) -> Option<u8> {
+    let full = register.full_register();
+    full.is_gpr64().then(|| full.number() as u8)
+}
+
+/// The base and offset of the instruction's memory operand, if that has no index.
+fn based_memory(decoded: &iced_x86::Instruction) -> Option<(Register, i32)> {
+    let is_plain = uses_memory(decoded) && decoded.memory_index() == Register::None;
+    is_plain.then(|| {
+        (
+            decoded.memory_base(),
+            decoded.memory_displacement32() as i32,
+        )
+    })
+}
+
+fn operand(decoded: &iced_x86::Instruction, index: u32, place: Option<Place>) -> Operand {
+    let is_load = decoded.op_kind(index) == OpKind::Memory && decoded.mnemonic() != Mnemonic::Lea;
+    match (place, decoded.op_kind(index)) {
+        (Some(Place::External(address)), _) if is_load => Operand::Cell(address),
+        (Some(Place::External(address)), _) => Operand::Constant(address),
+        (Some(_), _) => Operand::Unknown,
+        (None, OpKind::Register) => {
+            number(decoded.op_register(index)).map_or(Operand::Unknown, Operand::Register)
+        }
+        (None, OpKind::Memory) => {
+            let memory = based_memory(decoded).filter(|_| is_load);
+            let memory = memory.and_then(|(base, offset)| Some((number(base)?, offset)));
+            memory.map_or(Operand::Unknown, |(base, offset)| Operand::Memory {
+                base,
+                offset,
+            })
+        }
+        (None, _) => decoded
+            .try_immediate(index)
+            .map_or(Operand::Unknown, Operand::Constant),
+    }
+}
+
+fn effect(decoded: &iced_x86::Instruction, instruction: &Instruction) -> Effect {
+    if instruction.flow == Flow::Call || instruction.is_tail_call() {
+        return Effect::Call(operand(decoded, 0, instruction.place));
+    }
+    let has_register = decoded.op_count() > 0 && decoded.op0_kind() == OpKind::Register;
+    let Some(register) = number(decoded.op0_register()).filter(|_| has_register) else {
+        return Effect::None;
+    };
+    match decoded.mnemonic() {
+        Mnemonic::Cmp | Mnemonic::Test | Mnemonic::Bt | Mnemonic::Push => Effect::None,
+        Mnemonic::Mov | Mnemonic::Lea => {
+            Effect::Set(register, operand(decoded, 1, instruction.place))
+        }
+        _ => Effect::Set(register, Operand::Unknown),
+    }
+}
+
+fn field_access(decoded: &iced_x86::Instruction) -> Option<FieldAccess> {
+    let (base, offset) = based_memory(decoded)?;
+    let is_object = base.is_gpr64() && ![Register::RSP, Register::RBP].contains(&base);
+    let access = FieldAccess {
+        offset: offset.try_into().ok()?,
+        bytes: decoded.memory_size().size() as u32,
+    };
+    (is_object && decoded.flow_control() == FlowControl::Next).then_some(access)
+}
+
 impl Isa for X64 {
+    fn steps(&self, code: &[u8], instructions: &[Instruction]) -> Vec<Step> {
+        let decoder = Decoder::new(64, code, DecoderOptions::NONE).into_iter();
+        let steps = decoder
+            .zip(instructions)
+            .map(|(decoded, instruction)| Step {
+                effect: effect(&decoded, instruction),
+                access: field_access(&decoded),
+            });
+        steps.collect()
+    }
+
+    fn uses_frame(&self, text: &str) -> bool {
+        let stores_constant = text.split_once("], ").is_some_and(|(_, source)| {
+            source
+                .starts_with(|first: char| first == '-' || first.is_ascii_digit() && source != "0")
+        });
+        let names_the_frame = ["[rbp", "[rsp", " rsp, "]
+            .iter()
+            .any(|it| text.contains(it));
+        names_the_frame && !stores_constant
+    }
+
+    fn convention(&self) -> Convention {
+        use Register::{R11, R12, R13, R14, R15, RBP, RBX, RDI, RSI};
+        let bits = [RBX, RBP, R12, R13, R14, R15].map(|register| 1 << register.number());
+        Convention {
+            arguments: [RDI, RSI].map(|register| register.number() as u8),
+            dispatch_cell: R11.number() as u8,
+            preserved: bits.into_iter().sum(),
+        }
+    }
+
     fn decode(&self, code: &[u8], mut references: &[Reference]) -> Vec<Instruction> {
         let mut instructions = Vec::with_capacity(code.len() / 3);
         let mut after_comparison = false;

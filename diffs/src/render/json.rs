@@ -14,15 +14,16 @@ use jit_ee::Target;
 use jit_ee::output::OutputKind;
 use serde::{Deserialize, Serialize};
 
-use crate::cause::InlineChange;
+use crate::breach::Breach;
 use crate::cost::{self, CostReport};
 use crate::coverage::{Coverage, Part};
-use crate::gates::Breach;
+use crate::findings::{Finding, Kind};
+use crate::inlining::InlineChange;
 use crate::regression::OpenRegression;
 use crate::report::{Changed, Doubt, Report};
 use crate::subject::Subject;
 use crate::summary::Summary;
-use crate::totals::SideTotals;
+use crate::totals::{SideTotals, Totals};
 use crate::verdict::Verdict;
 
 /// Raise this when an older build could no longer read `report`.
@@ -42,6 +43,9 @@ pub struct Json<'a> {
     open_regressions: Option<&'a [OpenRegression]>,
     code_size_percent: f64,
     perf_score_percent: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_percent: Option<f64>,
+    tiers: BTreeMap<&'a str, Tier>,
     base: &'a SideTotals,
     diff: &'a SideTotals,
     differences: Vec<Difference<'a>>,
@@ -120,6 +124,61 @@ struct Difference<'a> {
     diff_score: f64,
     cause: String,
     inlining: &'a [InlineChange],
+    findings_added: Vec<FindingJson<'a>>,
+    findings_removed: Vec<FindingJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time_percent: Option<f64>,
+}
+
+#[derive(Serialize)]
+pub(super) struct FindingJson<'a> {
+    kind: Kind,
+    detail: String,
+    file: Option<&'a str>,
+    line: Option<u32>,
+    in_loop: bool,
+    subject: &'a str,
+    inlined_from: Option<&'a str>,
+    il_offset: Option<u32>,
+    code_offset: u32,
+}
+
+impl<'a> FindingJson<'a> {
+    pub(super) fn new(finding: &'a Finding) -> Self {
+        let source = finding.source.as_ref();
+        FindingJson {
+            kind: finding.kind,
+            detail: finding.detail(),
+            file: source.map(|source| source.file.as_str()),
+            line: source.map(|source| source.line),
+            in_loop: finding.in_loop,
+            subject: &finding.subject,
+            inlined_from: finding.inlined_from.as_deref(),
+            il_offset: finding.il_offset,
+            code_offset: finding.code_offset,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Tier {
+    compared: usize,
+    different: usize,
+    base_bytes: u64,
+    diff_bytes: u64,
+    perf_score_percent: f64,
+}
+
+impl Tier {
+    fn new(totals: &Totals) -> Self {
+        Tier {
+            compared: totals.compared,
+            different: totals.different,
+            base_bytes: totals.bytes[0],
+            diff_bytes: totals.bytes[1],
+            perf_score_percent: totals.score_percent(),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -185,6 +244,7 @@ impl<'a> Cost<'a> {
 impl<'a> Json<'a> {
     pub fn new(summary: &'a Summary) -> Result<Self> {
         let report = summary.report;
+        let findings = |all: &'a [Finding]| all.iter().map(FindingJson::new).collect();
         let difference = |changed: Changed<'a>| Difference {
             context: changed.subject.into(),
             collection: &changed.subject.collection,
@@ -195,7 +255,15 @@ impl<'a> Json<'a> {
             diff_score: changed.diff.score.cycles(),
             cause: changed.difference.cause.describe(),
             inlining: &changed.difference.inlining,
+            findings_added: findings(&changed.difference.findings.added),
+            findings_removed: findings(&changed.difference.findings.removed),
+            time_percent: report.share_of_time(changed.difference.millis),
         };
+        let mut differences: Vec<Difference> = report.changed().map(difference).collect();
+        let time = |difference: &Difference| difference.time_percent.unwrap_or(0.0).abs();
+        differences.sort_by(|one, other| time(other).total_cmp(&time(one)));
+        let tiers = summary.by_tier().into_iter();
+        let tiers = tiers.map(|((_, tier), totals)| (tier, Tier::new(&totals)));
         let causes = summary.causes.iter().map(|group| Cause {
             cause: group.cause.describe(),
             methods: group.methods,
@@ -234,7 +302,9 @@ impl<'a> Json<'a> {
             perf_score_percent: summary.totals.score_percent(),
             base: &summary.sides[0],
             diff: &summary.sides[1],
-            differences: report.changed().map(difference).collect(),
+            differences,
+            time_percent: report.time_percent(),
+            tiers: tiers.collect(),
             causes: causes.collect(),
             newly_mismatched: rows()
                 .filter(|row| row.new_mismatches() > 0)

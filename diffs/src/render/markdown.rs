@@ -4,7 +4,6 @@
 
 use std::fmt::Write;
 
-use super::example_heading;
 use super::tables::{self, Cell, Table, amount, change, change_percent, count};
 use crate::coverage::CURE;
 use crate::report::Changed;
@@ -30,6 +29,9 @@ pub fn render(summary: &Summary) -> String {
             .iter()
             .map(|gate| (1, titled(gate))),
     );
+    let leading = [tables::by_time(summary, 5)].into_iter();
+    let leading = leading.chain(tables::source_changes(summary, 2 * ROWS));
+    sections.extend(leading.map(|table| (2, titled(&table))));
     let kinds = [
         ("Overall", None),
         ("MinOpts", Some(false)),
@@ -37,6 +39,7 @@ pub fn render(summary: &Summary) -> String {
     ];
     sections.extend(kinds.map(|(title, optimised)| (2, sizes(summary, title, optimised))));
     let findings = [
+        tables::tiers(summary),
         tables::causes(summary, ROWS),
         tables::by_size(summary, 5),
         tables::by_score(summary, 5),
@@ -99,7 +102,7 @@ fn code(text: &str, width: usize) -> String {
 }
 
 fn cell(cell: &Cell, width: usize) -> String {
-    match (cell, cell.tone()) {
+    match (cell.without_link(), cell.tone()) {
         (Cell::Code(text) | Cell::Method(text), _) => code(text, width),
         (_, "worse") => format!("<span style=\"color:red\">{}</span>", cell.text()),
         (_, "better") => format!("<span style=\"color:green\">{}</span>", cell.text()),
@@ -301,7 +304,7 @@ fn example(changed: Changed) -> String {
             + 1,
     );
     folded(
-        &code(&example_heading(changed), LONGEST_NAME),
+        &code(&changed.heading(), LONGEST_NAME),
         &format!("{fence}diff\n{body}{fence}\n\n"),
     )
 }

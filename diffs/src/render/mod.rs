@@ -1,15 +1,17 @@
 //! A summary in each of its forms.
 
+pub mod annotations;
 pub mod cost;
 pub mod csv;
 pub mod dasm;
-pub mod html;
+pub mod inspection;
 pub mod json;
 pub mod markdown;
-mod plot;
+pub mod page;
 pub mod tables;
 pub mod terminal;
 pub mod trend;
+pub mod view;
 
 use std::fs::{self, File};
 use std::io::BufWriter;
@@ -17,9 +19,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::report::Changed;
 use crate::summary::Summary;
-use crate::text::{signed, signed_percent};
 
 /// Writes `summary.md`, `report.html`, `details.csv`, `base/` and `diff/`, in place of those of an
 /// earlier run.
@@ -35,7 +35,7 @@ pub fn write_folder(summary: &Summary, dir: &Path) -> Result<()> {
             Ok(fs::write(path, markdown::render(summary))?)
         })?;
         file("report.html", &|path| {
-            Ok(fs::write(path, html::render(summary)?)?)
+            Ok(fs::write(path, page::comparison::render(summary)?)?)
         })?;
         file("details.csv", &|path| {
             Ok(csv::write(
@@ -47,22 +47,4 @@ pub fn write_folder(summary: &Summary, dir: &Path) -> Result<()> {
     };
     let (listings, pages) = rayon::join(|| dasm::write(summary.report, &names, dir), pages);
     listings.and(pages)
-}
-
-/// `+12 (+4.17%) : 3f09c1 - Shop.Cart:Total():int:this (Tier1)`
-fn example_heading(changed: Changed) -> String {
-    let subject = changed.subject;
-    let target = if subject.target == Default::default() {
-        String::new()
-    } else {
-        format!(", {}", subject.target)
-    };
-    let (bytes, percent) = (
-        signed(changed.byte_change()),
-        signed_percent(changed.byte_percent()),
-    );
-    format!(
-        "{bytes} ({percent}) : {} - {} ({}{target})",
-        subject.id, subject.method, subject.tier
-    )
 }

@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use comfy_table::{CellAlignment, presets};
 
-use super::example_heading;
 use super::tables::{self, Cell, Table};
 use crate::report::Changed;
 use crate::subject::Which;
@@ -26,7 +25,7 @@ pub struct Style {
 }
 
 impl Style {
-    fn paint(self, tone: &str, text: &str) -> String {
+    pub(super) fn paint(self, tone: &str, text: &str) -> String {
         let code = match tone {
             "worse" => "31",
             "better" => "32",
@@ -75,9 +74,12 @@ pub fn render(summary: &Summary, style: Style) -> String {
     }
     let mut all = vec![
         tables::code(summary),
+        tables::tiers(summary),
+        tables::by_time(summary, ROWS),
         tables::causes(summary, ROWS),
         tables::by_size(summary, 3),
     ];
+    all.extend(tables::source_changes(summary, 2 * ROWS));
     all.extend(tables::attention(summary, ROWS));
     all.extend(tables::gates(summary, 2 * ROWS));
     out += &render_tables(&all, style);
@@ -109,9 +111,17 @@ fn examples<'a>(summary: &'a Summary) -> impl Iterator<Item = Changed<'a>> {
 }
 
 fn example(changed: Changed, style: Style) -> String {
-    let mut out = style.paint("title", &printable(&example_heading(changed))) + "\n";
+    let mut out = style.paint("title", &printable(&changed.heading())) + "\n";
     for change in &changed.difference.inlining {
         writeln!(out, "; {}", printable(&change.describe())).expect("a string");
+    }
+    for line in changed
+        .difference
+        .findings
+        .lines()
+        .take(style.example_lines / 3)
+    {
+        writeln!(out, "; {}", printable(&line)).expect("a string");
     }
     let unified = changed.difference.patch.unified();
     let mut lines = unified.lines();
@@ -160,7 +170,7 @@ pub fn render_tables(tables: &[Table], style: Style) -> String {
 }
 
 fn grid(table: &Table, style: Style) -> comfy_table::Table {
-    let is_name = |cell: &Cell| matches!(cell, Cell::Method(_) | Cell::Code(_));
+    let is_name = |cell: &Cell| matches!(cell.without_link(), Cell::Method(_) | Cell::Code(_));
     let widest = |column: usize| {
         table
             .rows
@@ -194,7 +204,7 @@ fn grid(table: &Table, style: Style) -> comfy_table::Table {
     );
     for row in &table.rows {
         grid.add_row(row.iter().zip(&widths).map(|(cell, &width)| {
-            let text = match cell {
+            let text = match cell.without_link() {
                 Cell::Method(method) => short_method(method, width),
                 _ => shortened(&printable(cell.text()), width).into_owned(),
             };

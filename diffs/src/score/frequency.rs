@@ -19,6 +19,9 @@ const ENTRY_ODDS: f64 = 15.0;
 /// It leads only to throws or to the fallback of a cloned loop. Handlers also start with this
 /// weight:
 const COLD_ODDS: f64 = 1e-6;
+/// Code of one IL block that weighs this much less than the rest is in a cold copy. Inlined loops
+/// make smaller gaps.
+const COLD_COPY: f64 = 1e-4;
 
 pub struct Weights {
     pub blocks: Vec<f64>,
@@ -169,15 +172,26 @@ fn enters_loop(graph: &Graph, from: usize, mut to: usize) -> bool {
 }
 
 fn cold_blocks(graph: &Graph) -> Vec<bool> {
-    let mut cold: Vec<bool> = graph.blocks.iter().map(|block| block.traps).collect();
-    for fallback in fallback_loops(graph) {
-        (0..cold.len()).for_each(|block| cold[block] |= graph.is_in_loop(block, fallback));
+    let mut cold = fallback_blocks(graph);
+    for (is_cold, block) in cold.iter_mut().zip(&graph.blocks) {
+        *is_cold |= block.traps;
     }
     for &index in graph.order.iter().rev() {
         let block = &graph.blocks[index];
         cold[index] |= !block.successors.is_empty() && block.successors.iter().all(|&to| cold[to]);
     }
     cold
+}
+
+/// For each block, whether it is in the fallback copy of a cloned loop.
+pub fn fallback_blocks(graph: &Graph) -> Vec<bool> {
+    let fallbacks = fallback_loops(graph);
+    let is_in_one = |block| {
+        graph
+            .loops_of(block)
+            .any(|header| fallbacks.contains(&header))
+    };
+    (0..graph.blocks.len()).map(is_in_one).collect()
 }
 
 /// Loop cloning keeps the original loop for when its checks fail. Of two loops over the same IL,
@@ -276,6 +290,17 @@ pub fn correct(graph: &Graph, weights: &mut Weights, counts: &IlCounts) {
                 0.0
             } else {
                 (weights.blocks[index] - own).max(0.0)
+            };
+        }
+    }
+
+    // Where the first statement is left only in a cold copy, the hot copy's code stands in for it.
+    for (index, &weight) in weights.blocks.iter().enumerate() {
+        if let Some(il) = il_block(index).filter(|&il| guessed[il] > 0.0) {
+            guessed[il] = if guessed[il] < weight * COLD_COPY {
+                weight
+            } else {
+                guessed[il]
             };
         }
     }

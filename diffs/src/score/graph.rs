@@ -52,6 +52,12 @@ impl Graph {
         graph
     }
 
+    /// The block that holds the instruction with this index.
+    pub fn block_of(&self, instruction: usize) -> usize {
+        self.blocks
+            .partition_point(|block| block.instructions.end <= instruction)
+    }
+
     /// The headers of the loops that hold a block, innermost first.
     pub fn loops_of(&self, block: usize) -> impl Iterator<Item = usize> {
         let innermost = if self.blocks[block].is_header {

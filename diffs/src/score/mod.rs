@@ -17,14 +17,15 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 
 pub use counts::IlCounts;
+pub(crate) use frequency::fallback_blocks;
+pub(crate) use graph::{Block, Graph};
 
 use crate::isa::Flow;
 use crate::machine::Machine;
-use graph::Graph;
 
 /// What a call is charged beyond its instruction: about the prolog, body and epilog of a small
 /// method. Without it, every inline would look like a loss.
-const CALLEE_COST: f64 = 10.0;
+pub(crate) const CALLEE_COST: f64 = 10.0;
 
 /// Keeps sums over a million methods within 64 bits.
 const MOST_CYCLES: f64 = 1e11;
@@ -66,19 +67,24 @@ impl fmt::Display for Score {
     }
 }
 
+/// How often each block runs in one call.
+pub(crate) fn block_weights(graph: &Graph, counts: Option<&IlCounts>) -> Vec<f64> {
+    let mut weights = frequency::guess(graph);
+    if let Some(counts) = counts {
+        frequency::correct(graph, &mut weights, counts);
+    }
+    weights.blocks
+}
+
 pub fn score(machine: &Machine, counts: Option<&IlCounts>) -> Score {
     if machine.instructions.is_empty() {
         return Score::default();
     }
     let graph = Graph::build(machine);
-    let mut weights = frequency::guess(&graph);
-    if let Some(counts) = counts {
-        frequency::correct(&graph, &mut weights, counts);
-    }
     let cycles = graph
         .blocks
         .iter()
-        .zip(weights.blocks)
+        .zip(block_weights(&graph, counts))
         .map(|(block, weight)| {
             let costs =
                 machine.instructions[block.instructions.clone()]

@@ -1,139 +1,61 @@
-//! `report.html` in headless Chromium. `.ci/run` installs the browser and runs these.
+//! Made-up reports for `page/tests/report.test.js`, which works in them as a reviewer would.
 
-use std::process::Command;
-
-use serde_json::{Value, json};
+use jit_ee::Target;
+use jit_ee::output::Outcome;
 use spmi_diffs::gates::Gates;
-use spmi_diffs::render::html;
-use spmi_diffs::{Report, Summary};
+use spmi_diffs::render::page;
+use spmi_diffs::{Compared, Report, Summary};
 
 use crate::fixtures::*;
 
-/// Opens the page, runs the body of an async function in it, and returns what that returns.
-fn in_browser(report: &Report, script: &str) -> Value {
-    let dir = tempfile::tempdir().unwrap();
-    let driver = format!(
-        "<script>
-        const all = (selector) => [...document.querySelectorAll(selector)];
-        const texts = (selector) => all(selector).map((node) => node.textContent);
-        const search = (text) => Object.assign(all('#search')[0], {{ value: text }}).dispatchEvent(new Event('input'));
-        // The page is dumped once it has loaded, and it has not while a frame is open for writing.
-        const hold = document.body.appendChild(document.createElement('iframe')).contentDocument.open();
-        const opened = () => new Promise((done) => new MutationObserver(done).observe(all('dialog')[0], {{ attributes: true }}));
-        (async () => {{ {script} }})().catch(String).then((result) => {{
-            document.title = 'result ' + encodeURIComponent(JSON.stringify(result)) + ' ';
-            hold.close();
-        }});
-        </script></body>"
-    );
-    let page = dir.path().join("report.html");
-    std::fs::write(
-        &page,
-        html::render(&Summary::new(report, &Gates::default()))
-            .unwrap()
-            .replace("</body>", &driver),
-    )
-    .unwrap();
-
-    let mut chromium = Command::new(std::env::var_os("CHROMIUM").unwrap_or("chromium".into()));
-    chromium.args([
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-    ]);
-    chromium.args([
-        "--disable-component-update",
-        "--disable-sync",
-        "--timeout=60000",
-        "--dump-dom",
-    ]);
-    if std::os::unix::fs::MetadataExt::uid(&page.metadata().unwrap()) == 0 {
-        chromium.arg("--no-sandbox");
+/// 300 methods on two targets in two collections, so each id is there four times. Their sizes
+/// differ by up to 300 bytes, every tenth calls a helper of its own, and every fiftieth misses.
+fn large_report() -> Report {
+    let diff = |number: usize| -> Outcome {
+        match number {
+            _ if number.is_multiple_of(50) => missed(),
+            _ if number.is_multiple_of(10) => {
+                ok(calling(0x10_0000, &format!("CORINFO_HELP_{number}")))
+            }
+            _ => sized(1 + 2 * number),
+        }
+    };
+    let mut rows: Vec<Compared> = Vec::new();
+    for collection in ["app.spmi", "my libs/lib.spmi"] {
+        for target in Target::ALL {
+            for number in 1..=300 {
+                let mut compared = row(&format!("A:Method{number}()"), sized(301), diff(number));
+                let subject = &mut compared.row.subject;
+                subject.collection = collection.to_owned();
+                subject.target = target;
+                subject.tier = ["Tier1", "FullOpts"][number % 2].to_owned();
+                rows.push(compared);
+            }
+        }
     }
-    let output = chromium
-        .arg(format!(
-            "--user-data-dir={}",
-            dir.path().join("profile").display()
-        ))
-        .arg(&page)
-        .output();
-    let dom = String::from_utf8(
-        output
-            .expect("chromium is on PATH, or named by CHROMIUM")
-            .stdout,
-    )
-    .unwrap();
-    let encoded = dom
-        .split("<title>result ")
-        .nth(1)
-        .expect("the script ran to its end")
-        .split([' ', '<'])
-        .next()
-        .unwrap();
-    let mut parts = encoded.split('%');
-    let mut bytes = parts.next().unwrap().as_bytes().to_vec();
-    parts.for_each(|part| {
-        bytes.extend(
-            [u8::from_str_radix(&part[..2], 16).unwrap()]
-                .iter()
-                .chain(&part.as_bytes()[2..]),
-        )
-    });
-    serde_json::from_slice(&bytes).unwrap()
+    let mut report = report(rows);
+    report.run.sides[1].fingerprint = "another".to_owned();
+    report
 }
 
 #[test]
-#[ignore = "needs Chromium"]
-fn the_table_sorts_and_searches_and_opens_listings() {
-    let report = report((1..=300).map(|n| {
-        row(
-            &format!("A:Method{n}()"),
-            sized(301),
-            sized(1 + 2 * (n + n / 150)),
-        )
-    }));
-    let result = in_browser(
-        &report,
-        "const first = () => texts('#methods td')[0];
-        const seen = { rows: all('#methods tbody tr').length, largest: first(), bars: all('svg rect').length > 4 };
-        all('#methods th').find((th) => th.textContent === 'Change').click();
-        seen.smallest = first();
-        search('method150( FULLOPTS');
-        seen.found = texts('#methods td.method');
-        all('#methods tbody tr')[0].click();
-        await opened();
-        return { ...seen, added: texts('dialog td.added'), removed: texts('dialog td.removed') };",
-    );
-    let expected = json!({
-        "rows": 200, "largest": "A:Method300()", "bars": true, "smallest": "A:Method1()", "found": ["A:Method150()"],
-        "added": ["       inc      eax"], "removed": [],
-    });
-    assert_eq!(result, expected);
-}
-
-#[test]
-#[ignore = "needs Chromium"]
-fn names_stay_text() {
-    let result = in_browser(
-        &hostile_report(),
-        "const names = texts('#methods td.method');
-        search('onerror');
-        all('#methods tbody tr')[0].click();
-        await opened();
-        return [names, texts('dialog td.added')[0], window.hacked ?? all('img').length];",
-    );
-    let (mut shown, mut names) = (
-        serde_json::from_value::<Vec<String>>(result[0].clone()).unwrap(),
-        hostile_names(),
-    );
-    assert!(
-        result[1].as_str().unwrap().contains(&names[0]),
-        "{}",
-        result[1]
-    );
-    shown.sort();
-    names.sort();
-    assert_eq!((shown, &result[2]), (names, &json!(0)));
+#[ignore = "needs Chromium and Node.js"]
+fn a_reviewer_can_work_in_a_report() {
+    let folder = tempfile::tempdir().unwrap();
+    let gates = Gates {
+        missed_percent: Some(1.0),
+        ..Gates::default()
+    };
+    let unchanged = report([row("A:Same()", sized(3), sized(3))]);
+    for (name, report) in [
+        ("large.html", large_report()),
+        ("hostile.html", hostile_report()),
+        ("unchanged.html", unchanged),
+    ] {
+        let html = page::comparison::render(&Summary::new(&report, &gates)).unwrap();
+        std::fs::write(folder.path().join(name), html).unwrap();
+    }
+    let names = serde_json::to_string(&hostile_names()).unwrap();
+    std::fs::write(folder.path().join("hostile.json"), names).unwrap();
+    spmi_testkit::test_in_browser("report.test.js", folder.path());
 }

@@ -1,10 +1,10 @@
 //! Listings, and the causes that are read from them.
 
-use jit_ee::output::{Compiled, InlineDecision, RelocTarget, Unwind};
+use jit_ee::output::{Compiled, InlineDecision, OutputKind, RelocTarget, Unwind};
 use jit_ee::{EhClause, FuncKind, InlineResult, MethodHandle, OffsetMapping, Target, Version};
 use proptest::prelude::*;
 use spmi_diffs::gates::Gates;
-use spmi_diffs::{Summary, listing};
+use spmi_diffs::{Summary, annotated};
 
 use crate::fixtures::*;
 
@@ -22,6 +22,12 @@ fn explain(base: Compiled, diff: Compiled) -> (String, Vec<String>) {
             .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
             .collect(),
     )
+}
+
+fn listing(compiled: &Compiled, version: Version) -> String {
+    let tables = [OutputKind::Unwind, OutputKind::Gc, OutputKind::Debug];
+    let stretches = annotated::stretches(compiled, version, &Default::default(), &tables);
+    annotated::lines(&stretches, 0).join("\n")
 }
 
 fn code_of(compiled: &Compiled) -> Vec<String> {

@@ -64,12 +64,7 @@ pub fn ok(compiled: Compiled) -> Outcome {
 }
 
 pub fn side(outcome: &Outcome) -> Side<'_> {
-    Side {
-        outcome,
-        version: Version::Net10,
-        counts: None,
-        same_as_live: false,
-    }
+    Side::new(outcome, Version::Net10)
 }
 
 pub fn row(method: &str, base: Outcome, diff: Outcome) -> Compared {

@@ -34,6 +34,7 @@ fn strict() -> Gates {
         new_pgo_mismatches: count,
         newly_declined: count,
         missed_percent: percent,
+        ..Gates::default()
     }
 }
 

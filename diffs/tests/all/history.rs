@@ -4,7 +4,7 @@ use jit_ee::output::Outcome;
 use spmi_diffs::gates::Gates;
 use spmi_diffs::history::{Acceptance, History, Policy, Retention};
 use spmi_diffs::regression::{Kind, OpenRegression};
-use spmi_diffs::render::html;
+use spmi_diffs::render::page;
 use spmi_diffs::render::trend::Trend;
 use tempfile::TempDir;
 
@@ -81,7 +81,7 @@ impl Nights {
         let label = format!("n{}", self.count);
         let history = self.history();
         history
-            .add_night(&mut report, &label, policy, html::render)
+            .add_night(&mut report, &label, policy, page::comparison::render)
             .unwrap();
         self.open = report.open_regressions.unwrap();
         let text = |open: &OpenRegression| format!("{} {}", open.since, open.methods.concat());

@@ -133,6 +133,14 @@ fn a_profile_replaces_the_guess() {
 }
 
 #[test]
+fn a_profile_fits_a_cloned_loop_that_has_lost_its_first_statement() {
+    let counts = IlCounts::new(10.0, [(0..5, 10.0), (5..9, 1000.0), (9..10, 10.0)]);
+    let statements = mapped(&[(0, 0), (2, 7), (6, 9), (7, 5), (9, 7), (11, 9)]);
+    let code = "7405 @@ 75fc c3 ffc0 75fc c3";
+    assert_eq!(runs_with(code, statements, counts.as_ref()), 100.0);
+}
+
+#[test]
 fn a_profile_is_read_against_the_il() {
     // ldarg.0; brfalse.s 5; nop; nop; ret
     let il = [0x02, 0x2c, 0x02, 0x00, 0x00, 0x2a];

@@ -4,7 +4,7 @@ use jit_ee::output::{InlineDecision, Outcome};
 use jit_ee::{InlineResult, MethodHandle};
 use spmi_diffs::gates::Gates;
 use spmi_diffs::render::json::Json;
-use spmi_diffs::render::{html, markdown, terminal};
+use spmi_diffs::render::{markdown, page, terminal};
 use spmi_diffs::{Compared, Origin, Report, Summary};
 
 use crate::fixtures::*;
@@ -158,7 +158,7 @@ fn every_form_opens_with_what_was_not_compared_and_the_cure() {
         examples: 1,
         example_lines: 10,
     };
-    let page = html::render(&summary).unwrap();
+    let page = page::comparison::render(&summary).unwrap();
     let forms = [
         terminal::render(&summary, style),
         markdown::render(&summary),

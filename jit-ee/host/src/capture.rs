@@ -69,6 +69,11 @@ impl Capture {
         self.memory.hot_code_size > 0
     }
 
+    /// Where the code starts.
+    pub fn code_address(&self) -> Address {
+        self.memory.hot_code_block
+    }
+
     /// Serves `allocMem` from the arena.
     pub(crate) fn allocate(request: &mut AllocMemArgs, arena: &mut Arena) {
         let code = request.hot_code_size as usize + request.cold_code_size as usize;

@@ -2,7 +2,6 @@
 
 use super::flags;
 use super::output::{self, JsonArg, Status};
-use crate::jobs::comparison::Comparison;
 use crate::jobs::files::make_folder;
 use anyhow::Result;
 use spmi_diffs::gates::Gates;
@@ -38,11 +37,6 @@ pub struct ReportArgs {
 }
 
 impl ReportArgs {
-    pub fn emit_comparison(&self, comparison: &Comparison) -> Result<Status> {
-        output::report_damage(&comparison.damage);
-        self.emit(&comparison.report)
-    }
-
     pub fn emit(&self, report: &Report) -> Result<Status> {
         let summary = Summary::new(
             report,

@@ -5,7 +5,7 @@ use crate::jobs::files::{self, make_folder};
 use anyhow::{Context, Result};
 use spmi_diffs::Report;
 use spmi_diffs::history::{History, Policy};
-use spmi_diffs::render::html;
+use spmi_diffs::render::page;
 use spmi_diffs::render::trend::{NIGHTS_FOLDER, Trend};
 use std::collections::BTreeSet;
 use std::fs;
@@ -25,7 +25,7 @@ pub fn remember(
         retention: config.retention,
     };
     history
-        .add_night(report, label, policy, html::render)
+        .add_night(report, label, policy, page::comparison::render)
         .with_context(|| format!("cannot add to {}", config.history.display()))?;
     let entries = history.entries()?;
     if entries.is_empty() {

@@ -263,6 +263,16 @@ impl Collection {
             .collect()
     }
 
+    /// The attachments of one kind, each with its process, or why it cannot be read.
+    pub fn attachments_of_kind(
+        &self,
+        kind: &str,
+    ) -> impl Iterator<Item = (u64, Result<Attachment>)> {
+        let rows = self.attachment_rows().into_iter();
+        rows.filter(move |row| row.2 == kind)
+            .map(|row| (row.1, self.attachment(row)))
+    }
+
     /// Reads every attachment, and counts those that are lost or damaged.
     pub fn damaged_attachments(&self) -> usize {
         let rows = self.attachment_rows();

@@ -285,7 +285,7 @@ impl Writer {
         self.attach(process, SurveyPart::pack(&survey))
     }
 
-    /// Adds an attachment. It is kept even if all of the process's contexts are duplicates.
+    /// Adds an attachment. Samples are kept even if all of the process's contexts are duplicates.
     pub fn attach(&mut self, process: u64, attachment: Attachment) -> Result<()> {
         ensure!(
             attachment.bytes.len() <= MAX_CONTEXT_BYTES,
@@ -388,10 +388,15 @@ impl Writer {
         Ok(())
     }
 
-    /// Deletes the surveys that too few contexts are left to use. Returns how many parts that was.
-    fn drop_idle_surveys(&mut self) -> Result<usize> {
+    /// Deletes the surveys and source lines that too few contexts are left to use. Returns how many.
+    fn drop_idle_attachments(&mut self) -> Result<usize> {
         let mut dropped = 0;
         for (&process, given) in &self.given {
+            if given.added == 0 {
+                let sql = "DELETE FROM attachments WHERE process = ?1 AND kind = ?2";
+                let row = (process as i64, crate::sources::KIND);
+                dropped += self.connection.execute(sql, row)?;
+            }
             if given.added * DUPLICATES_PER_SURVEYED_CONTEXT > given.duplicates {
                 continue;
             }
@@ -412,7 +417,7 @@ impl Writer {
     pub fn finish(mut self, path: &Path) -> Result<()> {
         self.close_all()?;
         self.write_full_pages()?;
-        let has_holes = self.drop_idle_surveys()? > 0;
+        let has_holes = self.drop_idle_attachments()? > 0;
         let totals = &self.totals;
         self.connection.execute(
             "REPLACE INTO collection (rowid, interface, pages, contexts, processes, checksum, attachments)

@@ -2,31 +2,45 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::grid::{Cell, Table, amount, change, change_percent, context, count};
+use super::grid::{Cell, Table, amount, change, change_percent, context, count, count_in};
+use crate::breach::Breach;
 use crate::cost::{self, CostReport};
-use crate::gates::Breach;
+use crate::render::view::{Facet, View, label};
 use crate::report::{Doubt, Ending};
 use crate::subject::{Subject, Which};
 use crate::summary::Summary;
 use crate::text::{counted, percent, share, shell_word, signed};
 use crate::totals::SideTotals;
 
+/// The label of the contexts that a side did not compile, and why.
+pub fn outcome_label(side: Which, ending: &Ending) -> Option<String> {
+    let what = match ending {
+        Ending::Ok(_) => return None,
+        Ending::Missed { .. } => "missed",
+        Ending::Declined { .. } => "declined",
+        Ending::Failed { .. } => "failed",
+    };
+    Some(format!("{} {what}", side.name()))
+}
+
+pub fn mismatch_label(side: Which) -> String {
+    format!("{} mismatched", side.name())
+}
+
 pub fn outcomes(summary: &Summary) -> Table {
     let row = |(which, side): (Which, &SideTotals)| {
-        let counts = [
-            side.contexts,
-            side.ok,
-            side.missed,
-            side.declined,
-            side.failed,
+        let view = |what| View::of(Facet::Outcome, &format!("{} {what}", which.name()));
+        let mismatched = View::of(Facet::Outcome, &mismatch_label(which));
+        vec![
+            Cell::Text(which.name().to_owned()),
+            count(side.contexts),
+            count(side.ok),
+            count_in(view("missed"), side.missed),
+            count_in(view("declined"), side.declined),
+            count_in(view("failed"), side.failed),
+            amount(side.pgo.offered),
+            count_in(mismatched, side.pgo.mismatched as usize),
         ]
-        .map(count);
-        [
-            &[Cell::Text(which.name().to_owned())],
-            &counts[..],
-            &[amount(side.pgo.offered), amount(side.pgo.mismatched)],
-        ]
-        .concat()
     };
     let columns = [
         "Side",
@@ -62,17 +76,17 @@ pub fn outcomes(summary: &Summary) -> Table {
 /// Misses and declines.
 pub fn left_out(summary: &Summary, limit: usize) -> Table {
     let rows = summary.left_out.iter().filter_map(|group| {
-        let (what, why) = match group.ending {
-            Ending::Missed { call } => ("missed", call),
-            Ending::Declined { reason } => ("declined", reason),
-            _ => return None,
+        let (Ending::Missed { call: why } | Ending::Declined { reason: why }) = group.ending else {
+            return None;
         };
+        let outcome = outcome_label(group.side, group.ending)?;
+        let view = View::of(Facet::Outcome, &outcome).with(Facet::Reason, why);
         let share = Cell::Number(share(summary.coverage.byte_percent(group.bytes)));
         let figures = [
-            Cell::Text(format!("{} {what}", group.side.name())),
+            Cell::Text(outcome),
             Cell::Code(why.clone()),
-            count(group.contexts),
-            share,
+            count_in(view.clone(), group.contexts),
+            share.leading_to(view, group.contexts),
         ];
         Some([&figures[..], &context(group.smallest)].concat())
     });
@@ -100,10 +114,12 @@ pub fn failures(summary: &Summary, limit: usize) -> Table {
             _ => None,
         });
     let rows = groups.clone().map(|(group, cause, _)| {
+        let outcome = outcome_label(group.side, group.ending).unwrap_or_default();
+        let view = View::of(Facet::Outcome, &outcome).with(Facet::Reason, cause.name());
         [
             &[
                 Cell::Text(format!("{} {}", group.side.name(), cause.name())),
-                count(group.contexts),
+                count_in(view, group.contexts),
             ],
             &context(group.smallest)[..],
         ]
@@ -167,8 +183,12 @@ pub fn mismatch_reasons(summary: &Summary, limit: usize) -> Table {
     }
     let mut reasons: Vec<_> = reasons.into_iter().collect();
     reasons.sort_by_key(|(_, [base, diff])| std::cmp::Reverse(base + diff));
-    let rows = reasons.into_iter().map(|(reason, [base, diff])| {
-        vec![Cell::Code(reason.to_owned()), count(base), count(diff)]
+    let rows = reasons.into_iter().map(|(reason, counts)| {
+        let [base, diff] = Which::BOTH.map(|which| {
+            let view = View::of(Facet::Outcome, &mismatch_label(which));
+            count_in(view.with(Facet::Reason, reason), counts[which])
+        });
+        vec![Cell::Code(reason.to_owned()), base, diff]
     });
     Table::new("PGO mismatches", &["Reason", "Base", "Diff"], rows, limit)
 }
@@ -186,12 +206,11 @@ pub fn newly_mismatched(summary: &Summary, limit: usize) -> Table {
         ]
         .concat()
     });
-    Table::new(
-        "Newly mismatched",
-        &["Profiles", "Method", "Id"],
-        rows,
-        limit,
-    )
+    let columns = ["Profiles", "Method", "Id"];
+    Table {
+        all: View::of(Facet::Outcome, label::NEWLY_MISMATCHED),
+        ..Table::new("Newly mismatched", &columns, rows, limit)
+    }
 }
 
 pub fn metrics(summary: &Summary, limit: usize) -> Table {
@@ -225,19 +244,13 @@ pub fn metrics(summary: &Summary, limit: usize) -> Table {
 pub fn unmatched(summary: &Summary, limit: usize) -> [Table; 2] {
     Which::BOTH.map(|which| {
         let methods = &summary.report.unmatched[which];
-        let title = format!(
-            "{} {}",
-            counted(methods.len(), "method"),
-            ["removed", "added"][which]
-        );
-        Table::new(
-            title,
-            &["Method"],
-            methods
-                .iter()
-                .map(|method| vec![Cell::Method(method.clone())]),
-            limit,
-        )
+        let what = ["removed", "added"][which];
+        let title = format!("{} {what}", counted(methods.len(), "method"));
+        let rows = methods.iter().map(|it| vec![Cell::Method(it.clone())]);
+        Table {
+            all: View::of(Facet::Outcome, what),
+            ..Table::new(title, &["Method"], rows, limit)
+        }
     })
 }
 
@@ -249,7 +262,10 @@ pub fn gates(summary: &Summary, limit: usize) -> Vec<Table> {
             .iter()
             .map(|(subject, part)| [&[Cell::Code(part.clone())], &context(subject)[..]].concat());
         let title = format!("Gate {} {state}: {}", gate.name, gate.finding);
-        Table::new(title, &["Part", "Method", "Id"], rows, limit)
+        Table {
+            all: View::of(Facet::Gate, gate.name),
+            ..Table::new(title, &["Part", "Method", "Id"], rows, limit)
+        }
     };
     let gates = &summary.gates;
     let tripped = gates.tripped.iter().map(|gate| table(gate, "tripped"));
@@ -262,7 +278,10 @@ fn unstable(summary: &Summary, limit: usize) -> Table {
     let unstable = rows.filter(|row| row.doubt == Some(Doubt::Unstable));
     let cells = unstable.map(|row| context(&row.subject).into());
     let title = "Unstable: the output changes between two runs of one JIT";
-    Table::new(title, &["Method", "Id"], cells, limit)
+    Table {
+        all: View::of(Facet::Outcome, "unstable"),
+        ..Table::new(title, &["Method", "Id"], cells, limit)
+    }
 }
 
 pub fn cost(report: &CostReport, limit: usize) -> [Table; 2] {

@@ -15,6 +15,15 @@ use std::cell::Cell;
 const COUNTERS_ADDRESS: u64 = 0x2000_0000_0000;
 
 impl State<'_> {
+    /// A recording needs only the reasons that the live JIT gives just once.
+    fn keeps_decision(&self, result: InlineResult) -> bool {
+        match self.role {
+            Role::Replay { .. } => result.0 <= 0,
+            Role::Live { .. } => result == InlineResult::NEVER,
+            _ => false,
+        }
+    }
+
     /// `forwarded` gets the runtime's result as soon as the call has reached it.
     pub(super) unsafe fn serve(
         &mut self,
@@ -66,7 +75,7 @@ impl State<'_> {
                 Call::setMethodAttribs => return self.set_attributes(args),
                 Call::reportMetadata => self.capture.compiled.metadata.push(metadata_value(args)),
                 Call::reportInliningDecision
-                    if matches!(self.role, Role::Replay { .. }) && args[2] as i32 <= 0 =>
+                    if self.keeps_decision(InlineResult::from_word(args[2])) =>
                 {
                     self.capture.compiled.inlining.push(InlineDecision {
                         inliner: MethodHandle(args[0]),

@@ -1,0 +1,225 @@
+//! Interrupting each thread as it uses CPU time, to see where it is. Linux on x64 only.
+//!
+//! Each thread gets a POSIX timer on its own CPU clock, which needs no privilege and works under a
+//! container's default seccomp profile, as `perf_event_open` does not. The kernel looks at such
+//! timers once in each tick, and says by how many periods one is late. So samples come 100 to 1,000
+//! times a second, each with the time that it stands for, and a thread that sleeps is left alone.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::{fs, io, mem, ptr};
+
+const PERIOD: libc::timespec = libc::timespec {
+    tv_sec: 0,
+    tv_nsec: 1_000_000,
+};
+
+/// Room for the samples of 256 busy cores between two calls of [`take_samples`].
+const RING_SLOTS: usize = 8192;
+const COMPILING_SLOTS: usize = 1024;
+
+/// A slot of the ring has the address in its low bits, then the milliseconds, then two flags.
+const ADDRESS_BITS: u32 = 48;
+const MOST_MILLIS: u64 = (1 << 14) - 1;
+const COMPILING: u64 = 1 << 62;
+const COLLECTING: u64 = 1 << 63;
+
+/// The names that the runtime gives the threads of its collector.
+const GC_THREADS: [&str; 2] = [".NET BGC", ".NET Server GC"];
+
+static RING: [AtomicU64; RING_SLOTS] = [const { AtomicU64::new(0) }; RING_SLOTS];
+static NEXT_SLOT: AtomicUsize = AtomicUsize::new(0);
+
+/// The id of each thread that is compiling, at its id modulo the size. A signal handler cannot use
+/// a library's thread-local storage, whose first access may allocate.
+static COMPILING_THREADS: [AtomicI32; COMPILING_SLOTS] =
+    [const { AtomicI32::new(0) }; COMPILING_SLOTS];
+
+/// The runtime's word that is not zero while it has its threads stopped, as for a collection.
+static SUSPENSION_FLAG: AtomicPtr<AtomicI32> = AtomicPtr::new(ptr::null_mut());
+
+pub(super) struct Sample {
+    pub address: u64,
+    pub millis: u32,
+    pub is_compiling: bool,
+    /// The thread is the collector's, or a collection is under way.
+    pub is_collecting: bool,
+}
+
+extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: for a handler installed with `SA_SIGINFO`, the kernel passes these two structs.
+    let (info, context) = unsafe { (&*info, &*context.cast::<libc::ucontext_t>()) };
+    if info.si_code != libc::SI_TIMER {
+        return;
+    }
+    // SAFETY: these are the fields that `SI_TIMER` fills in.
+    let (late_periods, timer) = unsafe { (info.si_overrun(), info.si_value().sival_ptr.addr()) };
+    let thread = timer as i32;
+    let mut slot =
+        context.uc_mcontext.gregs[libc::REG_RIP as usize] as u64 & ((1 << ADDRESS_BITS) - 1);
+    slot |= (1 + late_periods as u64).min(MOST_MILLIS) << ADDRESS_BITS;
+    slot |= timer as u64 & COLLECTING;
+    if compiling_slot(thread).load(Relaxed) == thread {
+        slot |= COMPILING;
+    }
+    // SAFETY: `watch_suspensions` was given a word that lasts as long as the process.
+    let suspension = unsafe { SUSPENSION_FLAG.load(Relaxed).as_ref() };
+    if suspension.is_some_and(|flag| flag.load(Relaxed) != 0) {
+        slot |= COLLECTING;
+    }
+    RING[NEXT_SLOT.fetch_add(1, Relaxed) % RING_SLOTS].store(slot, Relaxed);
+}
+
+/// Fails if the program uses `SIGPROF` itself.
+pub(super) fn install_handler() -> io::Result<()> {
+    // SAFETY: all zeroes is a valid `sigaction`, and the handler touches only atomics. It stays off
+    // the alternate stack, where the runtime keeps the frame of a fault that it is handling.
+    unsafe {
+        let mut action: libc::sigaction = mem::zeroed();
+        libc::sigaction(libc::SIGPROF, ptr::null(), &mut action);
+        if ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction) {
+            return Err(io::Error::other("it has a handler of its own for SIGPROF"));
+        }
+        action.sa_sigaction = on_tick as *const () as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+        libc::sigfillset(&mut action.sa_mask);
+        libc::sigaction(libc::SIGPROF, &action, ptr::null_mut());
+    }
+    Ok(())
+}
+
+/// Keeps the program's signals off the calling thread.
+pub(super) fn block_signals() {
+    // SAFETY: the set is a local, and is filled before it is used.
+    unsafe {
+        let mut all: libc::sigset_t = mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, ptr::null_mut());
+    }
+}
+
+/// Has `work` called when the process exits in good order.
+pub(super) fn at_exit(work: extern "C" fn()) {
+    // SAFETY: this library is preloaded, so it is never unloaded before the call.
+    unsafe { libc::atexit(work) };
+}
+
+/// # Safety
+/// `address` is that of a 32-bit word that lasts as long as the process.
+pub(super) unsafe fn watch_suspensions(address: u64) {
+    SUSPENSION_FLAG.store(address as *mut AtomicI32, Relaxed);
+}
+
+pub(super) fn take_samples() -> impl Iterator<Item = Sample> {
+    let filled = RING.iter().filter(|slot| slot.load(Relaxed) != 0);
+    filled.map(|slot| slot.swap(0, Relaxed)).map(|slot| Sample {
+        address: slot & ((1 << ADDRESS_BITS) - 1),
+        millis: (slot >> ADDRESS_BITS & MOST_MILLIS) as u32,
+        is_compiling: slot & COMPILING != 0,
+        is_collecting: slot & COLLECTING != 0,
+    })
+}
+
+pub(super) fn this_thread() -> i32 {
+    // SAFETY: it takes no argument, and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
+}
+
+fn compiling_slot(thread: i32) -> &'static AtomicI32 {
+    &COMPILING_THREADS[thread as usize % COMPILING_SLOTS]
+}
+
+/// While this lives, the thread's samples count as compiling.
+pub(crate) struct Compiling {
+    /// `None` for a compile that began inside another.
+    outermost_on: Option<i32>,
+}
+
+impl Compiling {
+    pub(super) fn begin() -> Compiling {
+        let thread = this_thread();
+        let is_nested = compiling_slot(thread).swap(thread, Relaxed) == thread;
+        Compiling {
+            outermost_on: (!is_nested).then_some(thread),
+        }
+    }
+}
+
+impl Drop for Compiling {
+    fn drop(&mut self) {
+        if let Some(thread) = self.outermost_on {
+            let _ = compiling_slot(thread).compare_exchange(thread, 0, Relaxed, Relaxed);
+        }
+    }
+}
+
+/// The kernel's id of a timer, which is deleted with this.
+struct Timer(c_int);
+
+impl Timer {
+    fn start(thread: i32) -> io::Result<Timer> {
+        let name = fs::read_to_string(format!("/proc/self/task/{thread}/comm")).unwrap_or_default();
+        let role = if GC_THREADS.contains(&name.trim_end()) {
+            COLLECTING
+        } else {
+            0
+        };
+        // The kernel's spelling of a thread's CPU clock, as `pthread_getcpuclockid` makes it.
+        let clock = !thread << 3 | 6;
+        let mut id: c_int = 0;
+        // SAFETY: all zeroes is a valid `sigevent`, and both pointers are to locals.
+        let created = unsafe {
+            let mut event: libc::sigevent = mem::zeroed();
+            event.sigev_notify = libc::SIGEV_THREAD_ID;
+            event.sigev_signo = libc::SIGPROF;
+            event.sigev_notify_thread_id = thread;
+            event.sigev_value.sival_ptr =
+                ptr::without_provenance_mut(role as usize | thread as usize);
+            libc::syscall(libc::SYS_timer_create, clock, &raw const event, &raw mut id)
+        };
+        if created != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let schedule = libc::itimerspec {
+            it_interval: PERIOD,
+            it_value: PERIOD,
+        };
+        // SAFETY: the timer was just made, and the pointer is to a local.
+        unsafe { libc::syscall(libc::SYS_timer_settime, id, 0, &raw const schedule, 0) };
+        Ok(Timer(id))
+    }
+}
+
+impl Drop for Timer {
+    fn drop(&mut self) {
+        // SAFETY: this owns the timer.
+        unsafe { libc::syscall(libc::SYS_timer_delete, self.0) };
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Timers(BTreeMap<i32, Timer>);
+
+impl Timers {
+    pub(super) fn add(&mut self, thread: i32) -> io::Result<()> {
+        self.0.insert(thread, Timer::start(thread)?);
+        Ok(())
+    }
+
+    /// Gives each new thread but the calling one a timer, and drops those of threads that ended.
+    pub(super) fn follow_threads(&mut self) {
+        let entries = fs::read_dir("/proc/self/task")
+            .into_iter()
+            .flatten()
+            .flatten();
+        let threads = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let own = this_thread();
+        let mut known = mem::take(&mut self.0);
+        for thread in threads.filter(|&thread| thread != own) {
+            // A thread that has just ended takes no timer.
+            let timer = known.remove(&thread).or_else(|| Timer::start(thread).ok());
+            self.0.extend(timer.map(|timer| (thread, timer)));
+        }
+    }
+}
