@@ -34,6 +34,19 @@ def without_numbers(codes: set[str]) -> set[str]:
     return {re.sub(r"\b(0x[0-9A-F]+|\d+)\b", "N", code) for code in uncommented(codes)}
 
 
+# Changes to RyuJIT that a recording knows nothing of. The numbers are hexadecimal.
+LATER_OPTIONS = [
+    "JitNoInline=1",
+    "JitExtDefaultPolicyMaxIL=100",
+    "JitExtDefaultPolicyMaxBB=10",
+    "JitExtDefaultPolicy=0",
+    "JitInlineBudget=40",
+    "JitEnablePhysicalPromotion=0",
+    "JitObjectStackAllocation=0",
+    "JitGuardedDevirtualizationMaxTypeChecks=3",
+]
+
+
 class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
@@ -114,6 +127,42 @@ class Bench:
             show("  not found, and different in numbers only", f"{len(renumbered):,}")
             show("  found in code, and not different live", f"{len(in_code & common - live):,}")
 
+    def later(self) -> None:
+        pairs = [("live", f"live,{option}") for option in LATER_OPTIONS]
+        pairs += [("live", self.options.new), ("core", "core,JitInlineFactor=2")]
+        pairs = [pair for pair in pairs if re.search(self.options.only, pair[1])]
+        for tiering in self.options.tiering:
+            shadows = " ".join(f"--also {diff}" for _, diff in pairs)
+            self.collect(f"-o truth.spmi --force --tiering {tiering} {shadows}")
+            Path("a.spmi").unlink(missing_ok=True)
+            run([self.options.without_shadows, "truth.spmi", "a.spmi"])
+            print(f"{self.options.workload}, tiering {tiering}: missed; true differences found; spurious; verdict")
+            for base, diff in pairs:
+                ours = self.spmi("asmdiffs -c a.spmi --json -", base, diff).json()
+                truth = self.spmi("asmdiffs -c truth.spmi --json -", base, diff).json()
+                found, true = ({row["id"] for row in result["differences"]} for result in (ours, truth))
+                missed = ours["diff"]["missed"] / ours["diff"]["contexts"]
+                figures = f"{missed:.2%}; {len(found & true):,} of {len(true):,}; {len(found - true)}; {ours['verdict']}"
+                show(Path(diff).parent.name or diff, figures)
+
+    def default(self) -> None:
+        """A default recording's cost, beside that of the spmi that `--earlier` names."""
+        for tiering, settings in (("off", UNTIERED), ("on", TIERED)):
+            print(f"{self.options.workload}, tiering {tiering}: a default recording; the median of {self.options.rounds}")
+            programs = {"this spmi": self.options.spmi, "the earlier spmi": self.options.earlier}
+            flags = f"collect --no-r2r -o a.spmi --force --json a.json --tiering {tiering} --".split()
+            rounds: dict[str, list[tuple[float, float, float]]] = {}
+            for _ in range(self.options.rounds):
+                plain = run(self.program, settings)
+                for label, program in programs.items():
+                    if program:
+                        recorded = run([program, *flags, *self.program])
+                        size = Path("a.spmi").stat().st_size / json.loads(Path("a.json").read_text())["contexts"]
+                        rounds.setdefault(label, []).append((recorded.wall / plain.wall, recorded.cpu / plain.cpu, size))
+            for label, rows in rounds.items():
+                wall, cpu, size = (statistics.median(column) for column in zip(*rows, strict=True))
+                show(label, f"{wall:.2f}x the wall time, {cpu:.2f}x the CPU time, {size:,.0f} bytes per context")
+
     def append(self) -> None:
         print(f"{self.options.workload}, untiered")
         sizes = []
@@ -149,16 +198,20 @@ class Bench:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    for name in ("--spmi", "--old", "--new"):
+    for name in ("--spmi", "--old", "--new", "--without-shadows"):
         parser.add_argument(name, required=True)
     parser.add_argument("--workload", default="csc")
+    parser.add_argument("--earlier", type=os.path.abspath)
+    parser.add_argument("--only", default="")
+    parser.add_argument("--tiering", type=lambda text: text.split(","), default=["off", "on"])
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("parts", nargs="*", default=["cost"])
     options = parser.parse_args()
-    if unknown := set(options.parts) - {"cost", "diffs", "append", "scale"}:
+    if unknown := set(options.parts) - {"cost", "default", "later", "diffs", "append", "scale"}:
         parser.error(f"there is no part {unknown.pop()}")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
+        os.environ["XDG_CACHE_HOME"] = folder
         bench = Bench(options)
         for part in options.parts:
             # A child's peak memory starts at its parent's, so one part's must not carry over to the next.

@@ -7,9 +7,9 @@
 use crate::Launch;
 use crate::attachments::Attachments;
 use crate::folder::{Folder, NO_DOTNET};
-use crate::launch::Interrupts;
 use anyhow::{Context, Result, bail, ensure};
 use jit_ee::Version;
+use jit_platform::signals::Interrupts;
 use spmi_store::plan::{Job, PLAN_FILE, Plan};
 use spmi_store::spool::Event;
 use spmi_store::{Collection, Writer, encoding};

@@ -2,8 +2,8 @@
 
 use crate::Launch;
 use crate::folder::{Folder, NO_DOTNET};
-use crate::launch::Interrupts;
 use anyhow::Result;
+use jit_platform::signals::Interrupts;
 use serde::Serialize;
 use spmi_store::plan::Plan;
 use spmi_store::spool::{Event, Offer, Verdict};

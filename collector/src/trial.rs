@@ -2,13 +2,16 @@
 //! long it took.
 
 use crate::folder::Folder;
-use crate::launch::{Interrupts, Launch, kill_family, shell_status};
+use crate::launch::Launch;
 use crate::run::{RunCounts, count};
 use anyhow::{Result, ensure};
+use jit_platform::files::repeatable_input;
+use jit_platform::process::{Process, children_cpu_time, shell_status};
+use jit_platform::signals::{Interrupts, Signal};
 use spmi_store::plan::Plan;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::process::{Child, Stdio};
+use std::process::Child;
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -48,7 +51,7 @@ pub fn trial(plan: &Plan, launch: &Launch, limit: Option<Duration>) -> Result<Tr
     let interrupts = Interrupts::catch();
     let cpu_before = children_cpu_time();
     let start = Instant::now();
-    let (child, _links) = launch.start(&folder.path, |command| {
+    let (child, _injection) = launch.start(&folder.path, |command| {
         command.stdin(input).stdout(stdout).stderr(stderr);
     })?;
     let is_too_long = |file: &File| file.metadata().is_ok_and(|it| it.len() > MOST_OUTPUT_BYTES);
@@ -72,16 +75,6 @@ pub fn trial(plan: &Plan, launch: &Launch, limit: Option<Duration>) -> Result<Tr
     })
 }
 
-/// Our own standard input from its start, if that is a file. A pipe or a terminal could serve only
-/// one run.
-fn repeatable_input() -> io::Result<Stdio> {
-    const INPUT: &str = "/dev/stdin";
-    match fs::metadata(INPUT).is_ok_and(|input| input.is_file()) {
-        true => Ok(File::open(INPUT)?.into()),
-        false => Ok(Stdio::null()),
-    }
-}
-
 /// The status, unless the command had to be killed, and the moment when it ended.
 fn wait(mut child: Child, must_stop: impl Fn() -> bool) -> io::Result<(Option<i32>, Instant)> {
     let process = child.id();
@@ -94,7 +87,7 @@ fn wait(mut child: Child, must_stop: impl Fn() -> bool) -> io::Result<(Option<i3
             return Ok(((!is_killed).then_some(status), end));
         }
         if must_stop() {
-            kill_family(process);
+            Process(process).send_to_family(Signal::KILL);
             is_killed = true;
         }
     }
@@ -105,17 +98,4 @@ fn read_from_start(mut file: File) -> io::Result<Vec<u8>> {
     file.rewind()?;
     file.take(MOST_OUTPUT_BYTES).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-fn children_cpu_time() -> Duration {
-    // SAFETY: all zeroes is a valid `rusage`, and the call writes only to it.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage
-    };
-    let duration = |time: libc::timeval| {
-        Duration::from_secs(time.tv_sec as u64) + Duration::from_micros(time.tv_usec as u64)
-    };
-    duration(usage.ru_utime) + duration(usage.ru_stime)
 }

@@ -362,7 +362,7 @@ impl Writer<'_> {
 
     fn gc(&mut self, version: Version) {
         let (bytes, arch) = (&self.machine.outputs.gc, self.arch());
-        let format = if version < Version::Net10 {
+        let format = if version.major() < 10 {
             gc::Format::V3
         } else {
             gc::Format::V4

@@ -23,7 +23,7 @@ use crate::pipeline;
 use crate::pipeline::check_order;
 use crate::stop::Stop;
 use crate::vm::{NativeVm, Runtime};
-use jit_ee::unwinding::catch_own_panic;
+use jit_platform::unwinding::catch_own_panic;
 
 static OPTIONS: RwLock<Option<Arc<Options>>> = RwLock::new(None);
 

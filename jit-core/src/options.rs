@@ -23,6 +23,8 @@ pub struct Options {
     pub physical_promotion: bool,
     pub frame_pointer_chain: bool,
     pub inline: bool,
+    /// Multiplies the base benefit of inlining, and the most IL that is inlined.
+    pub inline_factor: u32,
     pub use_profiles: bool,
     pub guarded_devirtualization: bool,
     pub count_every_block: bool,
@@ -61,6 +63,7 @@ impl Options {
             physical_promotion: flag(c"JitEnablePhysicalPromotion", true),
             frame_pointer_chain: flag(c"JitFramePointerChain", true),
             inline: !flag(c"JitNoInline", false) && !skipped_passes.contains(INLINE),
+            inline_factor: host.integer(c"JitInlineFactor", 1).max(1) as u32,
             use_profiles: !flag(c"JitDisablePGO", false),
             guarded_devirtualization: flag(c"JitEnableGuardedDevirtualization", true)
                 && !skipped_passes.contains(GUARDED_DEVIRTUALIZATION),

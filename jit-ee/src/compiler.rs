@@ -3,7 +3,11 @@
 //!
 //! A JIT library exports `jitStartup` ([`JitStartupFn`]) and `getJit` ([`GetJitFn`]).
 
-use crate::{Address, Guid, JitInfo, JitResult, MethodInfo};
+use crate::calls::JitInfo;
+use crate::constants::JitResult;
+use crate::guid::Guid;
+use crate::handles::Address;
+use crate::structs::MethodInfo;
 use std::ffi::{CStr, c_char, c_void};
 
 pub type JitStartupFn = unsafe extern "C-unwind" fn(host: *const JitHost);
@@ -68,7 +72,7 @@ impl JitHost {
     /// # Safety
     /// `host` is a live .NET 10 host.
     pub unsafe fn int_option(host: *const JitHost, name: &CStr, default: i32) -> i32 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the host is live, and the name is a C string.
         unsafe { ((*host).vtable.get_int_config_value)(host, name.as_ptr(), default) }
     }
 
@@ -77,7 +81,7 @@ impl JitHost {
     /// # Safety
     /// `host` is a live .NET 10 host.
     pub unsafe fn string_option(host: *const JitHost, name: &CStr) -> Option<String> {
-        // SAFETY: the caller's promise; a value is a C string that lives until it is handed back.
+        // SAFETY: the host is live; a value is a C string that lives until it is handed back.
         unsafe {
             let value = ((*host).vtable.get_string_config_value)(host, name.as_ptr());
             if value.is_null() {

@@ -6,8 +6,37 @@
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// An enumeration of at most 32 bits.
+pub trait Enumeration: Copy {
+    fn number(self) -> u32;
+    fn from_number(number: u32) -> Self;
+}
+
+macro_rules! enumeration {
+    ($name:ident($repr:ty)) => {
+        impl Enumeration for $name {
+            #[inline]
+            fn number(self) -> u32 {
+                self.0 as u32
+            }
+
+            #[inline]
+            fn from_number(number: u32) -> Self {
+                Self(number as $repr)
+            }
+        }
+    };
+}
+pub(crate) use enumeration;
+
+/// The name of each enumeration or flag word, with the name and the number of each of its items.
+pub(crate) type Numbers = &'static [(&'static str, &'static [(&'static str, i64)])];
+
 macro_rules! enumerations {
-    ($($(#[$doc:meta])* $name:ident($repr:ty) { $($item:ident = $value:expr),* $(,)? })*) => {$(
+    ($($(#[$doc:meta])* $name:ident($repr:ty) { $($item:ident = $value:expr),* $(,)? })*) => {
+        pub(crate) const ENUMERATIONS: Numbers =
+            &[$((stringify!($name), &[$((stringify!($item), $name::$item.0 as i64)),*])),*];
+        $(
         $(#[$doc])*
         #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[repr(transparent)]
@@ -26,12 +55,15 @@ macro_rules! enumerations {
             }
         }
 
-        $crate::calls::enumeration_word!($name($repr));
+        enumeration!($name($repr));
     )*};
 }
 
 macro_rules! flags {
-    ($($(#[$doc:meta])* $name:ident: $repr:ty { $($item:ident = $value:expr),* $(,)? })*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $repr:ty { $($item:ident = $value:expr),* $(,)? })*) => {
+        pub(crate) const FLAGS: Numbers =
+            &[$((stringify!($name), &[$((stringify!($item), $name::$item as i64)),*])),*];
+        $(
         $(#[$doc])*
         pub mod $name {
             $(pub const $item: $repr = $value;)*
@@ -133,7 +165,7 @@ enumerations! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct CorInfoTypeWithMod(pub u32);
-crate::calls::enumeration_word!(CorInfoTypeWithMod(u32));
+enumeration!(CorInfoTypeWithMod(u32));
 
 impl CorInfoTypeWithMod {
     pub const fn strip(self) -> CorInfoType {

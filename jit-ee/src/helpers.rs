@@ -1,29 +1,17 @@
 //! `CorInfoHelpFunc`: the runtime's helpers. Each version numbers them differently.
 
-use crate::Version;
+use crate::constants::{Enumeration, enumeration};
 use std::fmt;
 
 /// A helper's number. The constants are those of .NET 10.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct Helper(pub u32);
-crate::calls::enumeration_word!(Helper(u32));
-
-impl Helper {
-    /// The name without its `CORINFO_HELP_` prefix.
-    pub fn name(self, version: Version) -> Option<&'static str> {
-        let names = match version {
-            Version::Net8 => NET8,
-            Version::Net9 => NET9,
-            Version::Net10 => NET10,
-        };
-        names.get(self.0 as usize).copied()
-    }
-}
+enumeration!(Helper(u32));
 
 impl fmt::Debug for Helper {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.name(Version::Net10) {
+        match NET10.get(self.0 as usize) {
             Some(name) => write!(f, "CORINFO_HELP_{name}"),
             None => write!(f, "Helper({})", self.0),
         }
@@ -32,7 +20,7 @@ impl fmt::Debug for Helper {
 
 macro_rules! names {
     ($list:ident: $($name:ident)*) => {
-        const $list: &[&str] = &[$(stringify!($name)),*];
+        pub(crate) const $list: &[&str] = &[$(stringify!($name)),*];
     };
 }
 

@@ -3,11 +3,11 @@
 //! Nothing here depends on where the code was placed: relocated fields are zero, and their targets
 //! are listed.
 
-use crate::{
-    EhClause, FuncKind, InlineResult, InlineTreeNode, MethodHandle, OffsetMapping, PgoKind,
-    RelocKind,
-};
-use crate::{RichOffsetMapping, Target, VarLocType};
+use crate::constants::{FuncKind, InlineResult, PgoKind, RelocKind, VarLocType};
+use crate::handles::MethodHandle;
+pub use crate::record::Symbol;
+use crate::structs::{EhClause, InlineTreeNode, OffsetMapping, RichOffsetMapping};
+use crate::target::Target;
 use serde::{Deserialize, Serialize};
 
 /// How the compile of one context ended.
@@ -258,13 +258,6 @@ pub struct Probe {
     pub il_offset: i32,
     pub count: i32,
     pub other: i32,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Symbol {
-    pub address: u64,
-    /// For example `CORINFO_HELP_NEWSFAST`, `Shop.Cart:Total` or `System.String`.
-    pub name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,13 +3,22 @@
 //! The runtime leaves padding and unused fields unwritten: start from `default()`, and never
 //! compare raw bytes.
 
-use crate::*;
+use crate::constants::*;
+use crate::handles::*;
+use crate::helpers::Helper;
 use serde::{Deserialize, Serialize};
 use std::slice;
 
-/// Declares C structs whose default is all zeroes, and checks their sizes.
+/// The name and the size of each struct, with the name and the offset of each of its fields.
+pub(crate) type Layouts = &'static [(&'static str, usize, &'static [(&'static str, usize)])];
+
+/// Declares C structs whose default is all zeroes, checks their sizes, and lists them in `LAYOUTS`.
 macro_rules! c_structs {
-    ($($(#[$attr:meta])* $name:ident: $size:literal { $($(#[$doc:meta])* $field:ident: $ty:ty),* $(,)? })*) => {$(
+    ($($(#[$attr:meta])* $name:ident: $size:literal { $($(#[$doc:meta])* $field:ident: $ty:ty),* $(,)? })*) => {
+        pub(crate) const LAYOUTS: Layouts = &[$(
+            (stringify!($name), $size, &[$((stringify!($field), std::mem::offset_of!($name, $field))),*]),
+        )*];
+        $(
         $(#[$attr])*
         #[derive(Clone, Copy, Debug)]
         #[repr(C)]

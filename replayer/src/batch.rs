@@ -265,6 +265,11 @@ pub(crate) fn job<'a>(
     Job {
         record: side.stress.apply(&item.context.record),
         lifted: marks.lifted.clone(),
-        ..Job::new(&item.context, target, resolved.marks_of)
+        ..Job::new(
+            item.process.version,
+            &item.context,
+            target,
+            resolved.marks_of,
+        )
     }
 }

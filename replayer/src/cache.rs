@@ -15,7 +15,7 @@ use spmi_store::encoding::{decode, encode};
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
@@ -26,7 +26,7 @@ const MOST_BYTES: u64 = 2 << 30;
 pub(crate) struct Cache {
     folder: PathBuf,
     /// Tells builds of spmi apart: another may replay differently.
-    program: (u64, i64, i64),
+    program: (u64, SystemTime),
     collections: Mutex<HashMap<PathBuf, u128>>,
     shelves: Mutex<HashMap<u128, OwnedShelf>>,
 }
@@ -39,8 +39,7 @@ type Row = (i64, Vec<u8>);
 impl Cache {
     pub(crate) fn open(folder: &Path) -> Option<Cache> {
         fs::create_dir_all(folder).ok()?;
-        let program = fs::metadata("/proc/self/exe").ok()?;
-        let program = (program.len(), program.mtime(), program.mtime_nsec());
+        let program = jit_platform::process::own_build()?;
         Some(Cache {
             folder: folder.to_owned(),
             program,

@@ -1,37 +1,34 @@
 //! The replayer's end of a worker: starts it, feeds it, and turns its death into one context's
 //! outcome.
 
+use crate::counter::Counter;
 use crate::counter::Dumps;
 use crate::lending::Known;
-use crate::memory_file::memory_file;
-use crate::protocol::{Job, JobResult, RESULTS_DESCRIPTOR, Reply, Setup, receive, send};
-use crate::{Counter, WORKER_COMMAND};
+use crate::protocol::{Job, JobResult, Reply, Setup, receive, send};
+use crate::worker::WORKER_COMMAND;
 use anyhow::{Context, Result, anyhow, bail};
 use jit_ee::Guid;
 use jit_ee::output::{FailureCause, Outcome};
 use jit_host::{Options, OptionsRead};
-use std::ffi::CStr;
-use std::fs::File;
-use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::fs::FileExt;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use jit_platform::files::take_contents;
+use jit_platform::process::{fatal_event, own_program};
+use jit_platform::worker::ParentEnd;
 use std::path::Path;
-use std::process::{Child, Command};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// How often a worker that is silent is checked for new results.
+const LOOKS_PER_TIMEOUT: u32 = 8;
+const SHORTEST_TICK: Duration = Duration::from_millis(1);
+const LONGEST_TICK: Duration = Duration::from_millis(250);
+
 pub(crate) struct Worker {
     pub setup: Setup,
     pub guid: Guid,
     pub read: OptionsRead,
-    child: Child,
-    socket: UnixStream,
-    results: File,
-    errors: File,
+    process: ParentEnd,
     is_dead: bool,
     /// Set if the worker runs under callgrind.
     dumps: Option<Dumps>,
@@ -50,33 +47,16 @@ pub fn probe(library: &Path, options: Options) -> Result<(Guid, OptionsRead)> {
     Ok((worker.guid, worker.read.clone()))
 }
 
-fn take_contents(file: &File) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; file.metadata()?.len() as usize];
-    file.read_exact_at(&mut bytes, 0)?;
-    file.set_len(0)?;
-    Ok(bytes)
-}
-
 impl Worker {
     pub(crate) fn start(setup: Setup) -> Result<Worker> {
-        let ((socket, theirs), results, errors) =
-            (UnixStream::pair()?, memory_file()?, memory_file()?);
         let dumps = (setup.counter == Some(Counter::Valgrind))
             .then(|| Dumps::new(&setup.library))
             .transpose()?;
         let mut command = match &dumps {
             Some(dumps) => dumps.command()?,
-            // This name still works if the executable is replaced during the run.
-            None => Command::new("/proc/self/exe"),
+            None => own_program("spmi"),
         };
-        if dumps.is_none() {
-            command.arg0("spmi");
-        }
-        command
-            .arg(WORKER_COMMAND)
-            .stdin(OwnedFd::from(theirs))
-            .stdout(memory_file()?)
-            .stderr(errors.try_clone()?);
+        command.arg(WORKER_COMMAND);
         for (name, _) in std::env::vars_os() {
             if ["DOTNET_", "COMPlus_", "RUST_BACKTRACE"]
                 .iter()
@@ -85,35 +65,19 @@ impl Worker {
                 command.env_remove(name);
             }
         }
-        // The socket was opened first, so this is never the descriptor that it is to become.
-        let descriptor = results.as_raw_fd();
-        // SAFETY: `dup2` may be called between fork and exec.
-        unsafe {
-            command.pre_exec(move || {
-                if libc::dup2(descriptor, RESULTS_DESCRIPTOR) < 0 {
-                    Err(io::Error::last_os_error())
-                } else {
-                    Ok(())
-                }
-            })
-        };
-        let child = command.spawn().context("cannot start a worker process")?;
-        drop(command);
+        let process = ParentEnd::start(command).context("cannot start a worker process")?;
         let (guid, read) = Default::default();
         let mut worker = Worker {
             setup,
             guid,
             read,
-            child,
-            socket,
-            results,
-            errors,
+            process,
             is_dead: false,
             dumps,
             facts: Weak::new(),
         };
         let library = worker.setup.library.display().to_string();
-        match send(&worker.socket, &worker.setup)
+        match send(&worker.process.socket, &worker.setup)
             .ok()
             .and_then(|()| worker.wait(START_TIMEOUT))
         {
@@ -140,18 +104,12 @@ impl Worker {
 
     /// The next reply, or `None` if no result appears for that long.
     fn wait(&self, timeout: Duration) -> Option<Result<Reply>> {
-        let tick = (timeout.as_millis() / 8).clamp(1, 250) as i32;
-        let progress = || self.results.metadata().map_or(0, |file| file.len());
+        let tick = (timeout / LOOKS_PER_TIMEOUT).clamp(SHORTEST_TICK, LONGEST_TICK);
+        let progress = || self.process.results.metadata().map_or(0, |file| file.len());
         let (mut seen, mut since) = (progress(), Instant::now());
         loop {
-            let mut socket = libc::pollfd {
-                fd: self.socket.as_raw_fd(),
-                events: libc::POLLIN,
-                revents: 0,
-            };
-            // SAFETY: the pointer is to one local.
-            if unsafe { libc::poll(&mut socket, 1, tick) } > 0 {
-                return Some(receive(&self.socket));
+            if self.process.socket.wait(tick) {
+                return Some(receive(&self.process.socket));
             }
             match progress() {
                 now if now != seen => (seen, since) = (now, Instant::now()),
@@ -165,25 +123,20 @@ impl Worker {
         // A JIT that closed the socket and went on is stopped; one that is exiting keeps its
         // status.
         let deadline = Instant::now() + Duration::from_secs(5);
-        while self.child.try_wait()?.is_none() && Instant::now() < deadline {
+        while self.process.child.try_wait()?.is_none() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
-        self.child.kill()?;
-        let (status, errors) = (self.child.wait()?, take_contents(&self.errors)?);
+        self.process.child.kill()?;
+        let (status, errors) = (
+            self.process.child.wait()?,
+            take_contents(&self.process.errors)?,
+        );
         let errors = String::from_utf8_lossy(&errors);
         if errors.contains("has overflowed its stack") {
             return Ok("stack overflow".into());
         }
-        let how = match status.signal() {
-            Some(signal) => {
-                format!(
-                    "signal {signal} ({})",
-                    // SAFETY: the result is a C string that lasts until the next call on this thread.
-                    unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy()
-                )
-            }
-            None => format!("called exit({})", status.code().unwrap_or(0)),
-        };
+        let how = fatal_event(status)
+            .unwrap_or_else(|| format!("called exit({})", status.code().unwrap_or(0)));
         Ok(errors
             .lines()
             .rfind(|line| !line.trim().is_empty())
@@ -205,7 +158,7 @@ impl Worker {
                 *self = Worker::start(self.setup.clone())?;
             }
             let first = results.len();
-            let mut sent = send(&self.socket, &&jobs[first..]);
+            let mut sent = send(&self.process.socket, &&jobs[first..]);
             let failure = loop {
                 match sent.is_ok().then(|| self.wait(timeout)) {
                     Some(Some(Ok(Reply::BatchDone))) => break None,
@@ -213,11 +166,11 @@ impl Worker {
                         let known = lent.insert(facts()?);
                         let is_new = !std::mem::replace(&mut self.facts, Arc::downgrade(known))
                             .ptr_eq(&self.facts);
-                        sent = send(&self.socket, &is_new.then(|| known.table.path()));
+                        sent = send(&self.process.socket, &is_new.then(|| known.table.path()));
                     }
                     Some(None) => {
-                        self.child.kill()?;
-                        self.child.wait()?;
+                        self.process.child.kill()?;
+                        self.process.child.wait()?;
                         break Some((
                             FailureCause::Timeout,
                             format!("no result after {} s", timeout.as_secs_f64()),
@@ -226,7 +179,7 @@ impl Worker {
                     _ => break Some((FailureCause::Crash, self.cause_of_death()?)),
                 }
             };
-            let bytes = take_contents(&self.results)?;
+            let bytes = take_contents(&self.process.results)?;
             let mut rest = bytes.as_slice();
             results.extend(
                 std::iter::from_fn(|| receive::<JobResult>(&mut rest).ok())
@@ -240,7 +193,7 @@ impl Worker {
                     result.reading = dumps.take(result.reading)?;
                 }
             }
-            self.errors.set_len(0)?;
+            self.process.errors.set_len(0)?;
             self.is_dead = failure.is_some();
             let asserted = matches!(
                 results[first..].last(),
@@ -259,12 +212,5 @@ impl Worker {
             }
         }
         Ok(results)
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

@@ -92,8 +92,7 @@ impl<'a> InProcess<'a> {
             job(item, self.side, &resolved, target, &marks),
             &surroundings,
         );
-        // SAFETY: null means every stream.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
+        jit_platform::memory::flush_streams();
         if let Some(damage) = &result.damage {
             bail!("{} is damaged: {damage}", item.context.header.id);
         }

@@ -15,7 +15,7 @@ mod engine;
 mod in_process;
 mod lending;
 mod marks;
-mod memory_file;
+
 mod nearest;
 mod outcome;
 mod parallel;

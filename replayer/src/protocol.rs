@@ -9,16 +9,14 @@ use crate::lending::Borrower;
 use anyhow::Result;
 use jit_ee::output::Outcome;
 use jit_ee::record::Record;
-use jit_ee::{Guid, MethodHandle, Target};
+use jit_ee::{Guid, MethodHandle, Target, Version};
 use jit_host::{Options, OptionsRead};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use spmi_store::{Context, encoding};
 use std::borrow::Cow;
 use std::io::{Read, Write};
-use std::os::fd::RawFd;
-use std::path::PathBuf;
 
-pub(crate) const RESULTS_DESCRIPTOR: RawFd = 3;
+use std::path::PathBuf;
 
 /// The first request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,10 +41,16 @@ pub(crate) struct Job<'a> {
     /// If there are any, the compile stops once the JIT has marked them all.
     pub watched: Vec<MethodHandle>,
     pub borrower: Borrower,
+    pub version: Version,
 }
 
 impl<'a> Job<'a> {
-    pub(crate) fn new(context: &'a Context, target: Target, marks_of: Option<u8>) -> Self {
+    pub(crate) fn new(
+        version: Version,
+        context: &'a Context,
+        target: Target,
+        marks_of: Option<u8>,
+    ) -> Self {
         Job {
             record: Cow::Borrowed(&context.record),
             method: Cow::Borrowed(&context.header.method),
@@ -55,6 +59,7 @@ impl<'a> Job<'a> {
             lifted: Vec::new(),
             watched: Vec::new(),
             borrower: Borrower::of(context),
+            version,
         }
     }
 }

@@ -2,19 +2,16 @@
 
 use crate::counter::Meter;
 use crate::lending::{Borrower, Table};
-use crate::protocol::{Job, JobResult, RESULTS_DESCRIPTOR, Reply, Setup, receive, send};
+use crate::protocol::{Job, JobResult, Reply, Setup, receive, send};
 use anyhow::{Context, Result};
+use jit_ee::MethodHandle;
 use jit_ee::output::{FailureCause, Outcome};
 use jit_ee::record::Record;
-use jit_ee::{MethodHandle, Version};
-use jit_host::{
-    Answers, Damaged, Host, Jit, OptionsRead, Replayer, Role, Session, thread_cpu_nanos,
-};
+use jit_host::{Answers, Damaged, Host, Jit, OptionsRead, Replayer, Role, Session};
+use jit_platform::files::take_contents;
+use jit_platform::process::{exit_at_once, thread_cpu_nanos};
+use jit_platform::worker::WorkerEnd;
 use std::cell::{Cell, RefCell};
-use std::fs::File;
-use std::os::fd::FromRawFd;
-use std::os::unix::fs::FileExt;
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 /// The hidden subcommand of `spmi` that calls [`serve`].
@@ -92,7 +89,7 @@ impl Compiler {
 
     /// The JIT's version must be the job's.
     pub(crate) fn compile(&mut self, mut job: Job, surroundings: &dyn Surroundings) -> JobResult {
-        let version = Version::from_guid(self.jit.guid).expect("the version was checked");
+        let version = job.version;
         let own_bytes = job.record.0.len();
         self.answers
             .reset(std::mem::take(&mut job.record).into_owned());
@@ -140,10 +137,7 @@ impl Compiler {
 }
 
 struct Channels {
-    socket: UnixStream,
-    results: File,
-    /// The standard output, which the replayer made a file in memory.
-    printed: File,
+    parent: WorkerEnd,
     facts: RefCell<Option<Table>>,
     /// Whether `facts` is known to be that of the batch at hand.
     has_facts: Cell<bool>,
@@ -151,20 +145,15 @@ struct Channels {
 
 impl Channels {
     fn report(&self, mut result: JobResult) -> Result<()> {
-        // SAFETY: null means every stream.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
-        let mut printed = vec![0; self.printed.metadata()?.len() as usize];
-        if !printed.is_empty() {
-            self.printed.read_exact_at(&mut printed, 0)?;
-            self.printed.set_len(0)?;
-        }
+        jit_platform::memory::flush_streams();
+        let printed = take_contents(&self.parent.printed)?;
         result.printed = String::from_utf8_lossy(&printed).into_owned();
-        send(&self.results, &result)
+        send(&self.parent.results, &result)
     }
 
     fn fetch_facts(&self) -> Result<()> {
-        send(&self.socket, &Reply::NeedsFacts)?;
-        if let Some(path) = receive::<Option<PathBuf>>(&self.socket)? {
+        send(&self.parent.socket, &Reply::NeedsFacts)?;
+        if let Some(path) = receive::<Option<PathBuf>>(&self.parent.socket)? {
             self.facts.replace(Some(Table::open(&path)?));
         }
         Ok(())
@@ -189,38 +178,18 @@ impl Surroundings for Channels {
             cause: FailureCause::Assert,
             detail,
         }));
-        // SAFETY: no state needs saving.
-        unsafe { libc::_exit(0) }
+        exit_at_once()
     }
 }
 
 /// The worker's `main`.
 pub fn serve() -> Result<()> {
-    // SAFETY: these take plain numbers and a pointer to a temporary.
-    unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        libc::setrlimit(
-            libc::RLIMIT_CORE,
-            &libc::rlimit {
-                rlim_cur: 0,
-                rlim_max: 0,
-            },
-        );
-        // A JIT frees all its memory after each method. Giving that back to the kernel would only
-        // fault it in again.
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 64 << 20);
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 16 << 20);
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
-    // SAFETY: the replayer opened these for this process, and nothing else here uses them.
-    let channels = unsafe {
-        Channels {
-            socket: UnixStream::from_raw_fd(0),
-            results: File::from_raw_fd(RESULTS_DESCRIPTOR),
-            printed: File::from_raw_fd(1),
-            facts: RefCell::default(),
-            has_facts: Cell::new(false),
-        }
+    jit_platform::memory::keep_freed_memory();
+    let channels = Channels {
+        // SAFETY: only the replayer gives the hidden command, and it runs this once.
+        parent: unsafe { WorkerEnd::open() },
+        facts: RefCell::default(),
+        has_facts: Cell::new(false),
     };
     let thread = std::thread::Builder::new()
         .name("jit".into())
@@ -230,17 +199,17 @@ pub fn serve() -> Result<()> {
 }
 
 fn work(channels: &Channels) -> Result<()> {
-    let setup: Setup = receive(&channels.socket)?;
+    let setup: Setup = receive(&channels.parent.socket)?;
     let loaded = Compiler::load(&setup);
     let started = loaded
         .as_ref()
         .map(|compiler| (compiler.jit.guid, compiler.read.clone()));
     send(
-        &channels.socket,
+        &channels.parent.socket,
         &Reply::Started(started.map_err(|error| format!("{error:#}"))),
     )?;
     let (mut compiler, mut meter) = (loaded?, setup.counter.map(Meter::new).transpose()?);
-    while let Ok(jobs) = receive::<Vec<Job>>(&channels.socket) {
+    while let Ok(jobs) = receive::<Vec<Job>>(&channels.parent.socket) {
         channels.has_facts.set(false);
         for job in jobs {
             let (result, reading) = match &mut meter {
@@ -249,7 +218,7 @@ fn work(channels: &Channels) -> Result<()> {
             };
             channels.report(JobResult { reading, ..result })?;
         }
-        send(&channels.socket, &Reply::BatchDone)?;
+        send(&channels.parent.socket, &Reply::BatchDone)?;
     }
     Ok(())
 }

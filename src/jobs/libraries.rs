@@ -5,7 +5,7 @@
 
 use anyhow::{Context, Result, ensure};
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{Path, PathBuf};
 
 /// Names a folder to take the libraries from, for one who is working on them.
@@ -71,7 +71,7 @@ fn unpack(name: &str, bytes: &[u8]) -> Result<PathBuf> {
     let write = || -> Result<()> {
         std::fs::create_dir_all(&folder)?;
         let mut file = tempfile::Builder::new()
-            .permissions(PermissionsExt::from_mode(0o644))
+            .permissions(jit_platform::files::readable_by_all())
             .tempfile_in(&folder)?;
         file.write_all(bytes)?;
         file.persist(&path)?;

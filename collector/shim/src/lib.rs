@@ -4,13 +4,13 @@
 //! It lands in every child process, .NET or not, so it does nothing until the runtime asks for its
 //! JIT. Trouble here becomes a warning for `spmi` to show; the program goes on with its own JIT.
 
-mod maps;
 mod naming;
 mod observer;
 mod origin;
 mod panics;
-mod preload;
+
 mod record;
+mod request;
 mod run;
 mod sampler;
 mod startup;
@@ -18,84 +18,24 @@ mod survey;
 mod tier;
 
 use jit_ee::*;
-use jit_host::{Jit, Runtime};
-use spmi_store::spool::SpoolWriter;
+use jit_host::Runtime;
+use request::Request;
+use startup::{Shim, Work};
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
-struct Shim {
-    /// The JIT that the runtime meant to load.
-    original: Jit,
-    work: Option<(Version, Work)>,
-}
-
-enum Work {
-    Record(Box<record::Recorder>),
-    Run(Box<run::Runner>),
-}
-
-impl Work {
-    fn spool(&self) -> &SpoolWriter {
-        match self {
-            Work::Record(recorder) => &recorder.spool,
-            Work::Run(runner) => &runner.spool,
-        }
-    }
-}
+jit_platform::stand_in_for_the_jit!();
 
 static SHIM: OnceLock<Shim> = OnceLock::new();
-
-/// The arguments of one `compileMethod` call from the runtime.
-#[derive(Clone, Copy)]
-struct Request {
-    runtime: Runtime,
-    method: *mut MethodInfo,
-    entry: *mut Address,
-    size: *mut u32,
-}
-
-impl Request {
-    /// Compiles with nothing between the JIT and the runtime.
-    ///
-    /// # Safety
-    /// The compile is in progress.
-    unsafe fn compile_with(self, jit: Jit) -> JitResult {
-        // SAFETY: the caller's promise.
-        unsafe { jit.compile(self.runtime.info, self.method, self.entry, self.size) }
-    }
-
-    /// # Safety
-    /// The compile is in progress.
-    unsafe fn flags(self) -> JitFlags {
-        let mut flags = JitFlags::default();
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.runtime.ask::<u32>(
-                Call::getJitFlags,
-                &[&raw mut flags as u64, size_of::<JitFlags>() as u64],
-            )
-        };
-        flags
-    }
-
-    /// Whether this compile's handles keep their meaning: unloadable and dynamic methods' are used
-    /// again.
-    ///
-    /// # Safety
-    /// The compile is in progress.
-    unsafe fn has_lasting_handles(self, flags: JitFlags) -> bool {
-        // SAFETY: the caller's promise.
-        flags.has(jit_flag::FROZEN_ALLOC_ALLOWED) && unsafe { (*self.method).scope.0 & 1 == 0 }
-    }
-}
 
 /// # Safety
 /// Only the runtime calls this, with its host.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn jitStartup(host: *const JitHost) {
     panics::keep_quiet();
-    // SAFETY: the caller's promise.
-    match preload::original_path().map(|path| unsafe { startup::start(path, host) }) {
+    // SAFETY: the host is the runtime's, and the path is that of the JIT that it asked for.
+    match jit_platform::injection::replaced_jit().map(|path| unsafe { startup::start(path, host) })
+    {
         Some(Ok(shim)) => drop(SHIM.set(shim)),
         // The runtime would not have loaded it either, and says so when `getJit` gives it nothing.
         Some(Err(error)) => eprintln!("spmi: {error:#}"),
@@ -155,7 +95,7 @@ unsafe extern "C-unwind" fn compile_method(
             }
         }
     };
-    // SAFETY: as above.
+    // SAFETY: the compile lasts until this function returns.
     unsafe { panics::guard(request, shim().original, work.spool(), work_on) }
 }
 

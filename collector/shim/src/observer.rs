@@ -1,13 +1,13 @@
 //! What a recording keeps for `inspect` and `compare` besides its contexts: where each method is
 //! defined, so that the collector can find its source lines, the names of fields, and the samples.
 
-use crate::maps::Maps;
 use crate::naming::Namer;
 use crate::sampler::{Compiling, Sampler};
 use jit_ee::calls::Word;
 use jit_ee::record::Reader;
 use jit_ee::{Call, MethodHandle, MethodInfo, ModuleHandle};
 use jit_host::{Capture, Runtime};
+use jit_platform::maps::Maps;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmi_store::Context;
 use spmi_store::samples::CodeKey;
@@ -53,7 +53,7 @@ impl Observer {
                 )));
             })
         };
-        let jit = crate::preload::original_path().and_then(|path| path.canonicalize().ok());
+        let jit = jit_platform::injection::replaced_jit().and_then(|path| path.canonicalize().ok());
         Observer {
             spool: spool.clone(),
             sampler: sample.then(start).and_then(Result::ok),

@@ -1,9 +1,9 @@
 //! A panic in the shim ends the shim's work in this process, and the program goes on.
 
-use crate::Request;
-use jit_ee::unwinding::catch_own_panic;
+use crate::request::Request;
 use jit_ee::{Address, JitResult};
 use jit_host::Jit;
+use jit_platform::unwinding::catch_own_panic;
 use spmi_store::spool::{Event, SpoolWriter};
 use std::sync::OnceLock;
 

@@ -2,9 +2,9 @@
 //!
 //! Compiles nest on one thread, so all state belongs to the compile.
 
-use crate::Request;
 use crate::naming::Namer;
 use crate::observer::{Observed, Observer};
+use crate::request::Request;
 use crate::survey::{self, Survey};
 use crate::tier::tier_name;
 use jit_ee::record::{Named, Note};

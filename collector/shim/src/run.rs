@@ -3,13 +3,13 @@
 //!
 //! Every `unsafe` block needs only that the request is that of a compile in progress.
 
-use crate::Request;
 use crate::naming::Namer;
+use crate::request::Request;
 use crate::tier::tier_name;
-use jit_ee::calls::{self, Args, Callee, RawCall};
+use jit_ee::calls::{Args, Callee, RawCall};
 use jit_ee::output::Outcome;
 use jit_ee::{Call, JitInfo, JitResult};
-use jit_host::{Capture, Finished, Jit, Pattern, Runtime, metadata_value, thread_cpu_nanos};
+use jit_host::{Capture, Finished, Jit, Pattern, Runtime, metadata_value};
 use spmi_store::plan::Choice;
 use spmi_store::spool::{Event, Offer, SpoolWriter, Verdict};
 use std::cell::{Cell, RefCell};
@@ -131,14 +131,14 @@ impl Runner {
         let (is_outermost, nesting, start) = (
             DEPTH.replace(DEPTH.get() + 1) == 0,
             Nesting,
-            thread_cpu_nanos(),
+            jit_platform::process::thread_cpu_nanos(),
         );
         // SAFETY: see the module.
         let finished = unsafe { self.offer(request) };
         let (result, nanos) = (
             finished.result,
             if is_outermost {
-                thread_cpu_nanos() - start
+                jit_platform::process::thread_cpu_nanos() - start
             } else {
                 0
             },
@@ -192,7 +192,7 @@ impl Runner {
             };
         };
         let vtable = VTABLE
-            .get_or_init(|| calls::vtable::<Listener>(request.runtime.version))
+            .get_or_init(|| request.runtime.version.interface().vtable::<Listener>())
             .as_ptr();
         let listener = Listener {
             vtable,

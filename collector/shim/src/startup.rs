@@ -1,11 +1,12 @@
 //! Starting the JITs that the plan asks for.
 
+use crate::origin;
 use crate::record::{Recorder, Shadow};
 use crate::run::Runner;
-use crate::{Shim, Work, origin};
 use anyhow::{Result, bail};
 use jit_ee::{JitHost, Version};
 use jit_host::{Host, Jit, JitIdentity, Options, OptionsRead, Pattern, supported_versions};
+use jit_platform::process as platform;
 use spmi_store::plan::{Job, PLAN_FILE, Plan, PlannedJit, SPOOL_VARIABLE};
 use spmi_store::spool::{Event, SpoolWriter};
 use spmi_store::{Process, RecordedJit, encoding};
@@ -27,17 +28,31 @@ const SDK_TOOLS: [&str; 9] = [
     "rzc",
 ];
 
+pub(crate) struct Shim {
+    /// The JIT that the runtime meant to load.
+    pub original: Jit,
+    pub work: Option<(Version, Work)>,
+}
+
+pub(crate) enum Work {
+    Record(Box<Recorder>),
+    Run(Box<Runner>),
+}
+
+impl Work {
+    pub(crate) fn spool(&self) -> &SpoolWriter {
+        match self {
+            Work::Record(recorder) => &recorder.spool,
+            Work::Run(runner) => &runner.spool,
+        }
+    }
+}
+
 struct CommandLine(Vec<String>);
 
 impl CommandLine {
-    fn of(process: &str) -> CommandLine {
-        let bytes = std::fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default();
-        CommandLine(
-            String::from_utf8_lossy(&bytes)
-                .split_terminator('\0')
-                .map(str::to_owned)
-                .collect(),
-        )
+    fn of(process: platform::Process) -> CommandLine {
+        CommandLine(process.command_line())
     }
 
     /// `csc.dll` for `dotnet exec /sdk/csc.dll a.cs`, `dotnet build` for that, and otherwise the
@@ -65,20 +80,12 @@ impl CommandLine {
 
 /// Whether this is a launcher, or one of the SDK's tools working for one.
 fn merely_launches(command: &CommandLine) -> bool {
-    let parent = |process: &String| {
-        let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-        Some(
-            status
-                .lines()
-                .find_map(|line| line.strip_prefix("PPid:"))?
-                .trim()
-                .to_owned(),
-        )
-    };
-    let mut ancestors = std::iter::successors(Some("self".to_owned()), parent);
+    let mut ancestors = std::iter::successors(Some(platform::Process::current()), |process| {
+        process.parent()
+    });
     command.is_launcher()
         || SDK_TOOLS.contains(&command.name().trim_end_matches(".dll"))
-            && ancestors.any(|process| CommandLine::of(&process).is_launcher())
+            && ancestors.any(|process| CommandLine::of(process).is_launcher())
 }
 
 /// The plan and the spool folder, if there is a plan and it includes this process.
@@ -108,7 +115,7 @@ fn needs_second_jit(plan: &Plan) -> bool {
 /// `runtime_host` is the runtime's, and `path` is the JIT that it asked for.
 pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<Shim> {
     let (command, uid) = (
-        CommandLine::of("self"),
+        CommandLine::of(platform::Process::current()),
         RandomState::new().hash_one(std::process::id()),
     );
     let planned = plan_for(&command)

@@ -5,10 +5,10 @@
 
 use crate::encoding::{decode, encode_into};
 use crate::{Attachment, Context, MAX_CONTEXT_BYTES, Process, Surveyed};
+use jit_platform::files;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use xxhash_rust::xxh3::xxh3_64;
@@ -85,16 +85,10 @@ impl SpoolWriter {
             .append(true)
             .create_new(true)
             .open(path.with_extension(EXTENSION))?;
-        let mut limit = libc::rlimit {
-            rlim_cur: libc::RLIM_INFINITY,
-            rlim_max: 0,
-        };
-        // SAFETY: the pointer is to a local.
-        unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
         Ok(SpoolWriter {
             file,
             flag,
-            size_limit: limit.rlim_cur,
+            size_limit: files::size_limit(),
             stopped: AtomicBool::new(false),
         })
     }
@@ -125,7 +119,7 @@ impl SpoolWriter {
         // The file is unlinked when the command ends. Writing past the size limit would raise a
         // signal.
         let fits = |file: std::fs::Metadata| {
-            file.nlink() > 0 && file.len() + frame.len() as u64 <= self.size_limit
+            !files::is_deleted(&file) && file.len() + frame.len() as u64 <= self.size_limit
         };
         let write = || {
             self.file.metadata().is_ok_and(fits)

@@ -364,3 +364,22 @@ fn what_is_over_a_limit_is_refused() {
             .contains("over the limit of 64 MiB")
     );
 }
+
+#[test]
+fn a_collection_carries_an_interface_that_is_not_built_in() {
+    let mut description = Version::Net10.interface().description().clone();
+    description.guid.0 += 1;
+    description.calls.swap(0, 1);
+    let version = Version::described(description).unwrap();
+    let process = Arc::new(Process {
+        version,
+        ..Process::clone(&process(1))
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.spmi");
+    let mut writer = Writer::create(&folder.path().join("partial"), version).unwrap();
+    writer.add(&process, Context::default()).unwrap();
+    writer.finish(&path).unwrap();
+    assert_eq!(Collection::open(&path).unwrap().version, version);
+    assert_eq!(read_all(&path).len(), 1);
+}

@@ -384,7 +384,7 @@ impl InlinePolicy<'_> {
         };
         if remains.il_bytes <= ALWAYS_IL_BYTES {
             return Ok(c"tiny once folded");
-        } else if remains.il_bytes > max_il_bytes {
+        } else if remains.il_bytes / self.compilation.options().inline_factor > max_il_bytes {
             return refuse(c"too much IL");
         }
         let mut benefit = self.benefit(site, &remains) * self.frequency_factor();
@@ -439,6 +439,7 @@ impl InlinePolicy<'_> {
     fn benefit(&self, site: &Site, remains: &Remains) -> f64 {
         let folded_branches = remains.folded_branches.min(MAX_FOLDED_BRANCHES);
         let mut benefit = BASE_BENEFIT + FOLDED_BRANCH_BENEFIT * f64::from(folded_branches);
+        benefit *= f64::from(self.compilation.options().inline_factor);
         if self.frees_struct(site) {
             benefit += FREED_STRUCT_BENEFIT;
         }

@@ -14,7 +14,7 @@ use super::interface::Vm;
 use super::layout::{Fields, Layout, Param, Signature, Type};
 use crate::target::Arch;
 use crate::types::{MemTy, Roots, Ty};
-use jit_ee::unwinding::catch_own_panic;
+use jit_platform::unwinding::catch_own_panic;
 
 /// The most fields, nested ones included, of a struct whose padding is known.
 const MAX_LAYOUT_NODES: usize = 64;

@@ -212,8 +212,11 @@ impl Capture {
                 }
                 Call::setPatchpointInfo | Call::setPatchpointInfo_9 => {
                     let info = args[0] as *const u8;
-                    outputs.patchpoints =
-                        c_slice(info, patchpoint_info_size(info, version)).to_vec();
+                    outputs.patchpoints = c_slice(
+                        info,
+                        patchpoint_info_size(info, version.interface().patchpoint_info_bytes()),
+                    )
+                    .to_vec();
                 }
                 _ => {}
             }

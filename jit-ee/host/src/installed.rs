@@ -1,19 +1,12 @@
 //! The RyuJITs of the .NET runtimes that are installed on this machine.
 
+use jit_platform::installation::SYSTEM_ROOTS;
+use jit_platform::library::RYUJIT;
 use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 const FRAMEWORK: &str = "Microsoft.NETCore.App";
-const LIBRARY: &str = "libclrjit.so";
-
-/// Where Microsoft's installers and the distributions put .NET.
-const SYSTEM_ROOTS: [&str; 4] = [
-    "/usr/share/dotnet",
-    "/usr/lib/dotnet",
-    "/usr/lib64/dotnet",
-    "/usr/local/share/dotnet",
-];
 
 /// The version of the shared runtime that a JIT is part of, such as `10.0.12`.
 pub fn runtime_version(jit: &Path) -> Option<String> {
@@ -46,7 +39,7 @@ pub fn installed_jits() -> Vec<PathBuf> {
     for root in roots() {
         let versions = fs::read_dir(root.join("shared").join(FRAMEWORK));
         for version in versions.into_iter().flatten().flatten() {
-            let jit = version.path().join(LIBRARY);
+            let jit = version.path().join(RYUJIT);
             if jit.is_file() && !jits.contains(&jit) {
                 jits.push(jit);
             }

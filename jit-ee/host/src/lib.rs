@@ -28,4 +28,4 @@ pub use options::{Host, Options, OptionsRead, parse_option};
 pub use passes::optional_passes;
 pub use pattern::Pattern;
 pub use runtime::Runtime;
-pub use session::{Damaged, Finished, Replayer, Role, Session, thread_cpu_nanos};
+pub use session::{Damaged, Finished, Replayer, Role, Session};

@@ -6,12 +6,12 @@ use jit_ee::{
     Address, GetJitFn, Guid, JitCompiler, JitInfo, JitResult, JitStartupFn, MethodInfo, OS_UNIX,
     Version,
 };
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use jit_platform::library::{Library, private_copy};
+use object::{Object, ObjectSection};
 use serde::{Deserialize, Serialize};
-use std::fs::{self, File};
-use std::os::fd::{FromRawFd, IntoRawFd};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fmt, io, str::FromStr};
+use std::{fmt, str::FromStr};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum JitName {
@@ -89,16 +89,6 @@ impl JitIdentity {
     pub fn of(path: &Path) -> Result<JitIdentity> {
         let bytes =
             fs::read(path).with_context(|| format!("cannot read the JIT {}", path.display()))?;
-        let needle = b"DeclineReason";
-        // SAFETY: both ranges are live slices.
-        let found = unsafe {
-            libc::memmem(
-                bytes.as_ptr().cast(),
-                bytes.len(),
-                needle.as_ptr().cast(),
-                needle.len(),
-            )
-        };
         let content = *blake3::hash(&bytes)
             .as_bytes()
             .first_chunk()
@@ -106,9 +96,27 @@ impl JitIdentity {
         Ok(JitIdentity {
             path: std::path::absolute(path)?,
             content,
-            is_core: !found.is_null(),
+            is_core: is_jit_core(&bytes),
         })
     }
+}
+
+/// jit-core says what it is through an export. The first release's has none, and is known by an
+/// option that no other JIT has.
+fn is_jit_core(library: &[u8]) -> bool {
+    const EXPORT: &[u8] = b"jitCoreDescription";
+    const OWN_OPTION: &[u8] = b"JitUniformFlowGraph";
+    let Ok(file) = object::File::parse(library) else {
+        return false;
+    };
+    let exports = file.exports().unwrap_or_default();
+    if exports.iter().any(|export| export.name() == EXPORT) {
+        return true;
+    }
+    let constants = file
+        .section_by_name(".rodata")
+        .and_then(|section| section.data().ok());
+    constants.is_some_and(|constants| memchr::memmem::find(constants, OWN_OPTION).is_some())
 }
 
 /// `.NET 8 (guid), ...`, for messages.
@@ -127,7 +135,7 @@ pub struct Jit {
 
 // SAFETY: the runtime calls a JIT from any thread.
 unsafe impl Send for Jit {}
-// SAFETY: as above.
+// SAFETY: the runtime calls one JIT from many threads at once.
 unsafe impl Sync for Jit {}
 
 impl Jit {
@@ -137,25 +145,23 @@ impl Jit {
     /// # Safety
     /// This runs the library's code.
     pub unsafe fn load(path: &Path, host: &'static Host) -> Result<Jit> {
-        let not_a_jit = |why: String| anyhow!("{} is not a JIT: {why}", path.display());
-        // SAFETY: the caller's promise; the two exports have these types in every version.
+        let not_a_jit = |why: &str| anyhow!("{} is not a JIT: {why}", path.display());
+        // SAFETY: the caller trusts the library.
+        let library = unsafe { Library::load(path) }.map_err(|why| not_a_jit(&why))?;
+        // SAFETY: the two exports have these types in every version.
+        let exports = unsafe {
+            library
+                .export::<JitStartupFn>("jitStartup")
+                .zip(library.export::<GetJitFn>("getJit"))
+        };
+        let (startup, get_jit) =
+            exports.ok_or_else(|| not_a_jit("it does not export jitStartup and getJit"))?;
+        // SAFETY: this is the order in which the runtime starts a JIT, and the host is never freed.
         unsafe {
-            let library = Library::open(Some(path), RTLD_NOW | RTLD_LOCAL).map_err(|error| {
-                let why = std::error::Error::source(&error)
-                    .map_or(error.to_string(), ToString::to_string);
-                not_a_jit(
-                    why.trim_start_matches(&format!("{}: ", path.display()))
-                        .to_owned(),
-                )
-            })?;
-            let missing = |_| not_a_jit("it does not export jitStartup and getJit".into());
-            let startup = *library.get::<JitStartupFn>("jitStartup").map_err(missing)?;
-            let get_jit = *library.get::<GetJitFn>("getJit").map_err(missing)?;
-            library.into_raw();
             startup(host.as_raw());
             let compiler = get_jit();
             if compiler.is_null() {
-                return Err(not_a_jit("its getJit returned null".into()));
+                return Err(not_a_jit("its getJit returned null"));
             }
             let mut guid = Guid::default();
             ((*compiler).vtable.get_version_identifier)(compiler, &mut guid);
@@ -171,20 +177,9 @@ impl Jit {
     /// # Safety
     /// As for [`Jit::load`].
     pub unsafe fn load_copy(path: &Path, host: &'static Host) -> Result<Jit> {
-        // SAFETY: the caller's promise; the descriptor is new. It stays open, since the loader
-        // tells libraries apart by path, and a later copy must not get the same one.
-        unsafe {
-            let descriptor = libc::memfd_create(c"jit".as_ptr(), libc::MFD_CLOEXEC);
-            if descriptor < 0 {
-                return Err(io::Error::last_os_error().into());
-            }
-            let mut copy = File::from_raw_fd(descriptor);
-            io::copy(&mut File::open(path)?, &mut copy)?;
-            Self::load(
-                Path::new(&format!("/proc/self/fd/{}", copy.into_raw_fd())),
-                host,
-            )
-        }
+        let copy = private_copy(path)?;
+        // SAFETY: the copy has the code that the caller trusts.
+        unsafe { Self::load(&copy, host) }
     }
 
     /// # Safety
@@ -196,7 +191,7 @@ impl Jit {
         entry: *mut Address,
         size: *mut u32,
     ) -> JitResult {
-        // SAFETY: the caller's promise. The flags word only says to ask `getJitFlags`.
+        // SAFETY: the compile is in progress, in this JIT's version. The flags word only says to ask `getJitFlags`.
         unsafe {
             ((*self.compiler).vtable.compile_method)(
                 self.compiler,

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use jit_ee::{JitHost, JitHostVtable, c_slice};
+use jit_platform::memory;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, c_char, c_void};
@@ -228,7 +229,7 @@ unsafe extern "C-unwind" fn get_string_config_value(
         } else {
             value.into_bytes()
         };
-        let copy = libc::calloc(bytes.len() + 2, 1).cast::<u8>();
+        let copy = memory::allocate_zeroed(bytes.len() + 2).cast::<u8>();
         if !copy.is_null() {
             copy.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
         }
@@ -237,18 +238,17 @@ unsafe extern "C-unwind" fn get_string_config_value(
 }
 
 unsafe extern "C-unwind" fn free_string_config_value(_: *const JitHost, value: *const c_char) {
-    // SAFETY: the value came from `calloc` above.
-    unsafe { libc::free(value.cast_mut().cast()) }
+    // SAFETY: the value came from `get_string_config_value`.
+    unsafe { memory::free(value.cast_mut().cast()) }
 }
 
 unsafe extern "C-unwind" fn allocate_memory(_: *const JitHost, size: usize) -> *mut c_void {
-    // SAFETY: any size may be asked for.
-    unsafe { libc::malloc(size) }
+    memory::allocate(size)
 }
 
 unsafe extern "C-unwind" fn free_memory(_: *const JitHost, block: *mut c_void) {
     // SAFETY: the block came from `allocate_memory`.
-    unsafe { libc::free(block) }
+    unsafe { memory::free(block) }
 }
 
 unsafe extern "C-unwind" fn allocate_slab(
@@ -263,7 +263,7 @@ unsafe extern "C-unwind" fn allocate_slab(
             return (runtime.allocate_slab)(host.runtime, size, actual);
         }
         *actual = size;
-        libc::malloc(size)
+        memory::allocate(size)
     }
 }
 
@@ -273,7 +273,7 @@ unsafe extern "C-unwind" fn free_slab(this: *const JitHost, slab: *mut c_void, a
         let host = &*this.cast::<Host>();
         match host.runtime() {
             Some(runtime) => (runtime.free_slab)(host.runtime, slab, actual),
-            None => libc::free(slab),
+            None => memory::free(slab),
         }
     }
 }

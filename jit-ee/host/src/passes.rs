@@ -1,7 +1,7 @@
 //! Asking a build of jit-core which of its passes can be switched off.
 
-use anyhow::{Context, Result};
-use libloading::Library;
+use anyhow::{Result, anyhow};
+use jit_platform::library::Library;
 use std::ffi::{CStr, c_char};
 use std::path::Path;
 
@@ -9,12 +9,12 @@ use std::path::Path;
 pub fn optional_passes(jit: &Path) -> Result<Vec<String>> {
     let path = std::path::absolute(jit)?;
     // SAFETY: the user named this library as a JIT, and a JIT starts no work before `jitStartup`.
-    let library = unsafe { Library::new(&path) };
-    let library = library.with_context(|| format!("cannot load the JIT {}", jit.display()))?;
+    let library = unsafe { Library::load(&path) };
+    let library = library.map_err(|why| anyhow!("cannot load the JIT {}: {why}", jit.display()))?;
     // SAFETY: this is the signature with which jit-core exports the function.
     let export =
-        unsafe { library.get::<extern "C" fn() -> *const c_char>("jitCoreOptionalPasses") };
-    let Ok(export) = export else {
+        unsafe { library.export::<extern "C" fn() -> *const c_char>("jitCoreOptionalPasses") };
+    let Some(export) = export else {
         return Ok(Vec::new());
     };
     // SAFETY: the function returns a C string that lasts as long as the library is loaded.

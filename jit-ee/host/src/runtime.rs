@@ -2,8 +2,8 @@
 
 use jit_ee::calls::{Args, Word, args};
 use jit_ee::record::GC_LAYOUT_SLOTS;
-use jit_ee::unwinding::catch_own_panic;
 use jit_ee::{Call, JitInfo, RelocKind, Version};
+use jit_platform::unwinding::catch_own_panic;
 use std::ffi::c_void;
 use std::panic::resume_unwind;
 use std::sync::OnceLock;

@@ -2,12 +2,86 @@
 //!
 //! A row is: tag, class, [slot in .NET 8, 9, 10], CoreCLR's name, and the Rust signature. How a
 //! question is recorded follows from its types, unless `= Name` points to a rule in
-//! `record::irregular`. The tag is stored in collections, so rows are only ever added, at the end.
+//! `codec::irregular`. The tag is stored in collections, so rows are only ever added, at the end.
 
-use super::*;
+use super::jit_info::JitInfo;
+use super::rows::{Class, calls, slot, step, typed_method};
+use crate::codec::irregular::*;
+use crate::codec::transfer::{Codec, Irregular, Param, Value};
+use crate::constants::*;
+use crate::handles::*;
+use crate::helpers::Helper;
 use crate::older::*;
-use crate::record::irregular::*;
+use crate::structs::*;
+use crate::word::{Args, RawCall, TrapFn, Word, args};
 use std::ffi::{c_char, c_void};
+
+/// The number of columns of slots.
+pub(crate) const BUILT_IN_VERSIONS: usize = 3;
+
+struct Row {
+    call: Call,
+    class: Class,
+    slots: [Option<u8>; BUILT_IN_VERSIONS],
+    variant: &'static str,
+}
+
+impl Call {
+    fn row(self) -> &'static Row {
+        &ROWS[self as usize]
+    }
+
+    pub fn from_tag(tag: u8) -> Option<Call> {
+        ROWS.get(usize::from(tag)).map(|row| row.call)
+    }
+
+    pub fn all() -> impl Iterator<Item = Call> {
+        ROWS.iter().map(|row| row.call)
+    }
+
+    /// CoreCLR's name for the call.
+    pub fn name(self) -> &'static str {
+        self.variant()
+            .trim_end_matches(|c: char| c.is_ascii_digit())
+            .trim_end_matches('_')
+    }
+
+    /// The name, with the last version that had this form of the call if there are several.
+    pub fn variant(self) -> &'static str {
+        self.row().variant
+    }
+
+    pub fn class(self) -> Class {
+        self.row().class
+    }
+
+    pub(crate) fn built_in_slot(self, column: usize) -> Option<u8> {
+        self.row().slots[column]
+    }
+}
+
+/// The callee's side of `ICorJitInfo`: one function for every call.
+pub trait Callee {
+    /// # Safety
+    /// `this` is the object that the vtable belongs to, and `args` are valid as `call` requires.
+    unsafe fn receive(this: *mut c_void, call: Call, args: &Args) -> u64;
+}
+
+/// A slot takes every possible argument. Those that the caller did not pass are stale registers and
+/// stack words.
+unsafe extern "C-unwind" fn thunk<T: Callee, const TAG: u8>(
+    this: *mut c_void,
+    a: u64,
+    b: u64,
+    c: u64,
+    d: u64,
+    e: u64,
+    f: u64,
+    g: u64,
+) -> u64 {
+    // SAFETY: the JIT called this slot of `this`, with the arguments of this row.
+    unsafe { T::receive(this, ROWS[TAG as usize].call, &[a, b, c, d, e, f, g]) }
+}
 
 calls! {
     0 Fact [0 0 0] isIntrinsic is_intrinsic(ftn: MethodHandle) -> bool;

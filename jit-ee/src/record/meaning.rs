@@ -3,10 +3,27 @@
 //! A record stores names only for classes, members and string literals. Which address is the entry
 //! point of which method, or the cell of which helper, follows from the answers themselves.
 
-use super::{Arena, Kind, Loader, Note, Put, Reader, Record, THREW, Token};
-use crate::output::Symbol;
-use crate::*;
+use super::entries::{Record, THREW};
+use super::note::Note;
+use crate::calls::Call;
+use crate::codec::arena::Arena;
+use crate::codec::transfer::Loader;
+use crate::codec::wire::{Kind, Put, Reader, Token};
+use crate::constants::*;
+use crate::handles::*;
+use crate::helpers::Helper;
+use crate::interface::Version;
+use crate::structs::*;
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
+
+/// An address in the code, and what it is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Symbol {
+    pub address: u64,
+    /// For example `CORINFO_HELP_NEWSFAST`, `Shop.Cart:Total` or `System.String`.
+    pub name: String,
+}
 
 /// Something that has a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

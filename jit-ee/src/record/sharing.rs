@@ -11,9 +11,12 @@
 //!
 //! The recorder and the replayer both go by these rules, so changing one changes the format.
 
-use super::{Entry, Kind, Note, Put, Reader, THREW, Token};
-use crate::calls::Class;
-use crate::{AccessAllowed, Call, CallKind, ContextHandle, FieldAccessor, TokenKind, access_flag};
+use super::entries::{Entry, THREW};
+use super::note::Note;
+use crate::calls::{Call, Class};
+use crate::codec::wire::{Kind, Put, Reader, Token};
+use crate::constants::{AccessAllowed, CallKind, FieldAccessor, TokenKind, access_flag};
+use crate::handles::ContextHandle;
 
 /// Set in the handle that a survey makes up for a movable object. The runtime's own handle for one
 /// lasts for one compile, and is then used again.
@@ -21,6 +24,10 @@ pub const STAND_IN: u64 = 1 << 62;
 
 /// The largest read-only static whose value a survey stores: a vector. Any part of it is lent.
 pub const MAX_CONSTANT_BYTES: u32 = 64;
+/// The room for nodes with which a survey asks for a struct's whole layout.
+pub const LAYOUT_ROOM: usize = 256;
+/// The room for characters with which a survey asks for a literal.
+pub const LITERAL_ROOM: usize = 128;
 /// Where the characters of a string begin. A survey stores them whole, and any part is lent.
 pub const STRING_TEXT_OFFSET: u32 = 12;
 
@@ -49,6 +56,7 @@ const TOKEN_VALUES: usize = 8;
 const MOST_VALUES: usize = 2 * TOKEN_VALUES + 3;
 
 const ENTRY_POINT_FLAGS: usize = 2;
+const DELEGATE_CALLER: usize = 4;
 
 // Places in answers.
 const RESOLVED_TYPE_SPEC: usize = 3;
@@ -216,6 +224,7 @@ fn blank(call: Call, breadth: Breadth, values: &mut [Token; MOST_VALUES]) -> boo
                 *flags &= !u64::from(access_flag::THIS | access_flag::NONNULL);
             }
         }
+        (Call::GetDelegateCtor, _) => values[DELEGATE_CALLER] = BLANK,
         // The caller is only passed on to a profiler.
         (Call::canInline, _) => values[0] = BLANK,
         // The token after the context is for compilers that work ahead of time.
@@ -237,6 +246,7 @@ fn has_site(call: Call) -> bool {
             | Call::getCastingHelper
             | Call::getTokenTypeAsHandle
             | Call::getFunctionEntryPoint
+            | Call::GetDelegateCtor
             | Call::canInline
             | Call::resolveVirtualMethod
             | Call::resolveVirtualMethod_9

@@ -2,12 +2,12 @@
 //! callgrind.
 
 mod callgrind;
-mod hardware;
 
 use anyhow::{Context, Result, ensure};
-use callgrind::Callgrind;
+
 pub(crate) use callgrind::Dumps;
-use hardware::Hardware;
+use jit_platform::counter::Hardware;
+use jit_platform::valgrind::Callgrind;
 use serde::{Deserialize, Serialize};
 use std::process::Command;
 
@@ -77,9 +77,14 @@ impl Meter {
         }
         self.measured += 1;
         if let Some(hardware) = &self.hardware {
-            let before = hardware.read()?;
+            let read = || {
+                hardware
+                    .read()
+                    .context("another program has taken the CPU's instruction counter")
+            };
+            let before = read()?;
             let result = compile();
-            return Ok((result, hardware.read()? - before));
+            return Ok((result, read()? - before));
         }
         Callgrind::Zero.request();
         let result = compile();

@@ -1,9 +1,9 @@
 //! Answers that were not stored as such, and follow from stored ones by a rule of the runtime's.
 
 use super::table::Table;
-use jit_ee::record::sharing::{MAX_CONSTANT_BYTES, STRING_TEXT_OFFSET};
+use jit_ee::record::sharing::{LAYOUT_ROOM, LITERAL_ROOM, MAX_CONSTANT_BYTES, STRING_TEXT_OFFSET};
 use jit_ee::record::{Kind, Note, Put, Reader, Token};
-use jit_ee::{Call, TypeCompare, class_flag};
+use jit_ee::{Call, TypeCompare, TypeLayoutResult, class_flag, method_flag};
 
 /// What a process knew at one moment.
 #[derive(Clone, Copy)]
@@ -20,13 +20,22 @@ fn encoded(tokens: &[Token]) -> Vec<u8> {
     bytes
 }
 
+fn comparison(holds: bool) -> Vec<u8> {
+    let result = if holds {
+        TypeCompare::MUST
+    } else {
+        TypeCompare::MUST_NOT
+    };
+    encoded(&[Token::Number((result.0 as u32).into())])
+}
+
 const YES: Token = Token::Number(1);
 const NONE: Token = Token::Number(0);
 
 impl<'t> Rules<'t> {
     pub(super) fn derive(self, key: &[u8]) -> Option<Vec<u8>> {
         let mut arguments = Reader::new(&key[1..]);
-        let [first, second, third] = [(); 3].map(|()| arguments.word());
+        let [first, second, third, fourth] = [(); 4].map(|()| arguments.word());
         match Call::from_tag(key[0])? {
             Call::haveSameMethodDefinition => {
                 let is_same = self.definition(first)? == self.definition(second)?;
@@ -36,6 +45,10 @@ impl<'t> Rules<'t> {
             Call::getTypeForBox if self.class_flags(first)? & class_flag::VALUECLASS == 0 => {
                 Some(encoded(&[Token::Handle(Kind::Class, first)]))
             }
+            Call::compareTypesForCast => self.cast(first, second),
+            Call::canTailCall if fourth == 0 => self.implicit_tail_call(first, [second, third]),
+            Call::getTypeLayout => self.layout(first, second),
+            Call::getStringLiteral if fourth == 0 => self.literal(first, second, third),
             Call::getFieldType => self.field_type(first, second),
             Call::getStaticFieldContent => part(&self.static_value(first)?, third, second),
             Call::getObjectContent => {
@@ -81,12 +94,74 @@ impl<'t> Rules<'t> {
     fn equality(self, first: u64, second: u64) -> Option<Vec<u8>> {
         self.require_unshared(first)?;
         self.require_unshared(second)?;
-        let equality = if first == second {
-            TypeCompare::MUST
-        } else {
-            TypeCompare::MUST_NOT
+        Some(comparison(first == second))
+    }
+
+    /// A cast to a plain class is decided by the chain of parents.
+    fn cast(self, from: u64, to: u64) -> Option<Vec<u8>> {
+        use class_flag::*;
+        const SPECIAL: u32 =
+            SHAREDINST | INTERFACE | ARRAY | DELEGATE | VALUECLASS | GENERIC_TYPE_VARIABLE;
+        /// A damaged table may hold a circle.
+        const MAX_PARENTS: usize = 100;
+        if (self.class_flags(from)? | self.class_flags(to)?) & SPECIAL != 0 {
+            return None;
+        }
+        let mut class = from;
+        for _ in 0..MAX_PARENTS {
+            if class == to || class == 0 {
+                return Some(comparison(class == to));
+            }
+            class = self.word(Call::getParentType, Kind::Class, class)?;
+        }
+        None
+    }
+
+    /// The caller decides, unless the callee looks at its caller's frame.
+    fn implicit_tail_call(self, caller: u64, callees: [u64; 2]) -> Option<Vec<u8>> {
+        for method in [caller]
+            .into_iter()
+            .chain(callees)
+            .filter(|&method| method != 0)
+        {
+            let flags = self.word(Call::getMethodAttribs, Kind::Method, method)? as u32;
+            if flags & method_flag::DONT_INLINE_CALLER != 0 {
+                return None;
+            }
+        }
+        let caller = Token::Handle(Kind::Method, caller);
+        Some(
+            self.stored(Call::canTailCall, &[caller, caller, caller, NONE])?
+                .to_vec(),
+        )
+    }
+
+    /// A layout is the same in any room that it fits.
+    fn layout(self, class: u64, room: u64) -> Option<Vec<u8>> {
+        let arguments = [
+            Token::Handle(Kind::Class, class),
+            Token::Number(LAYOUT_ROOM as u64),
+        ];
+        let whole = self.stored(Call::getTypeLayout, &arguments)?;
+        let mut answer = Reader::new(whole);
+        let is_complete = answer.word() == u64::from(TypeLayoutResult::SUCCESS.0);
+        (is_complete && answer.word() <= room).then(|| whole.to_vec())
+    }
+
+    /// The length of a literal, and as much of it as there is room for.
+    fn literal(self, module: u64, token: u64, room: u64) -> Option<Vec<u8>> {
+        let arguments = [
+            Token::Handle(Kind::Module, module),
+            Token::Number(token),
+            Token::Number(LITERAL_ROOM as u64),
+            NONE,
+        ];
+        let mut whole = Reader::new(self.stored(Call::getStringLiteral, &arguments)?);
+        let (Token::Number(length), Token::Bytes(text)) = (whole.next()?, whole.next()?) else {
+            return None;
         };
-        Some(encoded(&[Token::Number((equality.0 as u32).into())]))
+        let given = text.get(..length.min(room).checked_mul(2)? as usize)?;
+        Some(encoded(&[Token::Number(length), Token::Bytes(given)]))
     }
 
     /// The owner that a JIT names only supplies type arguments to a shared class.

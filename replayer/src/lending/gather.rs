@@ -53,8 +53,8 @@ fn handlers_note(entry: Entry) -> Option<Vec<u8>> {
     has_handlers.then(|| Note::Handlers.about(Kind::Method, entry.arguments().word()))
 }
 
-/// A context's answer that may change says nothing of other moments, and is left out. A helper's
-/// address is the exception: it may become direct, but the first stays valid.
+/// A context's answer that may change says nothing of other moments, and is left out. The address of
+/// a helper or a native function is the exception: it may become direct, but the first stays valid.
 pub(super) fn in_page(page: &Page, mut each: impl FnMut(Shared)) {
     let mut key = Vec::new();
     for entry in page.lasting_entries() {
@@ -68,12 +68,12 @@ pub(super) fn in_page(page: &Page, mut each: impl FnMut(Shared)) {
                 moment: 0,
             });
         }
-        let is_helper = matches!(
+        let is_address = matches!(
             entry.call(),
-            Some(Call::getHelperFtn | Call::getHelperFtn_9)
+            Some(Call::getHelperFtn | Call::getHelperFtn_9 | Call::getAddressOfPInvokeTarget)
         );
         let lifetime = match sharing::share(entry, &mut key) {
-            Some(Lifetime::Timed) if is_helper => Lifetime::Interchangeable,
+            Some(Lifetime::Timed) if is_address => Lifetime::Interchangeable,
             Some(Lifetime::Timed) | None => continue,
             Some(lifetime) => lifetime,
         };

@@ -8,15 +8,15 @@
 //!
 //! Keys are known by a hash of 64 bits. With a few million, a wrong match takes 10^12 lookups.
 
-use crate::memory_file::memory_file;
 use anyhow::{Context, Result};
 use jit_ee::record::sharing::Lifetime;
+use jit_platform::files::{memory_file, path_of};
 use memmap2::Mmap;
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::io::Write;
-use std::os::fd::AsRawFd;
+
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -132,7 +132,7 @@ impl Table {
 
     /// What a worker gives to [`Table::open`]. It is valid while this table is alive.
     pub(crate) fn path(&self) -> PathBuf {
-        format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd()).into()
+        path_of(&self.file)
     }
 
     pub(crate) fn open(path: &Path) -> Result<Table> {

@@ -72,12 +72,7 @@ pub fn warn(message: impl AsRef<str>) {
 
 pub fn style() -> Style {
     let is_terminal = io::stdout().is_terminal();
-    // SAFETY: all zeroes is a window size, and the call fills it in or fails.
-    let columns = unsafe {
-        let mut size: libc::winsize = std::mem::zeroed();
-        libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &mut size);
-        usize::from(size.ws_col)
-    };
+    let columns = jit_platform::terminal::columns();
     let colour = is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     Style {
         colour,

@@ -103,9 +103,11 @@ unsafe extern "C-unwind" fn compile_method(
             ("error", 1..) => return JitResult::INTERNALERROR,
             _ => "not at fault".to_owned(),
         };
-        // Spelled in two parts: a library with this word in it is taken for a build of jit-core.
-        let key = format!("Decline{}\0", std::hint::black_box("Reason"));
-        info.report_metadata(key.as_ptr().cast(), reason.as_ptr().cast(), reason.len());
+        info.report_metadata(
+            c"DeclineReason".as_ptr(),
+            reason.as_ptr().cast(),
+            reason.len(),
+        );
     }
     JitResult::SKIPPED
 }

@@ -100,6 +100,17 @@ macro_rules! questions {
     )*};
 }
 
+/// Questions that the survey puts for its own sake. It keeps their answers once, where it covers
+/// their class, method or field.
+macro_rules! looks {
+    ($($name:ident = $call:ident($param:ident: $ty:ty) -> $result:ty;)*) => {$(
+        pub(super) fn $name(&self, $param: $ty) -> $result {
+            // SAFETY: the compile is in progress, and the row has the call's own signature.
+            unsafe { self.runtime.ask(Call::$call, &[$param.word()]) }
+        }
+    )*};
+}
+
 impl<'a> Asker<'a> {
     /// # Safety
     /// The compile that `runtime` belongs to is in progress on this thread for all of `'a`.
@@ -125,6 +136,15 @@ impl<'a> Asker<'a> {
 
     pub(super) fn version(&self) -> Version {
         self.runtime.version
+    }
+
+    /// Of two forms of a call, the one that the runtime has.
+    fn form(&self, current: Call, older: Call) -> Call {
+        if self.version().interface().has(current) {
+            current
+        } else {
+            older
+        }
     }
 
     /// The means to run work that may throw. It holds no borrow, so the work can use the asker.
@@ -221,6 +241,14 @@ impl<'a> Asker<'a> {
         // SAFETY: the compile is in progress, and every handle came from the runtime.
         unsafe { namer.note_all(wanted, &mut self) };
         self.learned
+    }
+
+    looks! {
+        class_flags = getClassAttribs(class: ClassHandle) -> u32;
+        method_flags = getMethodAttribs(method: MethodHandle) -> u32;
+        owner = getMethodClass(method: MethodHandle) -> ClassHandle;
+        is_value = isValueClass(class: ClassHandle) -> bool;
+        is_static = isFieldStatic(field: FieldHandle) -> bool;
     }
 
     questions! {
@@ -322,7 +350,8 @@ impl<'a> Asker<'a> {
         string_literal = constructStringLiteral(module: ModuleHandle, token: u32, value: &mut Address) -> AccessType;
         empty_string = emptyStringLiteral(value: &mut Address) -> AccessType;
         delegate_constructor = GetDelegateCtor(constructor: MethodHandle, class: ClassHandle, target: MethodHandle, arguments: &mut DelegateCtorArgs) -> MethodHandle;
-        fixed_entry_point = getFunctionFixedEntryPoint(method: MethodHandle, is_unsafe: bool, entry: &mut ConstLookup);
+        pinvoke_target = getAddressOfPInvokeTarget(method: MethodHandle, entry: &mut ConstLookup);
+        fixed_entry_point =  getFunctionFixedEntryPoint(method: MethodHandle, is_unsafe: bool, entry: &mut ConstLookup);
 
     }
 
@@ -355,9 +384,10 @@ impl<'a> Asker<'a> {
                 bool::from_word(found).then_some((info.devirtualized_method, info.exact_context))
             }};
         }
-        match self.version() {
-            Version::Net10 => resolve!(resolveVirtualMethod, DevirtualizationInfo),
-            _ => resolve!(resolveVirtualMethod_9, older::DevirtualizationInfo9),
+        if self.version().interface().has(Call::resolveVirtualMethod) {
+            resolve!(resolveVirtualMethod, DevirtualizationInfo)
+        } else {
+            resolve!(resolveVirtualMethod_9, older::DevirtualizationInfo9)
         }
     }
 
@@ -403,10 +433,10 @@ impl<'a> Asker<'a> {
         let mut names = [std::ptr::null::<c_char>(); 4];
         let [class, namespace, enclosing] =
             [0, 1, 2].map(|index| (&raw mut names[index]).to_word());
-        let call = match self.version() {
-            Version::Net8 => Call::getMethodNameFromMetadata_8,
-            _ => Call::getMethodNameFromMetadata,
-        };
+        let call = self.form(
+            Call::getMethodNameFromMetadata,
+            Call::getMethodNameFromMetadata_8,
+        );
         // SAFETY: there is room for two enclosing classes, and .NET 8 writes one.
         unsafe { self.ask(call, &[method.0, class, namespace, enclosing, 2]) };
         let mut answer = Reader::new(&self.answer);
@@ -469,10 +499,10 @@ impl<'a> Asker<'a> {
 
     /// A method's profile. One that it has gained while the process ran holds from now.
     pub(super) fn profile(&mut self, method: MethodHandle) -> Vec<ProfileItem> {
-        let call = match self.version() {
-            Version::Net8 => Call::getPgoInstrumentationResults_8,
-            _ => Call::getPgoInstrumentationResults,
-        };
+        let call = self.form(
+            Call::getPgoInstrumentationResults,
+            Call::getPgoInstrumentationResults_8,
+        );
         let mut outputs = [0_u64; 5];
         let [schema, count, data, source, dynamic] =
             [0, 1, 2, 3, 4].map(|index| (&raw mut outputs[index]).to_word());

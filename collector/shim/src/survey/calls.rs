@@ -98,20 +98,16 @@ impl Walk<'_, '_> {
         let flags = CALL_FLAGS | if is_callvirt { call_flag::CALLVIRT } else { 0 };
         let info = self.call_info(&resolved, flags);
         self.emitted(&resolved, &info);
-        let is_explicit = std::mem::take(&mut self.has_tail_prefix);
-        if self.is_in_tail_position {
+        if std::mem::take(&mut self.has_tail_prefix) {
             let is_direct = matches!(info.kind, CallKind::CALL | CallKind::CODE_POINTER);
             let exact = if is_direct {
                 info.method
             } else {
                 MethodHandle::NULL
             };
-            self.surveyor.asker.can_tail_call(
-                self.body.callee.method,
-                info.method,
-                exact,
-                is_explicit,
-            );
+            self.surveyor
+                .asker
+                .can_tail_call(self.body.callee.method, info.method, exact, true);
         }
         let site = self.site(&info);
         let count = info.sig.num_args + u16::from(info.sig.has_implicit_this());

@@ -64,7 +64,8 @@ impl Surveyor<'_> {
     fn read_callee(&mut self, callee: Callee) -> Option<Body> {
         const NEVER_INLINED: u32 =
             method_flag::DONT_INLINE | method_flag::ABSTRACT | method_flag::PINVOKE;
-        let flags = self.asker.method_attribs(callee.method);
+        self.method(callee.method);
+        let flags = self.asker.method_flags(callee.method);
         let mut info = MethodInfo::default();
         if flags & NEVER_INLINED != 0
             || !self
@@ -91,7 +92,7 @@ impl Surveyor<'_> {
             MAX_IL_BYTES
         };
         // Before .NET 10, the runtime knows the handlers of the root alone.
-        let has_unknown_handlers = info.eh_count > 0 && self.asker.version() < Version::Net10;
+        let has_unknown_handlers = info.eh_count > 0 && self.asker.version().major() < 10;
         if has_unknown_handlers || info.il_code_size > limit && !is_forced {
             return None;
         }

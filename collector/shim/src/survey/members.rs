@@ -3,13 +3,13 @@
 use super::asker::Validity;
 use super::memory::Topic;
 use super::surveyor::Surveyor;
-use jit_ee::record::sharing::STRING_TEXT_OFFSET;
+use jit_ee::record::sharing::{LAYOUT_ROOM, LITERAL_ROOM, STRING_TEXT_OFFSET};
 use jit_ee::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The room for fields that JITs give `getTypeLayout`: to promote a whole struct, and to learn
 /// where its padding is.
-const TYPE_LAYOUT_ROOMS: [usize; 2] = [9, 256];
+const TYPE_LAYOUT_ROOMS: [usize; 2] = [9, LAYOUT_ROOM];
 /// The numbers of classes that JITs ask `getExactClasses` for.
 const EXACT_CLASS_ROOMS: [usize; 3] = [0, 1, 5];
 /// A JIT may name each field of a struct that has this few.
@@ -17,8 +17,6 @@ const MAX_NAMED_FIELDS: u32 = 4;
 
 /// Past this size a struct's layout is left to the compiles that ask for it.
 const MAX_STRUCT_BYTES: u32 = 1 << 16;
-/// The rooms that JITs give `getStringLiteral`: for the length alone, and for a comparison to unroll.
-const LITERAL_ROOMS: [usize; 2] = [0, 128];
 
 /// Pointer and byref types, which the runtime throws about. Throwing runs managed code, which takes
 /// locks while the method's own is held, and can deadlock the program.
@@ -105,7 +103,7 @@ impl Surveyor<'_> {
         if !self.memory.is_new(Topic::Allocation(class)) {
             return;
         }
-        let flags = self.asker.class_attribs(class);
+        let flags = self.asker.class_flags(class);
         if flags & (class_flag::VAROBJSIZE | class_flag::ABSTRACT | class_flag::BYREF_LIKE) != 0 {
             return;
         }
@@ -113,7 +111,7 @@ impl Surveyor<'_> {
         if flags & class_flag::VALUECLASS == 0 && self.asker.can_allocate_on_stack(class) {
             let size = self.asker.heap_class_size(class);
             self.asker.gc_layout(class, size);
-            self.asker.type_layout(class, TYPE_LAYOUT_ROOMS[1]);
+            self.asker.type_layout(class, LAYOUT_ROOM);
         }
     }
 
@@ -173,7 +171,7 @@ impl Surveyor<'_> {
 
     /// Whether the class stands for several, in shared generic code.
     pub(super) fn is_shared(&mut self, class: ClassHandle) -> bool {
-        self.asker.class_attribs(class) & class_flag::SHAREDINST != 0
+        self.asker.class_flags(class) & class_flag::SHAREDINST != 0
     }
 
     /// Returns the field's class if it is a reference.
@@ -219,8 +217,19 @@ impl Surveyor<'_> {
         self.asker.method_sig(method, &mut sig, ClassHandle::NULL);
         self.signature(&sig);
         if flags & method_flag::PINVOKE != 0 {
-            self.asker.unmanaged_convention(method, None, &mut false);
-            self.asker.needs_marshaling(method, &sig);
+            self.native_call(method, &sig);
+        }
+    }
+
+    fn native_call(&mut self, method: MethodHandle, sig: &SigInfo) {
+        let mut skips_transition = false;
+        self.asker
+            .unmanaged_convention(method, None, &mut skips_transition);
+        // For a call without a transition, the runtime would load the native library now.
+        if !self.asker.needs_marshaling(method, sig) && !skips_transition {
+            self.asker.validity = Validity::SinceStart;
+            self.asker
+                .pinvoke_target(method, &mut ConstLookup::default());
         }
     }
 
@@ -228,7 +237,7 @@ impl Surveyor<'_> {
     /// call that it does not inline.
     pub(super) fn approximate_result(&mut self, method: MethodHandle) -> ClassHandle {
         let mut sig = SigInfo::default();
-        let class = self.asker.method_class(method);
+        let class = self.asker.owner(method);
         self.asker.method_sig(method, &mut sig, class);
         self.class(sig.ret_type_class);
         if is_reference(sig.return_type()) {
@@ -275,11 +284,11 @@ impl Surveyor<'_> {
         self.object(object);
         self.asker.lazy_literal_helper(module);
         self.asker.embed_module(module, &mut value);
-        let length = self.asker.literal_text(module, token, LITERAL_ROOMS[0]);
-        if !usize::try_from(length).is_ok_and(|length| length <= LITERAL_ROOMS[1]) {
+        let length = self.asker.literal_text(module, token, 0);
+        if !usize::try_from(length).is_ok_and(|length| length <= LITERAL_ROOM) {
             return;
         }
-        self.asker.literal_text(module, token, LITERAL_ROOMS[1]);
+        self.asker.literal_text(module, token, LITERAL_ROOM);
         if is_frozen && length > 0 {
             self.asker.validity = Validity::SinceStart;
             self.asker

@@ -68,8 +68,10 @@ impl Handlers {
 #[derive(Default)]
 pub(super) struct Covered {
     pub handlers: Handlers,
-    /// The hash of each key that is stored, with that of its latest answer if it can change.
-    stored: FxHashMap<u64, u64>,
+    /// The hash of each stored key whose answer cannot change.
+    fixed: FxHashSet<u64>,
+    /// The hash of each other stored key, with that of its latest answer.
+    changing: FxHashMap<u64, u64>,
     topics: FxHashSet<Topic>,
     /// `None` for a method that cannot be inlined, or is too large to be worth a look.
     pub bodies: FxHashMap<Callee, Option<Arc<Body>>>,
@@ -114,8 +116,11 @@ impl Memory {
 
     /// Whether the key has not been stored yet, or last had another `changing` answer.
     pub(super) fn is_news(&self, key: &[u8], changing: Option<&[u8]>) -> bool {
-        let answer = changing.map_or(0, xxh3_64);
-        self.lock().stored.insert(xxh3_64(key), answer) != Some(answer)
+        let key = xxh3_64(key);
+        match changing.map(xxh3_64) {
+            None => self.lock().fixed.insert(key),
+            answer @ Some(hash) => self.lock().changing.insert(key, hash) != answer,
+        }
     }
 
     pub(super) fn next_object(&self) -> u64 {

@@ -38,8 +38,15 @@ impl Surveyor<'_> {
     /// Whether entering a callee has to initialise its class.
     pub(super) fn entry_check(&mut self, callee: Callee) {
         let class = self.class_of(callee);
+        self.class(class);
         let Callee { method, context } = callee;
-        self.ask_and_watch(class, Pending::Entry { method, context });
+        let question = Pending::Entry { method, context };
+        // Only a field's use initialises such a class, so entering a method never needs to.
+        if self.asker.class_flags(class) & class_flag::BEFOREFIELDINIT != 0 {
+            self.ask_pending(question, Validity::SinceStart);
+        } else {
+            self.ask_and_watch(class, question);
+        }
     }
 
     /// The callee's class, with its exact type arguments if the context has them.
@@ -48,7 +55,7 @@ impl Surveyor<'_> {
         callee
             .context
             .as_class()
-            .unwrap_or_else(|| self.asker.method_class(exact))
+            .unwrap_or_else(|| self.asker.owner(exact))
     }
 
     /// `check` is what `initClass` said.
@@ -255,7 +262,7 @@ impl Surveyor<'_> {
 
     fn wraps_reference(&mut self, info: &FieldInfo) -> bool {
         info.field_type == CorInfoType::VALUECLASS
-            && self.asker.class_attribs(info.struct_type) & class_flag::CONTAINS_GC_PTR != 0
+            && self.asker.class_flags(info.struct_type) & class_flag::CONTAINS_GC_PTR != 0
     }
 
     /// The bytes behind `ldtoken` of a field, with which an array or a span is initialised.

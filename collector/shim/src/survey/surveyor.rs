@@ -19,9 +19,9 @@ pub(super) struct Surveyor<'a> {
 }
 
 impl<'a> Surveyor<'a> {
-    pub(super) fn new(mut asker: Asker<'a>, memory: &'a Memory, root: MethodHandle) -> Self {
+    pub(super) fn new(asker: Asker<'a>, memory: &'a Memory, root: MethodHandle) -> Self {
         Surveyor {
-            root_class: asker.method_class(root),
+            root_class: asker.owner(root),
             asker,
             memory,
             root,

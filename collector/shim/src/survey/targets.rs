@@ -22,7 +22,7 @@ impl Surveyor<'_> {
             return None;
         }
         // The runtime takes it for granted that the class has a table of virtual methods.
-        let class_flags = self.asker.class_attribs(known.class);
+        let class_flags = self.asker.class_flags(known.class);
         if class_flags & class_flag::INTERFACE != 0 {
             return None;
         }
@@ -30,12 +30,16 @@ impl Surveyor<'_> {
             self.asker
                 .devirtualize(called.method, known.class, called.context)?;
         self.method(method);
-        let is_final_method = self.asker.method_attribs(method) & method_flag::FINAL != 0;
+        let is_final_method = self.asker.method_flags(method) & method_flag::FINAL != 0;
         if !(known.is_exact || class_flags & class_flag::FINAL != 0 || is_final_method) {
             return None;
         }
         self.entry_point(method);
-        self.class(context.as_class().unwrap_or_default());
+        let owner = context.as_class().unwrap_or_default();
+        self.class(owner);
+        let mut sig = SigInfo::default();
+        self.asker.method_sig(method, &mut sig, owner);
+        self.signature(&sig);
         let mut target = Callee { method, context };
         if class_flags & class_flag::ARRAY != 0 {
             target = self.array_method(target, known.class);

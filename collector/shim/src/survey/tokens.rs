@@ -61,7 +61,7 @@ impl Walk<'_, '_> {
     pub(super) fn box_value(&mut self, token: u32) {
         let resolved = self.type_token(token, TokenKind::BOX);
         // A reference stays as it is.
-        if is_type_desc(resolved.class) || !self.surveyor.asker.is_value_class(resolved.class) {
+        if is_type_desc(resolved.class) || !self.surveyor.asker.is_value(resolved.class) {
             return;
         }
         let boxed = self.boxing(&resolved);
@@ -75,7 +75,7 @@ impl Walk<'_, '_> {
         let boxed = asker.type_for_box(token.class);
         asker.is_nullable_type(token.class);
         // The runtime throws if it is asked how to box what cannot be.
-        if asker.class_attribs(token.class) & class_flag::BYREF_LIKE == 0 {
+        if asker.class_flags(token.class) & class_flag::BYREF_LIKE == 0 {
             asker.box_helper(token.class);
             self.embed(token, false);
             self.embed(token, true);
@@ -91,7 +91,7 @@ impl Walk<'_, '_> {
             return self.replace(1, 1);
         }
         self.embed(&resolved, false);
-        if !self.surveyor.asker.is_value_class(resolved.class) {
+        if !self.surveyor.asker.is_value(resolved.class) {
             return self.checked_reference(&resolved, true);
         }
         self.surveyor.asker.unbox_helper(resolved.class);
@@ -132,15 +132,8 @@ impl Walk<'_, '_> {
         let declared = self.surveyor.field(resolved.field, resolved.class);
         let caller = self.body.callee.method;
         let mut current = ClassHandle::NULL;
-        if self.surveyor.asker.is_field_static(resolved.field) {
-            let is_generic = !self
-                .surveyor
-                .asker
-                .type_argument(resolved.class, 0)
-                .is_null();
-            if is_generic {
-                self.embed(&resolved, true);
-            }
+        if self.surveyor.asker.is_static(resolved.field) {
+            self.embed(&resolved, true);
             current = self.surveyor.static_field(&resolved, caller, flags);
         } else {
             let mut info = FieldInfo::default();

@@ -33,8 +33,7 @@ pub(super) struct Walk<'w, 'a> {
     /// The class of a `constrained.` prefix, until its call.
     pub constraint: Option<ResolvedToken>,
     pub il_offset: u32,
-    /// Whether the method returns what the instruction gives.
-    pub is_in_tail_position: bool,
+
     pub has_tail_prefix: bool,
 }
 
@@ -42,6 +41,9 @@ impl Surveyor<'_> {
     /// Returns nothing if the IL is not well formed.
     pub(super) fn walk(&mut self, callee: Callee, info: &MethodInfo) -> Option<Body> {
         let instructions = jit_il::decode(self.asker.il(info)).ok()?;
+        // The replayer tells from this whether the method may end in any other call.
+        self.asker
+            .can_tail_call(callee.method, callee.method, callee.method, false);
         let mut walk = Walk::new(self, callee, info);
         for index in 0..info.eh_count {
             walk.clause(index);
@@ -53,7 +55,7 @@ impl Surveyor<'_> {
             attempt(&mut || {
                 while next < instructions.len() {
                     next += 1;
-                    walk.step(instructions[next - 1], &instructions[next..]);
+                    walk.step(instructions[next - 1]);
                 }
             });
             walk.stack.clear();
@@ -66,8 +68,8 @@ impl<'w, 'a> Walk<'w, 'a> {
     fn new(surveyor: &'w mut Surveyor<'a>, callee: Callee, info: &MethodInfo) -> Self {
         let mut declared = Vec::new();
         if info.args.has_implicit_this() {
-            let class = surveyor.asker.method_class(callee.method);
-            let is_value = surveyor.asker.is_value_class(class);
+            let class = surveyor.asker.owner(callee.method);
+            let is_value = surveyor.asker.is_value(class);
             declared.push(if is_value { ClassHandle::NULL } else { class });
         }
         surveyor.signature(&info.args);
@@ -107,7 +109,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             at_targets: FxHashMap::default(),
             constraint: None,
             il_offset: 0,
-            is_in_tail_position: false,
+
             has_tail_prefix: false,
         }
     }
@@ -232,17 +234,13 @@ impl<'w, 'a> Walk<'w, 'a> {
         }
     }
 
-    fn step(&mut self, instruction: Instruction, following: &[Instruction]) {
+    fn step(&mut self, instruction: Instruction) {
         self.il_offset = instruction.offset;
         if let Some(arriving) = self.at_targets.remove(&instruction.offset) {
             let mut stack = std::mem::take(&mut self.stack);
             self.merge(&mut stack, arriving);
             self.stack = stack;
         }
-        let next = following
-            .iter()
-            .find(|next| !matches!(next.il, Il::Nop | Il::Pop));
-        self.is_in_tail_position = next.is_some_and(|next| next.il == Il::Ret);
         let first_local = u32::from(self.body.parameters);
         match instruction.il {
             Il::LdArg(index) => self.push(self.variable(index.into())),
@@ -323,7 +321,7 @@ impl<'w, 'a> Walk<'w, 'a> {
 
     /// The class, or null if it is not a reference type.
     pub(super) fn reference_class(&mut self, class: ClassHandle) -> ClassHandle {
-        if is_type_desc(class) || self.surveyor.asker.is_value_class(class) {
+        if is_type_desc(class) || self.surveyor.asker.is_value(class) {
             ClassHandle::NULL
         } else {
             class

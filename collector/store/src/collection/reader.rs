@@ -117,10 +117,13 @@ impl Collection {
             .read_totals()
             .with_context(|| format!("{name} is damaged beyond reading"))?;
         let interface = &collection.totals.interface;
-        collection.version = (Version::ALL
-            .into_iter()
-            .find(|version| version.guid().to_string() == *interface))
-        .with_context(|| {
+        let is_ours = |version: &Version| version.guid().to_string() == *interface;
+        // Each page describes an interface that is not built in.
+        let described = collection
+            .pages()
+            .filter_map(|number| Some(collection.page(number).ok()?.process.version));
+        let version = Version::ALL.into_iter().chain(described).find(is_ours);
+        collection.version = version.with_context(|| {
             format!("{name} was recorded with interface {interface}: it needs a newer spmi")
         })?;
         Ok(collection)

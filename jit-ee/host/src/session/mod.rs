@@ -15,16 +15,16 @@ mod services;
 
 use crate::display::DisplayNames;
 use crate::{Answers, Capture, Jit, Marks, Runtime, fault_point};
-use jit_ee::calls::{self, Args, Callee, Class, RawCall, TrapFn};
+use jit_ee::calls::{Args, Callee, Class, RawCall, TrapFn};
 use jit_ee::output::{FailureCause, Metadata, Outcome};
 use jit_ee::record::{Loader, Note, Put, Reader, Shown, Value};
-use jit_ee::unwinding::catch_own_panic;
 use jit_ee::*;
+use jit_platform::unwinding::catch_own_panic;
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::OnceLock;
+use std::sync::Mutex;
 
 /// What a replay needs from whoever runs it.
 pub trait Replayer {
@@ -140,14 +140,16 @@ pub struct Finished {
     pub capture: Capture,
 }
 
-pub fn thread_cpu_nanos() -> u64 {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: the pointer is to a local.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+/// The vtable of every session of a version.
+fn vtable(version: Version) -> &'static [RawCall] {
+    static MADE: Mutex<Vec<(Version, &[RawCall])>> = Mutex::new(Vec::new());
+    let mut made = MADE.lock().expect("no panic while locked");
+    if let Some(&(_, vtable)) = made.iter().find(|&&(known, _)| known == version) {
+        return vtable;
+    }
+    let vtable = version.interface().vtable::<Session>().leak();
+    made.push((version, vtable));
+    vtable
 }
 
 impl<'a> Session<'a> {
@@ -181,8 +183,6 @@ impl<'a> Session<'a> {
         marks_of: Option<u8>,
         answers: &'a mut Answers,
     ) -> Self {
-        static VTABLES: OnceLock<[Vec<RawCall>; Version::ALL.len()]> = OnceLock::new();
-        let vtables = VTABLES.get_or_init(|| Version::ALL.map(calls::vtable::<Session>));
         answers.rewind();
         let note = |note: Note| answers.get(&[note as u8]).map(Reader::new);
         let state = State {
@@ -201,7 +201,7 @@ impl<'a> Session<'a> {
             display: None,
         };
         Session {
-            vtable: vtables[role.version() as usize].as_ptr(),
+            vtable: vtable(role.version()).as_ptr(),
             role,
             state: RefCell::new(state),
             forwarded: Cell::new(None),

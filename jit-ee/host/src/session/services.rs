@@ -9,6 +9,7 @@ use jit_ee::calls::{Args, Word};
 use jit_ee::output::{InlineDecision, Probe};
 use jit_ee::record::{Kind, Note, Put, Reader};
 use jit_ee::*;
+use jit_platform::memory;
 use std::cell::Cell;
 
 /// Where counters are said to lie when the live JIT asked for none.
@@ -56,9 +57,9 @@ impl State<'_> {
                     return block.to_word();
                 }
                 Call::freeArray if self.answers.arena.contains(args[0] as usize) => return 0,
-                Call::LongLifetimeMalloc => return libc::malloc(args[0] as usize).to_word(),
+                Call::LongLifetimeMalloc => return memory::allocate(args[0] as usize).to_word(),
                 Call::LongLifetimeFree => {
-                    libc::free(Word::from_word(args[0]));
+                    memory::free(Word::from_word(args[0]));
                     return 0;
                 }
                 Call::allocMem => {

@@ -3,21 +3,19 @@
 //! [`timers`] interrupts the threads and keeps their addresses. A thread of our own turns those into
 //! methods and libraries while the code is still there, and appends the sums to the spool.
 
-mod timers;
+pub(crate) use jit_platform::timers::Compiling;
 
-pub(crate) use timers::Compiling;
-
-use crate::maps::Maps;
 use jit_ee::Call;
 use jit_ee::calls::Word;
 use jit_host::Runtime;
+use jit_platform::maps::Maps;
+use jit_platform::timers::{self, Sample, Timers};
 use spmi_store::samples::{CodeKey, Elsewhere, Samples};
 use spmi_store::spool::{Event, SpoolWriter};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{io, process, thread};
-use timers::{Sample, Timers};
 
 /// How soon a new thread is sampled.
 const ROUND: Duration = Duration::from_millis(10);

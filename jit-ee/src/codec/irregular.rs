@@ -5,9 +5,13 @@
 //! and an answer that does not fit, or that would send the JIT past the end of what it is given,
 //! makes the reader fail.
 
-use super::{Codec, Irregular, Kind, Param, Put, Value};
-use crate::calls::{Args, Word};
-use crate::*;
+use super::transfer::{Codec, Irregular, Param, Value};
+use super::wire::{Kind, Put, looks_like_address};
+use crate::constants::*;
+use crate::handles::*;
+use crate::older::PatchpointInfo9;
+use crate::structs::*;
+use crate::word::{Args, Word};
 use std::ffi::c_char;
 use std::marker::PhantomData;
 
@@ -250,7 +254,7 @@ impl<const OF_FIELD: bool> Irregular for Content<OF_FIELD> {
                 (_, 8) => {
                     let word = arg::<*mut u64>(args, 1);
                     let value = if C::LOADING { 0 } else { word.read_unaligned() };
-                    let is_address = super::looks_like_address(value);
+                    let is_address = looks_like_address(value);
                     word.write_unaligned(if is_address {
                         codec.handle(Kind::Object, value)
                     } else {
@@ -285,19 +289,11 @@ impl<T: Value, S: Value> Irregular for DebugRequest<T, S> {
     }
 }
 
-fn patchpoint_info_fixed_size(version: Version) -> usize {
-    match version {
-        Version::Net10 => size_of::<PatchpointInfo>(),
-        _ => size_of::<older::PatchpointInfo9>(),
-    }
-}
-
 /// The size of a `PatchpointInfo` with its locals.
 ///
 /// # Safety
-/// `info` points to one of that version, at any alignment.
-pub unsafe fn patchpoint_info_size(info: *const u8, version: Version) -> usize {
-    let fixed = patchpoint_info_fixed_size(version);
+/// `info` points to one whose fixed part has `fixed` bytes, at any alignment.
+pub unsafe fn patchpoint_info_size(info: *const u8, fixed: usize) -> usize {
     // SAFETY: in every version the number of locals is the sixth word from the end of the fixed
     // part.
     fixed + 4 * unsafe { info.add(fixed - 24).cast::<u32>().read_unaligned() } as usize
@@ -316,15 +312,19 @@ impl<const NET10: bool> Irregular for OsrInfo<NET10> {
             if codec.number((result != 0).into()) == 0 {
                 return 0;
             }
-            let version = if NET10 { Version::Net10 } else { Version::Net9 };
+            let fixed = if NET10 {
+                size_of::<PatchpointInfo>()
+            } else {
+                size_of::<PatchpointInfo9>()
+            };
             let size = if C::LOADING {
                 0
             } else {
-                patchpoint_info_size(result as *const u8, version)
+                patchpoint_info_size(result as *const u8, fixed)
             };
             let (info, length) = codec.bytes(result as *const u8, size);
-            let has_fixed_part = length >= patchpoint_info_fixed_size(version);
-            codec.require(has_fixed_part && patchpoint_info_size(info, version) == length);
+            let has_fixed_part = length >= fixed;
+            codec.require(has_fixed_part && patchpoint_info_size(info, fixed) == length);
             info as u64
         }
     }

@@ -1,7 +1,8 @@
 //! A method's profile as plain data.
 
-use crate::record::{Kind, Put, Reader, looks_like_address};
-use crate::{PgoKind, PgoSchema, PgoSource};
+use super::wire::{Kind, Put, Reader, looks_like_address};
+use crate::constants::{PgoKind, PgoSource};
+use crate::structs::PgoSchema;
 use serde::{Deserialize, Serialize};
 
 /// What `getPgoInstrumentationResults` offered for one method.

@@ -1,4 +1,4 @@
-//! Interrupting each thread as it uses CPU time, to see where it is. Linux on x64 only.
+//! Interrupting each thread as it uses CPU time, to see where it is.
 //!
 //! Each thread gets a POSIX timer on its own CPU clock, which needs no privilege and works under a
 //! container's default seccomp profile, as `perf_event_open` does not. The kernel looks at such
@@ -39,12 +39,22 @@ static COMPILING_THREADS: [AtomicI32; COMPILING_SLOTS] =
 /// The runtime's word that is not zero while it has its threads stopped, as for a collection.
 static SUSPENSION_FLAG: AtomicPtr<AtomicI32> = AtomicPtr::new(ptr::null_mut());
 
-pub(super) struct Sample {
+pub struct Sample {
     pub address: u64,
     pub millis: u32,
     pub is_compiling: bool,
     /// The thread is the collector's, or a collection is under way.
     pub is_collecting: bool,
+}
+
+#[cfg(target_arch = "x86_64")]
+fn instruction_address(context: &libc::ucontext_t) -> u64 {
+    context.uc_mcontext.gregs[libc::REG_RIP as usize] as u64
+}
+
+#[cfg(target_arch = "aarch64")]
+fn instruction_address(context: &libc::ucontext_t) -> u64 {
+    context.uc_mcontext.pc
 }
 
 extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
@@ -56,8 +66,7 @@ extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void
     // SAFETY: these are the fields that `SI_TIMER` fills in.
     let (late_periods, timer) = unsafe { (info.si_overrun(), info.si_value().sival_ptr.addr()) };
     let thread = timer as i32;
-    let mut slot =
-        context.uc_mcontext.gregs[libc::REG_RIP as usize] as u64 & ((1 << ADDRESS_BITS) - 1);
+    let mut slot = instruction_address(context) & ((1 << ADDRESS_BITS) - 1);
     slot |= (1 + late_periods as u64).min(MOST_MILLIS) << ADDRESS_BITS;
     slot |= timer as u64 & COLLECTING;
     if compiling_slot(thread).load(Relaxed) == thread {
@@ -72,7 +81,7 @@ extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void
 }
 
 /// Fails if the program uses `SIGPROF` itself.
-pub(super) fn install_handler() -> io::Result<()> {
+pub fn install_handler() -> io::Result<()> {
     // SAFETY: all zeroes is a valid `sigaction`, and the handler touches only atomics. It stays off
     // the alternate stack, where the runtime keeps the frame of a fault that it is handling.
     unsafe {
@@ -90,7 +99,7 @@ pub(super) fn install_handler() -> io::Result<()> {
 }
 
 /// Keeps the program's signals off the calling thread.
-pub(super) fn block_signals() {
+pub fn block_signals() {
     // SAFETY: the set is a local, and is filled before it is used.
     unsafe {
         let mut all: libc::sigset_t = mem::zeroed();
@@ -100,18 +109,18 @@ pub(super) fn block_signals() {
 }
 
 /// Has `work` called when the process exits in good order.
-pub(super) fn at_exit(work: extern "C" fn()) {
+pub fn at_exit(work: extern "C" fn()) {
     // SAFETY: this library is preloaded, so it is never unloaded before the call.
     unsafe { libc::atexit(work) };
 }
 
 /// # Safety
 /// `address` is that of a 32-bit word that lasts as long as the process.
-pub(super) unsafe fn watch_suspensions(address: u64) {
+pub unsafe fn watch_suspensions(address: u64) {
     SUSPENSION_FLAG.store(address as *mut AtomicI32, Relaxed);
 }
 
-pub(super) fn take_samples() -> impl Iterator<Item = Sample> {
+pub fn take_samples() -> impl Iterator<Item = Sample> {
     let filled = RING.iter().filter(|slot| slot.load(Relaxed) != 0);
     filled.map(|slot| slot.swap(0, Relaxed)).map(|slot| Sample {
         address: slot & ((1 << ADDRESS_BITS) - 1),
@@ -121,7 +130,7 @@ pub(super) fn take_samples() -> impl Iterator<Item = Sample> {
     })
 }
 
-pub(super) fn this_thread() -> i32 {
+pub fn this_thread() -> i32 {
     // SAFETY: it takes no argument, and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) as i32 }
 }
@@ -131,13 +140,13 @@ fn compiling_slot(thread: i32) -> &'static AtomicI32 {
 }
 
 /// While this lives, the thread's samples count as compiling.
-pub(crate) struct Compiling {
+pub struct Compiling {
     /// `None` for a compile that began inside another.
     outermost_on: Option<i32>,
 }
 
 impl Compiling {
-    pub(super) fn begin() -> Compiling {
+    pub fn begin() -> Compiling {
         let thread = this_thread();
         let is_nested = compiling_slot(thread).swap(thread, Relaxed) == thread;
         Compiling {
@@ -199,16 +208,16 @@ impl Drop for Timer {
 }
 
 #[derive(Default)]
-pub(super) struct Timers(BTreeMap<i32, Timer>);
+pub struct Timers(BTreeMap<i32, Timer>);
 
 impl Timers {
-    pub(super) fn add(&mut self, thread: i32) -> io::Result<()> {
+    pub fn add(&mut self, thread: i32) -> io::Result<()> {
         self.0.insert(thread, Timer::start(thread)?);
         Ok(())
     }
 
     /// Gives each new thread but the calling one a timer, and drops those of threads that ended.
-    pub(super) fn follow_threads(&mut self) {
+    pub fn follow_threads(&mut self) {
         let entries = fs::read_dir("/proc/self/task")
             .into_iter()
             .flatten()

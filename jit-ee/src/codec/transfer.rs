@@ -4,9 +4,13 @@
 //! and run with a [`Loader`] it restores them, so the two directions cannot disagree. Padding and
 //! fields that the runtime leaves unwritten are never touched.
 
-use super::{Arena, Kind, Put, Reader};
-use crate::calls::{Args, Word};
-use crate::*;
+use super::arena::Arena;
+use super::profile;
+use super::wire::{Kind, Put, Reader};
+use crate::constants::*;
+use crate::handles::*;
+use crate::structs::*;
+use crate::word::{Args, Word};
 use std::ffi::{CStr, c_char};
 
 /// One direction of transfer. Each method takes the value in memory and returns the value that
@@ -313,24 +317,37 @@ pub(crate) trait Irregular {
 /// Implements [`Value`] and [`Param`] for a type that fits a register, given how to transfer one.
 macro_rules! scalar {
     ($ty:ty, |$value:ident, $codec:ident| $transfer:expr) => {
-        impl $crate::record::Value for $ty {
+        impl Value for $ty {
             #[inline]
-            unsafe fn transfer<C: $crate::record::Codec>(&mut self, $codec: &mut C) {
+            unsafe fn transfer<C: Codec>(&mut self, $codec: &mut C) {
                 let $value = *self;
                 *self = $transfer;
             }
         }
 
-        impl $crate::record::Param for $ty {
+        impl Param for $ty {
             #[inline]
             unsafe fn put(mut self, key: &mut Vec<u8>) {
                 // SAFETY: there is no pointer to follow.
-                unsafe { $crate::record::Value::transfer(&mut self, key) }
+                unsafe { Value::transfer(&mut self, key) }
             }
         }
     };
 }
-pub(crate) use scalar;
+
+impl<T: Enumeration> Value for T {
+    #[inline]
+    unsafe fn transfer<C: Codec>(&mut self, codec: &mut C) {
+        *self = T::from_number(codec.number(self.number().into()) as u32);
+    }
+}
+
+impl<T: Enumeration> Param for T {
+    #[inline]
+    unsafe fn put(self, key: &mut Vec<u8>) {
+        key.put_number(self.number().into());
+    }
+}
 
 scalar!(bool, |value, codec| codec.number(value.into()) != 0);
 scalar!(u8, |value, codec| codec.number(value.into()) as u8);

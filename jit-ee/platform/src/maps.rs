@@ -1,12 +1,12 @@
-//! Which file lies at an address of this process. Linux only.
+//! Which file lies at an address of this process.
 
 use std::ops::Range;
 
 #[derive(Default)]
-pub(crate) struct Maps(Vec<(Range<u64>, String)>);
+pub struct Maps(Vec<(Range<u64>, String)>);
 
 impl Maps {
-    pub(crate) fn read() -> Maps {
+    pub fn read() -> Maps {
         let text = std::fs::read("/proc/self/maps").unwrap_or_default();
         Maps(
             String::from_utf8_lossy(&text)
@@ -17,7 +17,7 @@ impl Maps {
     }
 
     /// The path, which is empty for memory with no file; `None` if nothing is mapped there.
-    pub(crate) fn path_at(&self, address: u64) -> Option<&str> {
+    pub fn path_at(&self, address: u64) -> Option<&str> {
         let next = self.0.partition_point(|(range, _)| range.end <= address);
         let (range, path) = self.0.get(next)?;
         range.contains(&address).then_some(path)

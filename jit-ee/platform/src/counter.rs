@@ -4,7 +4,6 @@
 //! only while its thread runs on a core of its own PMU. So there is an event for each, and the count
 //! is their sum.
 
-use anyhow::{Context, Result};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::FromRawFd;
@@ -17,7 +16,7 @@ const INSTRUCTIONS: u64 = 1;
 const PMU_TYPE_SHIFT: u32 = 32;
 
 /// The kernel's count of an event in this thread, in user mode.
-pub(super) struct Hardware(Vec<File>);
+pub struct Hardware(Vec<File>);
 
 /// The first version of `perf_event_attr`.
 #[repr(C)]
@@ -91,7 +90,7 @@ fn open_event(kind: u32, config: u64) -> io::Result<File> {
 
 impl Hardware {
     /// Fails on most virtual machines, and where `perf_event_paranoid` is above 2.
-    pub(super) fn instructions() -> io::Result<Self> {
+    pub fn instructions() -> io::Result<Self> {
         Self::open(TYPE_HARDWARE, &instruction_events(Path::new(EVENT_SOURCES)))
     }
 
@@ -100,13 +99,12 @@ impl Hardware {
         Ok(Self(events.collect::<io::Result<_>>()?))
     }
 
-    pub(super) fn read(&self) -> Result<u64> {
+    /// Fails once another program has taken the counter.
+    pub fn read(&self) -> io::Result<u64> {
         let mut total = 0;
         for mut event in &self.0 {
             let mut count = [0; 8];
-            event
-                .read_exact(&mut count)
-                .context("another program has taken the CPU's instruction counter")?;
+            event.read_exact(&mut count)?;
             total += u64::from_ne_bytes(count);
         }
         Ok(total)

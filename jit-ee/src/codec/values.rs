@@ -1,8 +1,10 @@
 //! Which fields of each struct are recorded, and when.
 
-use super::{Codec, Input, Kind, Param, Put, Value};
+use super::transfer::{Codec, Input, Param, Value};
+use super::wire::{Kind, Put};
+use crate::constants::*;
 use crate::older::*;
-use crate::*;
+use crate::structs::*;
 
 /// Implements [`Value`] from a list of fields. `{ ... }` is a statement, for a field that is not
 /// always valid.

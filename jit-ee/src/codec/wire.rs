@@ -26,6 +26,11 @@ pub enum Kind {
     Address,
 }
 
+/// Whether a 64-bit value lies where Linux maps libraries and heaps.
+pub fn looks_like_address(value: u64) -> bool {
+    (0x5500_0000_0000..0x8000_0000_0000).contains(&value)
+}
+
 impl Kind {
     pub const ALL: [Kind; 8] = [
         Kind::Class,
