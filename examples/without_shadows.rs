@@ -7,7 +7,8 @@
 
 use anyhow::{Result, bail};
 use jit_ee::record::sharing::{self, Lifetime};
-use jit_ee::record::{Entry, Note, Record, Shown};
+use jit_ee::record::{Entry, Note, Reader, Record, Shown};
+use jit_ee::{Call, init_class};
 use spmi_replayer::{Facts, Filter, Item, Selected};
 use spmi_store::{Collection, Process, Writer};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -46,20 +47,24 @@ struct Tally {
     examples: Vec<String>,
 }
 
+/// `initClass` has two ways to say that.
+fn both_need_no_check(truth: Entry, lent: &[u8]) -> bool {
+    let needs_none = |answer: &[u8]| Reader::new(answer).word() <= init_class::INITIALIZED.into();
+    truth.call() == Some(Call::initClass) && needs_none(truth.answer) && needs_none(lent)
+}
+
 /// What is wrong with what `item` would be lent in place of a true entry, if anything.
 fn fault(facts: &Facts, item: &Item, truth: Entry) -> Result<Option<(&'static str, Vec<u8>)>> {
     // Each asking gives another handle for a movable object, and another dispatch cell.
-    let values = || {
-        truth
-            .arguments()
-            .chain(jit_ee::record::Reader::new(truth.answer))
-    };
+    let values = || truth.arguments().chain(Reader::new(truth.answer));
     let may_differ = values().any(sharing::is_movable_object)
         || sharing::lifetime(truth) == Some(Lifetime::Interchangeable);
     Ok(match facts.lend(item, truth.key)? {
         None if truth.arguments().any(sharing::is_movable_object) => None,
         None => Some(("missed", Vec::new())),
-        Some(lent) if lent != truth.answer && !may_differ => Some(("wrong", lent)),
+        Some(lent) if lent != truth.answer && !may_differ && !both_need_no_check(truth, &lent) => {
+            Some(("wrong", lent))
+        }
         Some(_) => None,
     })
 }

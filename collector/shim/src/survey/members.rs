@@ -15,6 +15,8 @@ const EXACT_CLASS_ROOMS: [usize; 3] = [0, 1, 5];
 /// A JIT may name each field of a struct that has this few.
 const MAX_NAMED_FIELDS: u32 = 4;
 
+/// Where a `RuntimeType` has its cache and its handle.
+const TYPE_OBJECT_WORDS: [u32; 2] = [16, 24];
 /// Past this size a struct's layout is left to the compiles that ask for it.
 const MAX_STRUCT_BYTES: u32 = 1 << 16;
 
@@ -126,6 +128,10 @@ impl Surveyor<'_> {
         if !self.is_shared(class) {
             let object = self.asker.runtime_type(class);
             self.object(object);
+            self.asker.validity = Validity::FromNow;
+            for offset in TYPE_OBJECT_WORDS.into_iter().filter(|_| !object.is_null()) {
+                self.asker.object_content(object, offset, 8);
+            }
         }
     }
 

@@ -119,14 +119,25 @@ impl Collection {
         let interface = &collection.totals.interface;
         let is_ours = |version: &Version| version.guid().to_string() == *interface;
         // Each page describes an interface that is not built in.
-        let described = collection
-            .pages()
-            .filter_map(|number| Some(collection.page(number).ok()?.process.version));
+        let described = collection.pages().filter_map(|number| {
+            Some(collection.page_of_any_version(number).ok()?.process.version)
+        });
         let version = Version::ALL.into_iter().chain(described).find(is_ours);
         collection.version = version.with_context(|| {
             format!("{name} was recorded with interface {interface}: it needs a newer spmi")
         })?;
         Ok(collection)
+    }
+
+    fn page_of_any_version(&self, number: u32) -> Result<Page> {
+        let sql = "SELECT data FROM pages WHERE page = ?1 AND length(data) <= ?2";
+        let bytes = (self.connection().prepare_cached(sql)).and_then(|mut query| {
+            query.query_row((number, MAX_BYTES as i64), |row| row.get::<_, Vec<u8>>(0))
+        });
+        let page = bytes
+            .map_err(|_| anyhow!("it is missing from the file"))
+            .and_then(|bytes| self.decode_page(number, &bytes));
+        page.with_context(|| format!("page {number} is damaged"))
     }
 
     fn read_totals(&mut self) -> Result<()> {
@@ -199,14 +210,7 @@ impl Collection {
     }
 
     pub fn page(&self, number: u32) -> Result<Page> {
-        let sql = "SELECT data FROM pages WHERE page = ?1 AND length(data) <= ?2";
-        let bytes = (self.connection().prepare_cached(sql)).and_then(|mut query| {
-            query.query_row((number, MAX_BYTES as i64), |row| row.get::<_, Vec<u8>>(0))
-        });
-        let page = bytes
-            .map_err(|_| anyhow!("it is missing from the file"))
-            .and_then(|bytes| self.decode_page(number, &bytes));
-        let page = page.with_context(|| format!("page {number} is damaged"))?;
+        let page = self.page_of_any_version(number)?;
         let is_known = self.totals_damaged || page.process.version == self.version;
         ensure!(
             is_known,
