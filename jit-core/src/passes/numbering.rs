@@ -81,7 +81,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
     let cfg = context.cfg(function);
     let mut replacements = Numberer::new(function, &cfg).walk();
     prune(function);
-    retain_params(function, |param| replacements.resolve(param) == param);
+    retain_params(function, |param| !replacements.is_replaced(param));
     replacements.apply(function);
 }
 

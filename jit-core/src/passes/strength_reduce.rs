@@ -76,7 +76,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
             inside: &inside,
         };
         let candidates =
-            insts.filter(|&it| multiplies(&function.insts[it]) && replacements.resolve(it) == it);
+            insts.filter(|&it| multiplies(&function.insts[it]) && !replacements.is_replaced(it));
         let products: SmallVec<[Product; MAX_STRIDES]> = candidates
             .filter_map(|it| reducer.product(function, &induction, it))
             .take(MAX_STRIDES)

@@ -48,6 +48,20 @@ impl Replacements {
         value
     }
 
+    /// The same, and the next search from any value on the way takes one step.
+    pub fn resolve_and_shorten(&mut self, mut value: Value) -> Value {
+        let last = self.resolve(value);
+        while let Some(next) = self.by[value].expand() {
+            self.by[value] = last.into();
+            value = next;
+        }
+        last
+    }
+
+    pub fn is_replaced(&self, value: Value) -> bool {
+        self.by[value].is_some()
+    }
+
     pub fn update<'a>(&self, operands: impl IntoIterator<Item = &'a mut Value>) {
         for operand in operands {
             *operand = self.resolve(*operand);

@@ -2,6 +2,8 @@
 //! one value.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::edit::{Replacements, retain_params};
 use super::prune::prune;
@@ -100,55 +102,49 @@ fn skip_empty_targets(function: &mut Function, block: Block) {
     }
 }
 
-/// Says whether there were any.
+/// Replaces each parameter that only ever gets one value, or itself. Says whether there were any.
 fn remove_trivial_params(function: &mut Function) -> bool {
-    #[derive(Clone, Copy, Default, PartialEq)]
-    enum Seen {
-        #[default]
-        Nothing,
-        One(Value),
-        Several,
+    // Each parameter with each of its arguments.
+    let mut passed: Vec<(Value, Value)> = Vec::new();
+    for edge in function
+        .layout
+        .iter()
+        .flat_map(|&block| &function.blocks[block].end.edges)
+    {
+        let params = function.blocks[edge.target].params.iter().copied();
+        passed.extend(params.zip(edge.args.iter().copied()));
     }
+    passed.sort_unstable();
+    let mut pending: Vec<_> = passed.chunk_by(|a, b| a.0 == b.0).collect();
+    // A parameter with two arguments that differ needs another look only once one of them is replaced.
+    let mut waiting_for: FxHashMap<Value, SmallVec<[_; 2]>> = FxHashMap::default();
     let mut replacements = Replacements::default();
     let mut any = false;
-    loop {
-        let mut seen: SecondaryMap<Value, Seen> = SecondaryMap::new();
-        let mut candidates = Vec::new();
-        for edge in function
-            .layout
+    while let Some(pairs) = pending.pop() {
+        let param = pairs[0].0;
+        if replacements.is_replaced(param) {
+            continue;
+        }
+        let args = pairs
             .iter()
-            .flat_map(|&block| &function.blocks[block].end.edges)
-        {
-            for (&param, &arg) in function.blocks[edge.target].params.iter().zip(&edge.args) {
-                let arg = replacements.resolve(arg);
-                seen[param] = match seen[param] {
-                    unchanged if arg == param || unchanged == Seen::One(arg) => unchanged,
-                    Seen::Nothing => {
-                        candidates.push(param);
-                        Seen::One(arg)
-                    }
-                    _ => Seen::Several,
-                };
-            }
+            .map(|&(_, arg)| replacements.resolve_and_shorten(arg));
+        let mut others = args.filter(|&arg| arg != param);
+        let Some(first) = others.next() else { continue };
+        let second = others.find(|&arg| arg != first);
+        if second.is_none() && can_stand_for(function, first, param) {
+            replacements.insert(param, first);
+            pending.extend(waiting_for.remove(&param).into_iter().flatten());
+            any = true;
+            continue;
         }
-        let mut found = false;
-        for param in candidates {
-            if let Seen::One(only) = seen[param]
-                && replacements.resolve(param) == param
-                && replacements.resolve(only) != param
-                && can_stand_for(function, only, param)
-            {
-                replacements.insert(param, only);
-                found = true;
+        for arg in [first].into_iter().chain(second) {
+            if function.op(arg) == Op::Param {
+                waiting_for.entry(arg).or_default().push(pairs);
             }
-        }
-        any |= found;
-        if !found {
-            break;
         }
     }
     if any {
-        retain_params(function, |param| replacements.resolve(param) == param);
+        retain_params(function, |param| !replacements.is_replaced(param));
         replacements.apply(function);
     }
     any

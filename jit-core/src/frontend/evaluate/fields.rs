@@ -40,14 +40,9 @@ impl Evaluator<'_, '_, '_> {
             Use::Store => access_flag::SET,
             Use::Address => access_flag::ADDRESS,
         };
-        let field = self
-            .code
-            .runtime()
-            .field_info(&token, self.scope.method(), flags);
-        let ty = self
-            .code
-            .runtime()
-            .type_of(field.field_type, field.struct_type);
+        let runtime = self.code.runtime();
+        let field = runtime.field_info(&token, self.scope.method(), flags);
+        let ty = runtime.type_of(field.field_type, field.struct_type);
         if field.access_allowed == AccessAllowed::ILLEGAL {
             self.scope
                 .deny_access(self.code, &field.access_callout_helper)?;
@@ -106,30 +101,30 @@ impl Evaluator<'_, '_, '_> {
             let location = self.code.checked(location);
             return Ok(Some(self.code.address_of(location).into()));
         }
-        let settled = (is_static
-            && self.code.optimize()
-            && ty.is(MemTy::Ref)
-            && field.field_flags & field_flag::FINAL != 0)
-            .then(|| self.code.runtime().static_object_class(token.field))
-            .filter(|class| !class.is_null());
-        Ok(Some(
-            match self.code.load_typed(
-                Location {
-                    invariant: settled.is_some(),
-                    ..location
-                },
-                &ty,
-            )? {
-                Operand::Scalar(value, _) if ty.is(MemTy::Ref) => Operand::Scalar(
-                    value,
-                    settled.map_or(Fact::declared(field.struct_type), |class| Fact::Object {
-                        class,
-                        exact: true,
-                    }),
-                ),
-                other => other,
-            },
-        ))
+        self.load_field(location, &token, &field, &ty).map(Some)
+    }
+
+    /// A read-only static of an initialised class never changes, so its object's class is known.
+    fn load_field(
+        &mut self,
+        mut location: Location,
+        token: &ResolvedToken,
+        field: &FieldInfo,
+        ty: &Type,
+    ) -> Result<Operand> {
+        if !ty.is(MemTy::Ref) {
+            return self.code.load_typed(location, ty);
+        }
+        let mut fact = Fact::declared(field.struct_type);
+        let read_only_static = field_flag::STATIC | field_flag::FINAL;
+        if self.code.optimize() && field.field_flags & read_only_static == read_only_static {
+            let class = self.code.runtime().static_object_class(token.field);
+            if !class.is_null() {
+                location.invariant = true;
+                fact = Fact::Object { class, exact: true };
+            }
+        }
+        Ok(Operand::Scalar(self.code.load(location, MemTy::Ref), fact))
     }
 
     fn instance_location(
