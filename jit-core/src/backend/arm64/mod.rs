@@ -6,6 +6,8 @@ mod encode;
 mod frame;
 mod inst;
 mod lower;
+mod lower_arithmetic;
+mod lower_compare;
 mod lower_memory;
 mod registers;
 mod sequences;
