@@ -31,10 +31,8 @@ fn main() {
         .for_each(|source| println!("cargo::rerun-if-changed={source}"));
 
     // A folder of its own, because the outer build holds the lock on the usual one.
-    let (dir, target) = (
-        PathBuf::from(variable("OUT_DIR")).join("libraries"),
-        variable("TARGET"),
-    );
+    let dir = PathBuf::from(variable("OUT_DIR")).join("libraries");
+    let target = variable("TARGET");
     let status = Command::new(variable("CARGO"))
         .args([
             "build",

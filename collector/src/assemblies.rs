@@ -89,10 +89,8 @@ pub fn driver(assemblies: &[PathBuf], scratch: &Path) -> Result<Driver> {
         .or(runtimes.last())
         .context("dotnet lists no runtime that spmi supports")?;
 
-    let (source, program) = (
-        scratch.join("Prepare.cs"),
-        scratch.join(format!("{DRIVER}.dll")),
-    );
+    let source = scratch.join("Prepare.cs");
+    let program = scratch.join(format!("{DRIVER}.dll"));
     fs::write(&source, include_str!("Prepare.cs"))?;
     let flag = |name: &str, path: &Path| format!("{name}:\"{}\"", path.display());
     let references = [

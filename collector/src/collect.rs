@@ -116,10 +116,8 @@ impl<'a> Fold<'a> {
             Entry::Vacant(vacant) => {
                 // Among the spools if they are beside the output, so that a kill leaves only one
                 // thing behind.
-                let (spools, name) = (
-                    spool_folder(self.output),
-                    format!("net{}.spmi-partial", version.major()),
-                );
+                let spools = spool_folder(self.output);
+                let name = format!("net{}.spmi-partial", version.major());
                 let scratch = if spools.is_dir() {
                     spools.join(name)
                 } else {
@@ -213,7 +211,8 @@ fn conclude(
     status: i32,
 ) -> Result<Collected> {
     let saved = fold.and_then(|fold| fold.finish(&mut folder)).with_context(|| {
-        let (output, spools) = (output.display(), folder.path.display());
+        let output = output.display();
+        let spools = folder.path.display();
         format!(
             "the recording is kept in {spools}, for `spmi collect -o FILE --recover {spools}`; cannot write {output}"
         )
@@ -274,7 +273,8 @@ pub fn collect(
     if let Job::Collect(recording) = &mut plan.job {
         recording.append = existing == Existing::Append;
     }
-    let (mut folder, mut fold) = (Folder::open(&path)?, Ok(fold));
+    let mut folder = Folder::open(&path)?;
+    let mut fold = Ok(fold);
     let spools = folder.path.clone();
     let status = folder
         .write_plan(&plan)

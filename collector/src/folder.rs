@@ -71,10 +71,8 @@ impl Folder {
             if path.extension() != Some(EXTENSION.as_ref()) {
                 continue;
             }
-            let (length, spool) = (
-                entry.metadata()?.len(),
-                self.spools.entry(path.clone()).or_default(),
-            );
+            let length = entry.metadata()?.len();
+            let spool = self.spools.entry(path.clone()).or_default();
             if length <= spool.reader.offset && !is_last {
                 continue;
             }

@@ -45,7 +45,8 @@ pub fn trial(plan: &Plan, launch: &Launch, limit: Option<Duration>) -> Result<Tr
     let folder = Folder::open(spools.path())?;
     folder.write_plan(plan)?;
     let outputs = [tempfile::tempfile()?, tempfile::tempfile()?];
-    let (stdout, stderr) = (outputs[0].try_clone()?, outputs[1].try_clone()?);
+    let stdout = outputs[0].try_clone()?;
+    let stderr = outputs[1].try_clone()?;
     let input = repeatable_input()?;
 
     let interrupts = Interrupts::catch();

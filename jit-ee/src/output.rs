@@ -163,7 +163,8 @@ impl Outputs {
 
     /// The groups in which two results differ. It is empty exactly when they are `==`.
     pub fn differences(&self, other: &Outputs) -> Vec<OutputKind> {
-        let (a, b) = (self, other);
+        let a = self;
+        let b = other;
         let same_relocations = |section| a.relocations_in(section).eq(b.relocations_in(section));
         let same_code = (a.target, &a.code, a.alignment, &a.probes)
             == (b.target, &b.code, b.alignment, &b.probes);

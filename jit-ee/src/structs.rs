@@ -330,7 +330,7 @@ pub unsafe fn c_slice<'a, T>(items: *const T, count: usize) -> &'a [T] {
     if items.is_null() || count == 0 {
         &[]
     } else {
-        // SAFETY: the caller's promise.
+        // SAFETY: it is not null, and has `count` items for all of `'a`.
         unsafe { slice::from_raw_parts(items, count) }
     }
 }
@@ -364,7 +364,7 @@ impl SigInfo {
     /// # Safety
     /// The signature came from the runtime during the compile in progress.
     pub unsafe fn class_inst(&self) -> &[ClassHandle] {
-        // SAFETY: the caller's promise.
+        // SAFETY: the runtime set the array together with its count.
         unsafe {
             c_slice(
                 self.sig_inst.class_inst,
@@ -376,7 +376,7 @@ impl SigInfo {
     /// # Safety
     /// The signature came from the runtime during the compile in progress.
     pub unsafe fn meth_inst(&self) -> &[ClassHandle] {
-        // SAFETY: the caller's promise.
+        // SAFETY: the runtime set the array together with its count.
         unsafe {
             c_slice(
                 self.sig_inst.meth_inst,
@@ -390,7 +390,7 @@ impl MethodInfo {
     /// # Safety
     /// The struct came from the runtime during a compile that lasts for `'a`.
     pub unsafe fn il<'a>(&self) -> &'a [u8] {
-        // SAFETY: the caller's promise.
+        // SAFETY: the runtime set the IL together with its size.
         unsafe { c_slice(self.il_code, self.il_code_size as usize) }
     }
 }

@@ -27,7 +27,7 @@ fn tags_are_row_numbers_below_those_of_notes_and_outputs() {
     assert!(
         Call::all()
             .enumerate()
-            .all(|(row, call)| call as usize == row && row < 224)
+            .all(|(row, call)| call as usize == row && row < 223)
     );
     assert_eq!(Call::getHelperFtn_9.name(), "getHelperFtn");
 }

@@ -91,8 +91,9 @@ impl Cache {
     fn content_of(&self, collection: &Path) -> Option<u128> {
         let mut known = self.collections.lock().ok()?;
         if !known.contains_key(collection) {
-            let (mut file, mut hasher, mut buffer) =
-                (File::open(collection).ok()?, Xxh3::new(), vec![0; 1 << 18]);
+            let mut file = File::open(collection).ok()?;
+            let mut hasher = Xxh3::new();
+            let mut buffer = vec![0; 1 << 18];
             while let length @ 1.. = file.read(&mut buffer).ok()? {
                 hasher.update(&buffer[..length]);
             }

@@ -106,7 +106,8 @@ impl Worker {
     fn wait(&self, timeout: Duration) -> Option<Result<Reply>> {
         let tick = (timeout / LOOKS_PER_TIMEOUT).clamp(SHORTEST_TICK, LONGEST_TICK);
         let progress = || self.process.results.metadata().map_or(0, |file| file.len());
-        let (mut seen, mut since) = (progress(), Instant::now());
+        let mut seen = progress();
+        let mut since = Instant::now();
         loop {
             if self.process.socket.wait(tick) {
                 return Some(receive(&self.process.socket));
@@ -127,10 +128,8 @@ impl Worker {
             std::thread::sleep(Duration::from_millis(1));
         }
         self.process.child.kill()?;
-        let (status, errors) = (
-            self.process.child.wait()?,
-            take_contents(&self.process.errors)?,
-        );
+        let status = self.process.child.wait()?;
+        let errors = take_contents(&self.process.errors)?;
         let errors = String::from_utf8_lossy(&errors);
         if errors.contains("has overflowed its stack") {
             return Ok("stack overflow".into());

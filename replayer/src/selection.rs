@@ -193,7 +193,9 @@ pub struct Results<R> {
 impl Selected {
     /// Fails if nothing matches. A shard may be empty.
     pub fn new(collections: Vec<Collection>, filter: &Filter) -> Result<Selected> {
-        let (mut units, mut lost, mut matched) = (Vec::new(), Vec::new(), 0);
+        let mut units = Vec::new();
+        let mut lost = Vec::new();
+        let mut matched = 0;
         for (index, collection) in collections.iter().enumerate() {
             let mut listed = 0;
             let mut select = |page: u32| {

@@ -67,10 +67,8 @@ impl Side {
         if let Some(library) = &self.library {
             return Ok(library.clone());
         }
-        let (live, mut checked) = (
-            &process.jits[0],
-            self.checked.lock().expect("no panic while locked"),
-        );
+        let live = &process.jits[0];
+        let mut checked = self.checked.lock().expect("no panic while locked");
         if let Some(library) = checked
             .iter()
             .find(|library| library.content == live.content)

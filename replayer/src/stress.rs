@@ -142,7 +142,8 @@ mod tests {
                 })
                 .collect::<Vec<_>>()
         };
-        let (few, many) = (moved(10.0), moved(50.0));
+        let few = moved(10.0);
+        let many = moved(50.0);
         assert!(
             (70..130).contains(&few.len()) && (450..550).contains(&many.len()),
             "{} and {}",

@@ -208,7 +208,8 @@ fn work(channels: &Channels) -> Result<()> {
         &channels.parent.socket,
         &Reply::Started(started.map_err(|error| format!("{error:#}"))),
     )?;
-    let (mut compiler, mut meter) = (loaded?, setup.counter.map(Meter::new).transpose()?);
+    let mut compiler = loaded?;
+    let mut meter = setup.counter.map(Meter::new).transpose()?;
     while let Ok(jobs) = receive::<Vec<Job>>(&channels.parent.socket) {
         channels.has_facts.set(false);
         for job in jobs {

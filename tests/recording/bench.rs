@@ -11,7 +11,8 @@ fn bench(jits: [&str; 2], scenario: &str) -> Ran {
 #[test]
 fn a_jit_whose_code_sleeps_is_slower_as_the_diff_and_faster_as_the_base() {
     let right = kit::ryujit("10.0.12");
-    let (slow, right) = (miscompiling(&right), text(right));
+    let slow = miscompiling(&right);
+    let right = text(right);
     let slower = bench([&right, &slow], "sleep").expect(1).json();
     let [low, ratio, high] = ["low", "ratio", "high"].map(|it| slower[it].as_f64().unwrap());
     assert!(1.0 < low && low <= ratio && ratio <= high, "{slower:#}");

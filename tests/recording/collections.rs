@@ -7,10 +7,8 @@ fn ids_survive_recording_again_and_duplicates_are_dropped() {
     let desk = Desk::new();
     desk.record("-o a.spmi --no-r2r", "features");
     desk.record("-o b.spmi --no-r2r", "features");
-    let (ids, size) = (
-        strings(&desk.list("-c a.spmi"), "id"),
-        fs::metadata(desk.path("a.spmi")).unwrap().len(),
-    );
+    let ids = strings(&desk.list("-c a.spmi"), "id");
+    let size = fs::metadata(desk.path("a.spmi")).unwrap().len();
     assert_eq!(ids, strings(&desk.list("-c b.spmi"), "id"));
     for _ in 0..3 {
         desk.record("-o a.spmi --no-r2r --append", "features");
@@ -32,7 +30,8 @@ fn contexts_that_compile_differently_are_all_kept() {
         "class P { static readonly int Limit = int.Parse(System.Environment.GetEnvironmentVariable(\"LIMIT\"));
         [System.Runtime.CompilerServices.MethodImpl(8)] static int Folded(int n) => n * Limit + 1;
         static void Main() { System.Console.WriteLine(Limit); System.Console.WriteLine(Folded(2)); } }";
-    let (desk, program) = (Desk::new(), kit::compile_text("Folded.cs", source, &[]));
+    let desk = Desk::new();
+    let program = kit::compile_text("Folded.cs", source, &[]);
     for (limit, option) in [("1001", "1"), ("1003", "1"), ("1001", "1"), ("1001", "0")] {
         let mut collect = desk.command(
             "collect -o a.spmi --only-live --append --",
@@ -102,14 +101,12 @@ fn assemblies_are_compiled_without_being_run() {
         public static class Tools { static Tools() { Console.WriteLine(\"it ran\"); }
             public static T Max<T>(T a, T b) where T : struct, IComparable<T> => a.CompareTo(b) > 0 ? a : b;
             public static Func<int> Later(int n) => () => n; private static int Hidden() => 1; }";
-    let (desk, library) = (
-        Desk::new(),
-        text(kit::compile_text(
-            "Library.cs",
-            source,
-            &["-target:library"],
-        )),
-    );
+    let desk = Desk::new();
+    let library = text(kit::compile_text(
+        "Library.cs",
+        source,
+        &["-target:library"],
+    ));
     assert_eq!(
         desk.with("collect -o a.spmi --only-live --assemblies", &[&library])
             .expect(0)

@@ -82,7 +82,8 @@ fn failures_are_grouped_and_the_printed_commands_reproduce_them() {
 fn a_borrowed_fact_is_taken_along_by_extract() {
     let desk = Desk::new();
     desk.record("-o a.spmi", "features");
-    let (id, jit) = (desk.id_of("a.spmi", "Features:LongLoop"), faulty("borrow"));
+    let id = desk.id_of("a.spmi", "Features:LongLoop");
+    let jit = faulty("borrow");
     let reasons = |flags: &str| {
         desk.with(&format!("replay --json - {flags}"), &[&jit])
             .json()["declined_by_reason"]

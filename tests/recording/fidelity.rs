@@ -73,7 +73,8 @@ fn replay_equals_live_on_every_version_untiered_and_tiered() {
 #[test]
 fn the_program_and_its_code_are_as_unrecorded_and_names_are_ryujits() {
     for major in [8, 9, 10] {
-        let (desk, program) = (Desk::new(), [dotnet(major), scenarios(), "features".into()]);
+        let desk = Desk::new();
+        let program = [dotnet(major), scenarios(), "features".into()];
         let (plain_output, plain) = listings(&desk, kit::command(&program[0]).args(&program[1..]));
         let (output, recorded) = listings(
             &desk,
@@ -237,7 +238,8 @@ fn results_do_not_depend_on_jobs_place_or_environment() {
 
 #[test]
 fn the_runtimes_settings_are_recorded_and_a_given_option_beats_them() {
-    let (desk, program) = (Desk::new(), [dotnet(10), scenarios(), "features".into()]);
+    let desk = Desk::new();
+    let program = [dotnet(10), scenarios(), "features".into()];
     let mut collect = desk.command("collect -o a.spmi --only-live --no-r2r --", &program);
     kit::stdout_of(
         collect
@@ -281,7 +283,8 @@ fn jit_core_shadows_by_default_for_both_targets() {
 /// program.
 #[test]
 fn the_survey_and_default_shadows_make_the_runtime_throw_nothing() {
-    let (desk, program) = (Desk::new(), text(kit::shop()));
+    let desk = Desk::new();
+    let program = text(kit::shop());
     let exception_methods = |flags: &str| {
         let command = format!("collect --no-r2r -o a.spmi --force {flags} --");
         desk.with(&command, &[&dotnet(10), &program]).expect(0);

@@ -101,7 +101,8 @@ fn what_never_changes_in_a_runtime_is_there_unasked() {
         let side = desk
             .spmi(&format!("replay live,{option} -c a.spmi --json -"))
             .json();
-        let (missed, contexts) = (count(&side["missed"]), count(&side["contexts"]));
+        let missed = count(&side["missed"]);
+        let contexts = count(&side["contexts"]);
         assert!(count(&side["borrowed"]) > 0, "{option} asked nothing new");
         assert!(missed * 100 <= contexts, "{option}: {side:#}");
     }

@@ -24,10 +24,8 @@ impl Server {
             .process_group(0)
             .spawn()
             .unwrap();
-        let (mut stdout, mut line) = (
-            BufReader::new(collect.stdout.take().unwrap()),
-            String::new(),
-        );
+        let mut stdout = BufReader::new(collect.stdout.take().unwrap());
+        let mut line = String::new();
         stdout.read_line(&mut line).unwrap();
         Server {
             collect,
@@ -283,7 +281,8 @@ fn running_out_of_space_harms_neither_the_program_nor_the_collection() {
 
 #[test]
 fn paths_may_hold_spaces_colons_and_other_letters() {
-    let (desk, name) = (Desk::new(), "a b:c, ü 日本");
+    let desk = Desk::new();
+    let name = "a b:c, ü 日本";
     let home = desk.path(name);
     fs::create_dir(&home).unwrap();
     for file in ["spmi", "libspmi_shim.so", "libjitcore.so"] {
@@ -309,10 +308,8 @@ fn paths_may_hold_spaces_colons_and_other_letters() {
         )
         .expect(0)
     };
-    let (file, jit) = (
-        format!("{name}/file:x?.spmi"),
-        format!("{name}/my jit.so,JitEnablePhysicalPromotion=0"),
-    );
+    let file = format!("{name}/file:x?.spmi");
+    let jit = format!("{name}/my jit.so,JitEnablePhysicalPromotion=0");
     let ran = spmi(&[
         "collect",
         "-o",

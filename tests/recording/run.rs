@@ -23,10 +23,8 @@ fn run(desk: &Desk, flags: &[&str], status: i32) -> Value {
 #[test]
 fn what_a_jit_declines_or_fails_is_named_and_compiled_by_ryujit() {
     let counts = run(&Desk::new(), &["--jit", &faulty("error")], 3);
-    let (failures, declined) = (
-        counts["failures"].as_array().unwrap(),
-        counts["declined_methods"].as_array().unwrap(),
-    );
+    let failures = counts["failures"].as_array().unwrap();
+    let declined = counts["declined_methods"].as_array().unwrap();
     assert!(strings(failures, "method").contains(&"Features:Handlers(int):int".to_owned()));
     assert!(strings(declined, "method").contains(&"Features:LongLoop():double".to_owned()));
     assert_eq!(

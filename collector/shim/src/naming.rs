@@ -120,7 +120,7 @@ unsafe fn pointee(element: ArgList) -> &'static str {
         "ulong", "float", "double", "string",
     ];
     let bytes = element.0 as *const u8;
-    // SAFETY: the caller's promise; a pointer's element is followed by another.
+    // SAFETY: this is a signature's element, and a pointer's element is followed by another.
     unsafe {
         if matches!(*bytes, 0x0F | 0x10) {
             ELEMENTS.get(usize::from(*bytes.add(1))).unwrap_or(&"")
@@ -151,7 +151,8 @@ impl ClassName {
 
 impl Namer {
     pub(crate) unsafe fn print(&self, call: Call, handle: u64) -> String {
-        let (mut buffer, mut required) = (vec![0_u8; 128], 0_usize);
+        let mut buffer = vec![0_u8; 128];
+        let mut required = 0_usize;
         loop {
             let words = [
                 handle,
@@ -159,7 +160,8 @@ impl Namer {
                 buffer.len() as u64,
                 (&raw mut required).to_word(),
             ];
-            // SAFETY: see the module.
+            // SAFETY: the buffer is as long as the call is told, and the handle came from the
+            // runtime.
             let length: usize = unsafe { self.runtime.ask(call, &words) };
             if required <= buffer.len() {
                 return String::from_utf8_lossy(&buffer[..length]).into_owned();
@@ -176,7 +178,7 @@ impl Namer {
 
     /// The name of a type argument, for which a primitive's keyword is used.
     unsafe fn argument(&self, class: ClassHandle) -> Rc<ClassName> {
-        // SAFETY: see the module.
+        // SAFETY: the compile is in progress, and the class came from the runtime.
         unsafe {
             match self.runtime.ask(Call::asCorInfoType, &[class.0]) {
                 CorInfoType::CLASS | CorInfoType::VALUECLASS => self.class(class),
@@ -188,7 +190,7 @@ impl Namer {
     unsafe fn append_instantiation(&self, name: &mut ClassName, arguments: &[ClassHandle]) {
         for (index, &argument) in arguments.iter().enumerate() {
             name.push(if index == 0 { "[" } else { "," });
-            // SAFETY: see the module.
+            // SAFETY: the runtime gave these type arguments in this compile.
             name.append(&*unsafe { self.argument(argument) });
         }
         name.push(if arguments.is_empty() { "" } else { "]" });
@@ -202,7 +204,7 @@ impl Namer {
             return name;
         }
         let mut name = ClassName::same("");
-        // SAFETY: see the module.
+        // SAFETY: the compile is in progress, and the class came from the runtime.
         unsafe {
             let rank: u32 = self.runtime.ask(Call::getArrayRank, &[class.0]);
             if rank > 0 {
@@ -257,7 +259,7 @@ impl Namer {
         {
             return member;
         }
-        // SAFETY: see the module.
+        // SAFETY: the handle came from the runtime, and `is_method` says which kind it is.
         let member = Rc::new(unsafe {
             if is_method {
                 let (mut name, mut sig) = (
@@ -283,7 +285,7 @@ impl Namer {
     }
 
     unsafe fn assembly(&self, class: ClassHandle) -> String {
-        // SAFETY: see the module.
+        // SAFETY: the class came from the runtime, which answers with a C string or null.
         unsafe {
             let name: *const c_char = if self.runtime.version == Version::Net8 {
                 let module = self.runtime.ask(Call::getClassModule, &[class.0]);
@@ -305,7 +307,8 @@ impl Namer {
     /// Names the method being compiled.
     pub(crate) unsafe fn root(&self, method: &MethodInfo) -> RootName {
         let sig = &method.args;
-        // SAFETY: see the module.
+        // SAFETY: the runtime filled in the method's struct, and keeps its signature during the
+        // compile.
         unsafe {
             let class = self.runtime.ask(Call::getMethodClass, &[method.ftn.0]);
             let mut name = ClassName::same("");
@@ -321,10 +324,8 @@ impl Namer {
             let mut position = sig.args;
             for index in 0..sig.num_args {
                 name.push(if index == 0 { "" } else { "," });
-                let (asked, mut ignored) = (
-                    [std::ptr::from_ref(sig).to_word(), position.0],
-                    ClassHandle::NULL,
-                );
+                let asked = [std::ptr::from_ref(sig).to_word(), position.0];
+                let mut ignored = ClassHandle::NULL;
                 let words = [asked[0], asked[1], (&raw mut ignored).to_word()];
                 let ty = self
                     .runtime
@@ -357,7 +358,7 @@ impl Namer {
         if class.is_null() || matches!(ty, CorInfoType::PTR | CorInfoType::BYREF) {
             return name.append(&self.primitive(ty));
         }
-        // SAFETY: see the module.
+        // SAFETY: the type and its class come from one signature that the runtime gave.
         unsafe {
             if is_class(ty) {
                 return name.append(&self.class(class));
@@ -387,13 +388,14 @@ impl Namer {
                 unsafe { self.note(named, sink) }
             })
         };
-        // SAFETY: as above.
+        // SAFETY: the compile is in progress on this thread.
         while unsafe { self.runtime.trap(&mut note_rest) }.is_none() {}
     }
 
     unsafe fn note(&self, named: Named, sink: &mut impl NameSink) {
         let Some(key) = named.note_key() else { return };
-        // SAFETY: see the module.
+        // SAFETY: the compile is in progress, and each handle came from the runtime as the kind
+        // that it is named as.
         unsafe {
             let member = match named {
                 Named::Method(MethodHandle(handle @ 1..)) => self.member(handle, true),
@@ -464,7 +466,7 @@ impl Namer {
             },
             ..*method
         };
-        // SAFETY: see the module.
+        // SAFETY: both structs describe the method of the compile in progress.
         let named = [method, &bare]
             .into_iter()
             .find_map(|method| unsafe { self.runtime.trap(|| self.root(method)) });

@@ -83,9 +83,9 @@ impl Runner {
     }
 
     pub(crate) unsafe fn compile(&self, request: Request) -> JitResult {
-        // SAFETY: see the module.
+        // SAFETY: the compile is in progress, so the runtime's object and arguments are valid.
         let (original, flags) = unsafe { (*request.method, request.flags()) };
-        // SAFETY: see the module.
+        // SAFETY: the name is asked for before this compile returns.
         let name = || unsafe {
             Namer {
                 runtime: request.runtime,
@@ -121,28 +121,24 @@ impl Runner {
             if let Some(method) = method.filter(|_| !choice.only.is_empty()) {
                 self.spool.append(&Event::PassedOver(method));
             }
-            // SAFETY: see the module.
+            // SAFETY: the compile is in progress, and no JIT has seen it yet.
             return unsafe { request.compile_with(self.original) };
         }
 
         if let Some(method) = method.as_ref().filter(|_| choice.announce) {
             self.spool.append(&Event::Announced(method.clone()));
         }
-        let (is_outermost, nesting, start) = (
-            DEPTH.replace(DEPTH.get() + 1) == 0,
-            Nesting,
-            jit_platform::process::thread_cpu_nanos(),
-        );
-        // SAFETY: see the module.
+        let is_outermost = DEPTH.replace(DEPTH.get() + 1) == 0;
+        let nesting = Nesting;
+        let start = jit_platform::process::thread_cpu_nanos();
+        // SAFETY: the compile is in progress, and no JIT has seen it yet.
         let finished = unsafe { self.offer(request) };
-        let (result, nanos) = (
-            finished.result,
-            if is_outermost {
-                jit_platform::process::thread_cpu_nanos() - start
-            } else {
-                0
-            },
-        );
+        let result = finished.result;
+        let nanos = if is_outermost {
+            jit_platform::process::thread_cpu_nanos() - start
+        } else {
+            0
+        };
         drop(nesting);
         let verdict = match finished.into_outcome() {
             Outcome::Ok(_) => Verdict::Compiled,
@@ -159,7 +155,8 @@ impl Runner {
         }
         self.spool.append(&Event::Offer(Offer {
             code_bytes: if verdict == Verdict::Compiled {
-                // SAFETY: see the module.
+                // SAFETY: the runtime's place for the size outlives the compile, and the JIT has
+                // filled it.
                 unsafe { *request.size }
             } else {
                 0
@@ -175,7 +172,7 @@ impl Runner {
         if !falls_back {
             return result;
         }
-        // SAFETY: see the module.
+        // SAFETY: the compile is in progress, and the JIT that declined it has given no output.
         unsafe {
             *request.method = original;
             request.compile_with(self.original)
@@ -186,7 +183,8 @@ impl Runner {
         static VTABLE: OnceLock<Vec<RawCall>> = OnceLock::new();
         let Some(jit) = self.chosen else {
             return Finished {
-                // SAFETY: see the module.
+                // SAFETY: the compile is in progress, so the runtime's object and arguments are
+                // valid.
                 result: unsafe { request.compile_with(self.original) },
                 capture: Capture::default(),
             };
@@ -200,7 +198,7 @@ impl Runner {
             capture: RefCell::default(),
         };
         let info = JitInfo(std::ptr::from_ref(&listener).cast_mut().cast());
-        // SAFETY: see the module.
+        // SAFETY: the JIT has the runtime's version, and the listener outlives the call.
         let result = unsafe { jit.compile(info, request.method, request.entry, request.size) };
         Finished {
             result,

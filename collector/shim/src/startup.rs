@@ -114,17 +114,15 @@ fn needs_second_jit(plan: &Plan) -> bool {
 /// # Safety
 /// `runtime_host` is the runtime's, and `path` is the JIT that it asked for.
 pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<Shim> {
-    let (command, uid) = (
-        CommandLine::of(platform::Process::current()),
-        RandomState::new().hash_one(std::process::id()),
-    );
+    let command = CommandLine::of(platform::Process::current());
+    let uid = RandomState::new().hash_one(std::process::id());
     let planned = plan_for(&command)
         .and_then(|(plan, folder)| Some((plan, SpoolWriter::create(&folder, uid).ok()?)));
     let live = planned
         .as_ref()
         .filter(|(plan, _)| !needs_second_jit(plan))
         .map(|(plan, _)| &plan.live);
-    // SAFETY: the caller's promise.
+    // SAFETY: the runtime's host lasts as long as the process.
     let host = unsafe {
         Host::within(
             runtime_host,
@@ -145,7 +143,8 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
     let warn = |message: String| spool.append(&Event::Warning(message));
     let complain = |message: String| spool.append(&Event::Mistake(message));
     let Some(version) = Version::from_guid(original.guid) else {
-        let (guid, supported) = (original.guid, supported_versions());
+        let guid = original.guid;
+        let supported = supported_versions();
         warn(format!(
             "{name} was left alone: its runtime has interface {guid}, and spmi supports {supported}"
         ));
@@ -227,10 +226,8 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
                 .iter()
                 .flat_map(|host| host.read().inherited.clone())
                 .collect();
-            let (options, described) = (
-                OptionsRead::that_shape_code(&inherited),
-                jits.iter().map(|jit| describe(jit.1)),
-            );
+            let options = OptionsRead::that_shape_code(&inherited);
+            let described = jits.iter().map(|jit| describe(jit.1));
             spool.append(&Event::Process(Process {
                 uid,
                 name,
@@ -308,8 +305,11 @@ impl Loader<'_> {
             )
         };
         if jit.guid != self.version.guid() {
-            let (theirs, ours) = (jit.guid, self.version.guid());
-            let (path, version, supported) = (path.display(), self.version, supported_versions());
+            let theirs = jit.guid;
+            let ours = self.version.guid();
+            let path = path.display();
+            let version = self.version;
+            let supported = supported_versions();
             bail!(
                 "{path} has interface {theirs}, and this process runs on {version} ({ours}); spmi supports {supported}"
             );

@@ -49,7 +49,8 @@ impl Context {
 
     /// The id without a suffix: the method key, the tier, the OSR entry and the IL.
     pub(crate) fn base_id(&self) -> String {
-        let (key, root) = (self.method_key(), self.record.root());
+        let key = self.method_key();
+        let root = self.record.root();
         let entry = root.osr_entry.unwrap_or(u32::MAX).to_le_bytes();
         let texts = [&key.assembly, &key.name, &key.signature, &self.header.tier]
             .map(|text| text.as_bytes());

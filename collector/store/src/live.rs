@@ -82,10 +82,8 @@ fn read_list<'a, T>(reader: &mut Reader<'a>, mut read: impl FnMut(&mut Reader<'a
 
 impl LiveOutputs {
     pub fn new(outputs: &Outputs) -> LiveOutputs {
-        let (mut record, mut buffer) = (
-            Record(Vec::with_capacity(3 * outputs.code.len() + 128)),
-            Vec::new(),
-        );
+        let mut record = Record(Vec::with_capacity(3 * outputs.code.len() + 128));
+        let mut buffer = Vec::new();
         let mut entry = |tag: u8, write: &mut dyn FnMut(&mut Vec<u8>, &mut [Previous; 2])| {
             buffer.clear();
             write(&mut buffer, &mut Default::default());
@@ -300,7 +298,9 @@ impl LiveOutputs {
 }
 
 fn read_relocation(reader: &mut Reader, offsets: &mut Previous) -> Relocation {
-    let (offset, kind, addend) = (offsets.read(reader), reader.word(), reader.signed() as i32);
+    let offset = offsets.read(reader);
+    let kind = reader.word();
+    let addend = reader.signed() as i32;
     let target = match reader.next() {
         Some(Token::Handle(_, address)) => RelocTarget::External(address),
         Some(Token::Number(number)) if number & 1 == 1 => RelocTarget::Code((number / 2) as u32),

@@ -227,7 +227,8 @@ proptest! {
 
     #[test]
     fn a_spool_loses_only_the_damaged_frame(contexts in vec(context(), 1..6), hit: prop::sample::Index, piece in 1..500_usize, cut: bool) {
-        let (mut bytes, mut ends) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut ends = Vec::new();
         let mut events: Vec<Event> = contexts.into_iter().map(|context| Event::Context(Box::new(context))).collect();
         for event in &events {
             put_frame(event, &mut bytes);
@@ -242,7 +243,8 @@ proptest! {
             bytes[at] ^= 1 << (piece % 8);
             events.remove(frame);
         }
-        let (mut reader, mut read) = (SpoolReader::default(), Vec::new());
+        let mut reader = SpoolReader::default();
+        let mut read = Vec::new();
         for (mut piece, is_last) in bytes.chunks(piece).map(|piece| (piece, false)).chain([(&[][..], true)]) {
             read.extend(std::iter::from_fn(|| reader.next(&mut piece, is_last).unwrap()));
         }
@@ -275,27 +277,23 @@ fn the_content_hash_ignores_addresses_but_not_their_pattern() {
 #[test]
 fn no_flipped_bit_turns_into_a_good_context() {
     // Several processes, so that there are several pages.
-    let (folder, sample) = (
-        tempfile::tempdir().unwrap(),
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1.spmi"),
-    );
-    let (path, mut writer) = (
-        folder.path().join("a.spmi"),
-        Writer::create(&folder.path().join("scratch"), Version::Net10).unwrap(),
-    );
+    let folder = tempfile::tempdir().unwrap();
+    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1.spmi");
+    let path = folder.path().join("a.spmi");
+    let mut writer = Writer::create(&folder.path().join("scratch"), Version::Net10).unwrap();
     (0..)
         .zip(read_all(&sample))
         .for_each(|(index, context)| writer.add(&process(index % 5), context).unwrap());
     writer.finish(&path).unwrap();
-    let (whole, good) = (std::fs::read(&path).unwrap(), read_all(&path));
+    let whole = std::fs::read(&path).unwrap();
+    let good = read_all(&path);
 
-    let (mut refused, mut lost_some) = (0, 0);
+    let mut refused = 0;
+    let mut lost_some = 0;
     for flip in 0..1000 {
-        let (mut bytes, bit) = (
-            whole.clone(),
-            xxhash_rust::xxh3::xxh3_64(&[flip as u8, (flip >> 8) as u8]) as usize
-                % (8 * whole.len()),
-        );
+        let mut bytes = whole.clone();
+        let bit = xxhash_rust::xxh3::xxh3_64(&[flip as u8, (flip >> 8) as u8]) as usize
+            % (8 * whole.len());
         bytes[bit / 8] ^= 1 << (bit % 8);
         std::fs::write(&path, bytes).unwrap();
         let Ok(collection) = Collection::open(&path) else {
@@ -341,7 +339,8 @@ fn what_is_over_a_limit_is_refused() {
     );
 
     // One large entry, referred to many times, packs into almost nothing.
-    let (mut context, mut answer) = (Context::default(), Vec::new());
+    let mut context = Context::default();
+    let mut answer = Vec::new();
     answer.put_bytes(&vec![0; 1 << 20]);
     (0..65).for_each(|_| context.record.push(&[1], &answer));
     let page = Page::encode(1, &process(1), std::slice::from_ref(&context)).unwrap();

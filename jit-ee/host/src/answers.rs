@@ -137,7 +137,8 @@ impl Answers {
                 question.repeats += 1;
                 return id;
             }
-            let (last, repeats) = (last.to_vec(), std::mem::take(&mut question.repeats));
+            let last = last.to_vec();
+            let repeats = std::mem::take(&mut question.repeats);
             let new = std::mem::replace(&mut self.answer, last);
             (0..repeats).for_each(|_| _ = self.append(found));
             self.answer = new;

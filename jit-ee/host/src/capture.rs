@@ -29,7 +29,7 @@ pub(crate) unsafe fn c_text(text: u64) -> String {
     if text == 0 {
         String::new()
     } else {
-        // SAFETY: the caller's promise.
+        // SAFETY: the JIT passed a C string, and it is not null.
         unsafe { CStr::from_ptr(text as *const c_char) }
             .to_string_lossy()
             .into_owned()
@@ -41,7 +41,7 @@ pub(crate) unsafe fn c_text(text: u64) -> String {
 /// # Safety
 /// `args` are those of that call.
 pub unsafe fn metadata_value(args: &Args) -> (String, Metadata) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the JIT passed a C string, and a value of the length that it gave.
     let (key, bytes) = unsafe {
         (
             c_text(args[0]),
@@ -104,7 +104,7 @@ impl Capture {
             (memory.ro_data_block_rw, memory.ro_data_size),
         ] {
             if !block.is_null() {
-                // SAFETY: the caller's promise.
+                // SAFETY: the block was just allocated with this size.
                 unsafe { block.write_bytes(0, size as usize) };
             }
         }
@@ -150,7 +150,8 @@ impl Capture {
     /// `args` are valid as `call` requires.
     pub(crate) unsafe fn observe(&mut self, call: Call, args: &Args, version: Version) {
         let count = |index: usize| args[index] as u32 as usize;
-        // SAFETY: the caller's promise.
+        // SAFETY: these are the JIT's own arguments, and each is read as its call's row declares
+        // it.
         unsafe {
             if call == Call::recordRelocation {
                 let Some((section, offset)) = self.locate(args[0]) else {
@@ -161,7 +162,8 @@ impl Capture {
                     Some((Section::Data, at)) => RelocTarget::Data(at),
                     None => RelocTarget::External(args[2]),
                 };
-                let (kind, addend) = (RelocKind::from_word(args[3]), args[4] as i32);
+                let kind = RelocKind::from_word(args[3]);
+                let addend = args[4] as i32;
                 return self.compiled.outputs.relocations.push(Relocation {
                     section,
                     offset,
@@ -229,14 +231,16 @@ impl Capture {
     /// # Safety
     /// The memory given to the JIT is still valid.
     pub(crate) unsafe fn finish(&mut self, target: Target, size: u32, aliases: &[(u64, u64)]) {
-        let (memory, outputs) = (&self.memory, &mut self.compiled.outputs);
+        let memory = &self.memory;
+        let outputs = &mut self.compiled.outputs;
         outputs.target = target;
         let hot = if memory.cold_code_size == 0 {
             size.min(memory.hot_code_size)
         } else {
             memory.hot_code_size
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: each block has the size that the JIT asked for, and lives until the compile
+        // returns.
         unsafe {
             let cold = c_slice(memory.cold_code_block_rw, memory.cold_code_size as usize);
             outputs.code = [c_slice(memory.hot_code_block_rw, hot as usize), cold].concat();

@@ -66,9 +66,10 @@ impl DisplayNames {
             }
             _ => return Display::Pass,
         };
-        let (buffer, required) = (args[1] as *mut u8, args[3] as *mut usize);
+        let buffer = args[1] as *mut u8;
+        let required = args[3] as *mut usize;
         let length = text.len().min((args[2] as usize).saturating_sub(1));
-        // SAFETY: the caller's promise.
+        // SAFETY: the JIT's buffer has the room that it named, and no more is written.
         unsafe {
             if !buffer.is_null() && args[2] > 0 {
                 buffer.copy_from_nonoverlapping(text.as_ptr(), length);

@@ -132,7 +132,7 @@ impl Host {
     }
 
     fn runtime(&self) -> Option<&'static JitHostVtable> {
-        // SAFETY: promised to `within`.
+        // SAFETY: it is null, or the runtime's host, which lasts as long as the process.
         unsafe { self.runtime.as_ref() }.map(|host| host.vtable)
     }
 
@@ -180,7 +180,7 @@ unsafe extern "C-unwind" fn get_int_config_value(
     raw_name: *const c_char,
     default: i32,
 ) -> i32 {
-    // SAFETY: see `VTABLE`.
+    // SAFETY: only a `Host` has this vtable, and the JIT passes a terminated name.
     let (host, name) = unsafe { (&*this.cast::<Host>(), text(raw_name, is_wide(raw_name))) };
     host.read().names.insert(name.clone());
     if let Some(value) = host.given.get(&name) {
@@ -194,7 +194,7 @@ unsafe extern "C-unwind" fn get_int_config_value(
     let Some(runtime) = host.inherits(&name) else {
         return default;
     };
-    // SAFETY: see `VTABLE`.
+    // SAFETY: the runtime's host outlives ours, and takes the name as the JIT gave it.
     let ask = |default| unsafe { (runtime.get_int_config_value)(host.runtime, raw_name, default) };
     let value = ask(default);
     // A setting that happens to equal this JIT's default still matters to another JIT.
@@ -208,7 +208,7 @@ unsafe extern "C-unwind" fn get_string_config_value(
     this: *const JitHost,
     raw_name: *const c_char,
 ) -> *const c_char {
-    // SAFETY: see `VTABLE`.
+    // SAFETY: only a `Host` has this vtable, and the JIT passes a terminated name.
     unsafe {
         let (host, wide) = (&*this.cast::<Host>(), is_wide(raw_name));
         let name = text(raw_name, wide);
@@ -256,7 +256,7 @@ unsafe extern "C-unwind" fn allocate_slab(
     size: usize,
     actual: *mut usize,
 ) -> *mut c_void {
-    // SAFETY: see `VTABLE`.
+    // SAFETY: only a `Host` has this vtable, and the JIT passes room for the size.
     unsafe {
         let host = &*this.cast::<Host>();
         if let Some(runtime) = host.runtime() {
@@ -268,7 +268,7 @@ unsafe extern "C-unwind" fn allocate_slab(
 }
 
 unsafe extern "C-unwind" fn free_slab(this: *const JitHost, slab: *mut c_void, actual: usize) {
-    // SAFETY: see `VTABLE`; the slab came from `allocate_slab` of the same host.
+    // SAFETY: only a `Host` has this vtable, and the slab came from its `allocate_slab`.
     unsafe {
         let host = &*this.cast::<Host>();
         match host.runtime() {

@@ -41,7 +41,9 @@ impl Pattern {
 }
 
 fn glob(pattern: &[char], name: &[char]) -> bool {
-    let (mut p, mut n, mut retry) = (0, 0, None);
+    let mut p = 0;
+    let mut n = 0;
+    let mut retry = None;
     while n < name.len() {
         match (pattern.get(p), retry) {
             (Some('*'), _) => (p, retry) = (p + 1, Some((p + 1, n))),
@@ -58,7 +60,8 @@ fn glob(pattern: &[char], name: &[char]) -> bool {
 /// ``List`1[int]:Add(int)`` as `List:Add(int)`, or with its arity kept.
 fn uninstantiated(name: &str, keep_arity: bool) -> String {
     let (head, signature) = name.split_at(name.find('(').unwrap_or(name.len()));
-    let (mut depth, mut in_arity) = (0, false);
+    let mut depth = 0;
+    let mut in_arity = false;
     let kept = head.chars().filter(|&c| {
         in_arity = !keep_arity && (c == '`' || in_arity && c.is_ascii_digit());
         depth += i32::from(c == '[') - i32::from(c == ']');

@@ -20,7 +20,8 @@ impl Runtime {
     /// It may throw.
     #[inline]
     pub unsafe fn forward(self, call: Call, args: &Args) -> u64 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the object is that of a compile in progress, and the slot is this call's in its
+        // version.
         unsafe {
             self.info.call_slot(
                 call.slot(self.version).expect("a call of this version"),
@@ -32,7 +33,7 @@ impl Runtime {
     /// # Safety
     /// As for [`Runtime::forward`].
     pub unsafe fn ask<T: Word>(self, call: Call, words: &[u64]) -> T {
-        // SAFETY: the caller's promise.
+        // SAFETY: the words are this call's arguments, and those that are added are ignored.
         T::from_word(unsafe { self.forward(call, &args(words)) })
     }
 
@@ -87,7 +88,7 @@ impl Runtime {
     /// The compile is in progress.
     pub(crate) unsafe fn near_range(self) -> Option<(u64, u64)> {
         static RANGE: OnceLock<(u64, u64)> = OnceLock::new();
-        // SAFETY: the caller's promise; the hint only compares the address.
+        // SAFETY: the compile is in progress, and the hint only compares the address.
         let is_near =
             |address| unsafe { self.ask::<RelocKind>(Call::getRelocTypeHint, &[address]) } == RelocKind::REL32;
         // SAFETY: the object starts with its vtable, which lies in the runtime's image.

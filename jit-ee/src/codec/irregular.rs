@@ -30,7 +30,7 @@ fn room(buffer: u64, size: u64) -> usize {
 
 /// Transfers the first `used` bytes of a buffer of the JIT's.
 unsafe fn fill<C: Codec>(buffer: u64, used: usize, room: usize, codec: &mut C) {
-    // SAFETY: see the module.
+    // SAFETY: the buffer has `room` bytes, and neither direction touches more.
     unsafe {
         let (bytes, length) = codec.bytes(buffer as *const u8, used.min(room));
         codec.require(length <= room);
@@ -43,7 +43,7 @@ unsafe fn fill<C: Codec>(buffer: u64, used: usize, room: usize, codec: &mut C) {
 /// Transfers the first `count` items of an array of the JIT's.
 unsafe fn items<T: Value, C: Codec>(array: *mut T, count: usize, codec: &mut C) {
     for index in 0..if array.is_null() { 0 } else { count } {
-        // SAFETY: see the module.
+        // SAFETY: the array is not null, and has `count` items.
         unsafe { Param::transfer(array.add(index), codec) };
     }
 }
@@ -55,7 +55,7 @@ pub struct Argument<const WITH_TYPE: bool>;
 impl<const WITH_TYPE: bool> Irregular for Argument<WITH_TYPE> {
     unsafe fn put(args: &Args, key: &mut Vec<u8>) {
         key.put_handle(Kind::Signature, args[1]);
-        // SAFETY: see the module.
+        // SAFETY: the first argument points to a signature that the runtime filled in.
         unsafe { { (*arg::<*const SigInfo>(args, 0)).sig_inst }.transfer(key) }
     }
 
@@ -64,7 +64,7 @@ impl<const WITH_TYPE: bool> Irregular for Argument<WITH_TYPE> {
             return codec.handle(Kind::Class, result);
         }
         let result = codec.number((result as u32).into());
-        // SAFETY: see the module.
+        // SAFETY: the third argument is null, or a place for one class.
         unsafe { Param::transfer(arg::<*mut ClassHandle>(args, 2), codec) };
         result
     }
@@ -75,7 +75,7 @@ pub struct Print<H>(PhantomData<H>);
 
 impl<H: Param> Irregular for Print<H> {
     unsafe fn put(args: &Args, key: &mut Vec<u8>) {
-        // SAFETY: see the module.
+        // SAFETY: the first argument is a handle, and the fourth is only compared with null.
         unsafe {
             arg::<H>(args, 0).put(key);
             key.put_number(room(args[1], args[2]) as u64);
@@ -86,7 +86,8 @@ impl<H: Param> Irregular for Print<H> {
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         let length = codec.number(result);
         codec.require(length == 0 || length < room(args[1], args[2]) as u64);
-        // SAFETY: see the module.
+        // SAFETY: the buffer has the room that the third argument names, and the fourth is null or
+        // a place for a size.
         unsafe {
             fill(
                 args[1],
@@ -112,7 +113,7 @@ impl Irregular for StringLiteral {
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         let length = codec.number((result as u32).into());
-        // SAFETY: see the module.
+        // SAFETY: the buffer has room for as many characters as the fourth argument names.
         unsafe {
             fill(
                 args[2],
@@ -151,14 +152,14 @@ pub struct TypeLayout;
 impl Irregular for TypeLayout {
     unsafe fn put(args: &Args, key: &mut Vec<u8>) {
         key.put_handle(Kind::Class, args[0]);
-        // SAFETY: see the module.
+        // SAFETY: the third argument points to the room, which the JIT has set.
         key.put_number(unsafe { *arg::<*const u64>(args, 2) });
     }
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         let result = codec.number((result as u32).into());
-        // SAFETY: see the module. On entry the count is the room; after the runtime's answer, the
-        // nodes written.
+        // SAFETY: the array has as many nodes as the count says on entry, and the count never
+        // grows. After the runtime's answer it is the nodes written.
         unsafe {
             let count = arg::<*mut u64>(args, 2);
             let written = codec.number(*count);
@@ -190,7 +191,7 @@ impl Irregular for ExactClasses {
         let count = (codec.number((result as u32).wrapping_add(1).into()) as u32).wrapping_sub(1);
         codec.require(args[2] == 0 || count as i32 <= args[1] as i32);
         let written = room(args[2], count.into()).min(room(args[2], args[1]));
-        // SAFETY: see the module.
+        // SAFETY: `written` is at most the room that the JIT named.
         unsafe { items(arg::<*mut ClassHandle>(args, 2), written, codec) };
         count.into()
     }
@@ -207,7 +208,8 @@ impl Irregular for MethodNames {
     }
 
     unsafe fn clear(args: &Args) {
-        // SAFETY: see the module.
+        // SAFETY: each pointer is null or a place for one name, and the array has the room that the
+        // JIT named.
         unsafe {
             arg::<*mut *const c_char>(args, 1).clear();
             arg::<*mut *const c_char>(args, 2).clear();
@@ -218,7 +220,8 @@ impl Irregular for MethodNames {
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         let mut name = result as *const c_char;
-        // SAFETY: see the module.
+        // SAFETY: each pointer is null or a place for one name, and the array has the room that the
+        // JIT named.
         unsafe {
             Value::transfer(&mut name, codec);
             for (index, count) in [(1, 1), (2, 1), (3, room(args[3], args[4]))] {
@@ -241,11 +244,9 @@ impl<const OF_FIELD: bool> Irregular for Content<OF_FIELD> {
     }
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
-        let (known, size) = (
-            codec.number(bool::from_word(result).into()),
-            room(args[1], args[2]),
-        );
-        // SAFETY: see the module.
+        let known = codec.number(bool::from_word(result).into());
+        let size = room(args[1], args[2]);
+        // SAFETY: the buffer has `size` bytes, at any alignment.
         unsafe {
             match (known, size) {
                 (0, _) => {}
@@ -278,8 +279,10 @@ impl<T: Value, S: Value> Irregular for DebugRequest<T, S> {
     }
 
     unsafe fn transfer<C: Codec>(args: &Args, _: u64, codec: &mut C) -> u64 {
-        let (count, array) = (arg::<*mut u32>(args, 1), arg::<*mut *const T>(args, 2));
-        // SAFETY: see the module.
+        let count = arg::<*mut u32>(args, 1);
+        let array = arg::<*mut *const T>(args, 2);
+        // SAFETY: the three outputs are the JIT's own places, and the runtime's array has `count`
+        // items.
         unsafe {
             Param::transfer(count, codec);
             *array = codec.array(*array, *count as usize);
@@ -306,7 +309,8 @@ impl<const NET10: bool> Irregular for OsrInfo<NET10> {
     unsafe fn put(_: &Args, _: &mut Vec<u8>) {}
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
-        // SAFETY: see the module.
+        // SAFETY: the argument is a place for an offset, and a result that is not null is a whole
+        // `PatchpointInfo`.
         unsafe {
             Param::transfer(arg::<*mut u32>(args, 0), codec);
             if codec.number((result != 0).into()) == 0 {
@@ -335,14 +339,14 @@ pub struct ConvertCalli;
 
 impl Irregular for ConvertCalli {
     unsafe fn put(args: &Args, key: &mut Vec<u8>) {
-        // SAFETY: see the module.
+        // SAFETY: the first argument points to a token that the JIT has filled in.
         unsafe { arg::<*mut ResolvedToken>(args, 0).put(key) };
         key.push(bool::from_word(args[1]).into());
     }
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         let converted = codec.number(bool::from_word(result).into());
-        // SAFETY: see the module.
+        // SAFETY: the first argument points to one token.
         unsafe {
             items(
                 arg::<*mut ResolvedToken>(args, 0),
@@ -359,12 +363,12 @@ pub struct UpdateLookup;
 
 impl Irregular for UpdateLookup {
     unsafe fn put(args: &Args, key: &mut Vec<u8>) {
-        // SAFETY: see the module.
+        // SAFETY: the argument points to a lookup that the JIT has filled in.
         unsafe { arg::<*mut ConstLookup>(args, 0).read().transfer(key) }
     }
 
     unsafe fn transfer<C: Codec>(args: &Args, _: u64, codec: &mut C) -> u64 {
-        // SAFETY: see the module.
+        // SAFETY: the argument points to one lookup.
         unsafe { Param::transfer(arg::<*mut ConstLookup>(args, 0), codec) };
         0
     }
@@ -380,7 +384,7 @@ impl<const WITH_DYNAMIC_FLAG: bool> Irregular for PgoResults<WITH_DYNAMIC_FLAG> 
     }
 
     unsafe fn clear(args: &Args) {
-        // SAFETY: see the module.
+        // SAFETY: each of the four is null, or a place for a value of that type.
         unsafe {
             arg::<*mut usize>(args, 1).clear();
             arg::<*mut u32>(args, 2).clear();
@@ -391,7 +395,8 @@ impl<const WITH_DYNAMIC_FLAG: bool> Irregular for PgoResults<WITH_DYNAMIC_FLAG> 
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
         let result = codec.number((result as u32).into());
-        // SAFETY: see the module.
+        // SAFETY: the outputs are the JIT's own places, and after a success the schema has `count`
+        // items.
         unsafe {
             let mut absent = false;
             Param::transfer(
@@ -403,11 +408,9 @@ impl<const WITH_DYNAMIC_FLAG: bool> Irregular for PgoResults<WITH_DYNAMIC_FLAG> 
                 codec,
             );
             Param::transfer(arg::<*mut PgoSource>(args, 4), codec);
-            let (schema, count, data) = (
-                arg::<*mut _>(args, 1),
-                arg::<*mut u32>(args, 2),
-                arg::<*mut _>(args, 3),
-            );
+            let schema = arg::<*mut _>(args, 1);
+            let count = arg::<*mut u32>(args, 2);
+            let data = arg::<*mut _>(args, 3);
             (*schema, *count, *data) =
                 codec.profile(*schema, if result == 0 { *count } else { 0 }, *data);
         }

@@ -72,21 +72,21 @@ impl Codec for Vec<u8> {
 
     unsafe fn array<T: Value>(&mut self, items: *const T, count: usize) -> *const T {
         for index in 0..count {
-            // SAFETY: the caller's promise. The array may be read-only, hence the copy.
+            // SAFETY: the array has `count` items. It may be read-only, hence the copy.
             unsafe { items.add(index).read().transfer(self) };
         }
         items
     }
 
     unsafe fn bytes(&mut self, bytes: *const u8, length: usize) -> (*const u8, usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: when saving, there are `length` bytes there.
         self.put_bytes(unsafe { c_slice(bytes, length) });
         (bytes, length)
     }
 
     unsafe fn il(&mut self, il: *const u8, length: usize) -> (*const u8, usize) {
         self.put_handle(Kind::Address, il as u64);
-        // SAFETY: the caller's promise.
+        // SAFETY: when saving, the IL has `length` bytes.
         unsafe { self.bytes(il, length) }
     }
 
@@ -97,11 +97,12 @@ impl Codec for Vec<u8> {
         data: *const u8,
     ) -> (*const PgoSchema, u32, *const u8) {
         self.put_number(count.into());
-        // SAFETY: the caller's promise. Running code keeps changing the data, so each value is read
-        // once. A static profile is not aligned.
+        // SAFETY: the schema has `count` items, whose offsets lie within the data. Running code
+        // keeps changing that, so each value is read once. A static profile is not aligned.
         unsafe {
             for item in c_slice(schema, count as usize) {
-                let (start, size) = (data.add(item.offset), item.kind.element_size());
+                let start = data.add(item.offset);
+                let size = item.kind.element_size();
                 let values = (0..item.count.max(0) as usize).map(|index| match size {
                     4 => start.cast::<u32>().add(index).read_unaligned().into(),
                     8 => start.cast::<u64>().add(index).read_unaligned(),
@@ -176,7 +177,8 @@ impl Codec for Loader<'_> {
     }
 
     unsafe fn il(&mut self, _: *const u8, _: usize) -> (*const u8, usize) {
-        let (address, bytes) = (self.reader.word(), self.reader.bytes());
+        let address = self.reader.word();
+        let bytes = self.reader.bytes();
         if self.arena.in_recorded_process {
             return (address as *const u8, bytes.len());
         }
@@ -245,7 +247,7 @@ pub trait Value: Copy {
     /// # Safety
     /// `this` is writable.
     unsafe fn clear(this: *mut Self) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `this` is a place for one value, and all zeroes is a value of every `Value`.
         unsafe { this.write_bytes(0, 1) }
     }
 }
@@ -270,7 +272,7 @@ impl<T: Input> Param for *const T {
     unsafe fn put(self, key: &mut Vec<u8>) {
         key.push((!self.is_null()).into());
         if !self.is_null() {
-            // SAFETY: the caller's promise.
+            // SAFETY: it is not null, so it points to an input that the JIT has filled in.
             unsafe { T::put(self, key) }
         }
     }
@@ -281,20 +283,20 @@ impl<T: Value> Param for *mut T {
         // The runtime may answer differently when it is not asked for everything.
         key.push((!self.is_null()).into());
         if !self.is_null() {
-            // SAFETY: the caller's promise.
+            // SAFETY: it is not null, so it points to a value whose input fields are set.
             unsafe { T::put_input(self, key) }
         }
     }
 
     unsafe fn clear(self) {
         if !self.is_null() {
-            // SAFETY: the caller's promise.
+            // SAFETY: it is not null, so it is a place for one value.
             unsafe { T::clear(self) }
         }
     }
 
     unsafe fn transfer<C: Codec>(self, codec: &mut C) {
-        // SAFETY: the caller's promise; the value is initialised by `clear`.
+        // SAFETY: it is null or a place for one value, which `clear` has initialised.
         unsafe {
             if C::LOADING {
                 Param::clear(self);
@@ -388,7 +390,7 @@ impl Value for () {
 
 impl<T: Value, const N: usize> Value for [T; N] {
     unsafe fn transfer<C: Codec>(&mut self, codec: &mut C) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the pointers in each item are as valid as those in the array.
         self.iter_mut()
             .for_each(|item| unsafe { item.transfer(codec) });
     }
@@ -401,7 +403,7 @@ impl Value for *const c_char {
             *self = std::ptr::null();
             return;
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: when saving, a pointer that is not null is a C string.
         unsafe {
             let length = if C::LOADING {
                 0
@@ -415,7 +417,7 @@ impl Value for *const c_char {
 
 impl Input for c_char {
     unsafe fn put(this: *const Self, key: &mut Vec<u8>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: a `char` input is a C string.
         key.put_bytes(unsafe { CStr::from_ptr(this) }.to_bytes());
     }
 }

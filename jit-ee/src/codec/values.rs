@@ -13,18 +13,19 @@ macro_rules! fields {
         impl Value for $ty {
             unsafe fn transfer<C: Codec>(&mut self, $codec: &mut C) {
                 let $this = self;
-                // SAFETY: the caller's promise covers every field.
+                // SAFETY: when saving, the runtime has filled in each field that is listed.
                 unsafe { $(fields!(@step $this, $codec, $step);)* }
             }
 
             $(
                 unsafe fn put_input(this: *const Self, key: &mut Vec<u8>) {
-                    // SAFETY: the caller's promise.
+                    // SAFETY: the JIT has set the input fields.
                     unsafe { $(Param::put((*this).$input, key);)* }
                 }
 
                 unsafe fn clear(this: *mut Self) {
-                    // SAFETY: the caller's promise; the input fields are initialised.
+                    // SAFETY: `this` is a place for one value, and the JIT has set its input
+                    // fields.
                     unsafe { this.write(Self { $($input: (*this).$input,)* ..Self::default() }) }
                 }
             )?
@@ -37,7 +38,7 @@ macro_rules! fields {
 /// Transfers a value only if a field before it says that it is valid.
 unsafe fn when<C: Codec>(valid: bool, value: &mut impl Value, codec: &mut C) {
     if valid {
-        // SAFETY: the caller's promise.
+        // SAFETY: the condition says that the runtime has filled in this field.
         unsafe { value.transfer(codec) }
     }
 }
@@ -173,7 +174,7 @@ fields! {
 
 impl Input for ResolvedToken {
     unsafe fn put(this: *const Self, key: &mut Vec<u8>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the JIT passes a token that the runtime has resolved.
         unsafe {
             Value::put_input(this, key);
             (*this).class.put(key);
@@ -185,7 +186,7 @@ impl Input for ResolvedToken {
 
 impl Input for SigInfo {
     unsafe fn put(this: *const Self, key: &mut Vec<u8>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the JIT passes a signature that the runtime has filled in.
         unsafe {
             let mut sig = this.read();
             key.put_number(sig.call_conv.into());
@@ -198,7 +199,7 @@ impl Input for SigInfo {
 
 impl Input for LookupKind {
     unsafe fn put(this: *const Self, key: &mut Vec<u8>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the JIT passes a lookup kind that the runtime has filled in.
         unsafe { this.read().transfer(key) }
     }
 }

@@ -43,7 +43,8 @@ impl Record {
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         let mut reader = Reader::new(&self.0);
         std::iter::from_fn(move || {
-            let (key, answer) = (reader.length(), reader.length());
+            let key = reader.length();
+            let answer = reader.length();
             let entry = Entry {
                 key: reader.raw(key),
                 answer: reader.raw(answer),

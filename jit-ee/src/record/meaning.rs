@@ -289,7 +289,8 @@ impl Record {
     /// runtime makes a new cell each time it is asked, and code that uses one rather than
     /// another is the same code.
     pub fn aliases(&self, arena: &mut Arena) -> Vec<(u64, u64)> {
-        let (mut firsts, mut aliases) = (Vec::<(MethodHandle, u64)>::new(), Vec::new());
+        let mut firsts = Vec::<(MethodHandle, u64)>::new();
+        let mut aliases = Vec::new();
         for entry in self
             .entries()
             .filter(|entry| entry.tag() == Call::getCallInfo as u8)
@@ -315,14 +316,18 @@ impl Record {
 
     /// Every handle and address that has a name, sorted by address.
     pub fn symbols(&self, version: Version) -> Vec<Symbol> {
-        let (mut names, mut members, mut literals) = (BTreeMap::new(), Vec::new(), HashMap::new());
+        let mut names = BTreeMap::new();
+        let mut members = Vec::new();
+        let mut literals = HashMap::new();
         for entry in self.entries() {
-            let (mut key, mut answer) = (entry.arguments(), Reader::new(entry.answer));
+            let mut key = entry.arguments();
+            let mut answer = Reader::new(entry.answer);
             match Note::from_tag(entry.tag()) {
                 Some(Note::ClassName) => drop(names.insert(key.word(), answer.text())),
                 Some(Note::MemberName) => members.push((key.word(), answer.word(), answer.text())),
                 Some(Note::Literal) => {
-                    let (text, hash) = (answer.text(), answer.word());
+                    let text = answer.text();
+                    let hash = answer.word();
                     let name = if hash == 0 {
                         format!("{text:?}")
                     } else {

@@ -17,11 +17,9 @@ impl Entry<'_> {
             return None;
         }
         let mut reader = Reader::new(self.answer);
-        let (result, _dynamic, source) = (
-            reader.word(),
-            reader.word(),
-            PgoSource(reader.word() as u32),
-        );
+        let result = reader.word();
+        let _dynamic = reader.word();
+        let source = PgoSource(reader.word() as u32);
         let items = profile::read_items(&mut reader);
         (result == 0 && !items.is_empty()).then_some(Profile { source, items })
     }
@@ -46,7 +44,8 @@ impl Record {
                 continue;
             };
             edit(MethodHandle(entry.arguments().word()), &mut offered);
-            let (mut old, mut answer) = (Reader::new(entry.answer), Vec::new());
+            let mut old = Reader::new(entry.answer);
+            let mut answer = Vec::new();
             for number in [
                 old.word(),
                 old.word(),

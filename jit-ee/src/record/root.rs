@@ -24,7 +24,9 @@ pub struct Root {
 
 impl Record {
     pub fn root(&self) -> Root {
-        let (mut root, mut arena, mut clauses) = (Root::default(), Arena::default(), Vec::new());
+        let mut root = Root::default();
+        let mut arena = Arena::default();
+        let mut clauses = Vec::new();
         for entry in self.entries() {
             let about_root = || entry.arguments().word() == root.handle.0;
             let mut answer = Loader::new(entry.answer, &mut arena);

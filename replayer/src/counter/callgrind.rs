@@ -59,7 +59,8 @@ impl Dumps {
 
 /// The instructions executed in one library, from a dump made with `--compress-strings=no`.
 fn instructions_in(dump: &str, library: &Path) -> u64 {
-    let (mut total, mut is_inside) = (0, false);
+    let mut total = 0;
+    let mut is_inside = false;
     let mut lines = dump.lines();
     while let Some(line) = lines.next() {
         if let Some(object) = line.strip_prefix("ob=") {

@@ -53,7 +53,8 @@ fn gather(collection: &Collection, process: u64) -> Result<Known> {
 
 impl Facts {
     pub(crate) fn of(&self, item: &Item) -> Result<Arc<Known>> {
-        let (collection, process) = (item.collection, item.process.uid);
+        let collection = item.collection;
+        let process = item.process.uid;
         let mut cache = self.0.lock().expect("no panic while locked");
         cache.retain(|cached| cached.collection == collection.path);
         let found = cache.iter().position(|cached| cached.process == process);

@@ -19,7 +19,7 @@ fn fault() -> &'static str {
 /// `host` is a .NET 10 host.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn jitStartup(host: *const JitHost) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the host is a live one of .NET 10.
     FAULT.get_or_init(|| unsafe { JitHost::string_option(host, c"Fault") }.unwrap_or_default());
 }
 
@@ -48,7 +48,7 @@ fn recurse(depth: u64) -> u64 {
 /// # Safety
 /// The compile is in progress.
 unsafe fn unusual_answers(info: JitInfo, method: &MethodInfo) -> String {
-    // SAFETY: the caller's promise; the buffer is as long as the call is told.
+    // SAFETY: the compile is in progress, and the buffer is as long as the call is told.
     unsafe {
         let (class, object) = (
             info.get_method_class(method.ftn),

@@ -55,7 +55,7 @@ fn slot(call: Call) -> usize {
 /// `host` is a .NET 10 host.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn jitStartup(host: *const JitHost) {
-    // SAFETY: the caller's promise; the option names a JIT, which is never unloaded.
+    // SAFETY: the host is live, and the option names a JIT, which is never unloaded.
     unsafe {
         let path = JitHost::string_option(host, c"TamperJit").expect("the option TamperJit");
         let change = JitHost::string_option(host, c"Tamper").unwrap_or_default();

@@ -218,7 +218,8 @@ impl<'a> Asker<'a> {
             Validity::SinceStart => &mut self.learned.since_start,
             Validity::FromNow => &mut self.learned.from_now,
             Validity::ThisCompile => {
-                let (key, answer) = (entry.key, entry.answer);
+                let key = entry.key;
+                let answer = entry.answer;
                 return self
                     .answers
                     .note(|to| to.extend(key), |to| to.extend(answer));

@@ -11,7 +11,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .iter()
         .try_for_each(|target| fs::create_dir_all(format!("corpus/{target}")))?;
     for slot in (0..page.headers.len()).step_by(7) {
-        let (context, mut frame) = (page.context(slot), Vec::new());
+        let context = page.context(slot);
+        let mut frame = Vec::new();
         put_frame(&Event::Context(Box::new(context.clone())), &mut frame);
         fs::write(format!("corpus/spool/{slot}"), frame)?;
         let encoded = Page::encode(1, &page.process, std::slice::from_ref(&context))?;

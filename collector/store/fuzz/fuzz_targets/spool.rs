@@ -4,7 +4,8 @@ use spmi_store::encoding::decode;
 use spmi_store::spool::{Event, SpoolReader};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (mut reader, mut source) = (SpoolReader::default(), bytes);
+    let mut reader = SpoolReader::default();
+    let mut source = bytes;
     while reader
         .next(&mut source, true)
         .expect("a slice can be read")

@@ -243,7 +243,9 @@ impl Packed {
             bytes: Vec::with_capacity(2 * packed_size),
             ..Unpacked::default()
         };
-        let (mut last_reference, mut record_size, mut total_size) = (0_i64, 0, 0);
+        let mut last_reference = 0_i64;
+        let mut record_size = 0;
+        let mut total_size = 0;
         while !unpacker.streams[REFERENCES].rest().is_empty() {
             let index = match unpacker.streams[REFERENCES].word() {
                 0 => {
@@ -256,10 +258,8 @@ impl Packed {
                     continue;
                 }
                 1 => {
-                    let (start, tag) = (
-                        page.bytes.len(),
-                        *unpacker.streams[TAGS].raw(1).first().unwrap_or(&0),
-                    );
+                    let start = page.bytes.len();
+                    let tag = *unpacker.streams[TAGS].raw(1).first().unwrap_or(&0);
                     page.bytes.push(tag);
                     unpacker.values(tag.into(), &mut page.bytes);
                     let split = page.bytes.len();

@@ -81,7 +81,8 @@ impl Collection {
     pub fn open(path: &Path) -> Result<Collection> {
         let name = path.display();
         let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
-        let (file_bytes, mut start) = (file.metadata()?.len(), Vec::new());
+        let file_bytes = file.metadata()?.len();
+        let mut start = Vec::new();
         file.take(72)
             .read_to_end(&mut start)
             .with_context(|| format!("cannot read {name}"))?;

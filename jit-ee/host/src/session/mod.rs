@@ -160,12 +160,12 @@ impl<'a> Session<'a> {
     pub unsafe fn begin_record(answers: &mut Answers, runtime: Runtime, method: &MethodInfo) {
         answers.reset(Default::default());
         answers.arena.in_recorded_process = true;
-        // SAFETY: the caller's promise.
+        // SAFETY: the runtime keeps the method's IL and signatures during the compile.
         answers.note(
             |key| key.push(Note::Root as u8),
             |answer| unsafe { { *method }.transfer(answer) },
         );
-        // SAFETY: the caller's promise.
+        // SAFETY: the compile is in progress on this thread.
         if let Some((first, last)) = unsafe { runtime.near_range() } {
             let range = |answer: &mut Vec<u8>| {
                 [first, last].map(|edge| answer.put_handle(record::Kind::Address, edge))
@@ -225,7 +225,8 @@ impl<'a> Session<'a> {
         entry: *mut Address,
         size: *mut u32,
     ) -> Finished {
-        // SAFETY: the caller's promise.
+        // SAFETY: the JIT has this session's version, and the session stays in place during the
+        // call.
         let result = unsafe { jit.compile(self.info(), method, entry, size) };
         if self.has_panicked.get() {
             // The runtime has its code. The record is not whole, and whoever wanted it must know.

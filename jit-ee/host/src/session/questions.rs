@@ -52,7 +52,8 @@ impl Drop for ThrowGuard<'_> {
 impl State<'_> {
     #[inline]
     pub(super) unsafe fn question(&mut self, call: Call, args: &Args) -> u64 {
-        // SAFETY: see the module.
+        // SAFETY: these are the JIT's own arguments, so each pointer has the type of its call's
+        // row.
         unsafe {
             if self.is_finished {
                 resume_unwind(Box::new(Unwind::Finished));
@@ -93,7 +94,8 @@ impl State<'_> {
                 }
                 Call::getClassGClayout => self.gc_layout(args),
                 _ if offers_profile(call) => {
-                    let (result, method) = (self.answer(call, args), MethodHandle(args[0]));
+                    let result = self.answer(call, args);
+                    let method = MethodHandle(args[0]);
                     let offered = &mut self.capture.compiled.profiles_offered;
                     if *(args[2] as *const u32) > 0 && !offered.contains(&method) {
                         offered.push(method);
@@ -106,7 +108,7 @@ impl State<'_> {
     }
 
     unsafe fn answer(&mut self, call: Call, args: &Args) -> u64 {
-        // SAFETY: see the module.
+        // SAFETY: the call is a question, and these are the JIT's own arguments to it.
         unsafe {
             self.answers.key.clear();
             call.put_question(args, &mut self.answers.key);
@@ -206,7 +208,7 @@ impl State<'_> {
         args: &Args,
         found: Option<QuestionId>,
     ) -> u64 {
-        // SAFETY: see the module.
+        // SAFETY: the compile is in progress, and these are the JIT's own arguments.
         unsafe {
             let guard = ThrowGuard(self.answers, found);
             guard.0.answer.clear();
@@ -238,7 +240,7 @@ impl State<'_> {
         let expected = self
             .near
             .map(|(first, last)| hint((first..=last).contains(&args[0])));
-        // SAFETY: see the module.
+        // SAFETY: this call takes one address, which nobody follows.
         unsafe {
             self.answers.key.clear();
             call.put_question(args, &mut self.answers.key);
@@ -302,7 +304,7 @@ impl State<'_> {
                 replayer.method_name(),
             )
         };
-        // SAFETY: see the module.
+        // SAFETY: these are the JIT's own arguments, so a buffer has the room that they name.
         match unsafe { self.display.get_or_insert_with(new).answer(call, args) } {
             Display::Answer(result) => Some(result),
             Display::Fail => resume_unwind(Box::new(Unwind::Missed(vec![call as u8]))),

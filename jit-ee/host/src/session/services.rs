@@ -33,7 +33,8 @@ impl State<'_> {
         forwarded: &Cell<Option<u64>>,
     ) -> u64 {
         let listener = self.role.listener();
-        // SAFETY: see the module.
+        // SAFETY: these are the JIT's own arguments, so each pointer has the type of its call's
+        // row.
         unsafe {
             let forward = || {
                 let result = listener.map(|runtime| runtime.forward(call, args));
@@ -111,7 +112,8 @@ impl State<'_> {
     }
 
     unsafe fn set_attributes(&mut self, args: &Args) -> u64 {
-        let (method, mut flags) = (MethodHandle(args[0]), args[1] as u32);
+        let method = MethodHandle(args[0]);
+        let mut flags = args[1] as u32;
         if method == self.root {
             self.capture.switched |= flags;
         }
@@ -141,7 +143,7 @@ impl State<'_> {
             }
         }
         if let Some(runtime) = self.role.listener().filter(|_| flags != 0) {
-            // SAFETY: see the module.
+            // SAFETY: the compile is in progress, and the call takes a handle and flags.
             unsafe { runtime.ask::<()>(Call::setMethodAttribs, &[method.0, flags.into()]) };
         }
         0
@@ -151,11 +153,13 @@ impl State<'_> {
     /// same schema gets the same offsets too: the runtime departs from the plain layout when it
     /// reuses an earlier tier's counters.
     unsafe fn allocate_counters(&mut self, args: &Args, live_result: Option<u64>) -> u64 {
-        let (count, block) = (args[2] as u32 as usize, args[3] as *mut Address);
+        let count = args[2] as u32 as usize;
+        let block = args[3] as *mut Address;
         let schema = if count == 0 {
             &mut []
         } else {
-            // SAFETY: see the module.
+            // SAFETY: the JIT passed a schema of this many items, which it leaves alone during the
+            // call.
             unsafe { std::slice::from_raw_parts_mut(args[1] as *mut PgoSchema, count) }
         };
         let probe = |item: &PgoSchema| Probe {
@@ -177,16 +181,15 @@ impl State<'_> {
             key.put_handle(Kind::Method, args[0]);
         };
         if let Some(result) = live_result {
-            let (mut plain, start) = (
-                schema.to_vec(),
-                schema.first().map_or(0, |item| item.offset),
-            );
+            let mut plain = schema.to_vec();
+            let start = schema.first().map_or(0, |item| item.offset);
             profile::lay_out(&mut plain, start);
             self.answers.note(put_key, |answer| {
                 answer.put_handle(
                     Kind::Address,
                     if result as u32 == 0 {
-                        // SAFETY: see the module.
+                        // SAFETY: the JIT passed a place for the address, and the runtime has
+                        // filled it.
                         unsafe { (*block).0 }
                     } else {
                         0
@@ -206,14 +209,16 @@ impl State<'_> {
         let mut key = Vec::new();
         put_key(&mut key);
         let mut recorded = Reader::new(self.answers.get(&key).unwrap_or_default());
-        let (address, result, start) = (recorded.word(), recorded.word(), recorded.word());
+        let address = recorded.word();
+        let result = recorded.word();
+        let start = recorded.word();
         profile::lay_out(schema, start as usize);
         if recorded.word() == u64::from(digest) && !recorded.failed() {
             schema
                 .iter_mut()
                 .for_each(|item| item.offset = recorded.word() as usize);
         }
-        // SAFETY: see the module.
+        // SAFETY: the JIT passed a place for the address.
         unsafe {
             *block = Address(if address == 0 {
                 COUNTERS_ADDRESS
