@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 Name = tuple[str, ...]
@@ -127,7 +128,7 @@ class Crate:
                 return
             except CycleError as error:
                 circle = error.args[1][::-1]
-                yield [reasons[user].pop(used) for user, used in zip(circle, circle[1:])]
+                yield [reasons[user].pop(used) for user, used in pairwise(circle)]
 
 
 def main() -> int:

@@ -23,6 +23,7 @@ public static unsafe class Effects
     static int depth;
 
     internal static long Digest;
+    internal static int Attempts;
     /// Why the program says nothing about a JIT: it is invalid, or needs more than this framework has.
     internal static string Unrunnable;
 
@@ -126,6 +127,10 @@ public static unsafe class Effects
         Stress.MayCollect();
         return value;
     }
+
+    /// Every second call throws.
+    [MethodImpl(NoInlining)]
+    public static T MayThrow<T>(T value) => ++Attempts % 2 == 0 ? throw new ArithmeticException() : value;
 
     /// Hides a value from the C# compiler, but not from the JIT.
     public static T Plain<T>(T value) => value;

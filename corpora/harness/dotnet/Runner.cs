@@ -30,6 +30,7 @@ static unsafe class Runner
     static string Run(Assembly assembly, string name)
     {
         Effects.Digest = 0;
+        Effects.Attempts = 0;
         Effects.Unrunnable = null;
         Stress.BeforeProgram();
         try

@@ -9,6 +9,27 @@ use crate::marked::{belonging_to, optional};
 const MOST_ITERATIONS: usize = 9;
 
 impl Generator<'_> {
+    /// Declares the variables of [`Context::dormant`](super::state::Context::dormant).
+    pub fn declare_dormant(&mut self) -> String {
+        let ty = self.type_that(Ty::is_reference).unwrap_or(INT.array());
+        let (never, null) = (self.name("never"), self.name("v"));
+        let text = belonging_to(&never, &format!("bool {never} = Opaque(false);\n"))
+            + &belonging_to(&null, &format!("{ty} {null} = null;\n"));
+        self.context.dormant = Some((never, Place::new(null, ty, Storage::Local)));
+        text
+    }
+
+    /// Code that would throw if it ran, and so shows if any of it is moved out of its branch.
+    pub fn dormant_branch(&mut self) -> Option<String> {
+        let (never, null) = self.context.dormant.clone()?;
+        let sum = self.target(|ty| *ty == INT)?.text;
+        let term = self.scoped(|this| {
+            this.variables = vec![null];
+            this.place(|place| place.ty == INT)
+        })?;
+        Some(format!("if ({never}) {sum} += {};\n", term.text))
+    }
+
     pub fn branch(&mut self, depth: u32) -> String {
         let test = self.expression(&Ty::Bool, 2);
         let mut text = format!("if ({test}) {}", self.block(depth));

@@ -48,7 +48,11 @@ impl Generator<'_> {
             }
             Form::Assignment => Some(format!("Opaque({})", self.expression(ty, depth))),
             Form::Field => (self.part_of_value(ty, depth)).or_else(|| self.operation(ty, depth)),
-            Form::Operation => self.operation(ty, depth),
+            Form::Fresh => None,
+            Form::Failing if self.context.is_guarded => {
+                Some(format!("MayThrow({})", self.expression(ty, depth)))
+            }
+            Form::Operation | Form::Failing => self.operation(ty, depth),
         }
     }
 

@@ -30,6 +30,7 @@ pub fn program(family: &Family, seed: u64) -> String {
             repeats: 1,
             ..Context::default()
         },
+        last_target: None,
         cost: 0,
         names_given: 0,
     };
@@ -48,6 +49,10 @@ impl Generator<'_> {
             }
             Theme::Casts => self.covariant_types(),
             Theme::Generics => vec![Ty::String, class],
+            Theme::Handlers => {
+                let any_struct = Ty::Struct(self.random.below(2 * STRUCTS));
+                vec![INT, class, any_struct.clone(), any_struct]
+            }
             Theme::Loops => vec![INT, INT.array(), class],
         };
         self.palette.push(INT);
@@ -424,7 +429,12 @@ impl Generator<'_> {
             text += &self.declare(ty, 1);
         }
         text += &match self.taste.theme {
-            Theme::Loops => optional(&self.counted_loop(size - 1)) + &self.statement(size - 1),
+            Theme::Loops => {
+                self.declare_dormant()
+                    + &optional(&self.counted_loop(size - 1))
+                    + &self.statement(size - 1)
+            }
+            Theme::Handlers => optional(&self.try_statement(size)),
             _ => self.statements(size),
         };
         let locals = self.variables[first_local..].iter().take(3);

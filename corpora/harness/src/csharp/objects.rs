@@ -42,6 +42,31 @@ impl Generator<'_> {
         })
     }
 
+    pub fn cast_chain(&mut self) -> Option<String> {
+        let first = self.type_that(Ty::is_reference)?;
+        let mut types = Vec::new();
+        for _ in 0..1 + self.random.below(2) {
+            types.push(self.type_that(Ty::is_reference)?);
+        }
+        types.push(first.clone());
+        let mut value = self.part(&first, 0);
+        for ty in types {
+            value = match self.random.one_in(3) {
+                true => format!("(({ty})(object){value})"),
+                false => format!("((object){value} as {ty})"),
+            };
+        }
+        let used = match (self.fields(&first).first(), &first) {
+            _ if self.random.one_in(3) => format!("{value} == null"),
+            (Some(field), Ty::Class(_)) => format!("{value}.{}", field.name),
+            (_, Ty::String | Ty::Array(_)) => format!("{value}.Length"),
+            _ => format!("{value}.GetType() == typeof({first})"),
+        };
+        Some(format!(
+            "try {{ Show({used}); }} catch (Exception e) {{ Caught(e); }}\n"
+        ))
+    }
+
     /// A value that an object of some type in the palette gives.
     pub fn through_object(&mut self, ty: &Ty, depth: u32) -> Option<String> {
         let source = self.any_type();

@@ -110,6 +110,8 @@ pub struct Context {
     /// The code may be reached through a delegate or an object, and so calls nothing: no chain of
     /// calls can then be a circle.
     pub is_leaf: bool,
+    /// A `bool` that is false, though the JIT cannot know, and a variable that it knows to be null.
+    pub dormant: Option<(String, Place)>,
     /// How many new values are being made around this point.
     pub nesting: usize,
     /// How often this point is reached for one call of its method.
@@ -128,6 +130,8 @@ pub struct Generator<'a> {
     /// The variables in scope.
     pub variables: Vec<Place>,
     pub context: Context,
+    /// What was assigned last.
+    pub last_target: Option<Place>,
     /// Of the current method, so far.
     pub cost: usize,
     pub names_given: usize,

@@ -35,8 +35,10 @@ impl Generator<'_> {
                 None => None,
             },
             Statement::StoreElement if !is_quiet => self.element_store(),
+            Statement::CastChain if !is_quiet => self.cast_chain(),
             Statement::Call => self.call_statement(),
             Statement::Update => self.update(),
+            Statement::Dormant => self.dormant_branch(),
             Statement::Swap => self.swap(),
             Statement::Jump => self.jump(),
             Statement::RefLocal if self.may_borrow() && !is_quiet => self.ref_local(),
@@ -116,8 +118,15 @@ impl Generator<'_> {
     /// A place of one of the program's own types is often one among many numbers.
     fn assign(&mut self) -> Option<String> {
         let wanted = Some(self.any_type()).filter(|_| !self.random.one_in(3));
+        // A store is dead, or a load known, only if one place is used twice.
+        let again = self.last_target.clone().filter(|last| {
+            let is_in_scope = |it: &Place| it.text == last.text;
+            !self.context.is_quiet && self.variables.iter().any(is_in_scope)
+        });
         let target = wanted.and_then(|wanted| self.target(|ty| *ty == wanted));
-        let target = target.or_else(|| self.target(|_| true))?;
+        let again = again.filter(|_| self.random.one_in(3));
+        let target = again.or(target).or_else(|| self.target(|_| true))?;
+        self.last_target = Some(target.clone());
         let value = self.expression(&target.ty, 2);
         Some(format!("{} = {value};\n", target.text))
     }

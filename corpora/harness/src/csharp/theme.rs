@@ -17,6 +17,8 @@ pub enum Theme {
     Generics,
     /// Loops without calls, over arrays and objects that may be null.
     Loops,
+    /// Stores in a `try` that is left half way, and what they leave behind.
+    Handlers,
 }
 
 #[derive(Clone, Copy)]
@@ -30,8 +32,12 @@ pub enum Statement {
     PartlySet,
     /// Stores into an array that need not be in a variable.
     StoreElement,
+    /// Casts a known object to other types and back, and uses the result.
+    CastChain,
     Call,
     Update,
+    /// A branch that is never taken, and would throw.
+    Dormant,
     Swap,
     Jump,
     RefLocal,
@@ -56,7 +62,11 @@ pub enum Form {
     Conditional,
     Assignment,
     Field,
+    /// A new value, from its parts.
+    Fresh,
     Operation,
+    /// A call that now and then throws.
+    Failing,
 }
 
 /// Bags to pick from, and odds: one in so many.
@@ -78,11 +88,12 @@ pub struct Taste {
     pub quiet_odds: usize,
 }
 
-const SIMPLE_STATEMENTS: [(Statement, usize); 13] = [
+const SIMPLE_STATEMENTS: [(Statement, usize); 14] = [
     (Statement::Declare, 2),
     (Statement::Show, 2),
     (Statement::Evaluate, 1),
     (Statement::PartlySet, 1),
+    (Statement::CastChain, 1),
     (Statement::StoreElement, 1),
     (Statement::Call, 3),
     (Statement::Update, 3),
@@ -126,6 +137,7 @@ impl Taste {
             (Theme::Casts, 1),
             (Theme::Generics, 1),
             (Theme::Loops, 2),
+            (Theme::Handlers, 2),
         ]));
         let plain = Taste {
             theme,
@@ -164,6 +176,7 @@ impl Taste {
                 simple_statements: bag(&[
                     (Evaluate, 5),
                     (StoreElement, 2),
+                    (CastChain, 4),
                     (Assign, 3),
                     (Call, 1),
                     (Declare, 1),
@@ -180,8 +193,23 @@ impl Taste {
                 quiet_odds: 12,
                 ..plain
             },
+            Theme::Handlers => Taste {
+                simple_statements: bag(&[(Assign, 6), (Update, 2), (RefLocal, 2), (Call, 1)]),
+                compound_statements: bag(&[(Assign, 4), (Try, 1), (If, 1), (Scoped, 1)]),
+                forms: bag(&[
+                    (Form::Failing, 3),
+                    (Form::Fresh, 2),
+                    (Form::Operation, 3),
+                    (Form::Call, 1),
+                ]),
+                sizes: &[2, 3],
+                null_odds: random.pick(&[3, 100]),
+                generic_odds: 20,
+                quiet_odds: 100,
+                ..plain
+            },
             Theme::Loops => Taste {
-                simple_statements: bag(&[(Update, 6), (Assign, 2), (Jump, 1)]),
+                simple_statements: bag(&[(Update, 6), (Dormant, 2), (Assign, 2), (Jump, 1)]),
                 compound_statements: bag(&[(Loop, 5), (ForEach, 2), (If, 3), (Guard, 1), (Try, 1)]),
                 sizes: &[2, 2, 3],
                 null_odds: random.pick(&[2, 4, 100]),
