@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use crate::compiler::{Batch, Program, RUNNER};
 use crate::mode::{Mode, Variant};
 use crate::outcome::{self, Execution, Outcome};
-use crate::platform::Platform;
+use crate::platform::{self, Platform};
 use crate::unit::Unit;
 use crate::{marked, reduce};
 
@@ -189,7 +189,7 @@ impl Difference {
                 "  CHECK_NOTES=1 {}{} run --jit {jit} -- {} {} {}",
                 settings.collect::<String>(),
                 spmi.display(),
-                spmi_testkit::dotnet_path().display(),
+                platform::dotnet().display(),
                 RUNNER.display(),
                 outcome::arguments(&[program]).join(" ")
             )?;

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::compiler::{Batch, Program, RUNNER};
 use crate::mode::{Mode, Settings, Variant, settings};
-use crate::platform::{Jit, Platform, Run};
+use crate::platform::{Jit, Platform, Run, X64_RUNTIME};
 
 /// The status of a process that `Runner.cs` has had ended by SIGPROF.
 const OUT_OF_TIME: i32 = 128 + 27;
@@ -149,7 +149,9 @@ impl<'a> Execution<'a> {
         if let Platform::Arm64 { .. } = self.platform {
             return self.outcomes(&batch.programs);
         }
-        let path = batch.folder.join(format!("digests-{}.json", self.rounds));
+        let path = batch
+            .folder
+            .join(format!("{X64_RUNTIME}-{}.json", self.rounds));
         let kept = fs::read(&path).unwrap_or_default();
         if let Ok(digests) = serde_json::from_slice::<Vec<Vec<String>>>(&kept) {
             return Ok(digests.into_iter().map(Outcome::Ended).collect());

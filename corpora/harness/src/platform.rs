@@ -16,8 +16,16 @@ const ALT_JIT: &str = "libjitcore.so";
 /// program.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
+/// Not the SDK's own. On 10.0.0 an exception can pass a `catch` by, if it comes from a `finally`
+/// that was called from inside another handler. A JIT that inlines the `finally` would then differ.
+pub const X64_RUNTIME: &str = "runtime-10.0.12";
+
+pub fn dotnet() -> PathBuf {
+    spmi_testkit::tool(X64_RUNTIME).join("dotnet")
+}
+
 pub enum Platform {
-    /// The SDK's runtime, under this `spmi run` with this `--jit`.
+    /// [`X64_RUNTIME`], under this `spmi run` with this `--jit`.
     X64 { spmi: PathBuf, jit: String },
     /// An arm64 runtime under qemu, with this arm64 build of jit-core as its AltJit.
     Arm64 { runtime: Arm64Runtime, jit: PathBuf },
@@ -126,14 +134,18 @@ impl Platform {
 
     fn command(&self, program: &Path, is_tested: bool, dir: &Path) -> Result<Command> {
         let (runtime, jit) = match self {
-            Platform::X64 { .. } if !is_tested => return Ok(spmi_testkit::dotnet(program)),
+            Platform::X64 { .. } if !is_tested => {
+                let mut command = spmi_testkit::command(dotnet());
+                command.arg(program);
+                return Ok(command);
+            }
             Platform::X64 { spmi, jit } => {
                 let mut command = spmi_testkit::command(spmi);
                 command
                     .args(["run", "--jit", jit, "--json"])
                     .arg(dir.join("counts"))
                     .arg("--")
-                    .arg(spmi_testkit::dotnet_path())
+                    .arg(dotnet())
                     .arg(program);
                 return Ok(command);
             }
