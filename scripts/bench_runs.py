@@ -1,6 +1,8 @@
 """The measurements behind scripts/bench-runs, which builds spmi."""
 
 import argparse
+import shutil
+import sqlite3
 import statistics
 import tempfile
 from collections import Counter
@@ -13,7 +15,7 @@ METHODS = 10_000
 NIGHTS = 365
 NIGHTS_PER_CHANGE = 7
 # About a quarter of a second of the program's loop, so that its start-up is a small part.
-STEPS = 400_000_000
+STEPS = 250_000_000
 
 spmi: str
 work: Path
@@ -59,11 +61,23 @@ def slowdown() -> None:
     timings(10, f"{wrapped},Tamper=constant", STEPS)
 
 
+def repeat_nights(period: int) -> None:
+    """The nights after the first period would only repeat it, so their rows and pages are copied."""
+    with sqlite3.connect(work / "history.db") as history:
+        for night in range(period + 1, NIGHTS):
+            for table, key in (("runs", "number"), ("pages", "run")):
+                _, *rest = history.execute(f"SELECT * FROM {table} WHERE {key} = ?", [night - period]).fetchone()
+                history.execute(f"INSERT INTO {table} VALUES (?{', ?' * len(rest)})", [night, *rest])
+
+
 def nights() -> None:
     print(f"{NIGHTS} nights on the bundled collection, where each {NIGHTS_PER_CHANGE}th regresses or reverts")
     jits = ["core", "core,JitEnablePhysicalPromotion=0"]
     config = work / "spmi.toml"
-    for night in range(1, NIGHTS + 1):
+    period = 2 * NIGHTS_PER_CHANGE
+    for night in [*range(1, period + 1), NIGHTS]:
+        if night == NIGHTS:
+            repeat_nights(period)
         base, diff = (jits[it // NIGHTS_PER_CHANGE % 2] for it in (night - 1, night))
         config.write_text(
             f'base = "{base}"\ndiff = "{diff}"\ncollections = ["{ROOT}/corpora/bundled.spmi"]\n'
@@ -72,6 +86,8 @@ def nights() -> None:
         run([spmi, "nightly", "--config", config, "--label", f"night-{night}"], {"XDG_CACHE_HOME": str(work)})
     for pattern in ("history.db", "report/trend.html", "report/nights/*"):
         show(pattern, f"{sum(file.stat().st_size for file in work.glob(pattern)) / 1e6:.1f} MB")
+    shutil.copytree(work / "report", ROOT / "out/year", dirs_exist_ok=True)
+    show("to time the page", "node diffs/page/tests/trend-speed.js out/year/trend.html")
 
 
 PARTS: dict[str, Callable[[], None]] = {"bisect": bisect, "alarms": alarms, "slowdown": slowdown, "nights": nights}

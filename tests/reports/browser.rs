@@ -1,4 +1,4 @@
-//! The page of each command, from real runs, for `diffs/page/tests/commands.test.js`.
+//! The page of each command, from real runs, for the tests in `diffs/page/tests`.
 
 use crate::sandbox::*;
 use std::fs;
@@ -27,7 +27,12 @@ fn every_commands_page_works() {
          [gates]\ncode_size_percent = 0\nperf_score_percent = 0\n",
         *UNTIERED
     );
+    let quiet = settings.replace("'live'", &format!("'{NO_PROMOTION}'"));
     fs::write(sandbox.path("spmi.toml"), settings).unwrap();
-    sandbox.run(&["nightly"]).expect(1);
+    sandbox.run(&["nightly", "--label", "bad"]).expect(1);
     spmi_testkit::test_in_browser("commands.test.js", &sandbox.path(""));
+
+    fs::write(sandbox.path("spmi.toml"), quiet).unwrap();
+    sandbox.run(&["nightly", "--label", "quiet"]).expect(0);
+    spmi_testkit::test_in_browser("trend.test.js", &sandbox.path(""));
 }
