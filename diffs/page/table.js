@@ -6,7 +6,7 @@ import { orderOf } from "#query";
 
 /** @import { View } from "#address" */
 
-const ROWS_AT_A_TIME = 60;
+const ROWS_AT_A_TIME = 40;
 /** Columns of text whose values are longer than this wrap. */
 const LONGEST_UNBROKEN = 24;
 

@@ -35,7 +35,7 @@ for (let attempt = 0; attempt < TRIES; attempt++) {
   const page = await browser.newPage();
   await page.addInitScript(HELPERS);
   await page.goto(pathToFileURL(process.argv[2]).href);
-  await page.waitForFunction("window.ready");
+  await page.waitForFunction(() => "ready" in window);
   if (attempt === 0) console.log(`${await page.innerText("#matches")} methods`);
   note("open, to a list that works", await page.evaluate("window.ready"));
   note(
