@@ -40,7 +40,7 @@ inReport("a cause narrows the list, with other filters and the search", async (p
   await page.fill("#search", "METHOD29 tier1");
   assert.deepEqual(
     await names(page),
-    [298, 296, 294, 292].map((it) => `A:Method${it}()`),
+    [292, 294, 296, 298].map((it) => `A:Method${it}()`),
   );
   await page.getByRole("button", { name: "Remove the filter Tier" }).click();
   await page.fill("#search", "method29");
