@@ -41,3 +41,10 @@ fn a_file_from_windows_is_read_alike() {
     let function = parse("\u{feff}b0: ; the entry\r\n\treturn\r\n").unwrap();
     assert_eq!(function.to_string(), "b0:\n    return\n");
 }
+
+#[test]
+fn a_vector_type_is_not_taken_for_a_value() {
+    let text =
+        "b0:\n    jump b1(0:v128, 0:v128)\nb1(v0: v128, v128: v128):\n    jump b1(v128, v0)\n";
+    assert_eq!(parse(text).unwrap().to_string(), text);
+}

@@ -63,7 +63,11 @@ impl<'t> Parser<'t> {
         let mut names = vec![line.take()];
         if entity_number(names[0], 'b').is_some() {
             while !line.is_empty() {
-                names.extend(Some(line.take()).filter(|word| entity_number(word, 'v').is_some()));
+                // The type `v128` looks like a value, but only a parameter has a colon after it.
+                let word = line.take();
+                if entity_number(word, 'v').is_some() && line.peek() == ":" {
+                    names.push(word);
+                }
             }
         }
         let function = &mut self.function;
