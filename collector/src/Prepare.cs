@@ -71,7 +71,9 @@ static class Prepare
         using var file = new PEReader(File.OpenRead(path));
         MetadataReader metadata = file.GetMetadataReader();
         Try(() => "<Module>", () => PrepareMethods(module.GetMethods(Declared), Type.EmptyTypes));
-        foreach (TypeDefinitionHandle handle in metadata.TypeDefinitions.Skip(GlobalTypeRow))
+        bool HasBodies(TypeDefinitionHandle type) =>
+            metadata.GetTypeDefinition(type).GetMethods().Any(method => metadata.GetMethodDefinition(method).RelativeVirtualAddress != 0);
+        foreach (TypeDefinitionHandle handle in metadata.TypeDefinitions.Skip(GlobalTypeRow).Where(HasBodies))
         {
             Try(() => NameOf(metadata, handle), () =>
             {
