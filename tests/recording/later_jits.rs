@@ -64,6 +64,19 @@ fn a_change_to_the_inliner_is_found_as_a_shadow_finds_it() {
 }
 
 #[test]
+fn a_question_is_answered_whatever_room_the_jit_gives_it() {
+    let desk = Desk::new();
+    record_shop(&desk, "-o a.spmi");
+    let side = desk
+        .spmi("replay live,JitGuardedDevirtualizationMaxTypeChecks=3 -c a.spmi --json -")
+        .json();
+    assert!(
+        count(&side["borrowed"]) > 0 && side["missed"] == 0,
+        "{side:#}"
+    );
+}
+
+#[test]
 fn a_selection_gives_what_the_whole_collection_does() {
     let desk = Desk::new();
     record_shop(&desk, "-o a.spmi");

@@ -31,6 +31,8 @@ fn comparison(holds: bool) -> Vec<u8> {
 
 const YES: Token = Token::Number(1);
 const NONE: Token = Token::Number(0);
+/// The most classes that a survey asks `getExactClasses` for.
+const EXACT_CLASSES_ROOM: usize = 5;
 
 impl<'t> Rules<'t> {
     pub(super) fn derive(self, key: &[u8]) -> Option<Vec<u8>> {
@@ -47,6 +49,7 @@ impl<'t> Rules<'t> {
             }
             Call::compareTypesForCast => self.cast(first, second),
             Call::canTailCall if fourth == 0 => self.implicit_tail_call(first, [second, third]),
+            Call::getExactClasses => self.exact_classes(first),
             Call::getTypeLayout => self.layout(first, second),
             Call::getStringLiteral if fourth == 0 => self.literal(first, second, third),
             Call::getFieldType => self.field_type(first, second),
@@ -134,6 +137,17 @@ impl<'t> Rules<'t> {
             self.stored(Call::canTailCall, &[caller, caller, caller, NONE])?
                 .to_vec(),
         )
+    }
+
+    /// A runtime that cannot list a class's subclasses says so whatever the room.
+    fn exact_classes(self, class: u64) -> Option<Vec<u8>> {
+        let cannot = encoded(&[NONE]);
+        let room = Token::Number(EXACT_CLASSES_ROOM as u64);
+        let answer = self.stored(
+            Call::getExactClasses,
+            &[Token::Handle(Kind::Class, class), room, YES],
+        )?;
+        (answer == cannot).then_some(cannot)
     }
 
     /// A layout is the same in any room that it fits.
