@@ -43,24 +43,38 @@ fn a_change_to_the_inliner_is_found_as_a_shadow_finds_it() {
         &desk,
         &format!("-o truth.spmi --only-live {}", shadows.join(" ")),
     );
+    let methods =
+        |file: &str| BTreeSet::from_iter(strings(&desk.list(&format!("-c {file}")), "method"));
+    let in_both = &methods("default.spmi") & &methods("truth.spmi");
+    let mut all = 0;
+    let mut other_size = 0;
     for option in INLINER_OPTIONS {
         let diff = format!("live,{option}");
-        let (result, found) = differences(&desk, "default.spmi", &diff);
-        let (_, truth) = differences(&desk, "truth.spmi", &diff);
+        let (result, mut found) = differences(&desk, "default.spmi", &diff);
+        let (_, mut truth) = differences(&desk, "truth.spmi", &diff);
         let missed = count(&result["diff"]["missed"]);
         let contexts = count(&result["diff"]["contexts"]);
         assert!(missed * 50 <= contexts, "{option}: {missed} of {contexts}");
         assert!(truth.len() >= 3, "{option} changed too little to tell");
+        // Each recording has a method or two that the other lacks.
+        found.retain(|method, _| in_both.contains(method));
+        truth.retain(|method, _| in_both.contains(method));
         let spurious: Vec<_> = found.keys().filter(|id| !truth.contains_key(*id)).collect();
         assert!(spurious.is_empty(), "{option}: {spurious:?}");
-        let right = found.iter().filter(|(id, size)| truth[*id] == **size);
-        let right = right.count();
         assert!(
-            right * 10 >= truth.len() * 9,
-            "{option}: {right} of {}",
+            found.len() * 20 >= truth.len() * 19,
+            "{option}: {} of {}",
+            found.len(),
             truth.len()
         );
+        all += found.len();
+        other_size += found
+            .iter()
+            .filter(|(id, size)| truth[*id] != **size)
+            .count();
     }
+    // A JIT may fold a value that differs from one run to the next.
+    assert!(other_size * 50 <= all, "{other_size} of {all}");
 }
 
 #[test]
