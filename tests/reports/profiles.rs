@@ -8,14 +8,18 @@ fn stale_profiles_are_counted_as_ryujit_prints_them() {
     let sandbox = Sandbox::new();
     let counts = ["0", "30", "100"].map(|percent| {
         let flags = [&["-c", &TIERED, "--profile-stale", percent], &TIER1[..]].concat();
-        let result = sandbox.json(
-            0,
-            &[
-                &["asmdiffs", "live", "live", "--exit-zero-on-diff"],
-                &flags[..],
-            ]
-            .concat(),
-        );
+        let compare = [
+            "asmdiffs",
+            "live",
+            "live",
+            "--exit-zero-on-diff",
+            "--json",
+            "-",
+        ];
+        let ran = sandbox.run(&[&compare[..], &flags[..]].concat());
+        let result: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+        // Without its profile a method may inline otherwise, and so miss.
+        ran.expect((result["verdict"] == "inconclusive").into());
         let listings = sandbox
             .run(&[&["replay", "live,JitDisasm=*"], &flags[..]].concat())
             .expect(0)
