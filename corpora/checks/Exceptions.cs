@@ -17,6 +17,34 @@ static unsafe class Exceptions
         return log;
     }
 
+    // An exception that leaves one handler is not for the other handlers of its try, whatever is nested in those.
+    public static void Siblings()
+    {
+        Equal("a!Second", Trace(() =>
+        {
+            try { Throw<First>(); }
+            catch (First) { Log("a"); Throw<Second>(); }
+            catch (Second) { try { Log("x"); } finally { Log("y"); } }
+        }));
+        Equal("ab!Second", Trace(() =>
+        {
+            try { Throw<First>(); }
+            catch (First) when (Log("a")) { try { Throw<Second>(); } finally { Log("b"); } }
+            catch (ArgumentException) { try { Log("x"); } catch (First) { Log("y"); } }
+            catch when (Log("z")) { try { Log("x"); } catch (First) { Log("y"); } catch (Second) { Log("y"); } }
+        }));
+        Equal("ab", Trace(() =>
+        {
+            try
+            {
+                try { Throw<First>(); }
+                catch (First) { Log("a"); throw; }
+                catch (Exception) { try { Log("x"); } finally { Log("y"); } }
+            }
+            catch (First) { Log("b"); }
+        }));
+    }
+
     public static void TwoPasses()
     {
         Equal("abcd", Trace(() =>

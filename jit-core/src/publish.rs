@@ -5,13 +5,15 @@ use jit_ee::{
     jit_flag, source_type,
 };
 
+use rustc_hash::FxHashMap;
+
 use crate::abi::helper_callee;
 use crate::backend::{
     BackendHelper, Fragment, FragmentKind, Linker, MachineCode, Origin, Relocation,
     RelocationTarget,
 };
 use crate::compilation::Compilation;
-use crate::ir::{Barrier, Callee, Clause, Function, HandlerKind, Throw};
+use crate::ir::{Barrier, Callee, Clause, Function, HandlerKind, Region, Throw};
 use crate::vm::{Output, OutputFragment, OutputRelocation, Runtime};
 
 impl Linker for Runtime {
@@ -55,9 +57,7 @@ pub fn publish(compilation: &Compilation, function: &Function, code: &MachineCod
         relocations: code.relocations.iter().map(relocation).collect(),
         fragments: code.fragments.iter().map(fragment).collect(),
         il_map,
-        clauses: (0..function.clauses.len())
-            .map(|index| native_clause(code, &function.clauses, index))
-            .collect(),
+        clauses: native_clauses(code, &function.clauses),
         gc_info: &code.gc_info,
     };
     compilation
@@ -125,16 +125,34 @@ fn mapping(native_offset: u32, origin: Origin, statement_starts: &[u32]) -> Offs
     }
 }
 
+/// The handlers of one `try` must be neighbours: the runtime goes by that to keep an exception in one
+/// of them from the others. In IL, the clauses inside a later handler may stand between them.
+fn native_clauses(code: &MachineCode, clauses: &[Clause]) -> Vec<EhClause> {
+    let last_of_try: FxHashMap<Region, usize> = (0..)
+        .zip(clauses)
+        .map(|(index, clause)| (clause.protected, index))
+        .collect();
+    let mut order: Vec<usize> = (0..clauses.len()).collect();
+    order.sort_by_key(|&index| last_of_try[&clauses[index].protected]);
+    let mut previous_try = None;
+    let native = |index: usize| {
+        let clause = clauses[index];
+        let same_try = previous_try.replace(clause.protected) == Some(clause.protected);
+        native_clause(code, index, clause.kind, same_try)
+    };
+    order.into_iter().map(native).collect()
+}
+
 /// In a native clause, the two lengths are end offsets.
-fn native_clause(code: &MachineCode, clauses: &[Clause], index: usize) -> EhClause {
+fn native_clause(code: &MachineCode, index: usize, kind: HandlerKind, same_try: bool) -> EhClause {
     let ranges = code.clauses[index];
-    let (flags, class_token_or_filter_offset) = match clauses[index].kind {
+    let (flags, class_token_or_filter_offset) = match kind {
         HandlerKind::Catch(token) => (eh_flag::NONE, token),
         HandlerKind::Filter(_) => (eh_flag::FILTER, ranges.filter_start),
         HandlerKind::Finally => (eh_flag::FINALLY, 0),
         HandlerKind::Fault => (eh_flag::FAULT, 0),
     };
-    let same_try = index > 0 && clauses[index - 1].protected == clauses[index].protected;
+
     EhClause {
         flags: flags | if same_try { eh_flag::SAMETRY } else { 0 },
         try_offset: ranges.try_start,

@@ -106,9 +106,13 @@ public static unsafe class Effects
     /// Only the program's own frames have lines.
     static void ShowLines(Exception exception)
     {
+        System.Reflection.MethodBase previous = null;
         foreach (StackFrame frame in new StackTrace(exception, true).GetFrames())
         {
-            if (frame.GetFileLineNumber() != 0) ShowText("line " + frame.GetFileLineNumber());
+            // A method appears again where it called its finally. RyuJIT gives that the method's first line.
+            bool isRepeated = frame.GetMethod() == previous;
+            previous = frame.GetMethod();
+            if (frame.GetFileLineNumber() != 0 && !isRepeated) ShowText("line " + frame.GetFileLineNumber());
         }
     }
 
