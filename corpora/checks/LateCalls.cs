@@ -31,6 +31,34 @@ static class LateCalls
 
     public static void EachInlineeShowsTheNextTarget() => Equal(17, Hidden<IStep>(new Both { First = new Twice(), Second = new Plus(3) }).Apply(7));
 
+    struct Odd { public byte A, B, C; }
+    struct Mixed { public string Text; public double Real; }
+    struct Large { public long A; public string Text; public int B; public long C; }
+    interface IShapes { Odd Next(Odd x); Mixed Swap(int a, int b, int c, int d, int e, Mixed x, int f); Large Grow(Large x, Span<int> y); Large Kept(Large x); }
+    sealed class Shapes : IShapes
+    {
+        public Odd Next(Odd x) => new() { A = x.B, B = x.C, C = x.A };
+        public Mixed Swap(int a, int b, int c, int d, int e, Mixed x, int f) => new() { Text = x.Text, Real = x.Real + a + e + f };
+        public Large Grow(Large x, Span<int> y) { x.A += y[1]; x.B = y.Length; return x; }
+        [MethodImpl(NoInlining)] public Large Kept(Large x) { Collect(); x.C++; return x; }
+    }
+
+    [MethodImpl(NoInlining)]
+    static Large Forwarded(Large x) => Hidden<IShapes>(new Shapes()).Kept(x);
+
+    public static void StructsArePassedAndReturned()
+    {
+        IShapes shapes = Hidden<IShapes>(new Shapes());
+        Odd odd = shapes.Next(Id(new Odd { A = 1, B = 2, C = 3 }));
+        Equal((2, 3, 1), ((int)odd.A, (int)odd.B, (int)odd.C));
+        Mixed mixed = shapes.Swap(1, 2, 3, 4, 5, new Mixed { Text = new string('x', Id(2)), Real = 0.5 }, Id(6));
+        Equal(("xx", 12.5), (mixed.Text, mixed.Real));
+        Large large = new() { A = Id(4), Text = mixed.Text, C = 9 };
+        Large grown = shapes.Kept(shapes.Grow(large, new int[] { 1, 2, 3 }));
+        Equal((4, 6, "xx", 3, 10), (large.A, grown.A, grown.Text, grown.B, grown.C));
+        Equal(11, Forwarded(grown).C);
+    }
+
     public static void ABoxKeepsItsState()
     {
         IStep boxed = Hidden<IStep>(new Counter());

@@ -84,6 +84,7 @@ pub fn compile(
     let address = monitor.step("publish", || publish(&compilation, &function, &code));
     if let Some((variables, frame)) = tier0_variables.zip(code.tier0_frame.as_ref()) {
         runtime.publish_tier0_locals(&variables.locate(
+            function.contract().return_buffer_slot,
             frame.total_frame_size,
             frame.callee_save_registers,
             &frame.slots,

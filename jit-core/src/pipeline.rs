@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::ir::{Function, verify};
 use crate::options::{GUARDED_DEVIRTUALIZATION, INLINE, Options};
 use crate::passes::{
-    Context, LAST_TO_IMPORT, ORDER, PIPELINE, Pass, REPEAT_FROM, may_find_targets,
+    Context, FIRST, LAST_TO_IMPORT, ORDER, PIPELINE, Pass, REPEAT_FROM, may_find_targets,
 };
 
 /// How often the early passes are repeated for code that has been inlined late.
@@ -84,16 +84,15 @@ pub fn run_passes(function: &mut Function, context: &mut Context, monitor: &mut 
 
 /// Asks the runtime all that the passes would, and runs only as many of them as that takes.
 pub fn ask_for_passes(function: &mut Function, context: &mut Context, monitor: &mut Monitor) {
-    if !context.compilation().optimize() {
+    let optimize = context.compilation().optimize();
+    let last = if optimize && may_find_targets(function) {
+        LAST_TO_IMPORT
+    } else {
+        FIRST
+    };
+    run(&PIPELINE[..=position(last)], function, context, monitor);
+    if !optimize {
         return;
-    }
-    if may_find_targets(function) {
-        run(
-            &PIPELINE[..=position(LAST_TO_IMPORT)],
-            function,
-            context,
-            monitor,
-        );
     }
     for ask in PIPELINE.iter().filter_map(|pass| pass.ask) {
         ask(function, context);
@@ -120,7 +119,13 @@ fn run(passes: &[Pass], function: &mut Function, context: &mut Context, monitor:
         if !pass.required && !is_wanted(pass) {
             continue;
         }
+        let contract = function.contract_revision();
         monitor.step(pass.name, || (pass.run)(function, context));
+        debug_assert!(
+            function.contract_revision() == contract
+                || [FIRST, LAST_TO_IMPORT].contains(&pass.name),
+            "only the front end may change the contract"
+        );
         monitor.inspect(function);
         if context.take_has_new_code() && repeats < MAX_REPEATS {
             repeats += 1;

@@ -7,12 +7,12 @@ use jit_ee::{
 
 use rustc_hash::FxHashMap;
 
-use crate::abi::helper_callee;
 use crate::backend::{
     BackendHelper, Fragment, FragmentKind, Linker, MachineCode, Origin, Relocation,
     RelocationTarget,
 };
 use crate::compilation::Compilation;
+use crate::helpers::helper_callee;
 use crate::ir::{Barrier, Callee, Clause, Function, HandlerKind, Region, Throw};
 use crate::vm::{Output, OutputFragment, OutputRelocation, Runtime};
 
@@ -46,9 +46,9 @@ pub fn publish(compilation: &Compilation, function: &Function, code: &MachineCod
     let mut il_map = Vec::new();
     if compilation.flags().has(jit_flag::DEBUG_INFO) {
         let entries = code.il_map.iter();
-        il_map.extend(
-            entries.map(|&(offset, origin)| mapping(offset, origin, &function.statement_starts)),
-        );
+        il_map.extend(entries.map(|&(offset, origin)| {
+            mapping(offset, origin, &function.contract().statement_starts)
+        }));
     }
     let output = Output {
         code: &code.code,
@@ -57,7 +57,7 @@ pub fn publish(compilation: &Compilation, function: &Function, code: &MachineCod
         relocations: code.relocations.iter().map(relocation).collect(),
         fragments: code.fragments.iter().map(fragment).collect(),
         il_map,
-        clauses: native_clauses(code, &function.clauses),
+        clauses: native_clauses(code, function.clauses()),
         gc_info: &code.gc_info,
     };
     compilation

@@ -136,3 +136,11 @@ impl MemTy {
 
 /// The offsets at which memory holds a `Ref` or a `Byref`, in rising order.
 pub type Roots = Rc<[(u32, Ty)]>;
+
+/// The part of a struct that one register carries. The last one may reach past the struct's end,
+/// within a word.
+#[derive(Clone, Copy, Debug)]
+pub struct Piece {
+    pub offset: u32,
+    pub ty: MemTy,
+}

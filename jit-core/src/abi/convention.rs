@@ -1,25 +1,27 @@
-//! The registers that have a fixed role, and the places of arguments and results.
+//! The registers that have a fixed role, and the order in which arguments take the others.
 
 use smallvec::SmallVec;
 
-use crate::ir::ArgPlace;
 use crate::target::{Arch, Reg};
-use crate::types::Ty;
-use crate::vm::{Layout, Piece, Runtime, Type};
+use crate::types::{Piece, Ty};
+
+/// The cell of a virtual stub dispatch call, on both targets.
+pub const DISPATCH_CELL: Reg = Reg::int(11);
+
+const VECTOR_ARGUMENTS: u8 = 8;
 
 /// The registers of one target that have a fixed role.
 pub struct Convention {
     integer_arguments: &'static [u8],
-    integer_results: [u8; 2],
+    pub integer_results: [u8; 2],
     /// Where the return buffer goes if it is not an ordinary argument. Otherwise the callee
     /// returns it.
     return_buffer: Option<Reg>,
-    /// The cell of a virtual stub dispatch call.
-    pub dispatch_cell: Reg,
     /// An IL stub's hidden argument.
     pub stub_secret: Reg,
-    /// What `CORINFO_HELP_PINVOKE_CALLI` takes: the target and the cookie.
-    pub calli_helper: [Reg; 2],
+    /// What `CORINFO_HELP_PINVOKE_CALLI` takes.
+    pub native_target: Reg,
+    pub native_cookie: Reg,
     /// The first argument of a catch or filter funclet.
     pub exception: Reg,
 }
@@ -28,9 +30,9 @@ const X64: Convention = Convention {
     integer_arguments: &[7, 6, 2, 1, 8, 9],
     integer_results: [0, 2],
     return_buffer: None,
-    dispatch_cell: Reg::int(11),
     stub_secret: Reg::int(10),
-    calli_helper: [Reg::int(10), Reg::int(11)],
+    native_target: Reg::int(10),
+    native_cookie: Reg::int(11),
     exception: Reg::int(7),
 };
 
@@ -38,22 +40,11 @@ const ARM64: Convention = Convention {
     integer_arguments: &[0, 1, 2, 3, 4, 5, 6, 7],
     integer_results: [0, 1],
     return_buffer: Some(Reg::int(8)),
-    dispatch_cell: Reg::int(11),
     stub_secret: Reg::int(12),
-    calli_helper: [Reg::int(12), Reg::int(15)],
+    native_target: Reg::int(12),
+    native_cookie: Reg::int(15),
     exception: Reg::int(0),
 };
-
-const VECTOR_ARGUMENTS: u8 = 8;
-
-pub type RegisterPieces = SmallVec<[(Reg, Piece); 4]>;
-
-pub enum StructPassing {
-    Registers(RegisterPieces),
-    Stack(u32),
-    /// The address of a copy is passed.
-    Reference(ArgPlace),
-}
 
 impl Convention {
     pub fn of(arch: Arch) -> &'static Convention {
@@ -63,49 +54,26 @@ impl Convention {
         }
     }
 
-    pub fn result_register(&self, ty: Ty) -> Reg {
-        if ty.is_int() {
-            Reg::int(self.integer_results[0])
-        } else {
-            Reg::vector(0)
-        }
-    }
-
     /// Whether a method with a return buffer gives its address back.
     pub fn returns_buffer(&self) -> bool {
         self.return_buffer.is_none()
     }
+}
 
-    /// The registers of a result; nothing if it needs a return buffer.
-    pub fn result(&self, runtime: &Runtime, ty: &Type) -> Option<RegisterPieces> {
-        match ty {
-            Type::Void => Some(SmallVec::new()),
-            &Type::Scalar(ty) => Some(SmallVec::from_slice(&[(
-                self.result_register(ty.ty()),
-                Piece { offset: 0, ty },
-            )])),
-            Type::Struct(layout) => {
-                let mut integers = self.integer_results.into_iter().map(Reg::int);
-                let mut vectors = (0..4).map(Reg::vector);
-                let pieces = runtime.pieces(layout);
-                let next = |&piece: &Piece| {
-                    Some((
-                        if piece.ty.ty().is_int() {
-                            integers.next()
-                        } else {
-                            vectors.next()
-                        }?,
-                        piece,
-                    ))
-                };
-                if pieces.is_empty() {
-                    None
-                } else {
-                    pieces.iter().map(next).collect()
-                }
-            }
-        }
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgPlace {
+    Reg(Reg),
+    /// An offset in the stack arguments. For a tail call these are the method's own incoming ones,
+    /// which are large enough.
+    Stack(u32),
+}
+
+pub enum StructPassing {
+    /// One for each piece.
+    Registers(SmallVec<[Reg; 4]>),
+    Stack(u32),
+    /// The address of a copy is passed.
+    Reference(ArgPlace),
 }
 
 /// Hands out the places of one call's arguments, in order.
@@ -158,15 +126,14 @@ impl Assigner {
             .map_or_else(|| self.scalar(Ty::I64), ArgPlace::Reg)
     }
 
-    pub fn aggregate(&mut self, runtime: &Runtime, layout: &Layout) -> StructPassing {
-        let pieces = runtime.pieces(layout);
+    pub fn aggregate(&mut self, size: u32, pieces: &[Piece]) -> StructPassing {
         if pieces.is_empty() && self.arch == Arch::Arm64 {
             return StructPassing::Reference(self.scalar(Ty::Byref));
         }
         let before = (self.integers, self.vectors);
         match pieces
             .iter()
-            .map(|&piece| Some((self.register(piece.ty.ty())?, piece)))
+            .map(|piece| self.register(piece.ty.ty()))
             .collect()
         {
             Some(registers) if !pieces.is_empty() => StructPassing::Registers(registers),
@@ -175,7 +142,7 @@ impl Assigner {
                 if self.arch == Arch::X64 {
                     (self.integers, self.vectors) = before;
                 }
-                StructPassing::Stack(self.stack(layout.size))
+                StructPassing::Stack(self.stack(size))
             }
         }
     }

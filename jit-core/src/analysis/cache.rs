@@ -1,57 +1,121 @@
 //! The analyses that passes share.
 //!
-//! No pass says what it has changed, so none can say it wrongly. The cache keeps an outline of the
-//! edges that its results were made from, and compares that with the function whenever it is asked.
-//! That costs one walk over the blocks, and no allocation.
+//! No pass says what it has changed, so none can say it wrongly: the function's tables count their own
+//! edits. What depends on instructions is kept until any edit. Dominators and loops depend only on the
+//! edges, so after an edit of the blocks the cache compares an outline of those, and mostly keeps them.
 
 use std::rc::Rc;
 
+use super::aliasing::Aliasing;
+use super::classes::Classes;
+use super::induction::Induction;
 use super::loops::LoopForest;
-use crate::ir::{Block, Cfg, Function};
+use super::slots::{ExposedSlots, exposed_slots};
+use super::uses::Uses;
+use crate::ir::{Block, Cfg, Function, Revision};
 
 /// Ends a list of blocks in an outline.
 const END: u32 = u32::MAX;
 
-/// The results are snapshots: a pass may hold one while it edits the function.
+/// For one function. The results are snapshots: a pass may hold one while it edits the function.
 #[derive(Default)]
 pub struct Analyses {
+    of_edges: OfEdges,
+    /// When the outline was written.
+    graph_revision: Option<Revision>,
     outline: Vec<u32>,
     /// The outline before that one, kept for its memory.
     spare: Vec<u32>,
+    of_code: OfCode,
+    revision: Option<Revision>,
+}
+
+#[derive(Default)]
+struct OfEdges {
     cfg: Option<Rc<Cfg>>,
     loops: Option<Rc<LoopForest>>,
 }
 
+#[derive(Default)]
+struct OfCode {
+    uses: Option<Rc<Uses>>,
+    exposed: Option<Rc<ExposedSlots>>,
+    classes: Option<Rc<Classes>>,
+    induction: Option<Rc<Induction>>,
+}
+
+fn cached<T>(entry: &mut Option<Rc<T>>, make: impl FnOnce() -> T) -> Rc<T> {
+    entry.get_or_insert_with(|| Rc::new(make())).clone()
+}
+
 impl Analyses {
+    /// The order of the blocks, their predecessors and their dominators.
     pub fn cfg(&mut self, function: &Function) -> Rc<Cfg> {
-        self.drop_outdated(function);
-        self.cfg
-            .get_or_insert_with(|| Rc::new(Cfg::new(function)))
-            .clone()
+        cached(&mut self.current_of_edges(function).cfg, || {
+            Cfg::new(function)
+        })
     }
 
     pub fn loops(&mut self, function: &Function) -> Rc<LoopForest> {
-        self.drop_outdated(function);
-        self.loops
-            .get_or_insert_with(|| Rc::new(LoopForest::new(function)))
-            .clone()
+        cached(&mut self.current_of_edges(function).loops, || {
+            LoopForest::new(function)
+        })
     }
 
-    fn drop_outdated(&mut self, function: &Function) {
-        std::mem::swap(&mut self.outline, &mut self.spare);
-        write_outline(function, &mut self.outline);
-        if self.outline != self.spare {
-            self.cfg = None;
-            self.loops = None;
+    pub fn uses(&mut self, function: &Function) -> Rc<Uses> {
+        cached(&mut self.current_of_code(function).uses, || {
+            Uses::new(function)
+        })
+    }
+
+    pub fn exposed_slots(&mut self, function: &Function) -> Rc<ExposedSlots> {
+        cached(&mut self.current_of_code(function).exposed, || {
+            exposed_slots(function)
+        })
+    }
+
+    pub fn aliasing(&mut self, function: &Function) -> Aliasing {
+        Aliasing::new(self.exposed_slots(function))
+    }
+
+    pub fn classes(&mut self, function: &Function) -> Rc<Classes> {
+        let cfg = self.cfg(function);
+        cached(&mut self.current_of_code(function).classes, || {
+            Classes::new(function, &cfg)
+        })
+    }
+
+    pub fn induction(&mut self, function: &Function) -> Rc<Induction> {
+        let cfg = self.cfg(function);
+        cached(&mut self.current_of_code(function).induction, || {
+            Induction::new(function, cfg)
+        })
+    }
+
+    fn current_of_code(&mut self, function: &Function) -> &mut OfCode {
+        if self.revision.replace(function.revision()) != self.revision {
+            self.of_code = OfCode::default();
         }
+        &mut self.of_code
+    }
+
+    fn current_of_edges(&mut self, function: &Function) -> &mut OfEdges {
+        if self.graph_revision.replace(function.graph_revision()) != self.graph_revision {
+            std::mem::swap(&mut self.outline, &mut self.spare);
+            write_outline(function, &mut self.outline);
+            if self.outline != self.spare {
+                self.of_edges = OfEdges::default();
+            }
+        }
+        &mut self.of_edges
     }
 }
 
-/// Writes down all that the cached analyses depend on.
+/// Writes down all that dominators and loops depend on.
 fn write_outline(function: &Function, outline: &mut Vec<u32>) {
     outline.clear();
     outline.push(function.blocks.len() as u32);
-    for clause in &function.clauses {
+    for clause in function.clauses() {
         outline.extend(clause.entries().map(Block::as_u32));
     }
     for &block in &function.layout {
@@ -68,11 +132,13 @@ fn write_outline(function: &Function, outline: &mut Vec<u32>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ir::{Terminator, parse};
+    use crate::analysis::uses::User;
+    use crate::ir::{Terminator, Value, parse};
+    use crate::types::Ty;
 
     const LOOP: &str = "
         b0:
-            v0 = incoming.i32 %i7
+            v0 = incoming.i32 0
             jump b1
         b1:
             keep_alive v0
@@ -91,6 +157,22 @@ mod tests {
         body.end.edges[0].likelihood = 0.5;
         assert!(Rc::ptr_eq(&cfg, &analyses.cfg(&function)));
         assert!(Rc::ptr_eq(&loops, &analyses.loops(&function)));
+    }
+
+    #[test]
+    fn uses_are_kept_until_an_operand_changes() {
+        let mut function = parse(LOOP).unwrap();
+        let mut analyses = Analyses::default();
+        let body = Block::from_u32(1);
+        let argument = Value::from_u32(0);
+        let user = function.blocks[body].insts[0];
+        let uses = analyses.uses(&function);
+        assert_eq!(uses.of(argument), [User::Inst(user), User::Exit(body)]);
+
+        let seven = function.constant(Ty::I32, 7);
+        assert!(Rc::ptr_eq(&uses, &analyses.uses(&function)));
+        function.insts[user].args[0] = seven;
+        assert_eq!(analyses.uses(&function).of(argument), [User::Exit(body)]);
     }
 
     #[test]

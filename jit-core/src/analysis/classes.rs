@@ -31,7 +31,7 @@ pub struct Classes {
 }
 
 impl Classes {
-    pub fn new(function: &Function, cfg: &Cfg) -> Classes {
+    pub(super) fn new(function: &Function, cfg: &Cfg) -> Classes {
         let mut classes = Classes {
             of_params: SecondaryMap::new(),
         };

@@ -1,5 +1,7 @@
 //! Induction variables: loop parameters that only ever rise, or only ever fall, without wrapping.
 
+use std::rc::Rc;
+
 use cranelift_entity::SecondaryMap;
 
 use crate::ir::{Binary, Block, Bounds, Cfg, Cond, Exit, Function, Op, Value, bounds_of};
@@ -11,23 +13,21 @@ const MAX_STEPS: u32 = 6;
 /// A parameter with more arguments is not followed.
 const MAX_JOINED_PATHS: usize = 3;
 
-pub struct Induction<'g> {
-    cfg: &'g Cfg,
-    /// The block of each parameter and addition, with a parameter's index.
+pub struct Induction {
+    cfg: Rc<Cfg>,
+    /// The block of each parameter and binary operation, with a parameter's index.
     definitions: SecondaryMap<Value, Option<(Block, usize)>>,
 }
 
-impl<'g> Induction<'g> {
-    pub fn new(function: &Function, cfg: &'g Cfg) -> Induction<'g> {
+impl Induction {
+    pub(super) fn new(function: &Function, cfg: Rc<Cfg>) -> Induction {
         let mut definitions = SecondaryMap::new();
         for &block in cfg.order() {
             let data = &function.blocks[block];
-            let steps = data.insts.iter().filter(|&&value| {
-                matches!(
-                    function.op(value),
-                    Op::Binary(Binary::Add | Binary::CheckedAdd)
-                )
-            });
+            let steps = data
+                .insts
+                .iter()
+                .filter(|&&value| matches!(function.op(value), Op::Binary(_)));
             for (index, &value) in data.params.iter().chain(steps).enumerate() {
                 definitions[value] = Some((block, index));
             }

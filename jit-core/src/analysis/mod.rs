@@ -1,8 +1,7 @@
 //! What can be found out about a function without changing it. Analyses know no pass.
 //!
-//! Those of the graph's shape, dominators and loops, are kept in [`Analyses`] until an edit changes
-//! that shape. The others depend on instructions, which nearly every pass changes, so a pass makes
-//! the ones that it needs.
+//! Passes get them from [`Analyses`], which keeps each until an edit outdates it. [`Ranges`] alone is
+//! no result but the state of a walk: what is known at the point that it has reached.
 
 mod aliasing;
 mod cache;
@@ -11,6 +10,7 @@ mod induction;
 mod loops;
 mod ranges;
 mod slots;
+mod uses;
 
 pub use self::aliasing::{ALIAS_CLASSES, AliasSet, Aliasing, SHARED};
 pub use self::cache::Analyses;
@@ -18,4 +18,5 @@ pub use self::classes::Classes;
 pub use self::induction::Induction;
 pub use self::loops::{Loop, LoopForest, weighted_successors};
 pub use self::ranges::Ranges;
-pub use self::slots::{SlotAccess, exposed_slots, overlap, slot_accesses};
+pub use self::slots::{ExposedSlots, SlotAccess, overlap, slot_accesses};
+pub use self::uses::{User, Uses};

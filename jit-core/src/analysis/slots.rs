@@ -43,7 +43,7 @@ pub fn slot_accesses(function: &Function, op: Op) -> SmallVec<[SlotAccess; 2]> {
         Op::Zero { to, size } => at(to, size, true).into_iter().collect(),
         Op::Call(call) => {
             let call = &function.calls[call];
-            let passed = call.stack_structs.iter().map(|it| SlotAccess {
+            let passed = call.parts().map(|it| SlotAccess {
                 slot: it.slot,
                 bytes: it.slot_offset as i32..(it.slot_offset + it.size) as i32,
                 writes: false,
@@ -60,8 +60,10 @@ pub fn slot_accesses(function: &Function, op: Op) -> SmallVec<[SlotAccess; 2]> {
     }
 }
 
+pub type ExposedSlots = SecondaryMap<Slot, bool>;
+
 /// The slots that can be reached in ways that [`slot_accesses`] does not list. All others are private.
-pub fn exposed_slots(function: &Function) -> SecondaryMap<Slot, bool> {
+pub(super) fn exposed_slots(function: &Function) -> ExposedSlots {
     let mut exposed = SecondaryMap::with_capacity(function.slots.len());
     for (slot, data) in &function.slots {
         exposed[slot] = data.observed || data.pinned;
@@ -94,7 +96,7 @@ pub fn exposed_slots(function: &Function) -> SecondaryMap<Slot, bool> {
             exposed[slot] = true;
         }
         debug_assert!(
-            !matches!(data.end.exit, Exit::TailCall(call) if !function.calls[call].stack_structs.is_empty())
+            !matches!(data.end.exit, Exit::TailCall(call) if function.calls[call].parts().next().is_some())
         );
     }
     exposed

@@ -148,8 +148,8 @@ impl<'a, I: Encode> Emitter<'a, I> {
             demands,
             // clr-abi.md asks it of methods with handlers. An endless chain of tail calls is a loop
             // without a return.
-            fully_interruptible: function.debuggable
-                || !function.clauses.is_empty()
+            fully_interruptible: function.contract().debuggable
+                || !function.clauses().is_empty()
                 || demands.tail_calls
                 || super::layout::has_loop_without_poll(body),
             buffer,
@@ -429,7 +429,9 @@ impl<'a, I: Encode> Emitter<'a, I> {
 
     fn leave(&mut self, tail_call: Option<&I::Inst>) {
         // The runtime looks for handlers only in frames that it does not find in an epilog.
-        if !self.function.clauses.is_empty() || self.function.reverse_pinvoke_frame.is_some() {
+        if !self.function.clauses().is_empty()
+            || self.function.contract().reverse_pinvoke_frame.is_some()
+        {
             self.separate_from_call();
         }
         self.mark(Origin::Epilog);

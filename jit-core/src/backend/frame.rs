@@ -57,9 +57,10 @@ impl FrameRequest<'_> {
         self.demands.slot_mentions[slot.index()] > 0
             || function.slots[slot].observed
             || function
+                .contract()
                 .generic_context
                 .is_some_and(|context| context.0 == slot)
-            || function.reverse_pinvoke_frame == Some(slot)
+            || function.contract().reverse_pinvoke_frame == Some(slot)
     }
 
     /// Arranges the locals at offsets from 0. With `downwards`, the base register will be above

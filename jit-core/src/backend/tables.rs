@@ -42,6 +42,7 @@ pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> Machi
         gc_info: gc_info(&emitter, program, &placed, code.len() as u32),
         tier0_frame: emitter
             .function
+            .contract()
             .has_patchpoints
             .then(|| tier0_frame(&emitter)),
         code,
@@ -84,7 +85,7 @@ fn clauses<I: Encode>(
     let funclet = |entry: Block| {
         &fragments[fragment_of[function.funclet_of(entry).expect("a funclet's entry")]]
     };
-    (function.clauses.iter())
+    (function.clauses().iter())
         .map(|clause| {
             let (try_start, try_end) = extents[clause.protected].unwrap_or_default();
             ClauseRanges {
@@ -110,16 +111,18 @@ fn gc_info<I: Encode>(
 ) -> Vec<u8> {
     let function = emitter.function;
     let frame = emitter.frame;
-    let generics_context = function
-        .generic_context
-        .map(|(slot, kind, _)| GenericsContext {
-            kind: match kind {
-                ContextKind::This => gc::ContextKind::This,
-                ContextKind::MethodDesc => gc::ContextKind::MethodDesc,
-                ContextKind::MethodTable => gc::ContextKind::MethodTable,
-            },
-            offset: frame.slot(slot),
-        });
+    let generics_context =
+        function
+            .contract()
+            .generic_context
+            .map(|(slot, kind, _)| GenericsContext {
+                kind: match kind {
+                    ContextKind::This => gc::ContextKind::This,
+                    ContextKind::MethodDesc => gc::ContextKind::MethodDesc,
+                    ContextKind::MethodTable => gc::ContextKind::MethodTable,
+                },
+                offset: frame.slot(slot),
+            });
     let header = Header {
         code_length,
         prolog_size: placed
@@ -127,9 +130,12 @@ fn gc_info<I: Encode>(
             .max(I::CODE_UNIT),
         base_register: frame.has_pointer.then(|| I::ARCH.frame_pointer()),
         generics_context,
-        reverse_pinvoke_frame: function.reverse_pinvoke_frame.map(|slot| frame.slot(slot)),
+        reverse_pinvoke_frame: function
+            .contract()
+            .reverse_pinvoke_frame
+            .map(|slot| frame.slot(slot)),
         leaf_only_or_tail_calls: match I::ARCH {
-            jit_codeinfo::Arch::X64 => !function.clauses.is_empty(),
+            jit_codeinfo::Arch::X64 => !function.clauses().is_empty(),
             jit_codeinfo::Arch::Arm64 => emitter.demands.tail_calls,
         },
         ..Header::default()

@@ -133,7 +133,7 @@ impl Regions {
                 (ClauseKind::Finally, _) => HandlerKind::Finally,
                 _ => HandlerKind::Fault,
             };
-            function.clauses.push(Clause {
+            function.add_clause(Clause {
                 protected: handler.protected,
                 handler: entry,
                 kind,

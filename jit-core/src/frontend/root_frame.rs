@@ -6,26 +6,21 @@ use jit_ee::{
 };
 
 use super::emitter::Emitter;
-use super::operand::Operand;
 use super::scope::Scope;
-use super::struct_value::{Hold, StructValue};
 use super::variables::Variables;
-use crate::abi::{Assigner, Convention, StructPassing};
 use crate::ir::{
-    ArgPlace, Clause, Cond, ContextKind, Effects, Exit, HandlerKind, Home, InstBuilder, Location,
-    Op, Region, RegionData, RegionKind, Terminator, Value,
+    Arrival, Clause, Cond, ContextKind, Effects, Exit, HandlerKind, InstBuilder, Location, Op,
+    Parameter, ParameterType, Pieces, Region, RegionData, RegionKind, Slot, Terminator, Value,
 };
-use crate::stop::{Result, Stop};
-use crate::target::Reg;
-use crate::types::{MemTy, Ty};
-use crate::vm::{Piece, Type};
+use crate::stop::Result;
 
-/// An argument on arrival.
-enum Arriving {
-    Scalar(Value),
-    Pieces(Vec<(Value, Piece)>),
-    Stack(u32),
-    Reference(Box<Arriving>),
+use crate::types::{MemTy, Ty};
+use crate::vm::Type;
+
+/// An argument when the method starts.
+enum Received {
+    Value(Value),
+    InSlot(Slot),
 }
 
 pub struct RootFrame<'r, 'a, 'b> {
@@ -64,7 +59,7 @@ impl<'r, 'a, 'b> RootFrame<'r, 'a, 'b> {
     /// Undoes that, before the method returns.
     pub fn leave(&mut self) {
         self.call_monitor(Helper::MON_EXIT);
-        if let Some(frame) = self.code.function.reverse_pinvoke_frame {
+        if let Some(frame) = self.code.function.contract().reverse_pinvoke_frame {
             let helper = if self.code.flags().has(jit_flag::TRACK_TRANSITIONS) {
                 Helper::JIT_REVERSE_PINVOKE_EXIT_TRACK_TRANSITIONS
             } else {
@@ -84,7 +79,7 @@ impl<'r, 'a, 'b> RootFrame<'r, 'a, 'b> {
             kind: RegionKind::Handler,
         });
         let handler = function.add_block(Some(region), 0.0);
-        function.clauses.push(Clause {
+        function.add_clause(Clause {
             protected,
             handler,
             kind: HandlerKind::Fault,
@@ -94,139 +89,99 @@ impl<'r, 'a, 'b> RootFrame<'r, 'a, 'b> {
         self.code.terminate(Terminator::new(Exit::EndFinally, &[]));
     }
 
-    /// Sets where the result goes, and says whether that is a return buffer.
-    pub fn assign_result(&mut self) -> bool {
-        let convention = Convention::of(self.code.target().arch);
-        let pieces = convention.result(self.code.runtime(), &self.scope.body().signature.result);
-        self.code.function.returns = match &pieces {
-            Some(pieces) => pieces.iter().map(|piece| piece.0).collect(),
-            None => convention
-                .returns_buffer()
-                .then(|| convention.result_register(Ty::I64))
-                .into_iter()
-                .collect(),
-        };
-        pieces.is_none()
+    /// Adds the next parameter, and gives its value.
+    fn receive(&mut self, ty: MemTy) -> Value {
+        let parameters = &mut self.code.function.contract_mut().parameters;
+        let arrival = Arrival::argument(parameters.len());
+        parameters.push(Parameter {
+            ty: ParameterType::Scalar(ty),
+            slot: None,
+        });
+        self.code.emit(Op::Incoming(arrival), ty.ty(), &[])
     }
 
-    fn arriving(&mut self, place: ArgPlace, ty: Ty) -> Arriving {
-        match place {
-            ArgPlace::Reg(reg) => Arriving::Scalar(self.code.emit(Op::Incoming(reg), ty, &[])),
-            ArgPlace::Stack(offset) => Arriving::Stack(offset),
-        }
-    }
-
-    /// The hidden arguments come first, so they are in registers.
-    fn hidden(&mut self, place: ArgPlace, ty: Ty) -> (Value, Reg) {
-        let ArgPlace::Reg(reg) = place else {
-            unreachable!("a hidden argument is on the stack")
+    /// Adds the next parameter, and gives the slot that holds it.
+    fn receive_in_slot(&mut self, ty: &Type) -> Result<Slot> {
+        let slot = self.code.add_slot_for(ty)?;
+        let ty = match *ty {
+            Type::Scalar(ty) => ParameterType::Scalar(ty),
+            _ => ParameterType::Struct {
+                size: ty.size(),
+                pieces: Pieces::new(),
+            },
         };
-        (self.code.emit(Op::Incoming(reg), ty, &[]), reg)
+        self.code
+            .function
+            .contract_mut()
+            .parameters
+            .push(Parameter {
+                ty,
+                slot: Some(slot),
+            });
+        Ok(slot)
     }
 
     fn receive_arguments(&mut self) -> Result<()> {
         let body = self.scope.body();
-        let mut assigner = Assigner::new(self.code.target().arch);
         let this_type = body
             .info
             .args
             .has_implicit_this()
             .then(|| self.scope.this_type());
+        self.code.function.contract_mut().has_this = this_type.is_some();
         let this = this_type.as_ref().map(|(ty, _)| {
-            self.hidden(
-                assigner.scalar(Ty::I64),
-                if ty.is(MemTy::Ref) {
-                    Ty::Ref
-                } else {
-                    Ty::Byref
-                },
-            )
+            self.receive(if ty.is(MemTy::Ref) {
+                MemTy::Ref
+            } else {
+                MemTy::Byref
+            })
         });
-        let buffer = self
-            .assign_result()
-            .then(|| self.hidden(assigner.return_buffer(), Ty::I64));
         let generic = body
             .info
             .args
             .has_type_arg()
-            .then(|| self.hidden(assigner.scalar(Ty::I64), Ty::I64));
-        let secret_place = ArgPlace::Reg(Convention::of(self.code.target().arch).stub_secret);
-        let secret = self
-            .code
-            .flags()
-            .has(jit_flag::PUBLISH_SECRET_PARAM)
-            .then(|| self.hidden(secret_place, Ty::I64));
-        let mut arriving = Vec::with_capacity(body.signature.params.len());
-        for param in &body.signature.params {
-            arriving.push(match &param.ty {
-                Type::Void => return Err(Stop::Invalid("a parameter is void")),
-                Type::Scalar(ty) => self.arriving(assigner.scalar(ty.ty()), ty.ty()),
-                Type::Struct(layout) => match assigner.aggregate(self.code.runtime(), layout) {
-                    StructPassing::Registers(pieces) => Arriving::Pieces(
-                        pieces
-                            .iter()
-                            .map(|&(reg, piece)| {
-                                (self.code.emit(Op::Incoming(reg), piece.ty.ty(), &[]), piece)
-                            })
-                            .collect(),
-                    ),
-                    StructPassing::Stack(offset) => Arriving::Stack(offset),
-                    StructPassing::Reference(place) => {
-                        Arriving::Reference(Box::new(self.arriving(place, Ty::Byref)))
-                    }
-                },
-            });
-        }
-        self.code.function.incoming_stack_bytes = assigner.stack_bytes;
+            .then(|| self.receive(MemTy::I64));
+        let has_secret = self.code.flags().has(jit_flag::PUBLISH_SECRET_PARAM);
+        let secret = has_secret.then(|| {
+            self.code
+                .emit(Op::Incoming(Arrival::StubSecret), Ty::I64, &[])
+        });
 
-        self.code.function.return_buffer = buffer.map(|(value, _)| value);
-        self.code.frame.return_buffer = buffer.map(|(value, _)| self.code.saved(value));
-        self.code.frame.stub_secret = secret.map(|(value, _)| self.code.saved(value));
-        if let Some((kind, (value, reg))) = self.scope.context_kind().zip(generic.or(this)) {
-            self.code.frame.context = Some((self.code.saved(value), kind, Some(reg)));
-        }
         // No value survives an exception.
         let may_alias = self.code.optimize() && body.graph.clauses.is_empty();
-        if let Some(((ty, class), (value, _))) = this_type.zip(this) {
+        let usages = &body.usage[usize::from(this.is_some())..];
+        let mut received = Vec::with_capacity(body.signature.params.len());
+        for (param, usage) in body.signature.params.iter().zip(usages) {
+            let is_constant = may_alias && !usage.address_taken && usage.stores == 0;
+            received.push(match param.ty {
+                Type::Scalar(ty) if is_constant && !ty.is_small() => {
+                    Received::Value(self.receive(ty))
+                }
+                _ => Received::InSlot(self.receive_in_slot(&param.ty)?),
+            });
+        }
+
+        self.code.frame.stub_secret = secret.map(|value| self.code.saved(value));
+        if let Some((kind, value)) = self.scope.context_kind().zip(generic.or(this)) {
+            let arrival = Arrival::argument(usize::from(generic.is_some() && this.is_some()));
+            self.code.frame.context = Some((self.code.saved(value), kind, Some(arrival)));
+        }
+        if let Some(((ty, class), value)) = this_type.zip(this) {
             self.variables
                 .bind_argument(self.code, ty, class, value.into(), may_alias)?;
         }
-        for (param, arriving) in body.signature.params.iter().zip(arriving) {
+        for (param, received) in body.signature.params.iter().zip(received) {
+            let ty = param.ty.clone();
             let class = self.scope.declared_class(&body.info.args, param);
-            let operand = match (arriving, &param.ty) {
-                (Arriving::Stack(offset), ty) => {
-                    let slot = self.code.add_slot_for(ty)?;
-                    self.code.function.slots[slot].home = Home::Incoming(offset);
+            match received {
+                Received::Value(value) => {
                     self.variables
-                        .add_variable(self.code, ty.clone(), class, slot);
-                    continue;
+                        .bind_argument(self.code, ty, class, value.into(), true)?
                 }
-                (Arriving::Scalar(value), _) => value.into(),
-                (Arriving::Pieces(pieces), Type::Struct(layout)) => {
-                    Operand::Struct(self.code.assemble(layout, &pieces))
-                }
-                (Arriving::Reference(pointer), Type::Struct(layout)) => {
-                    let at = Location::known(self.received_pointer(*pointer));
-                    Operand::Struct(StructValue::new(at, layout, Hold::Memory))
-                }
-                _ => unreachable!("only a struct comes in pieces or by reference"),
-            };
-            self.variables
-                .bind_argument(self.code, param.ty.clone(), class, operand, may_alias)?;
+                Received::InSlot(slot) => self.variables.add_variable(self.code, ty, class, slot),
+            }
         }
         Ok(())
-    }
-
-    fn received_pointer(&mut self, pointer: Arriving) -> Value {
-        match pointer {
-            Arriving::Stack(offset) => {
-                let slot = self.code.add_scalar_slot(Ty::Byref);
-                self.code.function.slots[slot].home = Home::Incoming(offset);
-                self.code.load_slot(slot, 0, MemTy::Byref)
-            }
-            Arriving::Scalar(value) => value,
-            _ => unreachable!("a pointer is a scalar"),
-        }
     }
 
     /// The runtime reads the context to keep its types loaded, and to match the types that shared
@@ -236,19 +191,19 @@ impl<'r, 'a, 'b> RootFrame<'r, 'a, 'b> {
         let wanted = frame.context_used
             || frame.patchpoint_counter.is_some()
             || self.scope.body().info.options & method_option::GENERICS_CTXT_KEEP_ALIVE != 0;
-        if let Some((arrived, kind, reg)) = frame.context.filter(|_| wanted) {
+        if let Some((arrived, kind, arrival)) = frame.context.filter(|_| wanted) {
             let ty = if kind == ContextKind::This {
                 Ty::Ref
             } else {
                 Ty::I64
             };
-            let slot = if reg.is_some() {
+            let slot = if arrival.is_some() {
                 self.code.add_scalar_slot(ty)
             } else {
                 arrived
             };
             self.code.function.slots[slot].observed = true;
-            self.code.function.generic_context = Some((slot, kind, reg));
+            self.code.function.contract_mut().generic_context = Some((slot, kind, arrival));
         }
     }
 
@@ -260,9 +215,9 @@ impl<'r, 'a, 'b> RootFrame<'r, 'a, 'b> {
             self.code.runtime().ee_info().size_of_reverse_pinvoke_frame,
             None,
         );
-        self.code.function.reverse_pinvoke_frame = Some(frame);
+        self.code.function.contract_mut().reverse_pinvoke_frame = Some(frame);
         self.code.function.slots[frame].observed = true;
-        self.code.function.forbids_tail_calls = true;
+        self.code.function.contract_mut().forbids_tail_calls = true;
         let address = self.code.slot_location(frame).address;
         if self.code.flags().has(jit_flag::TRACK_TRANSITIONS) {
             let args = [
@@ -288,7 +243,7 @@ impl<'r, 'a, 'b> RootFrame<'r, 'a, 'b> {
 
     /// Lets a debugger that steps through "just my code" stop on entry.
     fn notify_debugger(&mut self) {
-        if !self.code.function.debuggable || self.code.flags().has(jit_flag::IL_STUB) {
+        if !self.code.function.contract().debuggable || self.code.flags().has(jit_flag::IL_STUB) {
             return;
         }
         let flag = self.code.runtime().just_my_code_flag(self.scope.method());
@@ -373,7 +328,7 @@ impl<'r, 'a, 'b> RootFrame<'r, 'a, 'b> {
 
     fn call_monitor(&mut self, helper: Helper) {
         if let Some((object, taken)) = self.code.frame.monitor {
-            self.code.function.forbids_tail_calls = true;
+            self.code.function.contract_mut().forbids_tail_calls = true;
             let args = [
                 self.code.load_slot(object, 0, MemTy::Ref),
                 self.code.slot_location(taken).address,

@@ -67,10 +67,11 @@ impl StructValue {
 }
 
 pub fn add_struct_slot(function: &mut Function, layout: &Layout) -> Slot {
-    function.slots.push(SlotData {
-        class: Some(layout.class.0),
-        ..SlotData::new(layout.size, layout.roots.clone())
-    })
+    function.slots.push(SlotData::of_struct(
+        layout.class.0,
+        layout.size,
+        layout.roots.clone(),
+    ))
 }
 
 /// A point in the making of a function: how many instructions there were.

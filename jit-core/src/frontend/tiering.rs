@@ -19,17 +19,23 @@ const ABSENT: i32 = -1;
 pub struct Tier0Variables {
     /// In the order of [`Tier0Locals`], each with whether its address is taken.
     locals: Vec<(Slot, bool)>,
+    /// Where a return buffer goes among them.
+    after_this: usize,
     context: Option<(Slot, ContextKind)>,
 }
 
 impl Tier0Variables {
     /// The arguments describe the finished frame: `slots` has the offset of each observed slot.
     pub fn locate(
-        &self,
+        mut self,
+        return_buffer: Option<Slot>,
         frame_size: u32,
         saved_registers: u64,
         slots: &[(Slot, i32)],
     ) -> Tier0Locals {
+        if let Some(slot) = return_buffer {
+            self.locals.insert(self.after_this, (slot, false));
+        }
         let offsets: FxHashMap<Slot, i32> = slots.iter().copied().collect();
         let context = |this: bool| {
             self.context
@@ -59,7 +65,7 @@ impl Tier0Variables {
 
 impl RootFrame<'_, '_, '_> {
     pub fn start_patchpoints(&mut self) {
-        if self.code.function.has_patchpoints {
+        if self.code.function.contract().has_patchpoints {
             let count = self.code.int(self.code.options().patchpoint_counter);
             self.code.frame.patchpoint_counter = Some(self.code.saved(count));
         }
@@ -75,13 +81,10 @@ impl RootFrame<'_, '_, '_> {
                 )
             })
             .collect();
-        let frame = &self.code.frame;
-        let hidden = frame.return_buffer.into_iter().chain(
-            frame
-                .context
-                .filter(|it| it.1 != ContextKind::This)
-                .map(|it| it.0),
-        );
+        let context = self.code.frame.context;
+        let hidden = context
+            .filter(|it| it.1 != ContextKind::This)
+            .map(|it| it.0);
         let after_this = usize::from(self.scope.body().info.args.has_implicit_this());
         locals.splice(after_this..after_this, hidden.map(|slot| (slot, false)));
         for &(slot, _) in &locals {
@@ -89,9 +92,11 @@ impl RootFrame<'_, '_, '_> {
         }
         Some(Tier0Variables {
             locals,
+            after_this,
             context: self
                 .code
                 .function
+                .contract()
                 .generic_context
                 .map(|(slot, kind, _)| (slot, kind)),
         })
@@ -105,8 +110,8 @@ impl RootFrame<'_, '_, '_> {
             .graph
             .block_at(offset)
             .ok_or(Stop::Declined("OSR entry inside a block"))?;
-        self.code.function.tier0_frame_size = Some(header.total_frame_size as u32);
-        self.code.function.forbids_tail_calls = true;
+        self.code.function.contract_mut().tier0_frame_size = Some(header.total_frame_size as u32);
+        self.code.function.contract_mut().forbids_tail_calls = true;
         let mut homes = locals.into_iter();
         let mut adopt = |this: &mut Self, ty: &Type, pinned: bool| -> Result<Slot> {
             let (offset, exposed) = homes
@@ -127,8 +132,13 @@ impl RootFrame<'_, '_, '_> {
             self.variables.add_variable(self.code, ty, class, slot);
             context = Some(slot);
         }
-        if self.assign_result() {
-            self.code.frame.return_buffer = Some(adopt(self, &word, false)?);
+        if self
+            .code
+            .runtime()
+            .is_returned_in_memory(&body.signature.result)
+        {
+            let slot = adopt(self, &word, false)?;
+            self.code.function.contract_mut().return_buffer_slot = Some(slot);
         }
         if body.info.args.has_type_arg() {
             context = Some(adopt(self, &word, false)?);

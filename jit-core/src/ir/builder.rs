@@ -351,7 +351,7 @@ pub trait InstBuilder {
     fn store(&mut self, location: Location, ty: MemTy, value: Value) {
         let barrier = match location.memory {
             _ if ty != MemTy::Ref || location.off_heap => Barrier::None,
-            MemoryKind::Field | MemoryKind::Element => Barrier::Heap,
+            MemoryKind::Field | MemoryKind::Element | MemoryKind::WholeElement => Barrier::Heap,
             MemoryKind::Any | MemoryKind::Static => Barrier::Checked,
         };
         let access = self.access(location, ty);

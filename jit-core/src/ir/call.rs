@@ -1,12 +1,12 @@
-//! Calls, with their arguments and results assigned to the ABI.
+//! Calls, with their arguments and results as IL has them. `abi` decides where those go.
 
 use cranelift_entity::entity_impl;
 use smallvec::SmallVec;
 
 use super::entities::Value;
+use super::op::MemoryKind;
 use super::slot::Slot;
-use crate::target::Reg;
-use crate::types::MemTy;
+use crate::types::{MemTy, Piece, Ty};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CallId(u32);
@@ -15,19 +15,16 @@ entity_impl!(CallId, "call");
 #[derive(Clone, Debug)]
 pub struct Call {
     pub callee: Callee,
-    /// Where each of the instruction's operands goes.
-    pub args: SmallVec<[ArgPlace; 6]>,
-    /// Structs that are copied from slots into the stack arguments. The copy holds references that
-    /// nobody reports until the call is made, so the collector must not run between the first
-    /// stack argument and the call.
-    pub stack_structs: Vec<StackStruct>,
-    /// The size of the stack arguments.
-    pub stack_bytes: u32,
-    /// The registers that [`super::Op::Result`] indexes.
-    pub results: SmallVec<[Reg; 4]>,
+    /// What the instruction's operands are. Each argument has one, but for a struct.
+    pub args: SmallVec<[Argument; 16]>,
+    /// One for each [`Argument::Struct`].
+    pub structs: Vec<StructArgument>,
+    /// The types of what [`super::Op::Result`] indexes.
+    pub results: SmallVec<[Ty; 4]>,
+    /// The class of a struct result that the `structs` pass has yet to see.
+    pub whole_result: Option<u64>,
     pub effects: Effects,
-    /// The slot that the callee fills through its return buffer argument, and does not keep the
-    /// address of.
+    /// The slot that the callee fills with its result, and does not keep the address of.
     pub return_slot: Option<Slot>,
     /// The callee is native code: the upper halves of the vector registers should be clean, and on
     /// x64 `al` holds the number of vector arguments.
@@ -57,9 +54,9 @@ impl Call {
         Call {
             callee,
             args: SmallVec::new(),
-            stack_structs: Vec::new(),
-            stack_bytes: 0,
+            structs: Vec::new(),
             results: SmallVec::new(),
+            whole_result: None,
             effects,
             return_slot: None,
             unmanaged: false,
@@ -72,6 +69,95 @@ impl Call {
             tail_candidate: None,
             fills_return_buffer: false,
             site: None,
+        }
+    }
+
+    /// Whether it is still as the front end made it, with a struct that may have to be split.
+    pub fn has_whole_structs(&self) -> bool {
+        let is_whole = |passed: &StructArgument| matches!(passed.carrier, Carrier::Whole { .. });
+        self.whole_result.is_some() || self.structs.first().is_some_and(is_whole)
+    }
+
+    /// The number of its operands, without the callee's address.
+    pub fn operand_count(&self) -> usize {
+        let of_structs: usize = self.structs.iter().map(StructArgument::operand_count).sum();
+        self.args.len() - self.structs.len() + of_structs
+    }
+
+    /// What it passes straight from slots.
+    pub fn parts(&self) -> impl Iterator<Item = &StackStruct> {
+        self.structs
+            .iter()
+            .flat_map(|passed| match &passed.carrier {
+                Carrier::Memory { parts, .. } => &parts[..],
+                _ => &[],
+            })
+    }
+
+    pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut StackStruct> {
+        self.structs
+            .iter_mut()
+            .flat_map(|passed| match &mut passed.carrier {
+                Carrier::Memory { parts, .. } => &mut parts[..],
+                _ => &mut [],
+            })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    This,
+    /// An explicit argument, or the generic context.
+    Scalar,
+    Struct,
+    /// The address at which the callee stores its result. The `structs` pass adds it.
+    ReturnBuffer,
+    /// For [`Callee::Stub`].
+    DispatchCell,
+    /// The two that `CORINFO_HELP_PINVOKE_CALLI` takes besides the callee's.
+    NativeTarget,
+    NativeCookie,
+}
+
+pub type Pieces = SmallVec<[Piece; 4]>;
+
+#[derive(Clone, Debug)]
+pub struct StructArgument {
+    /// The runtime's handle.
+    pub class: u64,
+    pub size: u32,
+    /// How it splits over registers, if enough are left. The `structs` pass finds them.
+    pub pieces: Pieces,
+    pub carrier: Carrier,
+}
+
+/// What the operands of a struct argument are.
+#[derive(Clone, Debug)]
+pub enum Carrier {
+    /// As the front end gives it: an address, with the struct at this offset. If it `is_spare`, it
+    /// fills a slot that the callee may have.
+    Whole {
+        offset: i32,
+        memory: MemoryKind,
+        is_spare: bool,
+    },
+    /// One for each piece.
+    Pieces,
+    /// One for the word at each of these offsets. The rest comes from slots.
+    Memory {
+        words: Vec<u32>,
+        parts: Vec<StackStruct>,
+    },
+    /// The address of a copy, which the callee may change.
+    Copy,
+}
+
+impl StructArgument {
+    pub fn operand_count(&self) -> usize {
+        match &self.carrier {
+            Carrier::Whole { .. } | Carrier::Copy => 1,
+            Carrier::Pieces => self.pieces.len(),
+            Carrier::Memory { words, .. } => words.len(),
         }
     }
 }
@@ -92,9 +178,12 @@ pub enum KnownTarget {
     Code(u64),
 }
 
-/// What stands for an indirect call that has been made direct.
-pub struct DirectCall {
-    pub result: Option<Value>,
+/// What stands for the result of an indirect call that has been made direct.
+pub enum DirectCall {
+    Void,
+    Scalar(Value),
+    /// Its class, and the address of a slot that holds it.
+    Struct(u64, Value),
 }
 
 /// The runtime's handles of the method that the IL names, and of the one known to run or else 0.
@@ -147,26 +236,19 @@ pub enum Callee {
     Cell(u64),
     /// Code whose address is the instruction's last operand.
     Operand,
-    /// Code whose address is in the cell that this argument register points to: virtual stub
-    /// dispatch.
-    CellInRegister(Reg),
+    /// Code whose address is in the [`Argument::DispatchCell`]: virtual stub dispatch.
+    Stub,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ArgPlace {
-    Reg(Reg),
-    /// An offset in the stack arguments. For a tail call these are the method's own incoming ones,
-    /// which are large enough.
-    Stack(u32),
-}
-
-/// `size` is rounded up to whole words, which the slot has room for.
+/// Bytes of a slot that are passed in memory. `size` is rounded up to whole words, which the slot has
+/// room for.
 #[derive(Clone, Copy, Debug)]
 pub struct StackStruct {
     pub slot: Slot,
     pub slot_offset: u32,
     pub size: u32,
-    pub stack_offset: u32,
+    /// Where they are in the argument.
+    pub offset: u32,
 }
 
 /// What the optimiser may assume about a call. All of them may throw and may run the collector.

@@ -1,4 +1,4 @@
-//! Ranges about the shape of a function's graph: order, predecessors and dominators.
+//! Facts about the shape of a function's graph: order, predecessors and dominators.
 //!
 //! Dominators come from the iterative algorithm of Cooper, Harvey and Kennedy, below a root that
 //! precedes every entry.
@@ -114,6 +114,16 @@ impl Cfg {
     /// Whether an edge from `source` to `target` closes a natural loop.
     pub fn is_back_edge(&self, source: Block, target: Block) -> bool {
         self.dominates(target, source)
+    }
+
+    /// Whether any edge goes back in the order.
+    pub fn has_cycles(&self) -> bool {
+        let retreats = |&block: &Block| {
+            self.preds(block)
+                .iter()
+                .any(|&pred| self.position(pred) >= self.position(block))
+        };
+        self.order.iter().any(retreats)
     }
 
     /// One entry for each edge that arrives.

@@ -1,15 +1,16 @@
 //! Functions, blocks and instructions.
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::call::{Call, CallId};
+use super::contract::Contract;
 use super::entities::{Block, Value};
 use super::op::{Cond, Op};
-use super::region::{Clause, Region, RegionData, RegionKind};
+use super::region::{Clause, Region, RegionData};
 use super::slot::{Slot, SlotData};
-use crate::target::Reg;
+use super::tracked::Tracked;
 use crate::types::Ty;
 
 pub type Args = SmallVec<[Value; 4]>;
@@ -165,7 +166,8 @@ pub enum Exit {
     /// `[index: I32]`. The edge of that index; the last edge for any index at or past it, taken as
     /// unsigned.
     Switch,
-    /// One operand for each of the function's `returns`.
+    /// The result, if there is one. The front end gives a struct's address, and the `structs` pass its
+    /// pieces or the return buffer.
     Return,
     /// Operands as for [`Op::Call`]. Runs the epilog, and then jumps to the callee.
     TailCall(CallId),
@@ -195,58 +197,66 @@ impl Exit {
     }
 }
 
-/// What the generic context of shared code is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ContextKind {
-    This,
-    MethodDesc,
-    MethodTable,
-}
-
+/// What may be touched:
+///
+/// | Part | By whom |
+/// |---|---|
+/// | The public tables | Any pass. Entries are added and changed, but never removed: what no block of the layout refers to is dead. Each edit outdates the cached analyses |
+/// | The clauses, with their exception edges | Any pass, through [`Function::add_clause`] and [`Function::retain_clauses`] |
+/// | The [`Contract`] | The front end, and the `structs` pass |
+/// | Floating values | Nobody. They are shared, and [`Function::floating`] makes each once |
 #[derive(Clone, Debug, Default)]
 pub struct Function {
-    pub insts: PrimaryMap<Value, Inst>,
-    pub blocks: PrimaryMap<Block, BlockData>,
-    pub slots: PrimaryMap<Slot, SlotData>,
-    pub calls: PrimaryMap<CallId, Call>,
-
-    pub regions: PrimaryMap<Region, RegionData>,
-    pub clauses: Vec<Clause>,
+    pub insts: Tracked<PrimaryMap<Value, Inst>>,
+    pub blocks: Tracked<PrimaryMap<Block, BlockData>>,
+    pub slots: Tracked<PrimaryMap<Slot, SlotData>>,
+    pub calls: Tracked<PrimaryMap<CallId, Call>>,
+    pub regions: Tracked<PrimaryMap<Region, RegionData>>,
     /// The blocks that exist, the entry first. For the back end they are all reachable, and in the
     /// order of the code: the main body and then the funclets, each starting with its entry, a
     /// filter directly before its handler, and the blocks that a `try` has in one funclet
     /// adjacent.
-    pub layout: Vec<Block>,
-    /// Where [`Exit::Return`] puts its operands.
-    pub returns: SmallVec<[Reg; 4]>,
-    /// The address of the method's return buffer, as it arrived.
-    pub return_buffer: Option<Value>,
-    /// The size of the method's own stack arguments.
-    pub incoming_stack_bytes: u32,
-    /// Something must happen after the last call returns, or the frame must outlive it.
-    pub forbids_tail_calls: bool,
-    /// The generic context to report in the GC info. The prolog stores the register into the slot;
-    /// without a register (in an OSR method) the slot holds it already.
-    pub generic_context: Option<(Slot, ContextKind, Option<Reg>)>,
-    /// The `ReversePInvokeFrame` to report in the GC info.
-    pub reverse_pinvoke_frame: Option<Slot>,
-    /// The method has patchpoints: its frame must be one that an OSR method, RyuJIT's too, can
-    /// take over.
-    pub has_patchpoints: bool,
-    /// This is an OSR method, entered on a Tier-0 frame with this `totalFrameSize`.
-    pub tier0_frame_size: Option<u32>,
-    /// A debugger must be able to stop it anywhere, and to tell every statement apart.
-    pub debuggable: bool,
-    /// If it calls, it joins the chain of frame pointers.
-    pub links_frame: bool,
-    /// The IL offsets at which the stack is empty, in rising order.
-    pub statement_starts: Vec<u32>,
+    pub layout: Tracked<Vec<Block>>,
     /// For [`Op::VectorConstant`]. Unused bytes are 0.
     pub vector_constants: Vec<[u8; 32]>,
+    pub(super) clauses: Tracked<Vec<Clause>>,
+    /// For each `try`, the targets of its exception edges.
+    pub(super) handlers: SecondaryMap<Region, SmallVec<[Block; 2]>>,
+    contract: Tracked<Contract>,
     floating: FxHashMap<(Op, Ty), Value>,
 }
 
+/// Stays the same for as long as a part of a function is not edited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Revision(u64);
+
 impl Function {
+    pub fn contract(&self) -> &Contract {
+        &self.contract
+    }
+
+    pub fn contract_mut(&mut self) -> &mut Contract {
+        &mut self.contract
+    }
+
+    pub fn contract_revision(&self) -> Revision {
+        Revision(self.contract.edits())
+    }
+
+    /// Of all that the shape of the graph depends on.
+    pub fn graph_revision(&self) -> Revision {
+        Revision(
+            self.blocks.edits() + self.layout.edits() + self.regions.edits() + self.clauses.edits(),
+        )
+    }
+
+    /// Of the graph and all that is in it.
+    pub fn revision(&self) -> Revision {
+        Revision(
+            self.graph_revision().0 + self.insts.edits() + self.slots.edits() + self.calls.edits(),
+        )
+    }
+
     pub fn entry(&self) -> Block {
         self.layout[0]
     }
@@ -285,7 +295,7 @@ impl Function {
     /// The one value of a floating operation.
     pub fn floating(&mut self, op: Op, ty: Ty) -> Value {
         debug_assert!(op.is_floating());
-        let insts = &mut self.insts;
+        let insts = self.insts.unnoticed();
         *self
             .floating
             .entry((op, ty))
@@ -353,50 +363,5 @@ impl Function {
     pub fn take_terminator(&mut self, block: Block) -> Terminator {
         let placeholder = Terminator::new(Exit::Unreachable, &[]);
         std::mem::replace(&mut self.blocks[block].end, placeholder)
-    }
-
-    /// `region` and the regions around it, innermost first.
-    pub fn enclosing(&self, region: Option<Region>) -> impl Iterator<Item = Region> + '_ {
-        std::iter::successors(region, |&inner| self.regions[inner].parent)
-    }
-
-    /// The exception edges: the entries that an exception raised in the block may lead to, innermost
-    /// first. No value travels along them, so what a handler needs is in slots.
-    pub fn handlers_of(&self, block: Block) -> impl Iterator<Item = Block> + '_ {
-        let clauses_of = |region| self.clauses.iter().filter(move |it| it.protected == region);
-        self.enclosing(self.blocks[block].region)
-            .flat_map(clauses_of)
-            .flat_map(|clause| clause.entries())
-    }
-
-    /// Whether more of this method may run, and read its slots, after an exception in the block.
-    /// One in a filter only counts as its verdict.
-    pub fn has_exception_edges(&self, block: Block) -> bool {
-        self.enclosing(self.blocks[block].region)
-            .any(|region| self.regions[region].kind != RegionKind::Handler)
-    }
-
-    /// The handler or filter whose funclet holds the block; none for the main body.
-    pub fn funclet_of(&self, block: Block) -> Option<Region> {
-        self.enclosing(self.blocks[block].region)
-            .find(|&region| self.regions[region].kind != RegionKind::Try)
-    }
-
-    /// The blocks at which control arrives from outside, each once, starting with the method's
-    /// entry.
-    pub fn entries(&self) -> Vec<Block> {
-        let mut entries = vec![self.entry()];
-        entries.extend(self.clauses.iter().flat_map(|clause| clause.entries()));
-        if !self.clauses.is_empty() {
-            let mut resumes: Vec<Block> = self
-                .layout
-                .iter()
-                .filter_map(|&block| self.blocks[block].end.exit.resumes_at())
-                .collect();
-            resumes.sort_unstable();
-            resumes.dedup();
-            entries.extend(resumes);
-        }
-        entries
     }
 }

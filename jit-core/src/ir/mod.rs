@@ -22,7 +22,7 @@
 //! 4. **Slots are untracked roots.** The back end reports every reference in every slot that the
 //!    function mentions for the whole method, and zeroes those references in the prolog unless the
 //!    caller supplied them.
-//! 5. **Calls are already assigned to the ABI**, as are incoming arguments and returned values.
+//! 5. **There are no registers.** Calls, parameters and returns say what is passed, and `abi` where.
 //! 6. Instructions with effects run in order. A fault or a failed check must see all earlier
 //!    stores, those to slots included, and no later one.
 //!    [`Function::behaviour`] says which those are.
@@ -34,9 +34,11 @@
 mod builder;
 mod call;
 mod cfg;
+mod contract;
 mod entities;
 mod fold;
 mod function;
+mod graph;
 mod legality;
 mod location;
 mod machine;
@@ -44,19 +46,22 @@ mod op;
 mod region;
 mod slot;
 mod text;
+mod tracked;
 mod verify;
 
 pub use self::builder::{Builder, InsertionPoint, InstBuilder, RARELY};
 pub use self::call::{
-    ArgPlace, ByteRoutine, Call, CallId, Callee, DictionaryPath, DirectCall, Effects, FastPath,
-    KnownTarget, SiteId, StackStruct, TailCandidate, Transition,
+    Argument, ByteRoutine, Call, CallId, Callee, Carrier, DictionaryPath, DirectCall, Effects,
+    FastPath, KnownTarget, Pieces, SiteId, StackStruct, StructArgument, TailCandidate, Transition,
 };
 pub use self::cfg::Cfg;
+pub use self::contract::{Arrival, ContextKind, Contract, Parameter, ParameterType};
 pub use self::entities::{Block, Value};
 pub use self::fold::{Bounds, Decision, Folded, bounds_of, decide, fold, is_length, is_non_null};
 pub use self::function::{
-    Args, BlockData, ContextKind, Edge, Exit, Function, Guard, Inst, NO_IL, Terminator,
+    Args, BlockData, Edge, Exit, Function, Guard, Inst, NO_IL, Revision, Terminator,
 };
+pub use self::graph::EdgeKind;
 pub use self::legality::Behaviour;
 pub use self::location::Location;
 pub use self::machine::{Form, Machine};
@@ -67,4 +72,5 @@ pub use self::op::{
 pub use self::region::{Clause, HandlerKind, Region, RegionData, RegionKind};
 pub use self::slot::{Home, Slot, SlotData};
 pub use self::text::{ParseError, parse};
+pub use self::tracked::Tracked;
 pub use self::verify::verify;

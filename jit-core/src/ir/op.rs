@@ -1,9 +1,10 @@
 //! Operations. Each variant lists its operands in brackets.
 
 use super::call::CallId;
+use super::contract::Arrival;
 use super::machine::Machine;
 use super::slot::Slot;
-use crate::target::Reg;
+
 use crate::types::MemTy;
 
 /// Null, and addresses up to here, fault. The runtime turns only such faults into
@@ -27,9 +28,8 @@ pub enum Op {
 
     /// A block parameter: in `params`, not in `insts`.
     Param,
-    /// What a register holds on arrival: an argument, or a handler's exception. These come first in
-    /// an entry block.
-    Incoming(Reg),
+    /// An argument, or a handler's exception. These come first in an entry block.
+    Incoming(Arrival),
     /// `[call]`. The call's result of this index. These follow their call directly; unused ones may
     /// be missing.
     Result(u8),
@@ -80,7 +80,7 @@ pub enum Op {
     NullCheck,
     /// `[x, y]`. Throws if the condition holds.
     ThrowIf(Cond, Throw),
-    /// One operand for each of the call's `args`, then its target if that is
+    /// The operands of the call's `args`, then its target if that is
     /// [`super::Callee::Operand`]. Defines nothing.
     Call(CallId),
     /// `[size: I64]`. `localloc`: 16-byte aligned memory below the frame, probed page by page; null
@@ -166,8 +166,8 @@ impl Access {
     }
 }
 
-/// What kind of memory an address operand points to. Accesses of different kinds, other than `Any`,
-/// never overlap.
+/// What kind of memory an address operand points to. Fields, elements and statics never
+/// overlap each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum MemoryKind {
     #[default]
@@ -176,6 +176,8 @@ pub enum MemoryKind {
     Field,
     /// In an array or a string.
     Element,
+    /// An element of an array whose elements have the access's type, but for their signedness.
+    WholeElement,
     Static,
 }
 

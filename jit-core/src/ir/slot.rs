@@ -42,6 +42,13 @@ impl SlotData {
         }
     }
 
+    pub fn of_struct(class: u64, size: u32, roots: Option<Roots>) -> SlotData {
+        SlotData {
+            class: Some(class),
+            ..SlotData::new(size, roots)
+        }
+    }
+
     /// The bytes that the frame has for it, and its alignment up to 8. Registers and stack arguments
     /// move whole words, so their accesses may reach this far.
     pub fn room(&self) -> u32 {

@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::call::{ArgPlace, CallId, Callee};
+use super::call::{CallId, Callee};
 use super::cfg::Cfg;
 use super::entities::{Block, Value};
 use super::function::{Exit, Function};
@@ -101,10 +101,10 @@ pub fn verify(function: &Function) -> Result<(), String> {
             );
         }
         verify_exit(function, block)?;
-        for handler in function.handlers_of(block) {
+        for (target, kind) in function.successors(block) {
             require!(
-                listed[handler],
-                "{block} unwinds to {handler}, which is not in the layout"
+                listed[target],
+                "{block} has a {kind:?} edge to {target}, which is not in the layout"
             );
         }
     }
@@ -118,9 +118,7 @@ fn verify_exit(function: &Function, block: Block) -> Result<(), String> {
         Exit::Jump => end.edges.len() == 1,
         Exit::Branch(_) => end.edges.len() == 2 && matches!(types[..], [x, y] if alike(x, y)),
         Exit::Switch => !end.edges.is_empty() && types == [Ty::I32],
-        Exit::Return => {
-            types.len() == function.returns.len() && function.funclet_of(block).is_none()
-        }
+        Exit::Return => function.funclet_of(block).is_none(),
         Exit::TailCall(call) => call_fits(function, call, &types),
         Exit::EndFilter => types == [Ty::I32],
         _ => end.edges.is_empty(),
@@ -162,16 +160,9 @@ fn alike(x: Ty, y: Ty) -> bool {
 fn call_fits(function: &Function, call: CallId, types: &[Ty]) -> bool {
     let call = &function.calls[call];
     let has_room = call
-        .stack_structs
-        .iter()
+        .parts()
         .all(|passed| passed.slot_offset + passed.size <= function.slots[passed.slot].room());
-    let in_right_file = call.args.iter().zip(types).all(|(place, ty)| match place {
-        ArgPlace::Reg(reg) => reg.is_vector() != ty.is_int(),
-        ArgPlace::Stack(_) => true,
-    });
-    has_room
-        && in_right_file
-        && types.len() == call.args.len() + usize::from(call.callee == Callee::Operand)
+    has_room && types.len() == call.operand_count() + usize::from(call.callee == Callee::Operand)
 }
 
 fn is_well_typed(function: &Function, value: Value) -> bool {
@@ -219,8 +210,12 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
         }
         (Op::NullCheck | Op::StackAlloc { .. }, &[x]) => is_word(x),
         (Op::Call(call), types) => call_fits(function, call, types),
-        (Op::Result(_) | Op::KeepAlive, [_]) => true,
-        (Op::Incoming(reg), []) => reg.is_vector() != ty.is_int(),
+        (Op::Result(index), [_]) => function
+            .as_call(inst.args[0])
+            .and_then(|call| call.results.get(usize::from(index)))
+            .is_some_and(|&declared| alike(declared, ty)),
+        (Op::KeepAlive, [_]) => true,
+        (Op::Incoming(_), []) => ty != Ty::Void,
         (
             Op::Fence(_) | Op::SequencePoint | Op::ReturnAddressSlot | Op::NextCallReturnAddress,
             [],

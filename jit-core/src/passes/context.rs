@@ -1,10 +1,10 @@
 //! What a pass may use besides its function.
 
-use std::rc::Rc;
+use std::ops::{Deref, DerefMut};
 
-use crate::analysis::{Analyses, LoopForest};
+use crate::analysis::Analyses;
 use crate::compilation::Compilation;
-use crate::ir::{Builder, Cfg, DirectCall, Function, KnownTarget, SiteId, Value};
+use crate::ir::{Builder, DirectCall, KnownTarget, SiteId, Value};
 use crate::metrics::{Metric, Metrics};
 use crate::target::Target;
 use crate::vm::Runtime;
@@ -12,7 +12,8 @@ use crate::vm::Runtime;
 /// The front end's help with a call whose target has become known.
 pub trait Inliner {
     /// Imports the call of this site again at the builder's point, as a direct call or inlined.
-    /// `args` are the old call's operands. If that cannot be done, it emits nothing.
+    /// `args` are its `this` and its explicit arguments, each struct as the address of a slot of its
+    /// own. If that cannot be done, it emits nothing.
     fn call_directly(
         &mut self,
         builder: &mut Builder,
@@ -23,12 +24,27 @@ pub trait Inliner {
     ) -> Option<DirectCall>;
 }
 
+/// It is also the function's [`Analyses`]: `context.cfg(function)`.
 pub struct Context<'a> {
     compilation: &'a Compilation<'a>,
     inliner: &'a mut dyn Inliner,
     metrics: Metrics,
     analyses: Analyses,
     has_new_code: bool,
+}
+
+impl Deref for Context<'_> {
+    type Target = Analyses;
+
+    fn deref(&self) -> &Analyses {
+        &self.analyses
+    }
+}
+
+impl DerefMut for Context<'_> {
+    fn deref_mut(&mut self) -> &mut Analyses {
+        &mut self.analyses
+    }
 }
 
 impl<'a> Context<'a> {
@@ -56,19 +72,6 @@ impl<'a> Context<'a> {
 
     pub fn target(&self) -> Target {
         self.compilation.target()
-    }
-
-    pub fn analyses(&mut self) -> &mut Analyses {
-        &mut self.analyses
-    }
-
-    /// The order of the blocks, their predecessors and their dominators.
-    pub fn cfg(&mut self, function: &Function) -> Rc<Cfg> {
-        self.analyses.cfg(function)
-    }
-
-    pub fn loops(&mut self, function: &Function) -> Rc<LoopForest> {
-        self.analyses.loops(function)
     }
 
     pub fn count(&mut self, metric: Metric, amount: usize) {

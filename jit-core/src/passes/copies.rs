@@ -4,11 +4,12 @@
 //! is a copy, and is then only read, is replaced by its source.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use cranelift_entity::SecondaryMap;
 
 use super::context::Context;
-use crate::analysis::{exposed_slots, slot_accesses};
+use crate::analysis::{ExposedSlots, slot_accesses};
 use crate::ir::{Base, Block, Function, Home, Op, Place, Slot, Value};
 use crate::types::Ty;
 
@@ -17,11 +18,11 @@ const REACH: usize = 48;
 
 struct Forwarder<'f> {
     function: &'f mut Function,
-    exposed: SecondaryMap<Slot, bool>,
+    exposed: Rc<ExposedSlots>,
     counts: SecondaryMap<Slot, usize>,
 }
 
-pub fn run(function: &mut Function, _: &mut Context) {
+pub fn run(function: &mut Function, context: &mut Context) {
     if !function
         .all_insts()
         .any(|value| matches!(function.op(value), Op::Copy { .. }))
@@ -35,7 +36,7 @@ pub fn run(function: &mut Function, _: &mut Context) {
         }
     }
     let mut forwarder = Forwarder {
-        exposed: exposed_slots(function),
+        exposed: context.exposed_slots(function),
         function,
         counts,
     };
@@ -159,7 +160,8 @@ impl Forwarder<'_> {
                 let behaviour = self.function.behaviour(value);
                 behaviour.observes_memory() || behaviour.disturbs_memory()
             });
-            let is_own_buffer = to.offset == 0 && self.function.return_buffer == Some(buffer);
+            let is_own_buffer =
+                to.offset == 0 && self.function.contract().return_buffer == Some(buffer);
             if span.len() != 1 || !fills_all || !is_own_buffer || is_watched {
                 return false;
             }
@@ -246,8 +248,7 @@ impl Forwarder<'_> {
                 Op::Zero { to, .. } => moved(to),
                 &mut Op::Call(call) => {
                     for passed in self.function.calls[call]
-                        .stack_structs
-                        .iter_mut()
+                        .parts_mut()
                         .filter(|it| it.slot == old)
                     {
                         passed.slot = slot;

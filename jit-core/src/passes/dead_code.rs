@@ -8,14 +8,14 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::context::Context;
-use crate::analysis::{SlotAccess, exposed_slots, overlap, slot_accesses};
+use crate::analysis::{ExposedSlots, SlotAccess, overlap, slot_accesses};
 use crate::ir::{Base, Block, Function, NULL_PAGE, Op, Slot, Value};
 use crate::transform::{prune, retain_params};
 use crate::types::Ty;
 
-pub fn run(function: &mut Function, _: &mut Context) {
+pub fn run(function: &mut Function, context: &mut Context) {
     prune(function);
-    let live = find_live(function);
+    let live = find_live(function, &context.exposed_slots(function));
     retain_params(function, |param| live[param.index()] == Need::Value);
     for &block in &function.layout {
         function.blocks[block]
@@ -67,8 +67,7 @@ fn written_object(function: &Function, value: Value) -> Option<Value> {
     }
 }
 
-fn find_live(function: &Function) -> Vec<Need> {
-    let exposed = exposed_slots(function);
+fn find_live(function: &Function, exposed: &ExposedSlots) -> Vec<Need> {
     let mut pending: Vec<(Value, Need)> = Vec::new();
     // What becomes needed with a slot's bytes, with an object, and with a parameter.
     let mut slot_writes: SecondaryMap<Slot, Vec<(Value, SlotAccess)>> = SecondaryMap::new();

@@ -4,14 +4,14 @@
 use cranelift_entity::SecondaryMap;
 
 use super::context::Context;
-use crate::analysis::{SlotAccess, exposed_slots, overlap, slot_accesses};
+use crate::analysis::{SlotAccess, overlap, slot_accesses};
 use crate::ir::{Block, Cfg, Exit, Function, Home, Op, Slot};
 
 /// How many upcoming writes are kept in mind.
 const WINDOW: usize = 16;
 
 pub fn run(function: &mut Function, context: &mut Context) {
-    let exposed = exposed_slots(function);
+    let exposed = context.exposed_slots(function);
     for index in 0..function.layout.len() {
         remove_overwritten(function, function.layout[index], &exposed);
     }

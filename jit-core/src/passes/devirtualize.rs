@@ -5,9 +5,10 @@
 //! pipeline then repeats its early passes, which can show further targets.
 
 use super::context::Context;
+use crate::abi::{deliver_result, rejoin, split_calls};
 use crate::analysis::Classes;
 use crate::ir::{
-    Block, Builder, Call, DirectCall, Effects, Function, Inst, InstBuilder, KnownTarget, Op,
+    Args, Block, Builder, Call, DirectCall, Effects, Function, Inst, InstBuilder, KnownTarget, Op,
     SiteId, Value,
 };
 use crate::transform::{Replacements, prune};
@@ -19,7 +20,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
     }
     prune(function);
     let cfg = context.cfg(function);
-    let classes = Classes::new(function, &cfg);
+    let classes = context.classes(function);
     let mut replacements = Replacements::default();
     let builder = &mut Builder::new(function);
     for &block in cfg.order() {
@@ -33,6 +34,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
     }
     // An inlinee may never return.
     prune(function);
+    split_calls(function, context.compilation());
     replacements.apply(function);
 }
 
@@ -55,7 +57,9 @@ fn known_target(
     let site = call.site?;
     let args = &function.insts[value].args;
     let receiver = args[0];
-    let code = args.get(call.args.len()).map(|&code| function.op(code));
+    let code = args
+        .get(call.operand_count())
+        .map(|&code| function.op(code));
     let target = match (code, function.op(receiver)) {
         (Some(Op::Address(code)), _) => KnownTarget::Code(code),
         (_, Op::Address(object)) => KnownTarget::Object(object),
@@ -75,28 +79,39 @@ fn rewrite_block(
     let end = builder.function.take_terminator(block);
     let mut insts = builder.reopen(block).into_iter().peekable();
     while let Some(value) = insts.next() {
-        let Some(direct) = call_directly(builder, context, classes, value) else {
+        let Some(results) = call_directly(builder, context, classes, value) else {
             builder.keep(value);
             continue;
         };
-        let old_result = insts.next_if(|&next| builder.function.is_result(next));
-        if let Some((old, new)) = old_result.zip(direct.result) {
-            replacements.insert(old, new);
+        while let Some(old) = insts.next_if(|&next| builder.function.is_result(next)) {
+            if let Op::Result(index) = builder.function.op(old)
+                && let Some(&new) = results.get(usize::from(index))
+            {
+                replacements.insert(old, new);
+            }
         }
     }
     builder.set_il(end.il);
     builder.terminate(end);
 }
 
+/// Gives what stands for the results of the call.
 fn call_directly(
     builder: &mut Builder,
     context: &mut Context,
     classes: &Classes,
     value: Value,
-) -> Option<DirectCall> {
+) -> Option<Args> {
     builder.block()?;
     let (site, target) = known_target(builder.function, classes, value)?;
-    let args = builder.function.insts[value].args.clone();
     builder.take_il_of(value);
-    context.call_directly(builder, site, target, &args)
+    let runtime = context.runtime();
+    let args = rejoin(builder, runtime, value);
+    Some(match context.call_directly(builder, site, target, &args)? {
+        DirectCall::Void => Args::new(),
+        DirectCall::Scalar(result) => Args::from_slice(&[result]),
+        DirectCall::Struct(class, address) => {
+            deliver_result(builder, runtime, value, class, address)
+        }
+    })
 }

@@ -4,7 +4,7 @@
 use jit_ee::Helper;
 
 use super::context::Context;
-use crate::abi::call_helper;
+use crate::helpers::call_helper;
 use crate::ir::{
     Args, Base, Binary, Block, Builder, Cond, Effects, FastPath, Function, Inst, InstBuilder,
     Location, MemoryKind, Op, Place, RARELY, Value,

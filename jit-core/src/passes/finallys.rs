@@ -12,7 +12,7 @@ const EXTRA_BUDGET: usize = 40;
 const MAX_SIZE: usize = 200;
 
 pub fn run(function: &mut Function, context: &mut Context) {
-    if function.clauses.is_empty() {
+    if function.clauses().is_empty() {
         return;
     }
     prune(function);
@@ -27,8 +27,8 @@ pub fn run(function: &mut Function, context: &mut Context) {
             members.entry(region).or_default().push(block);
         }
     }
-    for index in 0..function.clauses.len() {
-        let handler = function.clauses[index].handler;
+    for index in 0..function.clauses().len() {
+        let handler = function.clauses()[index].handler;
         let Some(mut sites) = calls.remove(&handler) else {
             continue;
         };

@@ -25,7 +25,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
         return;
     }
     let cfg = context.cfg(function);
-    let aliasing = Aliasing::new(function);
+    let aliasing = context.aliasing(function);
     let mut preheaders: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
     let mut inside = SecondaryMap::new();
     for the_loop in forest.inner_first() {

@@ -32,7 +32,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
             outcome: None,
         });
     }
-    duplicate_blocks(function, context.analyses(), duplicates);
+    duplicate_blocks(function, context, duplicates);
 }
 
 fn pays(function: &Function, cfg: &Cfg, the_loop: &Loop) -> bool {

@@ -33,10 +33,10 @@ pub fn run(function: &mut Function, context: &mut Context) {
             .then(|| context.loops(function));
         order = with_cold_blocks_last(function, forest.as_deref(), order);
     }
-    if !function.clauses.is_empty() {
+    if !function.clauses().is_empty() {
         group_by_region(function, &mut order);
     }
-    function.layout = order;
+    *function.layout = order;
 }
 
 fn likely_order(function: &Function) -> Vec<Block> {
@@ -121,7 +121,10 @@ fn with_cold_blocks_last(
 /// Puts each funclet after the main body, and each `try` together where its first block was.
 fn group_by_region(function: &Function, order: &mut [Block]) {
     let mut rank: SecondaryMap<Region, usize> = SecondaryMap::with_default(usize::MAX);
-    let funclets = function.clauses.iter().flat_map(|clause| clause.entries());
+    let funclets = function
+        .clauses()
+        .iter()
+        .flat_map(|clause| clause.entries());
     let mut position = SecondaryMap::new();
     for (index, &block) in order.iter().enumerate() {
         position[block] = index + 1;

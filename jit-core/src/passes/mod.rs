@@ -30,6 +30,7 @@ mod unroll;
 mod weights;
 
 use self::pass::{optional, required};
+use crate::abi::split_structs;
 use crate::transform::{build_ssa, drop_idle_clauses, simplify_cfg};
 
 pub use self::context::{Context, Inliner};
@@ -38,11 +39,12 @@ pub use self::pass::{Order, Pass};
 
 const PROMOTE: Pass = optional("promote", promotion::run).asking(promotion::ask);
 const SIMPLIFY: Pass = optional("simplify", |function, _| simplify_cfg(function));
-const SSA: Pass = optional("ssa", |function, context| {
-    build_ssa(function, context.analyses())
-});
+const SSA: Pass = optional("ssa", |function, context| build_ssa(function, context));
 
 pub const PIPELINE: &[Pass] = &[
+    required("structs", |function, context| {
+        split_structs(function, context.compilation())
+    }),
     optional("finallys", finallys::run),
     SIMPLIFY,
     SSA,
@@ -89,6 +91,8 @@ pub const PIPELINE: &[Pass] = &[
     required("layout", layout::run),
 ];
 
+/// The pass that completes the import. It and [`LAST_TO_IMPORT`] alone may change the contract.
+pub const FIRST: &str = "structs";
 /// The pass at whose first run the pipeline goes on when a later one has imported new code.
 pub const REPEAT_FROM: &str = "simplify";
 
@@ -97,6 +101,10 @@ pub const LAST_TO_IMPORT: &str = "devirtualize";
 
 /// What the order above must keep to, and why.
 pub const ORDER: &[(Order, &str)] = &[
+    (
+        Order::First(FIRST),
+        "no other pass understands a struct that is passed whole",
+    ),
     (
         Order::NeverAfter("finallys", "ssa"),
         "a handler is copied as it is, with its state in slots",

@@ -5,6 +5,8 @@
 //! removes the null checks, bounds checks and branches that earlier ones imply. A load's key
 //! includes when its memory last changed.
 
+use std::rc::Rc;
+
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -55,8 +57,8 @@ fn bits(mut set: u64) -> impl Iterator<Item = usize> {
 
 struct Numberer<'n> {
     builder: Builder<'n>,
-    /// Made when the first loop is met.
-    induction: Option<Induction<'n>>,
+    /// If there are loops.
+    induction: Option<Rc<Induction>>,
     cfg: &'n Cfg,
     aliasing: Aliasing,
     written: SecondaryMap<Block, AliasSet>,
@@ -79,7 +81,7 @@ struct Numberer<'n> {
 pub fn run(function: &mut Function, context: &mut Context) {
     prune(function);
     let cfg = context.cfg(function);
-    let mut replacements = Numberer::new(function, &cfg).walk();
+    let mut replacements = Numberer::new(function, &cfg, context).walk();
     prune(function);
     retain_params(function, |param| !replacements.is_replaced(param));
     replacements.apply(function);
@@ -93,8 +95,9 @@ impl<'n> Numberer<'n> {
         }
     }
 
-    fn new(function: &'n mut Function, cfg: &'n Cfg) -> Numberer<'n> {
-        let aliasing = Aliasing::new(function);
+    fn new(function: &'n mut Function, cfg: &'n Cfg, context: &mut Context) -> Numberer<'n> {
+        let induction = cfg.has_cycles().then(|| context.induction(function));
+        let aliasing = context.aliasing(function);
         let mut written = SecondaryMap::new();
         for &block in cfg.order() {
             written[block] = aliasing.written_in(function, block);
@@ -103,7 +106,7 @@ impl<'n> Numberer<'n> {
             block: function.entry(),
             builder: Builder::new(function),
             cfg,
-            induction: None,
+            induction,
             aliasing,
             written,
             table: FxHashMap::default(),
@@ -203,15 +206,13 @@ impl<'n> Numberer<'n> {
             self.replacements.insert(param, only);
             return;
         }
-        if is_header {
-            let induction = self
-                .induction
-                .get_or_insert_with(|| Induction::new(function, self.cfg));
-            if let Some((cond, first)) = induction.relation(function, self.block, param) {
-                self.facts
-                    .learn(function, cond, param, self.replacements.resolve(first));
-                return;
-            }
+        if is_header
+            && let Some(induction) = &self.induction
+            && let Some((cond, first)) = induction.relation(function, self.block, param)
+        {
+            self.facts
+                .learn(function, cond, param, self.replacements.resolve(first));
+            return;
         }
         if function.ty(param) == Ty::I32 && args.clone().all(|arg| self.is_flag(arg)) {
             let one = self.builder.int(1);
@@ -529,7 +530,7 @@ impl<'n> Numberer<'n> {
         let call = &self.builder.function.calls[id];
         let symbol = call.symbol;
         let repeatable = self.builder.function.behaviour(value).is_repeatable();
-        let dispatches = matches!(call.callee, Callee::CellInRegister(_)).then(|| args[0]);
+        let dispatches = (call.callee == Callee::Stub).then(|| args[0]);
         if repeatable && !self.merge(value, Key::Call(symbol, self.result_follows, args)) {
             return false;
         }

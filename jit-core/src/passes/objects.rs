@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::context::Context;
+use crate::analysis::{User, Uses};
 use crate::ir::{Access, Base, Builder, Function, InstBuilder, LENGTH_OFFSET, Op, Place, Value};
 use crate::metrics::Metric;
 use crate::transform::{Replacements, prune};
@@ -26,7 +27,6 @@ struct Usage {
     references: BTreeSet<u32>,
     /// The offsets of the words into which anything else is stored.
     plain_words: BTreeSet<u32>,
-    escapes: bool,
 }
 
 impl Usage {
@@ -91,60 +91,51 @@ fn reaches(op: Op) -> [Option<Reach>; 2] {
     }
 }
 
-fn observe(function: &Function) -> FxHashMap<Value, Usage> {
-    let blocks = || function.layout.iter().map(|&block| &function.blocks[block]);
-    let fresh = blocks()
-        .flat_map(|data| &data.insts)
-        .filter(|&&value| function.is_discardable_object(value));
-    let mut usages: FxHashMap<Value, Usage> = fresh
-        .map(|&object| (object, Usage::of_header(function, object)))
-        .collect();
-    if usages.is_empty() {
-        return usages;
-    }
-    for data in blocks() {
-        for inst in data.insts.iter().map(|&value| &function.insts[value]) {
-            for (operand, arg) in inst.args.iter().enumerate() {
-                let Some(usage) = usages.get_mut(arg) else {
-                    continue;
-                };
-                let reach = reaches(inst.op)
-                    .into_iter()
-                    .flatten()
-                    .find(|it| it.operand == operand);
-                let fits = |it: &Reach| {
-                    it.offset >= 0
-                        && i64::from(it.offset) + i64::from(it.size) <= MAX_SIZE
-                        && (!it.is_reference || it.offset % 8 == 0)
-                };
-                match reach.filter(fits) {
-                    Some(reach) => {
-                        let writes = match inst.op {
-                            Op::Store(..) => true,
-                            Op::Copy { to, .. } => to.base == Base::Operand && operand == 0,
-                            _ => false,
-                        };
-                        usage.add(&reach, writes);
-                    }
-                    None => usage.escapes = true,
-                }
-            }
-        }
-        for operand in data.end.operands() {
-            usages
-                .entry(operand)
-                .and_modify(|usage| usage.escapes = true);
+/// How the object is used, if it stays in the method.
+fn usage_of(function: &Function, uses: &Uses, object: Value) -> Option<Usage> {
+    let mut usage = Usage::of_header(function, object);
+    for &user in uses.of(object) {
+        let User::Inst(user) = user else { return None };
+        let inst = &function.insts[user];
+        for operand in (0..inst.args.len()).filter(|&it| inst.args[it] == object) {
+            let fits = |it: &Reach| {
+                it.offset >= 0
+                    && i64::from(it.offset) + i64::from(it.size) <= MAX_SIZE
+                    && (!it.is_reference || it.offset % 8 == 0)
+            };
+            let reach = reaches(inst.op)
+                .into_iter()
+                .flatten()
+                .find(|it| it.operand == operand)
+                .filter(fits)?;
+            let writes = match inst.op {
+                Op::Store(..) => true,
+                Op::Copy { to, .. } => to.base == Base::Operand && operand == 0,
+                _ => false,
+            };
+            usage.add(&reach, writes);
         }
     }
     // Unsafe code, or code behind a type test that always fails, can take a number for a reference.
     // The collector must not.
-    usages.retain(|_, usage| !usage.escapes && usage.references.is_disjoint(&usage.plain_words));
-    usages
+    usage
+        .references
+        .is_disjoint(&usage.plain_words)
+        .then_some(usage)
 }
 
 pub fn run(function: &mut Function, context: &mut Context) {
     prune(function);
-    let usages = observe(function);
+    let objects: Vec<Value> = function
+        .all_insts()
+        .filter(|&value| function.is_discardable_object(value))
+        .collect();
+    if objects.is_empty() {
+        return;
+    }
+    let uses = context.uses(function);
+    let with_usage = |object| Some((object, usage_of(function, &uses, object)?));
+    let usages: FxHashMap<Value, Usage> = objects.into_iter().filter_map(with_usage).collect();
     if usages.is_empty() {
         return;
     }

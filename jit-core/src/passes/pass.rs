@@ -52,6 +52,7 @@ pub enum Order {
     NeverAfter(&'static str, &'static str),
     /// The second pass runs after the last run of the first.
     FollowedBy(&'static str, &'static str),
+    First(&'static str),
     Last(&'static str),
 }
 
@@ -64,6 +65,7 @@ impl Order {
             Order::Precedes(a, b) => (first(a), first(b)),
             Order::NeverAfter(a, b) => (last(a), first(b)),
             Order::FollowedBy(a, b) => (last(a), last(b)),
+            Order::First(name) => return first(name) == Some(0),
             Order::Last(name) => return pipeline.last().is_some_and(|pass| pass.name == name),
         };
         earlier

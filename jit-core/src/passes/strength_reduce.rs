@@ -45,7 +45,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
         return;
     }
     let cfg = context.cfg(function);
-    let induction = Induction::new(function, &cfg);
+    let induction = context.induction(function);
     let mut inside = SecondaryMap::new();
     let mut replacements = Replacements::default();
     for the_loop in forest.inner_first() {

@@ -5,20 +5,22 @@ use cranelift_entity::SecondaryMap;
 use jit_ee::MethodHandle;
 
 use super::context::Context;
-use crate::analysis::exposed_slots;
+use crate::abi::{place_arguments, result_registers};
 use crate::ir::{Args, Block, Callee, Cfg, Effects, Exit, Function, Op, TailCandidate, Terminator};
+use crate::target::Arch;
 use crate::types::Ty;
 
 pub fn run(function: &mut Function, context: &mut Context) {
-    if function.forbids_tail_calls {
+    if function.contract().forbids_tail_calls {
         return;
     }
+    let arch = context.target().arch;
     let candidates: Vec<(Block, usize)> = function
         .layout
         .iter()
-        .filter_map(|&block| Some((block, final_call(function, block)?)))
+        .filter_map(|&block| Some((block, final_call(function, arch, block)?)))
         .collect();
-    if candidates.is_empty() || exposes_frame(function) {
+    if candidates.is_empty() || exposes_frame(function, context) {
         return;
     }
 
@@ -39,7 +41,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
         };
         function.blocks[block].insts.truncate(position);
         // A fault in the stub would be taken for one in this method's caller.
-        if let Callee::CellInRegister(_) = function.calls[id].callee {
+        if function.calls[id].callee == Callee::Stub {
             function.append(block, Op::NullCheck, Ty::Void, &end.args[..1], end.il);
         }
         function.blocks[block].end = end;
@@ -55,7 +57,7 @@ fn is_allowed(context: &Context, TailCandidate { declared, exact }: TailCandidat
 
 /// Asks about each call from which some path returns without a call that is sure to stay.
 pub fn ask(function: &Function, context: &Context) {
-    if function.forbids_tail_calls {
+    if function.contract().forbids_tail_calls {
         return;
     }
     let cfg = Cfg::new(function);
@@ -85,11 +87,12 @@ pub fn ask(function: &Function, context: &Context) {
 }
 
 /// Whether a callee might have a pointer into the frame. Only the runtime reads the generic context.
-fn exposes_frame(function: &Function) -> bool {
-    let context = function.generic_context.map(|(slot, ..)| slot);
-    exposed_slots(function)
+fn exposes_frame(function: &Function, context: &mut Context) -> bool {
+    let generic_context = function.contract().generic_context.map(|(slot, ..)| slot);
+    context
+        .exposed_slots(function)
         .iter()
-        .any(|(slot, &is_exposed)| is_exposed && Some(slot) != context)
+        .any(|(slot, &is_exposed)| is_exposed && Some(slot) != generic_context)
 }
 
 /// What the method returns if the block's end leads straight to a return.
@@ -113,7 +116,7 @@ fn returned(function: &Function, block: Block) -> Option<Args> {
 }
 
 /// The position of the block's last call, if that can be a tail call.
-fn final_call(function: &Function, block: Block) -> Option<usize> {
+fn final_call(function: &Function, arch: Arch, block: Block) -> Option<usize> {
     let data = &function.blocks[block];
     if data.region.is_some() {
         return None;
@@ -128,18 +131,23 @@ fn final_call(function: &Function, block: Block) -> Option<usize> {
         return None;
     };
     let call = &function.calls[id];
-    let passes_through = values
-        .iter()
-        .zip(&function.returns)
-        .all(|(&value, register)| match function.op(value) {
-            Op::Result(index) => {
-                function.arg(value, 0) == inst && call.results[usize::from(index)] == *register
-            }
-            // The callee gives back the buffer that it was given.
-            _ => function.return_buffer == Some(value) && call.fills_return_buffer,
-        });
-    let fits = call.stack_structs.is_empty()
+    let returned_in = result_registers(arch, values.iter().map(|&value| function.ty(value)));
+    let passes_through =
+        values
+            .iter()
+            .zip(returned_in)
+            .all(|(&value, register)| match function.op(value) {
+                Op::Result(index) => {
+                    let arrives_in =
+                        result_registers(arch, call.results.iter().copied()).nth(index.into());
+                    function.arg(value, 0) == inst && arrives_in == Some(register)
+                }
+                // The callee gives back the buffer that it was given.
+                _ => function.contract().return_buffer == Some(value) && call.fills_return_buffer,
+            });
+    let placement = place_arguments(arch, function, call, &function.insts[inst].args);
+    let fits = placement.copies.is_empty()
         && call.return_slot.is_none()
-        && call.stack_bytes <= function.incoming_stack_bytes;
+        && placement.stack_bytes <= function.contract().incoming_stack_bytes;
     (passes_through && fits && call.tail_candidate.is_some()).then_some(position)
 }

@@ -25,7 +25,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
                 duplicates.extend(decided_edges(function, &cfg, block));
             }
         }
-        if !duplicate_blocks(function, context.analyses(), duplicates) {
+        if !duplicate_blocks(function, context, duplicates) {
             return;
         }
     }

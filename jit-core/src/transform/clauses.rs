@@ -8,7 +8,7 @@ use crate::ir::{Block, Exit, Function, Region, RegionKind};
 /// A `try` needs no handler if nothing in it can throw, or if the handler is an empty finally;
 /// unless that is called.
 pub fn drop_idle_clauses(function: &mut Function) {
-    if function.clauses.is_empty() {
+    if function.clauses().is_empty() {
         return;
     }
     let mut busy: SecondaryMap<Region, bool> = SecondaryMap::new();
@@ -30,7 +30,7 @@ pub fn drop_idle_clauses(function: &mut Function) {
         }
     }
     let mut protected: SecondaryMap<Region, bool> = SecondaryMap::new();
-    function.clauses.retain(|clause| {
+    function.retain_clauses(|function, clause| {
         let handler = &function.blocks[clause.handler];
         let is_empty = handler.insts.is_empty() && handler.end.exit == Exit::EndFinally;
         let stays = busy[clause.protected] && !is_empty || called[clause.handler];

@@ -133,7 +133,8 @@ pub fn clone_block(
             *check = *copies.get(check).unwrap_or(check);
         }
         if let Op::Call(call) = &mut inst.op {
-            *call = function.calls.push(function.calls[*call].clone());
+            let copy = function.calls[*call].clone();
+            *call = function.calls.push(copy);
         }
         let copy = function.insts.push(inst);
         copies.insert(std::mem::replace(value, copy), copy);

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::edit::{Replacements, incoming_count};
 use super::prune::prune;
-use crate::analysis::{Analyses, exposed_slots, slot_accesses};
+use crate::analysis::{Analyses, ExposedSlots, slot_accesses};
 use crate::ir::{
     Access, Block, Builder, Cfg, Function, Home, InstBuilder, NO_IL, Op, Slot, Unary, Value,
 };
@@ -35,7 +35,7 @@ type Variables = SecondaryMap<Slot, Option<Variable>>;
 
 pub fn build_ssa(function: &mut Function, analyses: &mut Analyses) {
     prune(function);
-    let variables = find_variables(function);
+    let variables = find_variables(function, &analyses.exposed_slots(function));
     if variables.values().all(Option::is_none) {
         return;
     }
@@ -73,8 +73,8 @@ pub fn build_ssa(function: &mut Function, analyses: &mut Analyses) {
     }
 }
 
-fn find_variables(function: &Function) -> Variables {
-    let mut excluded = exposed_slots(function);
+fn find_variables(function: &Function, exposed: &ExposedSlots) -> Variables {
+    let mut excluded = exposed.clone();
     let mut variables = Variables::new();
     for &block in &function.layout {
         for &value in &function.blocks[block].insts {
@@ -240,7 +240,7 @@ impl Renamer {
                 builder.unary(Unary::Retype, ty.ty(), stored)
             };
             self.define(slot, stored);
-            if !builder.function.clauses.is_empty() {
+            if !builder.function.clauses().is_empty() {
                 builder.keep(value);
             }
         }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use jit_ee::{ArgList, ClassHandle, CorInfoType, TypeLayoutNode};
 use smallvec::SmallVec;
 
-use crate::types::{MemTy, Roots, Ty};
+use crate::types::{MemTy, Piece, Roots, Ty};
 
 /// The type of a variable, field or element.
 #[derive(Clone, Debug)]
@@ -102,14 +102,6 @@ impl Layout {
             ty: root.map_or(MemTy::int(size), |root| MemTy::of(root.1)),
         }
     }
-}
-
-/// The part of a struct that one register carries. The last one may reach past the struct's end,
-/// within a word.
-#[derive(Clone, Copy, Debug)]
-pub struct Piece {
-    pub offset: u32,
-    pub ty: MemTy,
 }
 
 /// The explicit parameters of a signature, or the locals of a method.

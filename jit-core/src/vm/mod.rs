@@ -15,6 +15,6 @@ mod runtime;
 
 pub use self::data::{MethodName, Output, OutputFragment, OutputRelocation, Tier0Locals};
 pub use self::interface::Vm;
-pub use self::layout::{Layout, Param, Piece, Signature, Type};
+pub use self::layout::{Layout, Param, Signature, Type};
 pub use self::native::NativeVm;
 pub use self::runtime::Runtime;

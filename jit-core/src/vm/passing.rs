@@ -3,10 +3,10 @@
 use jit_ee::{CorInfoType, HfaType, SysVClass, SysVDescriptor, TypeLayoutNode};
 use smallvec::SmallVec;
 
-use super::layout::{Layout, Piece};
+use super::layout::{Layout, Type};
 use super::runtime::Runtime;
 use crate::target::Arch;
-use crate::types::MemTy;
+use crate::types::{MemTy, Piece};
 
 impl Runtime {
     /// How the ABI splits the struct over registers. Empty if it is passed in memory.
@@ -15,6 +15,11 @@ impl Runtime {
             Arch::X64 => self.system_v_pieces(layout),
             Arch::Arm64 => self.aapcs_pieces(layout),
         })
+    }
+
+    /// Whether a method with this result has a return buffer.
+    pub fn is_returned_in_memory(&self, result: &Type) -> bool {
+        matches!(result, Type::Struct(layout) if self.pieces(layout).is_empty())
     }
 
     fn system_v_pieces(&self, layout: &Layout) -> SmallVec<[Piece; 4]> {

@@ -2,7 +2,7 @@
 //! memory accesses.
 
 use jit_core::ir::*;
-use jit_core::target::{Reg, Target};
+use jit_core::target::Target;
 use jit_core::types::{MemTy, Ty};
 
 /// The size of the memory that the function gets, and of its one slot.
@@ -36,7 +36,11 @@ struct Generator {
 pub fn function(seed: u64, target: Target) -> Function {
     let mut f = Function::default();
     let block = f.add_block(None, 1.0);
-    let memory = f.append(block, Op::Incoming(Reg::int(7)), Ty::I64, &[], 0);
+    f.contract_mut().parameters.push(Parameter {
+        ty: ParameterType::Scalar(MemTy::I64),
+        slot: None,
+    });
+    let memory = f.append(block, Op::Incoming(Arrival::argument(0)), Ty::I64, &[], 0);
     let size = MEMORY as u32;
     let slot = f.slots.push(SlotData {
         zeroed: true,
@@ -62,7 +66,7 @@ pub fn function(seed: u64, target: Target) -> Function {
         let (rotated, word) = (g.binary_const(Binary::RotateLeft, sum, 7), g.word(value));
         sum = g.add(Op::Binary(Binary::Xor), Ty::I64, &[rotated, word]);
     }
-    g.f.returns.push(Reg::int(0));
+
     g.f.blocks[g.block].end = Terminator::new(Exit::Return, &[sum]);
     // The order of the code need not follow dominance.
     for _ in 0..g.below(3) * g.below(4) {
@@ -344,17 +348,10 @@ impl Generator {
             Op::Address(crate::native::callee as *const () as u64),
             Ty::I64,
         ));
-        let registers = [7, 6, 2, 1, 8, 9].map(|number| ArgPlace::Reg(Reg::int(number)));
         let unmanaged = self.below(4) == 0;
         let call = self.f.calls.push(Call {
-            args: registers
-                .into_iter()
-                .chain([ArgPlace::Stack(0), ArgPlace::Stack(8)])
-                .collect(),
-
-            stack_bytes: 16,
-            results: [Reg::int(0)].into_iter().collect(),
-
+            args: [Argument::Scalar; 8].into_iter().collect(),
+            results: [Ty::I64].into_iter().collect(),
             polls: true,
             unmanaged,
             ..Call::new(Callee::Operand, Effects::Any)

@@ -126,7 +126,7 @@ impl Inliner for CallsTheHandle {
             .calls
             .push(Call::new(Callee::Direct(handle), Effects::Any));
         builder.emit(Op::Call(call), Ty::Void, &[]);
-        Some(DirectCall { result: None })
+        Some(DirectCall::Void)
     }
 }
 

@@ -11,6 +11,9 @@ const NO_TAIL_CALL: u64 = 0xbad;
 /// Helpers are at this address plus their number.
 const HELPERS: u64 = 0x7000;
 
+/// A struct of integers has this plus its size as its class.
+const STRUCTS: u64 = 0x500;
+
 /// An x64 machine with AVX2, which asks for one method to be optimised.
 #[derive(Default)]
 pub struct Fake {
@@ -103,6 +106,24 @@ impl Vm for Fake {
         _: bool,
     ) -> bool {
         callee.0 != NO_TAIL_CALL
+    }
+
+    fn get_class_size(&self, class: ClassHandle) -> u32 {
+        (class.0 - STRUCTS) as u32
+    }
+
+    fn gc_layout(&self, _: ClassHandle, _: u32) -> Option<smallvec::SmallVec<[u8; 32]>> {
+        None
+    }
+
+    fn system_v_passing(&self, _: ClassHandle) -> SysVDescriptor {
+        SysVDescriptor {
+            passed_in_registers: true,
+            eight_byte_count: 2,
+            sizes: [8, 8],
+            offsets: [0, 8],
+            ..SysVDescriptor::default()
+        }
     }
 
     fn helper_entry(&self, helper: Helper) -> ConstLookup {

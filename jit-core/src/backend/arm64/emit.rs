@@ -6,6 +6,7 @@ use jit_codeinfo::unwind::arm64::Op as Unwind;
 use super::encode::{self as op, Alu, Extend, Transfer, ra, rd, rm, rn};
 use super::inst::{Base, Inst, Jump, Mem, Target, Test};
 use super::registers::{Arm64, FP, SP, X16, X17, ZR};
+use crate::abi::DISPATCH_CELL;
 use crate::backend::alloc::Loc;
 use crate::backend::buffer::Label;
 use crate::backend::code::RelocationTarget;
@@ -145,7 +146,7 @@ impl Emitter<'_, Arm64> {
                 self.constant(X16, cell as i64);
                 X16
             }
-            Target::Known(Callee::CellInRegister(reg)) => reg,
+            Target::Known(Callee::Stub) => DISPATCH_CELL,
             Target::Known(Callee::Operand) => panic!("a call without its target"),
         };
         self.buffer.seal();

@@ -20,6 +20,7 @@ use jit_codeinfo::unwind::arm64::{Epilog, Op as Step};
 
 use super::encode::{self as op, Alu, Cc, Transfer, ra, rd, rn};
 use super::registers::{Arm64, FP, LR, SP, X16, ZR};
+use crate::abi::arrival_register;
 use crate::backend::emit::{Emitter, PAGE};
 use crate::backend::frame::{Frame, FrameRequest};
 use crate::backend::lir::RegSet;
@@ -40,7 +41,7 @@ pub fn outline(request: &FrameRequest) -> Frame {
     let locals = request.arrange(false);
     let outgoing_bytes = request.demands.outgoing_bytes.next_multiple_of(16);
     let size = 16 + locals.size.next_multiple_of(16) + saved_bytes(request.saved);
-    let caller_sp = (size + request.function.tier0_frame_size.unwrap_or(0)) as i32;
+    let caller_sp = (size + request.function.contract().tier0_frame_size.unwrap_or(0)) as i32;
     let frame = Frame {
         has_pointer: true,
         saved: request.saved,
@@ -161,6 +162,7 @@ impl Emitter<'_, Arm64> {
     fn inherited(&self) -> impl Iterator<Item = Step> + use<> {
         allocation(
             self.function
+                .contract()
                 .tier0_frame_size
                 .filter(|_| !self.in_funclet())
                 .unwrap_or(0),
@@ -194,7 +196,8 @@ impl Emitter<'_, Arm64> {
         self.buffer.seal();
         if !in_funclet {
             self.zero_locals();
-            if let Some((slot, _, Some(reg))) = self.function.generic_context {
+            if let Some((slot, _, Some(arrival))) = self.function.contract().generic_context {
+                let reg = arrival_register(self.target.arch, self.function.contract(), arrival);
                 self.access(Transfer::store(MemTy::I64), reg, (FP, frame.slot(slot)));
             }
         }

@@ -291,7 +291,7 @@ impl Lowerer<'_, Arm64> {
             copied.slot_offset as i32,
         );
         self.copy_block(
-            Mem(Base::Arguments(area), copied.stack_offset as i32),
+            Mem(Base::Arguments(area), copied.offset as i32),
             from,
             copied.size,
             false,

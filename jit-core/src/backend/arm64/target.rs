@@ -7,6 +7,7 @@ use jit_codeinfo::unwind::arm64::Unwind;
 use super::inst::{Inst, Jump, Target, Test};
 use super::registers::Arm64;
 use super::{encode, frame};
+use crate::abi::Placement;
 use crate::backend::alloc::Loc;
 use crate::backend::buffer::Label;
 use crate::backend::emit::{Emitter, Encode};
@@ -42,6 +43,7 @@ impl Select for Arm64 {
     fn lower_call(
         lowerer: &mut Lowerer<Self>,
         call: &Call,
+        _: &Placement,
         target: Option<Value>,
         tail: bool,
     ) -> Inst {

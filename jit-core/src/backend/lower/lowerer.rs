@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::uses::Facts;
+use crate::abi::Placement;
 use crate::backend::action::Action;
 use crate::backend::isa::Isa;
 use crate::backend::linker::Linker;
@@ -56,6 +57,7 @@ pub trait Select: Isa {
     fn lower_call(
         lowerer: &mut Lowerer<Self>,
         call: &Call,
+        placement: &Placement,
         target: Option<Value>,
         tail: bool,
     ) -> Self::Inst;

@@ -5,12 +5,13 @@ use smallvec::SmallVec;
 
 use super::lowerer::{Lowerer, Select, Thrower};
 use super::uses::Facts;
+use crate::abi::{ArgPlace, arrival_register, place_arguments, result_registers};
 use crate::backend::action::{Action, Lowered};
 use crate::backend::linker::{BackendHelper, Linker};
 use crate::backend::lir::{BlockData, BlockId, Body, Data, Demands, Placement, RegSet, StackArea};
 use crate::ir::{
-    ArgPlace, Block, Call, Callee, Cond, Edge, Exit, Function, Machine, NO_IL, Op, Region, Slot,
-    Throw, Unary, Value,
+    Block, Call, Callee, Cond, Edge, Exit, Function, Machine, NO_IL, Op, Region, Slot, Throw,
+    Unary, Value,
 };
 use crate::target::{Reg, Target};
 use crate::types::Ty;
@@ -283,7 +284,12 @@ impl<I: Select> Lowerer<'_, I> {
                 Action::Switch(table)
             }
             Exit::Return => {
-                for (&value, &reg) in end.args.iter().zip(&function.returns) {
+                let types = end.args.iter().map(|&value| function.ty(value));
+                for (&value, reg) in end
+                    .args
+                    .iter()
+                    .zip(result_registers(self.target.arch, types))
+                {
                     self.use_fixed(value, reg);
                 }
                 Action::Return
@@ -315,19 +321,24 @@ impl<I: Select> Lowerer<'_, I> {
         let function = self.function;
         let inst = &function.insts[value];
         match inst.op {
-            Op::Incoming(reg) => self.arrivals.push((value, reg)),
+            Op::Incoming(arrival) => {
+                let register = arrival_register(self.target.arch, function.contract(), arrival);
+                self.arrivals.push((value, register));
+            }
             Op::Result(index) => {
                 let Op::Call(call) = function.op(inst.args[0]) else {
                     panic!("{value} is the result of no call")
                 };
+                let types = function.calls[call].results.iter().copied();
+                let register = result_registers(self.target.arch, types).nth(index.into());
                 self.arrivals
-                    .push((value, function.calls[call].results[usize::from(index)]));
+                    .push((value, register.expect("the call has that result")));
             }
             Op::Call(call) => {
                 let call = &function.calls[call];
                 self.demands.calls = true;
                 self.demands.transitions |= call.transition.is_some();
-                self.demands.outgoing_bytes = self.demands.outgoing_bytes.max(call.stack_bytes);
+
                 self.body.blocks[self.current].polls |= call.polls;
                 let block = function.layout[self.current.index()];
                 self.demands.returning_calls |=
@@ -378,14 +389,18 @@ impl<I: Select> Lowerer<'_, I> {
     /// Stores the stack arguments, and leaves the call's other inputs pending.
     fn lower_call(&mut self, call: &Call, args: &[Value], tail: bool) -> I::Inst {
         let function = self.function;
-        if call.stack_bytes > 0 {
+        let placement = place_arguments(self.target.arch, function, call, args);
+        if !tail {
+            self.demands.outgoing_bytes = self.demands.outgoing_bytes.max(placement.stack_bytes);
+        }
+        if placement.stack_bytes > 0 {
             let area = if tail {
                 StackArea::Incoming
             } else {
                 StackArea::Outgoing
             };
-            let stacked = call
-                .args
+            let stacked = placement
+                .places
                 .iter()
                 .zip(args)
                 .filter_map(|(place, &value)| match *place {
@@ -394,14 +409,14 @@ impl<I: Select> Lowerer<'_, I> {
                 });
             if tail
                 || stacked.clone().any(|(value, _)| function.ty(value).is_gc())
-                || call
-                    .stack_structs
+                || placement
+                    .copies
                     .iter()
                     .any(|copied| !function.slots[copied.slot].roots().is_empty())
             {
                 self.push(Action::HoldCollector, RegSet::EMPTY);
             }
-            for &copied in call.stack_structs.iter() {
+            for &copied in &placement.copies {
                 I::copy_argument(self, copied, area);
             }
             for (value, offset) in stacked {
@@ -412,7 +427,7 @@ impl<I: Select> Lowerer<'_, I> {
             self.mention(transition.frame);
             self.mention(transition.thread);
         }
-        for (place, &value) in call.args.iter().zip(args) {
+        for (place, &value) in placement.places.iter().zip(args) {
             if let ArgPlace::Reg(reg) = *place {
                 self.use_fixed(value, reg);
             }
@@ -420,7 +435,8 @@ impl<I: Select> Lowerer<'_, I> {
         I::lower_call(
             self,
             call,
-            (call.callee == Callee::Operand).then(|| args[call.args.len()]),
+            &placement,
+            (call.callee == Callee::Operand).then(|| args[args.len() - 1]),
             tail,
         )
     }
@@ -438,7 +454,7 @@ impl<I: Select> Lowerer<'_, I> {
         let can_share = |other: &&mut Thrower| {
             other.throw == throw && self.body.blocks[other.block].region == region
         };
-        let candidates = if self.function.debuggable {
+        let candidates = if self.function.contract().debuggable {
             &mut []
         } else {
             &mut self.throwers[..]

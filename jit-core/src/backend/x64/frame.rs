@@ -20,6 +20,7 @@ use super::encode::{self as op, Alu, Opcode, Operand};
 use super::inst::Cc;
 use super::registers::{R11, RAX, RBP, RCX, RSP, X64};
 use super::sequences::VZEROUPPER;
+use crate::abi::arrival_register;
 use crate::backend::emit::{Emitter, PAGE};
 use crate::backend::frame::{Frame, FrameRequest};
 use crate::backend::isa::Isa;
@@ -40,10 +41,10 @@ pub fn outline(request: &FrameRequest) -> Frame {
     // Profilers follow the chain of frame pointers, and would miss the caller of a method that calls
     // without adding a link.
     let has_pointer = !request.optimize
-        || function.links_frame && demands.returning_calls
-        || !function.clauses.is_empty()
-        || function.tier0_frame_size.is_some()
-        || function.has_patchpoints
+        || function.contract().links_frame && demands.returning_calls
+        || !function.clauses().is_empty()
+        || function.contract().tier0_frame_size.is_some()
+        || function.contract().has_patchpoints
         || demands.stack_alloc
         || demands.transitions
         || demands.slot_mentions.iter().sum::<u32>() + request.spill_mentions > FRAME_POINTER_COST;
@@ -54,9 +55,10 @@ pub fn outline(request: &FrameRequest) -> Frame {
     let pointer_bytes = if has_pointer { 8 } else { 0 };
     // Distances from the return address.
     let pushed = function
+        .contract()
         .tier0_frame_size
         .unwrap_or(pointer_bytes + 8 * request.saved.len());
-    let locals_top = if function.has_patchpoints {
+    let locals_top = if function.contract().has_patchpoints {
         8 + 8 * X64::REGISTERS.preserved.len()
     } else {
         pushed
@@ -131,6 +133,7 @@ impl Emitter<'_, X64> {
     /// The part of an inherited Tier-0 frame that lies below the saved registers.
     fn inherited_size(&self) -> u32 {
         self.function
+            .contract()
             .tier0_frame_size
             .map_or(0, |total| total - 8 - 8 * self.frame.saved.len())
     }
@@ -140,7 +143,7 @@ impl Emitter<'_, X64> {
         if self.in_funclet() {
             return self.allocate(self.funclet_size());
         }
-        if self.function.tier0_frame_size.is_some() {
+        if self.function.contract().tier0_frame_size.is_some() {
             // The runtime has restored the caller's preserved registers, but for rbp.
             self.note(Unwind::Push(RBP.number()));
             for reg in self.saved() {
@@ -179,7 +182,8 @@ impl Emitter<'_, X64> {
             });
         }
         self.zero_locals();
-        if let Some((slot, _, Some(reg))) = self.function.generic_context {
+        if let Some((slot, _, Some(arrival))) = self.function.contract().generic_context {
+            let reg = arrival_register(self.target.arch, self.function.contract(), arrival);
             self.op(
                 op::MOV_STORE.wide(true),
                 reg,

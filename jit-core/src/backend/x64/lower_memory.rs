@@ -4,11 +4,12 @@ use super::encode::{self as op, Alu, Imm, Opcode};
 use super::inst::{Base, Inst, Mem, Rm, Target};
 use super::lower::alu;
 use super::registers::{R11, RAX, RDI, RSI, VOLATILE_INTEGERS, X64};
+use crate::abi::{ArgPlace, DISPATCH_CELL, Placement};
 use crate::backend::linker::BackendHelper;
 use crate::backend::lir::StackArea;
 use crate::backend::lower::Lowerer;
 use crate::backend::lower::patterns::{Address, Pointer};
-use crate::ir::{Access, ArgPlace, Atomic, Barrier, Call, Callee, Op, StackStruct, Value};
+use crate::ir::{Access, Atomic, Barrier, Call, Callee, Op, StackStruct, Value};
 use crate::target::Reg;
 use crate::types::{MemTy, Ty};
 
@@ -188,7 +189,7 @@ impl Lowerer<'_, X64> {
             copied.slot_offset as i32,
         );
         self.copy_block(
-            Mem::new(Base::Arguments(area), copied.stack_offset as i32),
+            Mem::new(Base::Arguments(area), copied.offset as i32),
             from,
             copied.size,
             false,
@@ -213,12 +214,18 @@ impl Lowerer<'_, X64> {
                 };
                 Target::Indirect(Rm::Mem(Mem::new(Base::Reg(cell), 0)))
             }
-            Callee::CellInRegister(reg) => Target::Cell(reg),
+            Callee::Stub => Target::Cell(DISPATCH_CELL),
             Callee::Operand => panic!("a call without its target"),
         }
     }
 
-    pub(super) fn call(&mut self, call: &Call, target: Option<Value>, tail: bool) -> Inst {
+    pub(super) fn call(
+        &mut self,
+        call: &Call,
+        placement: &Placement,
+        target: Option<Value>,
+        tail: bool,
+    ) -> Inst {
         // The epilog restores the preserved registers, and a native call needs rax.
         let fixed = if tail {
             Some(RAX)
@@ -229,7 +236,7 @@ impl Lowerer<'_, X64> {
             (None, _) => self.callee(call.callee, fixed),
             (Some(target), Some(reg)) => Target::Indirect(Rm::Arg(self.use_fixed(target, reg))),
             // A fault must not happen while the collector is held for the stack arguments.
-            (Some(target), None) if call.stack_bytes > 0 => {
+            (Some(target), None) if placement.stack_bytes > 0 => {
                 Target::Indirect(Rm::Arg(self.use_any(target)))
             }
             (Some(target), None) => Target::Indirect(self.rm(target)),
@@ -237,8 +244,8 @@ impl Lowerer<'_, X64> {
         if tail {
             Inst::TailJump(target)
         } else if call.unmanaged {
-            let vectors = call
-                .args
+            let vectors = placement
+                .places
                 .iter()
                 .filter(|place| matches!(place, ArgPlace::Reg(reg) if reg.is_vector()));
             Inst::NativeCall {

@@ -7,6 +7,7 @@ use jit_codeinfo::unwind::x64::Unwind;
 use super::inst::{Cc, Inst, Jump};
 use super::registers::{RAX, X64};
 use super::{encode, frame};
+use crate::abi::Placement;
 use crate::backend::alloc::Loc;
 use crate::backend::buffer::Label;
 use crate::backend::emit::{Emitter, Encode};
@@ -40,10 +41,11 @@ impl Select for X64 {
     fn lower_call(
         lowerer: &mut Lowerer<Self>,
         call: &Call,
+        placement: &Placement,
         target: Option<Value>,
         tail: bool,
     ) -> Inst {
-        lowerer.call(call, target, tail)
+        lowerer.call(call, placement, target, tail)
     }
 
     fn lower_helper_call(lowerer: &mut Lowerer<Self>, callee: Callee) -> Inst {

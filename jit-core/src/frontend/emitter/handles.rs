@@ -3,8 +3,8 @@
 use jit_ee::{AccessType, ClassHandle, ConstLookup, Helper};
 
 use super::state::Emitter;
-use crate::abi::call_helper;
 use crate::frontend::operand::{Fact, Operand};
+use crate::helpers::call_helper;
 use crate::ir::{
     Cond, ContextKind, Effects, Exit, FastPath, Guard, InstBuilder, Location, Op, Slot, Terminator,
     Value,

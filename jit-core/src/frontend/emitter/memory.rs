@@ -1,16 +1,14 @@
 //! Loads, stores and copies of values of any type.
 
-use std::rc::Rc;
-
 use jit_ee::Helper;
 
 use super::state::Emitter;
 use crate::frontend::operand::{MISMATCH, Operand};
 use crate::frontend::struct_value::{Hold, StructValue, add_struct_slot};
-use crate::ir::{Args, Effects, Fence, InstBuilder, Location, Op, Slot, Value};
+use crate::ir::{Effects, Fence, InstBuilder, Location, Op, Slot};
 use crate::stop::{Result, Stop};
 use crate::types::{MemTy, Ty};
-use crate::vm::{Layout, Piece, Type};
+use crate::vm::Type;
 
 /// A struct with more references than this is copied into the heap by a helper.
 const MAX_INLINE_BARRIERS: usize = 4;
@@ -153,34 +151,5 @@ impl Emitter<'_> {
             }
             self.zero_bytes(location, ty.size());
         }
-    }
-
-    /// A struct from the registers that it came in.
-    pub fn assemble(&mut self, layout: &Rc<Layout>, pieces: &[(Value, Piece)]) -> StructValue {
-        let made = self.temporary(layout);
-        for &(value, piece) in pieces {
-            self.store(made.at().plus(piece.offset), piece.ty, value);
-        }
-        made
-    }
-
-    /// The values of a struct's pieces.
-    pub fn split(
-        &mut self,
-        value: &StructValue,
-        pieces: impl Iterator<Item = Piece> + Clone,
-    ) -> Args {
-        // Only a slot of its own has room for reading past the struct's end.
-        let overreaches = pieces
-            .clone()
-            .any(|piece| piece.offset + piece.ty.size() > value.layout.size);
-        let at = if overreaches {
-            self.owned(value).at()
-        } else {
-            self.settled(value).at()
-        };
-        pieces
-            .map(|piece| self.load(at.plus(piece.offset), piece.ty))
-            .collect()
     }
 }

@@ -6,19 +6,18 @@ use jit_ee::JitFlags;
 
 use crate::compilation::Compilation;
 use crate::frontend::struct_value::{Reads, StructValue, Time};
-use crate::ir::{ContextKind, Function, InsertionPoint, InstBuilder, Location, Slot};
+use crate::ir::{Arrival, ContextKind, Function, InsertionPoint, InstBuilder, Location, Slot};
 use crate::metrics::{Metric, Metrics};
 use crate::options::Options;
-use crate::target::{Reg, Target};
+use crate::target::Target;
 use crate::vm::{Layout, Runtime};
 
 /// The root's hidden state. Each is in a slot, since handlers may need it too.
 #[derive(Default)]
 pub struct Frame {
-    pub return_buffer: Option<Slot>,
-    /// `this` or the hidden argument as it arrived, if it is the generic context; with its
-    /// register.
-    pub context: Option<(Slot, ContextKind, Option<Reg>)>,
+    /// `this` or the hidden argument as it arrived, if it is the generic context; with where it
+    /// arrives.
+    pub context: Option<(Slot, ContextKind, Option<Arrival>)>,
     pub context_used: bool,
     pub stub_secret: Option<Slot>,
     /// The object that a synchronised method locks, and the flag that says it has.

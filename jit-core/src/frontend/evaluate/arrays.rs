@@ -13,6 +13,14 @@ use crate::stop::Result;
 use crate::types::{MemTy, Ty};
 use crate::vm::Type;
 
+/// A struct is read and written in parts of any type.
+fn memory_of_elements(ty: &Type) -> MemoryKind {
+    match ty {
+        Type::Scalar(_) => MemoryKind::WholeElement,
+        _ => MemoryKind::Element,
+    }
+}
+
 impl Evaluator<'_, '_, '_> {
     pub fn new_array(&mut self, token: u32) -> Result<Operand> {
         let token = self.scope.resolve(token, TokenKind::NEWARR);
@@ -85,9 +93,14 @@ impl Evaluator<'_, '_, '_> {
         ))
     }
 
+    fn whole_element(&mut self, array: Value, index: Value, ty: &Type) -> Result<Location> {
+        let location = self.code.element(array, index, ty.size(), DATA_OFFSET)?;
+        Ok(location.within(memory_of_elements(ty)))
+    }
+
     pub fn load_element(&mut self, ty: &Type) -> Result<Operand> {
         let (array, fact, index) = self.pop_indexed()?;
-        let location = self.code.element(array, index, ty.size(), DATA_OFFSET)?;
+        let location = self.whole_element(array, index, ty)?;
         Ok(match self.code.load_typed(location, ty)? {
             Operand::Scalar(value, _) if ty.is(MemTy::Ref) => Operand::Scalar(
                 value,
@@ -125,7 +138,7 @@ impl Evaluator<'_, '_, '_> {
                 .call_helper(Helper::ARRADDR_ST, &args, Ty::Void, Effects::Any);
             return Ok(());
         }
-        let location = self.code.element(array, index, ty.size(), DATA_OFFSET)?;
+        let location = self.whole_element(array, index, ty)?;
         self.code.store_typed(location, ty, value)
     }
 
@@ -198,7 +211,7 @@ impl Evaluator<'_, '_, '_> {
                     .indexed(array, position, ty.size(), Guard::Position),
             )
             .plus(DATA_OFFSET + 8 * rank)
-            .within(MemoryKind::Element);
+            .within(memory_of_elements(&ty));
         Ok(Some(match operation {
             ArrayIntrinsic::GET => Some(self.code.load_typed(location, &ty)?),
             ArrayIntrinsic::ADDRESS => Some(self.code.address_of(location).into()),

@@ -49,7 +49,7 @@ impl Evaluator<'_, '_, '_> {
             ));
         }
         let zero = self.scope.body().info.options & method_option::INIT_LOCALS != 0;
-        self.code.function.forbids_tail_calls = true;
+        self.code.function.contract_mut().forbids_tail_calls = true;
         if let Some(size @ 1..=MAX_SLOT) = self
             .code
             .function

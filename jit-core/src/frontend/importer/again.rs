@@ -4,7 +4,8 @@ use super::state::{Importer, KeptSite, Shared};
 use crate::frontend::emitter::Emitter;
 use crate::frontend::operand::{Fact, Operand};
 use crate::frontend::scope::{InlineeContext, Scope};
-use crate::ir::{DirectCall, KnownTarget, SiteId, Value};
+use crate::frontend::struct_value::{Hold, StructValue};
+use crate::ir::{DirectCall, KnownTarget, Location, SiteId, Value};
 use crate::metrics::Metric;
 
 /// See `Inliner::call_directly` in the passes.
@@ -22,13 +23,17 @@ pub fn import_again(
         chain,
         is_in_loop,
     } = shared.sites[site].clone();
-    // What was known of the arguments may have named values that are gone.
     for (operand, &value) in site.this.iter_mut().chain(&mut site.args).zip(args) {
-        let fact = match operand.fact() {
-            Fact::Type { .. } => Fact::None,
-            fact => fact,
+        *operand = match &*operand {
+            // What was known of a type names a value that may be gone.
+            Operand::Scalar(_, Fact::Type { .. }) => value.into(),
+            Operand::Scalar(_, fact) => Operand::Scalar(value, *fact),
+            Operand::Struct(old) => Operand::Struct(StructValue::new(
+                Location::known(value),
+                &old.layout,
+                Hold::Owned,
+            )),
         };
-        *operand = Operand::Scalar(value, fact);
     }
     let inlinee = (chain.len() > 1).then(InlineeContext::default);
     let scope = Scope::new(code.compilation(), &caller, caller_context, inlinee);
@@ -43,7 +48,11 @@ pub fn import_again(
         return None;
     };
     code.count(Metric::DevirtualizedCall, 1);
-    Some(DirectCall {
-        result: result.and_then(|operand| operand.value().ok()),
+    Some(match result {
+        None => DirectCall::Void,
+        Some(Operand::Scalar(value, _)) => DirectCall::Scalar(value),
+        Some(Operand::Struct(value)) => {
+            DirectCall::Struct(value.layout.class.0, code.owned(&value).at().address)
+        }
     })
 }

@@ -17,7 +17,6 @@ use crate::ir::{Cond, InstBuilder, KnownTarget, Location, MemoryKind, Op, Value}
 use crate::metrics::Metric;
 use crate::stop::Result;
 use crate::types::{MemTy, Ty};
-use crate::vm::{Signature, Type};
 
 /// The share of a site's calls that one target needs to be worth a guard.
 const MIN_GUARDED_SHARE: f64 = 0.35;
@@ -144,21 +143,13 @@ impl Importer<'_, '_> {
         (is_closed && !runtime.is_value_class(runtime.get_method_class(method))).then_some(direct)
     }
 
-    /// Makes the call, and keeps its site in case a pass finds out the target. Only scalars can be taken
-    /// back from a call that has been assigned to the ABI.
+    /// Makes the call, and keeps its site in case a pass finds out the target.
     fn call_indirectly(&mut self, site: Site, dispatch: Dispatch) -> Outcome {
         let result = self.invoker().invoke(&site, dispatch)?;
-        let is_struct = |ty: &Type| matches!(ty, Type::Struct(_));
-        let Signature {
-            params,
-            result: result_type,
-        } = &site.signature;
-        let has_struct = is_struct(result_type) || params.iter().any(|param| is_struct(&param.ty));
         let is_worth_it =
             self.code.optimize() && self.code.weight() > 0.0 && !self.probes.is_active();
         // The slot of an IL stub's secret, which an inlinee could read, does not last through the passes.
-        let is_possible =
-            !has_struct && !self.cursor.prefixes().tail && self.code.frame.stub_secret.is_none();
+        let is_possible = !self.cursor.prefixes().tail && self.code.frame.stub_secret.is_none();
         if is_worth_it && is_possible {
             let kept = KeptSite {
                 site,

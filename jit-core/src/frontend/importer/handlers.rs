@@ -5,12 +5,12 @@ use jit_il::ClauseKind;
 
 use super::paths::Arrival;
 use super::state::Importer;
-use crate::abi::Convention;
+
 use crate::frontend::operand::Operand;
 use crate::frontend::regions::Handler;
 use crate::frontend::variables::Known;
 use crate::ir::{
-    Block, Effects, Exit, InstBuilder, Op, Region, RegionData, RegionKind, Terminator,
+    self, Block, Effects, Exit, InstBuilder, Op, Region, RegionData, RegionKind, Terminator,
 };
 use crate::stop::{Result, Stop};
 use crate::types::{MemTy, Ty};
@@ -89,11 +89,9 @@ impl Importer<'_, '_> {
         });
         let entry = self.code.function.add_block(Some(region), 0.0);
         self.code.switch_to(entry);
-        let exception = self.code.emit(
-            Op::Incoming(Convention::of(self.code.target().arch).exception),
-            Ty::Ref,
-            &[],
-        );
+        let exception = self
+            .code
+            .emit(Op::Incoming(ir::Arrival::Exception), Ty::Ref, &[]);
         let args = [self.scope.look_up(self.code, &lookup)?, exception];
         let matches =
             self.code
@@ -113,9 +111,13 @@ impl Importer<'_, '_> {
     ) -> Result<Block> {
         let entry = self.code.function.add_block(Some(region), weight);
         self.code.switch_to(entry);
-        let register = Convention::of(self.code.target().arch).exception;
+
         let stack: Vec<Operand> = catches
-            .then(|| self.code.emit(Op::Incoming(register), Ty::Ref, &[]).into())
+            .then(|| {
+                self.code
+                    .emit(Op::Incoming(ir::Arrival::Exception), Ty::Ref, &[])
+                    .into()
+            })
             .into_iter()
             .collect();
         let target = self

@@ -121,8 +121,12 @@ impl Importer<'_, '_> {
         let Instruction { offset, il } = self.cursor.upcoming()[0];
         if self.stack.is_empty() {
             self.code.set_il(offset);
-            self.code.function.statement_starts.push(offset);
-            if self.code.function.debuggable {
+            self.code
+                .function
+                .contract_mut()
+                .statement_starts
+                .push(offset);
+            if self.code.function.contract().debuggable {
                 self.code.effect(Op::SequencePoint, &[]);
             }
         } else if !never_throws(il) {

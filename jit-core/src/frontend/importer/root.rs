@@ -57,7 +57,11 @@ impl Importer<'_, '_> {
             self.shared.uninstrumented = true;
             return Err(Stop::Restart);
         }
-        self.code.function.statement_starts.sort_unstable();
+        self.code
+            .function
+            .contract_mut()
+            .statement_starts
+            .sort_unstable();
         self.root_frame().report_context();
         Ok(self.root_frame().tier0_variables())
     }
@@ -72,9 +76,13 @@ impl Importer<'_, '_> {
         };
         let graph = &root.body.graph;
         let function = &mut *self.code.function;
-        function.has_patchpoints = root.has_patchpoints;
-        function.debuggable = flags.has(jit_flag::DEBUG_CODE);
-        function.links_frame = wants_chain || flags.has(jit_flag::FRAMED);
+        let contract = function.contract_mut();
+        contract.has_patchpoints = root.has_patchpoints;
+        contract.debuggable = flags.has(jit_flag::DEBUG_CODE);
+        contract.links_frame = wants_chain || flags.has(jit_flag::FRAMED);
+        if let Type::Struct(layout) = &root.body.signature.result {
+            contract.struct_result = Some(layout.class.0);
+        }
         function
             .insts
             .reserve(growth * (graph.instructions.len() + SPARE_INSTS));
@@ -125,7 +133,12 @@ impl Importer<'_, '_> {
         }
         if self.scope.is_inlinee()
             || self.code.frame.monitor.is_some()
-            || self.code.function.reverse_pinvoke_frame.is_some()
+            || self
+                .code
+                .function
+                .contract()
+                .reverse_pinvoke_frame
+                .is_some()
         {
             let arrival = self.depart(result.into_iter().collect());
             self.returns.extend(arrival);

@@ -55,7 +55,7 @@ impl Expander<'_, '_> {
                 if self.scope.is_inlinee() {
                     return Err(Stop::NotInlinable(c"needs a frame of its own"));
                 }
-                self.code.function.forbids_tail_calls = true;
+                self.code.function.contract_mut().forbids_tail_calls = true;
                 self.code.frame.needs_real_calls = true;
                 gives(self.code.emit(Op::NextCallReturnAddress, Ty::I64, &[]))
             }

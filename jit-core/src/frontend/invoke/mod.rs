@@ -1,5 +1,4 @@
-//! Real calls and returns: managed, native and explicit tail calls. With the root frame, this is where
-//! the front end meets the ABI.
+//! Real calls and returns: managed, native and explicit tail calls.
 
 mod managed;
 mod pinvoke;

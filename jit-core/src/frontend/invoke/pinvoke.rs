@@ -7,10 +7,10 @@
 use jit_ee::{AccessType, Helper, MethodHandle, UnmanagedCallConv, jit_flag};
 
 use super::managed::{Dispatch, Invoker, Prepared, Style};
-use crate::abi::{Convention, callee_of, helper_callee};
 use crate::frontend::operand::Operand;
 use crate::frontend::site::Site;
-use crate::ir::{Effects, InstBuilder, Location, Slot, Transition, Value};
+use crate::helpers::{callee_of, helper_callee};
+use crate::ir::{Argument, Effects, InstBuilder, Location, Slot, Transition, Value};
 use crate::stop::{Result, Stop};
 use crate::types::{MemTy, Ty};
 
@@ -35,16 +35,11 @@ impl Invoker<'_, '_> {
             return Ok(self.perform_native(prepared, &site, suppress_transition));
         }
         let mut prepared = self.prepare(&site, Style::Managed)?;
-        let [target_register, cookie_register] =
-            Convention::of(self.code.target().arch).calli_helper;
-        prepared.pass_in(target_register, target);
-        prepared.pass_in(
-            cookie_register,
-            self.code
-                .address(self.code.runtime().calli_cookie(&site.sig).0),
-        );
+        let cookie = self.code.runtime().calli_cookie(&site.sig);
+        prepared.pass(Argument::NativeTarget, target);
+        prepared.pass(Argument::NativeCookie, self.code.address(cookie.0));
         prepared.call.callee = helper_callee(self.code.runtime(), Helper::PINVOKE_CALLI);
-        Ok(self.perform(prepared, &site, Style::Managed).1)
+        Ok(self.perform(prepared, &site, Style::Managed))
     }
 
     /// If the call is to be made inline: whether it stays in cooperative mode.
@@ -98,10 +93,10 @@ impl Invoker<'_, '_> {
     ) -> Option<Operand> {
         let runtime = self.code.runtime();
         prepared.call.unmanaged = true;
-        self.code.function.forbids_tail_calls = true;
+        self.code.function.contract_mut().forbids_tail_calls = true;
         if suppress_transition {
             self.code.poll_for_gc();
-            return self.perform(prepared, site, Style::Native).1;
+            return self.perform(prepared, site, Style::Native);
         }
         let info = runtime.ee_info();
         let offsets = &runtime.ee_info().inlined_call_frame;
@@ -139,7 +134,7 @@ impl Invoker<'_, '_> {
             gc_state_offset: info.offset_of_gc_state,
             trap: runtime.trap_address().0,
         });
-        let (_, result) = self.perform(prepared, site, Style::Native);
+        let result = self.perform(prepared, site, Style::Native);
         let current = self.code.load_slot(thread, 0, MemTy::I64);
         let next = self
             .code

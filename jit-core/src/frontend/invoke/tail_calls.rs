@@ -7,6 +7,7 @@
 use jit_ee::{ClassHandle, ContextHandle, MethodHandle, tail_call_flag};
 
 use super::managed::{Dispatch, Invoker, Style};
+use crate::abi::can_jump;
 use crate::frontend::operand::{MISMATCH, Operand};
 use crate::frontend::site::Site;
 use crate::ir::{Exit, InstBuilder, Op, Terminator};
@@ -26,8 +27,13 @@ impl Invoker<'_, '_> {
             _ => false,
         };
         let frame_must_stay = self.code.region().is_some()
-            || self.code.function.reverse_pinvoke_frame.is_some()
-            || self.code.function.tier0_frame_size.is_some();
+            || self
+                .code
+                .function
+                .contract()
+                .reverse_pinvoke_frame
+                .is_some()
+            || self.code.function.contract().tier0_frame_size.is_some();
         let exact = if matches!(dispatch, Dispatch::Direct) {
             site.method
         } else {
@@ -46,12 +52,18 @@ impl Invoker<'_, '_> {
     }
 
     pub fn jump_to_callee(&mut self, site: &Site, dispatch: Dispatch) -> Result<bool> {
-        let mut prepared = self.prepare(site, Style::Tail)?;
-        if prepared.refers_to_frame
-            || prepared.call.stack_bytes > self.code.function.incoming_stack_bytes
-        {
+        let own = self.scope.body();
+        let own_hidden = usize::from(own.info.args.has_implicit_this())
+            + usize::from(own.info.args.has_type_arg());
+        let hidden = usize::from(site.this.is_some()) + usize::from(site.generic.is_some());
+        if !can_jump(
+            self.code.runtime(),
+            (&own.signature, own_hidden),
+            (&site.signature, hidden),
+        ) {
             return Ok(false);
         }
+        let mut prepared = self.prepare(site, Style::Managed)?;
         // A fault in the stub would be taken for one in this method's caller.
         if let Dispatch::Stub(_) = dispatch {
             self.code.effect(Op::NullCheck, &[site.this_value()?]);
@@ -120,7 +132,7 @@ impl Invoker<'_, '_> {
                 .reach(runtime.fixed_entry_point(helpers.call_target), Ty::I64),
             result.map_or(self.code.long(0), |location| location.address),
         ];
-        self.code.function.forbids_tail_calls = true;
+        self.code.function.contract_mut().forbids_tail_calls = true;
         self.call_stub(helpers.dispatcher, args.map(Operand::from).into())?;
         let result = result
             .map(|location| self.code.load_typed(location, ty))

@@ -4,7 +4,7 @@
 //! A line is one of these, and `;` starts a comment:
 //!
 //! ```text
-//! returns %i0                               a property of the function
+//! parameters ref, i32                       a property of the function
 //! s0: 16 bytes, ref at 0, zeroed            a slot
 //! r1: handler in r0                         a region
 //! clause r0: catch(0x1000001) b3            an exception clause
@@ -14,8 +14,12 @@
 //! ```
 //!
 //! Floating values are written where they are used: `5:i32`, `0.5:f64`, the address `@0x1000`, the
-//! frozen object `@0x1000:ref`, and the slot address `&s0+8`. Integer and vector registers are `%i7`
-//! and `%f0`. After an instruction may come its guard, `after v4` or `anywhere`, and `il 12`.
+//! frozen object `@0x1000:ref`, and the slot address `&s0+8`. After an instruction may come its guard, `after v4` or `anywhere`, and `il 12`.
+//!
+//! `incoming.i32 1` is the method's second argument, and `1.0` the first piece of that. An argument of a
+//! call may have its role before it, as in `this v0`. A struct is `struct CLASS SIZE (PIECES)`, and then
+//! its carrier with its operands: `whole [v1 + 8]`, `pieces (v1, v2)`, `copy (&s0)`, or
+//! `memory (v1 at 0, s0 8 16 at 8)` for a word and for 16 bytes from offset 8 of a slot.
 //!
 //! Slots that nothing mentions, and the offsets at which statements start, are left out.
 

@@ -1,7 +1,7 @@
 //! The words of the text form, listed once for writing and for reading.
 
-use crate::ir::call::{ByteRoutine, Effects};
-use crate::ir::function::ContextKind;
+use crate::ir::call::{Argument, ByteRoutine, Effects};
+use crate::ir::contract::ContextKind;
 use crate::ir::op::{Atomic, Barrier, Binary, Cond, Fence, MemoryKind, Throw, Unary};
 use crate::ir::region::RegionKind;
 use crate::types::{MemTy, Ty};
@@ -145,6 +145,7 @@ names! {
         Any => "any_memory",
         Field => "field",
         Element => "element",
+        WholeElement => "whole_element",
         Static => "static",
     }
     Barrier {
@@ -159,6 +160,15 @@ names! {
         Pure => "pure",
         Checks => "checks",
         Initializes => "initializes",
+    }
+    Argument {
+        This => "this",
+        Scalar => "scalar",
+        Struct => "struct",
+        ReturnBuffer => "buffer",
+        DispatchCell => "cell",
+        NativeTarget => "target",
+        NativeCookie => "cookie",
     }
     ByteRoutine {
         Move => "moves_bytes",

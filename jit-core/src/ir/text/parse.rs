@@ -7,16 +7,17 @@ use rustc_hash::FxHashSet;
 use super::names::Named;
 use super::tokens::{Parsed, Tokens, entity_number, integer};
 use crate::ir::call::{
-    ArgPlace, ByteRoutine, Call, CallId, Callee, DictionaryPath, Effects, FastPath, SiteId,
-    StackStruct, TailCandidate, Transition,
+    Argument, ByteRoutine, Call, CallId, Callee, Carrier, DictionaryPath, Effects, FastPath,
+    Pieces, SiteId, StackStruct, StructArgument, TailCandidate, Transition,
 };
+use crate::ir::contract::{Arrival, Parameter, ParameterType};
 use crate::ir::entities::{Block, Value};
 use crate::ir::function::{Args, Edge, Exit, Function, Guard, Inst, NO_IL, Terminator};
 use crate::ir::machine::{Form, Machine};
 use crate::ir::op::{Access, Barrier, Base, Binary, Op, Place, Unary};
 use crate::ir::region::{Clause, HandlerKind, Region, RegionData, RegionKind};
 use crate::ir::slot::{Home, Slot, SlotData};
-use crate::types::{MemTy, Ty};
+use crate::types::{MemTy, Piece, Ty};
 
 pub fn parse(text: &str) -> Parsed<Function> {
     let text = text.trim_start_matches('\u{feff}');
@@ -138,17 +139,28 @@ impl<'t> Parser<'t> {
 
     fn property(&mut self, line: &mut Tokens) -> Parsed<()> {
         match line.take() {
-            "returns" => self.function.returns = line.list(Tokens::register)?,
-            "return_buffer" => self.function.return_buffer = Some(self.value(line)?),
-            "incoming_stack" => self.function.incoming_stack_bytes = line.number()?,
+            "parameters" => {
+                self.function.contract_mut().has_this = line.eat("this");
+                self.function.contract_mut().parameters = line.list(|line| self.parameter(line))?;
+            }
+            "returns_struct" => self.function.contract_mut().struct_result = Some(line.number()?),
+            "return_buffer_slot" => {
+                self.function.contract_mut().return_buffer_slot = Some(self.slot(line)?)
+            }
+            "return_buffer" => self.function.contract_mut().return_buffer = Some(self.value(line)?),
+            "incoming_stack" => {
+                self.function.contract_mut().incoming_stack_bytes = line.number()?
+            }
             "generic_context" => {
                 let slot = self.slot(line)?;
                 let kind = line.named("a kind of context")?;
-                let register = (!line.is_empty()).then(|| line.register()).transpose()?;
-                self.function.generic_context = Some((slot, kind, register));
+                let source = (!line.is_empty()).then(|| arrival(line)).transpose()?;
+                self.function.contract_mut().generic_context = Some((slot, kind, source));
             }
-            "reverse_pinvoke_frame" => self.function.reverse_pinvoke_frame = Some(self.slot(line)?),
-            "tier0_frame" => self.function.tier0_frame_size = Some(line.number()?),
+            "reverse_pinvoke_frame" => {
+                self.function.contract_mut().reverse_pinvoke_frame = Some(self.slot(line)?)
+            }
+            "tier0_frame" => self.function.contract_mut().tier0_frame_size = Some(line.number()?),
             "vector" => {
                 let words: Vec<u64> = line.list(Tokens::number)?;
                 let bytes: Vec<u8> = words.into_iter().flat_map(u64::to_le_bytes).collect();
@@ -157,17 +169,30 @@ impl<'t> Parser<'t> {
                     .map_err(|_| line.error("a vector has four words".to_owned()))?;
                 self.function.vector_constants.push(bytes);
             }
-            "no_tail_calls" => self.function.forbids_tail_calls = true,
-            "has_patchpoints" => self.function.has_patchpoints = true,
-            "debuggable" => self.function.debuggable = true,
-            "links_frame" => self.function.links_frame = true,
+            "no_tail_calls" => self.function.contract_mut().forbids_tail_calls = true,
+            "has_patchpoints" => self.function.contract_mut().has_patchpoints = true,
+            "debuggable" => self.function.contract_mut().debuggable = true,
+            "links_frame" => self.function.contract_mut().links_frame = true,
             "clause" => {
                 let clause = self.clause(line)?;
-                self.function.clauses.push(clause);
+                self.function.add_clause(clause);
             }
             other => return Err(line.expected("a declaration or a block", other)),
         }
         Ok(())
+    }
+
+    fn parameter(&self, line: &mut Tokens) -> Parsed<Parameter> {
+        let ty = if line.eat("struct") {
+            ParameterType::Struct {
+                size: line.number()?,
+                pieces: pieces(line)?,
+            }
+        } else {
+            ParameterType::Scalar(line.named("a type")?)
+        };
+        let slot = line.eat("in").then(|| self.slot(line)).transpose()?;
+        Ok(Parameter { ty, slot })
     }
 
     fn slot_definition(&mut self, line: &mut Tokens) -> Parsed<()> {
@@ -388,36 +413,93 @@ impl<'t> Parser<'t> {
         let callee = if line.eat("*") {
             target = Some(self.operand(line)?);
             Callee::Operand
+        } else if line.eat("stub") {
+            Callee::Stub
         } else if line.eat("[") {
-            let cell = if line.peek().starts_with('%') {
-                Callee::CellInRegister(line.register()?)
-            } else {
-                Callee::Cell(line.number()?)
-            };
+            let cell = line.number()?;
             line.expect("]")?;
-            cell
+            Callee::Cell(cell)
         } else {
             Callee::Direct(line.number()?)
         };
         let mut call = Call::new(callee, Effects::Any);
         line.expect("(")?;
         while !line.eat(")") {
-            args.push(self.operand(line)?);
-            call.args.push(match line.take() {
-                "in" => ArgPlace::Reg(line.register()?),
-                "at" => ArgPlace::Stack(line.number()?),
-                other => return Err(line.expected("`in` or `at`", other)),
-            });
+            let argument = line.eat_named().unwrap_or(Argument::Scalar);
+            call.args.push(argument);
+            if argument == Argument::Struct {
+                call.structs.push(self.struct_argument(line, args)?);
+            } else {
+                args.push(self.operand(line)?);
+            }
             line.eat(",");
         }
         args.extend(target);
         if line.eat("->") {
-            call.results = line.list(Tokens::register)?;
+            if line.eat("struct") {
+                call.whole_result = Some(line.number()?);
+            } else {
+                call.results = line.list(|line| line.named::<Ty>("a type"))?;
+            }
         }
         while !matches!(line.peek(), "" | "il" | "after" | "anywhere") {
             self.call_attribute(line, &mut call)?;
         }
         Ok(self.function.calls.push(call))
+    }
+
+    fn struct_argument(&mut self, line: &mut Tokens, args: &mut Args) -> Parsed<StructArgument> {
+        let class = line.number()?;
+        let size = line.number()?;
+        let pieces = pieces(line)?;
+        let carrier = match line.take() {
+            "whole" => Carrier::Whole {
+                offset: self.place(line, args)?.offset,
+                memory: line.eat_named().unwrap_or_default(),
+                is_spare: line.eat("spare"),
+            },
+            word @ ("pieces" | "copy") => {
+                args.extend(line.in_parentheses(|line| self.operands(line))?);
+                if word == "copy" {
+                    Carrier::Copy
+                } else {
+                    Carrier::Pieces
+                }
+            }
+            "memory" => line.in_parentheses(|line| self.memory_carrier(line, args))?,
+            other => return Err(line.expected("the carrier of a struct", other)),
+        };
+        Ok(StructArgument {
+            class,
+            size,
+            pieces,
+            carrier,
+        })
+    }
+
+    fn memory_carrier(&mut self, line: &mut Tokens, args: &mut Args) -> Parsed<Carrier> {
+        let mut words = Vec::new();
+        let mut parts = Vec::new();
+        line.list::<(), ()>(|line| {
+            if line.peek().starts_with('s') {
+                let slot = self.slot(line)?;
+                let slot_offset = line.number()?;
+                let size = line.number()?;
+                line.expect("at")?;
+                parts.push(StackStruct {
+                    slot,
+                    slot_offset,
+                    size,
+                    offset: line.number()?,
+                });
+            } else {
+                args.push(self.operand(line)?);
+                line.expect("at")?;
+                words.push(line.number()?);
+            }
+            Ok(())
+        })?;
+        Ok(Carrier::Memory { words, parts })
     }
 
     fn call_attribute(&self, line: &mut Tokens, call: &mut Call) -> Parsed<()> {
@@ -428,13 +510,6 @@ impl<'t> Parser<'t> {
             "unmanaged" => call.unmanaged = true,
             "fills_return_buffer" => call.fills_return_buffer = true,
             "symbol" => call.symbol = line.number()?,
-            "stack" => call.stack_bytes = line.number()?,
-            "struct" => call.stack_structs.push(StackStruct {
-                slot: self.slot(line)?,
-                slot_offset: line.next_number()?,
-                size: line.next_number()?,
-                stack_offset: line.next_number()?,
-            }),
             "return_slot" => call.return_slot = Some(self.slot(line)?),
             "extends" => call.small_result = Some(line.named("a type")?),
             "site" => call.site = Some(SiteId::new(line.number::<u16>()?.into())),
@@ -531,6 +606,39 @@ impl<'t> Parser<'t> {
     }
 }
 
+fn arrival(line: &mut Tokens) -> Parsed<Arrival> {
+    line.read(
+        "an argument's number, or what else arrives",
+        |word| match word {
+            "buffer" => Some(Arrival::ReturnBuffer),
+            "secret" => Some(Arrival::StubSecret),
+            "exception" => Some(Arrival::Exception),
+            _ => {
+                let (index, piece) = word.split_once('.').unwrap_or((word, "0"));
+                Some(Arrival::Argument {
+                    index: integer(index)?,
+                    piece: integer(piece)?,
+                })
+            }
+        },
+    )
+}
+
+fn pieces(line: &mut Tokens) -> Parsed<Pieces> {
+    line.expect("(")?;
+    let mut pieces = Pieces::new();
+    while !line.eat(")") {
+        let ty = line.named("a type")?;
+        line.expect("at")?;
+        pieces.push(Piece {
+            offset: line.number()?,
+            ty,
+        });
+        line.eat(",");
+    }
+    Ok(pieces)
+}
+
 fn il_offset(line: &mut Tokens) -> Parsed<u32> {
     if line.eat("il") {
         line.number()
@@ -542,7 +650,7 @@ fn il_offset(line: &mut Tokens) -> Parsed<u32> {
 /// An operation whose operands follow it as a plain list.
 fn plain_op(line: &mut Tokens, opcode: &str) -> Parsed<Op> {
     Ok(match opcode {
-        "incoming" => Op::Incoming(line.register()?),
+        "incoming" => Op::Incoming(arrival(line)?),
         "result" => Op::Result(line.number()?),
         "mul_add" => Op::MulAdd,
         "compare" => Op::Compare(line.named("a condition")?),

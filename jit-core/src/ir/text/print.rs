@@ -6,16 +6,16 @@ use cranelift_entity::SecondaryMap;
 
 use super::names::Named;
 use crate::ir::call::{
-    ArgPlace, Call, CallId, Callee, Effects, FastPath, StackStruct, TailCandidate,
+    Argument, Call, CallId, Callee, Carrier, Effects, FastPath, StructArgument, TailCandidate,
 };
+use crate::ir::contract::{Arrival, Parameter, ParameterType};
 use crate::ir::entities::{Block, Value};
 use crate::ir::function::{Edge, Exit, Function, Guard, Inst, NO_IL, Terminator};
 use crate::ir::machine::{Form, Machine};
 use crate::ir::op::{Access, Barrier, Base, MemoryKind, Op, Place};
 use crate::ir::region::HandlerKind;
 use crate::ir::slot::{Home, Slot};
-use crate::target::Reg;
-use crate::types::Ty;
+use crate::types::{Piece, Ty};
 
 impl Display for Function {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -29,10 +29,36 @@ impl Display for Function {
     }
 }
 
-impl Display for Reg {
+impl Display for Arrival {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let file = if self.is_vector() { 'f' } else { 'i' };
-        write!(out, "%{file}{}", self.number())
+        match self {
+            Arrival::Argument { index, piece: 0 } => write!(out, "{index}"),
+            Arrival::Argument { index, piece } => write!(out, "{index}.{piece}"),
+            Arrival::ReturnBuffer => write!(out, "buffer"),
+            Arrival::StubSecret => write!(out, "secret"),
+            Arrival::Exception => write!(out, "exception"),
+        }
+    }
+}
+
+fn pieces_text(pieces: &[Piece]) -> String {
+    list(
+        pieces
+            .iter()
+            .map(|piece| format!("{} at {}", piece.ty.name(), piece.offset)),
+    )
+}
+
+fn parameter_text(parameter: &Parameter) -> String {
+    let ty = match &parameter.ty {
+        ParameterType::Scalar(ty) => ty.name().to_owned(),
+        ParameterType::Struct { size, pieces } => {
+            format!("struct {size} ({})", pieces_text(pieces))
+        }
+    };
+    match parameter.slot {
+        Some(slot) => format!("{ty} in {slot}"),
+        None => ty,
     }
 }
 
@@ -57,8 +83,9 @@ fn mentioned_slots(function: &Function) -> SecondaryMap<Slot, bool> {
             Op::Copy { to, from, .. } => slots.extend([to.slot(), from.slot()]),
             Op::Zero { to, .. } => slots.push(to.slot()),
             Op::Call(call) => {
-                let passed = &function.calls[call].stack_structs;
-                slots.extend(passed.iter().map(|passed| Some(passed.slot)));
+                let call = &function.calls[call];
+                slots.extend(call.parts().map(|part| Some(part.slot)));
+                slots.push(call.return_slot);
             }
             _ => {}
         }
@@ -67,6 +94,9 @@ fn mentioned_slots(function: &Function) -> SecondaryMap<Slot, bool> {
         let operands = function.blocks[block].end.operands();
         slots.extend(operands.map(|operand| function.addressed_slot(operand)));
     }
+    let contract = function.contract();
+    slots.extend(contract.parameters.iter().map(|it| it.slot));
+    slots.push(contract.return_buffer_slot);
     let mut mentioned = SecondaryMap::new();
     for slot in slots.into_iter().flatten() {
         mentioned[slot] = true;
@@ -102,27 +132,35 @@ impl<'p> Printer<'p> {
 
     fn properties(&mut self) -> fmt::Result {
         let function = self.function;
-        if !function.returns.is_empty() {
+        let contract = function.contract();
+        if !contract.parameters.is_empty() {
+            let this = if contract.has_this { "this " } else { "" };
             writeln!(
                 self.out,
-                "returns {}",
-                list(function.returns.iter().map(Reg::to_string))
+                "parameters {this}{}",
+                list(contract.parameters.iter().map(parameter_text))
             )?;
         }
-        if let Some(buffer) = function.return_buffer {
+        if let Some(class) = contract.struct_result {
+            writeln!(self.out, "returns_struct {class:#x}")?;
+        }
+        if let Some(slot) = contract.return_buffer_slot {
+            writeln!(self.out, "return_buffer_slot {slot}")?;
+        }
+        if let Some(buffer) = contract.return_buffer {
             writeln!(self.out, "return_buffer {buffer}")?;
         }
-        if function.incoming_stack_bytes > 0 {
-            writeln!(self.out, "incoming_stack {}", function.incoming_stack_bytes)?;
+        if contract.incoming_stack_bytes > 0 {
+            writeln!(self.out, "incoming_stack {}", contract.incoming_stack_bytes)?;
         }
-        if let Some((slot, kind, register)) = function.generic_context {
-            let register = register.map(|reg| format!(" {reg}")).unwrap_or_default();
-            writeln!(self.out, "generic_context {slot} {}{register}", kind.name())?;
+        if let Some((slot, kind, arrival)) = contract.generic_context {
+            let arrival = arrival.map(|it| format!(" {it}")).unwrap_or_default();
+            writeln!(self.out, "generic_context {slot} {}{arrival}", kind.name())?;
         }
-        if let Some(slot) = function.reverse_pinvoke_frame {
+        if let Some(slot) = contract.reverse_pinvoke_frame {
             writeln!(self.out, "reverse_pinvoke_frame {slot}")?;
         }
-        if let Some(size) = function.tier0_frame_size {
+        if let Some(size) = contract.tier0_frame_size {
             writeln!(self.out, "tier0_frame {size}")?;
         }
         for bytes in &function.vector_constants {
@@ -136,10 +174,10 @@ impl<'p> Printer<'p> {
         self.flags(
             "",
             &[
-                (function.forbids_tail_calls, "no_tail_calls\n"),
-                (function.has_patchpoints, "has_patchpoints\n"),
-                (function.debuggable, "debuggable\n"),
-                (function.links_frame, "links_frame\n"),
+                (contract.forbids_tail_calls, "no_tail_calls\n"),
+                (contract.has_patchpoints, "has_patchpoints\n"),
+                (contract.debuggable, "debuggable\n"),
+                (contract.links_frame, "links_frame\n"),
             ],
         )
     }
@@ -214,7 +252,7 @@ impl<'p> Printer<'p> {
         }
         properties.extend(data.region.map(|region| format!(" in {region}")));
         write!(self.out, ":{}", properties.join(","))?;
-        let handlers = list(function.handlers_of(block).map(|it| it.to_string()));
+        let handlers = list(function.exception_edges(block).map(|it| it.to_string()));
         if !handlers.is_empty() {
             write!(self.out, " ; unwinds to {handlers}")?;
         }
@@ -306,7 +344,7 @@ impl<'p> Printer<'p> {
         let args = self.operands(&inst.args);
         let addresses = &mut inst.args.iter();
         match inst.op {
-            Op::Incoming(reg) => format!("incoming.{ty} {reg}"),
+            Op::Incoming(arrival) => format!("incoming.{ty} {arrival}"),
             Op::Result(index) => format!("result.{ty} {index} {args}"),
             Op::Unary(op) => format!("{}.{ty} {args}", op.name()),
             Op::Binary(op) => format!("{}.{ty} {args}", op.name()),
@@ -335,32 +373,87 @@ impl<'p> Printer<'p> {
         }
     }
 
+    fn arguments(&self, call: &Call, operands: &[Value]) -> String {
+        let operands = &mut operands.iter();
+        let mut structs = call.structs.iter();
+        list(call.args.iter().filter_map(|&argument| {
+            Some(match argument {
+                Argument::Struct => self.struct_argument(structs.next()?, operands),
+                Argument::Scalar => self.operand(*operands.next()?),
+                role => format!("{} {}", role.name(), self.operand(*operands.next()?)),
+            })
+        }))
+    }
+
+    fn struct_argument(
+        &self,
+        passed: &StructArgument,
+        operands: &mut std::slice::Iter<Value>,
+    ) -> String {
+        let own: Vec<Value> = operands.take(passed.operand_count()).copied().collect();
+        let carrier = match &passed.carrier {
+            &Carrier::Whole {
+                offset,
+                memory,
+                is_spare,
+            } => {
+                let place = self.place(
+                    Place {
+                        base: Base::Operand,
+                        offset,
+                    },
+                    &mut own.iter(),
+                );
+                let spare = if is_spare { " spare" } else { "" };
+                format!("whole {place} {}{spare}", memory.name())
+            }
+            Carrier::Pieces => format!("pieces ({})", self.operands(&own)),
+            Carrier::Copy => format!("copy ({})", self.operands(&own)),
+            Carrier::Memory { words, parts } => {
+                let words = own
+                    .iter()
+                    .zip(words)
+                    .map(|(&value, offset)| format!("{} at {offset}", self.operand(value)));
+                let parts = parts.iter().map(|it| {
+                    format!(
+                        "{} {} {} at {}",
+                        it.slot, it.slot_offset, it.size, it.offset
+                    )
+                });
+                format!("memory ({})", list(words.chain(parts)))
+            }
+        };
+        format!(
+            "struct {:#x} {} ({}) {carrier}",
+            passed.class,
+            passed.size,
+            pieces_text(&passed.pieces)
+        )
+    }
+
     fn call(&mut self, word: &str, id: CallId, operands: &[Value]) -> fmt::Result {
         let call = &self.function.calls[id];
         let callee = match call.callee {
             Callee::Direct(address) => format!("{address:#x}"),
             Callee::Cell(address) => format!("[{address:#x}]"),
-            Callee::CellInRegister(reg) => format!("[{reg}]"),
+            Callee::Stub => "stub".to_owned(),
             Callee::Operand => format!(
                 "*{}",
-                self.operands(operands.get(call.args.len()..).unwrap_or_default())
+                self.operands(operands.get(call.operand_count()..).unwrap_or_default())
             ),
         };
-        let args = list(
-            operands
-                .iter()
-                .zip(&call.args)
-                .map(|(&value, place)| match place {
-                    ArgPlace::Reg(reg) => format!("{} in {reg}", self.operand(value)),
-                    ArgPlace::Stack(offset) => format!("{} at {offset}", self.operand(value)),
-                }),
-        );
-        write!(self.out, "{word} {callee}({args})")?;
-        if !call.results.is_empty() {
+        write!(
+            self.out,
+            "{word} {callee}({})",
+            self.arguments(call, operands)
+        )?;
+        if let Some(class) = call.whole_result {
+            write!(self.out, " -> struct {class:#x}")?;
+        } else if !call.results.is_empty() {
             write!(
                 self.out,
                 " -> {}",
-                list(call.results.iter().map(Reg::to_string))
+                list(call.results.iter().map(|ty| ty.name().to_owned()))
             )?;
         }
         self.flags(
@@ -455,20 +548,6 @@ fn call_attributes(call: &Call) -> Vec<String> {
     let mut attributes = Vec::new();
     if call.symbol != 0 {
         attributes.push(format!("symbol({:#x})", call.symbol));
-    }
-    if call.stack_bytes > 0 {
-        attributes.push(format!("stack({})", call.stack_bytes));
-    }
-    for StackStruct {
-        slot,
-        slot_offset,
-        size,
-        stack_offset,
-    } in &call.stack_structs
-    {
-        attributes.push(format!(
-            "struct({slot}, {slot_offset}, {size}, {stack_offset})"
-        ));
     }
     attributes.extend(call.return_slot.map(|slot| format!("return_slot({slot})")));
     attributes.extend(

@@ -3,7 +3,6 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::names::Named;
-use crate::target::Reg;
 
 const PUNCTUATION: [char; 8] = [',', '(', ')', '[', ']', '=', '*', ':'];
 /// Tables are as long as their highest number, so a typing error must not ask for billions.
@@ -132,17 +131,6 @@ impl<'t> Tokens<'t> {
     pub fn next_number<T: TryFrom<i128>>(&mut self) -> Parsed<T> {
         self.expect(",")?;
         self.number()
-    }
-
-    pub fn register(&mut self) -> Parsed<Reg> {
-        self.read("a register", |word| {
-            let number = |digits| integer(digits).filter(|&number: &u8| number < 32);
-            match word.split_at_checked(2)? {
-                ("%i", digits) => number(digits).map(Reg::int),
-                ("%f", digits) => number(digits).map(Reg::vector),
-                _ => None,
-            }
-        })
     }
 
     /// One item or more, with commas between them.

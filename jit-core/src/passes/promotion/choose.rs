@@ -12,7 +12,7 @@ use cranelift_entity::SecondaryMap;
 use jit_ee::ClassHandle;
 
 use super::plan::{Piece, Plan, gaps};
-use crate::analysis::{exposed_slots, overlap, slot_accesses};
+use crate::analysis::{ExposedSlots, overlap, slot_accesses};
 use crate::compilation::Compilation;
 use crate::ir::{Builder, Function, Home, InstBuilder, Op, Slot, SlotData};
 use crate::types::MemTy;
@@ -59,9 +59,13 @@ struct Usage {
     composite: bool,
 }
 
-pub fn plan(function: &mut Function, compilation: &Compilation) -> SecondaryMap<Slot, Plan> {
+pub fn plan(
+    function: &mut Function,
+    exposed: &ExposedSlots,
+    compilation: &Compilation,
+) -> SecondaryMap<Slot, Plan> {
     let runtime = compilation.runtime();
-    let mut usages = observe(function);
+    let mut usages = observe(function, exposed);
     spread_over_copies(&mut usages);
     let mut plans = SecondaryMap::new();
     for (slot, usage) in usages.iter().filter(|(_, usage)| usage.composite) {
@@ -113,8 +117,7 @@ pub fn plan(function: &mut Function, compilation: &Compilation) -> SecondaryMap<
     plans
 }
 
-fn observe(function: &Function) -> SecondaryMap<Slot, Usage> {
-    let exposed = exposed_slots(function);
+fn observe(function: &Function, exposed: &ExposedSlots) -> SecondaryMap<Slot, Usage> {
     let is_eligible = |slot: Slot| !exposed[slot] && !function.slots[slot].promoted;
     let mut usages: SecondaryMap<Slot, Usage> = SecondaryMap::new();
     for &block in &function.layout {

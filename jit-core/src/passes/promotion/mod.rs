@@ -18,7 +18,8 @@ use crate::transform::prune;
 
 pub fn run(function: &mut Function, context: &mut Context) {
     prune(function);
-    let plans = choose::plan(function, context.compilation());
+    let exposed = context.exposed_slots(function);
+    let plans = choose::plan(function, &exposed, context.compilation());
     let count: usize = plans.values().map(|plan| plan.pieces.len()).sum();
     if count > 0 {
         context.count(Metric::PromotedPieces, count);

@@ -11,8 +11,8 @@ use cranelift_entity::SecondaryMap;
 use super::plan::{Piece, Plan, gaps};
 use crate::analysis::slot_accesses;
 use crate::ir::{
-    ArgPlace, Binary, Block, Builder, CallId, Function, Home, Inst, InstBuilder, Location, NO_IL,
-    Op, Place, Slot, StackStruct, Unary, Value,
+    Argument, Binary, Block, Builder, CallId, Carrier, Function, Home, Inst, InstBuilder, Location,
+    NO_IL, Op, Place, Slot, StackStruct, Unary, Value,
 };
 use crate::simd::{lanes_of, vector_of};
 use crate::target::Target;
@@ -412,44 +412,65 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Promoted words of a struct go to the stack arguments from their registers, and the rest from
-    /// the slot.
+    /// Promoted words of a struct that is passed in memory become operands, and the rest stays in the slot.
     fn pass_pieces(&mut self, inst: Value, call: CallId) {
-        for passed in std::mem::take(&mut self.builder.function.calls[call].stack_structs) {
-            let start = self
-                .builder
-                .slot_location(passed.slot)
-                .plus(passed.slot_offset);
-            for word in (0..passed.size).step_by(8) {
-                let slot_offset = passed.slot_offset + word;
-                let stack_offset = passed.stack_offset + word;
-                let Some((slot, bytes)) = self.split_at(start.plus(word), 8) else {
-                    let structs = &mut self.builder.function.calls[call].stack_structs;
-                    match structs
-                        .last_mut()
-                        .filter(|last| word > 0 && last.stack_offset + last.size == stack_offset)
-                    {
-                        Some(last) => last.size += 8,
-                        None => structs.push(StackStruct {
-                            slot: passed.slot,
-                            slot_offset,
-                            size: 8,
-                            stack_offset,
-                        }),
-                    }
-                    continue;
-                };
-                let ty = match self.plans[slot].overlapping(&bytes) {
-                    [piece] if piece.bytes() == bytes => piece.ty,
-                    _ => MemTy::I64,
-                };
-                let value = self.read(start.plus(word), ty);
-                let places = &mut self.builder.function.calls[call].args;
-                self.builder.function.insts[inst]
-                    .args
-                    .insert(places.len(), value);
-                places.push(ArgPlace::Stack(stack_offset));
+        let mut structs = std::mem::take(&mut self.builder.function.calls[call].structs);
+        let mut remaining = structs.iter_mut();
+        let mut next_operand = 0;
+        for argument in self.builder.function.calls[call].args.clone() {
+            if argument != Argument::Struct {
+                next_operand += 1;
+                continue;
+            }
+            let passed = remaining.next().expect("each struct is described");
+            next_operand += passed.operand_count();
+            let Carrier::Memory { words, parts } = &mut passed.carrier else {
+                continue;
+            };
+            for part in std::mem::take(parts) {
+                for (offset, value) in self.promoted_words(part, parts) {
+                    words.push(offset);
+                    self.builder.function.insts[inst]
+                        .args
+                        .insert(next_operand, value);
+                    next_operand += 1;
+                }
             }
         }
+        self.builder.function.calls[call].structs = structs;
+    }
+
+    /// Gives each with its offset in the argument, and adds the runs of other words to `rest`.
+    fn promoted_words(
+        &mut self,
+        part: StackStruct,
+        rest: &mut Vec<StackStruct>,
+    ) -> Vec<(u32, Value)> {
+        let start = self.builder.slot_location(part.slot).plus(part.slot_offset);
+        let mut promoted = Vec::new();
+        for word in (0..part.size).step_by(8) {
+            let offset = part.offset + word;
+            let Some((slot, bytes)) = self.split_at(start.plus(word), 8) else {
+                match rest
+                    .last_mut()
+                    .filter(|last| word > 0 && last.offset + last.size == offset)
+                {
+                    Some(last) => last.size += 8,
+                    None => rest.push(StackStruct {
+                        slot: part.slot,
+                        slot_offset: part.slot_offset + word,
+                        size: 8,
+                        offset,
+                    }),
+                }
+                continue;
+            };
+            let ty = match self.plans[slot].overlapping(&bytes) {
+                [piece] if piece.bytes() == bytes => piece.ty,
+                _ => MemTy::I64,
+            };
+            promoted.push((offset, self.read(start.plus(word), ty)));
+        }
+        promoted
     }
 }

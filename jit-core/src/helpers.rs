@@ -2,8 +2,7 @@
 
 use jit_ee::{AccessType, ConstLookup, Helper};
 
-use super::convention::{Assigner, Convention};
-use crate::ir::{Call, Callee, Effects, InstBuilder, Op, Value};
+use crate::ir::{Argument, Call, Callee, Effects, InstBuilder, Op, Value};
 use crate::types::Ty;
 use crate::vm::Runtime;
 
@@ -30,14 +29,9 @@ pub fn call_helper(
 ) -> Value {
     let mut call = Call::new(helper_callee(runtime, helper), effects);
     call.symbol = helper.0.into();
-    let mut assigner = Assigner::new(runtime.arch());
-    for &arg in args {
-        call.args.push(assigner.scalar(builder.ty(arg)));
-    }
-    call.stack_bytes = assigner.stack_bytes;
+    call.args.resize(args.len(), Argument::Scalar);
     if result != Ty::Void {
-        call.results
-            .push(Convention::of(runtime.arch()).result_register(result));
+        call.results.push(result);
     }
     let id = builder.function_mut().calls.push(call);
     let call = builder.emit(Op::Call(id), Ty::Void, args);
