@@ -1,7 +1,9 @@
 """The measurements behind scripts/bench-core, which builds spmi."""
 
 import argparse
+import os
 import statistics
+import subprocess
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -12,6 +14,13 @@ from measuring import ROOT, TIERED, UNTIERED, run, show
 
 PROFILE_SWITCHES = ["JitUniformFlowGraph", "JitRetainEntryWeight", "JitRepairNegativeCounts"]
 CODE_SWITCHES = ["JitInlineResolveTokens", "JitEnablePhysicalPromotion"]
+
+# Each process places its code and data differently, which alone can change a short loop's time by a third.
+PROCESSES = 3
+TURNS = 3
+SLOW = 1.25
+# Tiering with the runtime's own delays.
+AS_SHIPPED = {"DOTNET_ReadyToRun": "0", "DOTNET_TieredCompilation": "1"}
 
 spmi: str
 work: Path
@@ -62,25 +71,53 @@ def back_ends() -> None:
             show(label, f"{counts}; time {time:.2f}x, size {size:.3f}x, perf score {score:.3f}x")
 
 
-def run_time() -> None:
-    program = work / "benchmarks.dll"
-    run([ROOT / "corpora/compile", program, *(ROOT / "corpora/benchmarks").glob("*.cs")])
-    on_core = [spmi, "run", "--"]
-    for label, settings in [("untiered", UNTIERED), ("tiered", TIERED)]:
-        print(f"Run time, jit-core over RyuJIT, {label}; the least of three processes")
-        times: list[dict[str, int]] = [{}, {}]
-        checksums: dict[str, str] = {}
-        for least, wrapper in 3 * list(zip(times, [[], on_core], strict=True)):
-            for name, time, checksum in map(str.split, run([*wrapper, "dotnet", program], settings).stdout.splitlines()):
+def fastest_turns(commands: list[list[str | Path]], settings: dict[str, str], names: list[str]) -> list[dict[str, int]]:
+    """For each command, the least nanoseconds of each benchmark. The processes take turns at each."""
+    times: list[dict[str, int]] = [{} for _ in commands]
+    checksums: dict[str, str] = {}
+    for _ in range(PROCESSES):
+        servers = [
+            subprocess.Popen([*command, "--serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | settings)
+            for command in commands
+        ]
+        for name in TURNS * names:
+            for least, server in zip(times, servers, strict=True):
+                assert server.stdin and server.stdout
+                print(name, file=server.stdin, flush=True)
+                _, time, checksum = server.stdout.readline().split()
                 if checksums.setdefault(name, checksum) != checksum:
                     raise SystemExit(f"{name} gives {checksum}, and {checksums[name]} on RyuJIT")
                 least[name] = min(int(time), least.get(name, int(time)))
-        ratios = {name: times[1][name] / time for name, time in times[0].items()}
-        csc = [min(run([*wrapper, *workload("csc")], settings).cpu for _ in range(2)) for wrapper in ([], on_core)]
-        ratios["the C# compiler, with its compiles"] = csc[1] / csc[0]
-        for name, ratio in ratios.items():
+        for server in servers:
+            server.communicate()
+    return times
+
+
+def run_time() -> None:
+    program = work / "benchmarks.dll"
+    run([ROOT / "corpora/compile", program, *(ROOT / "corpora/benchmarks").glob("*.cs")])
+    names = run(["dotnet", program, "--list"]).stdout.split()
+    for label, settings in [("untiered", UNTIERED), ("tiered", TIERED)]:
+        print(f"Run time, jit-core over RyuJIT, {label}; the least of {TURNS} turns in each of {PROCESSES} processes")
+        base, diff = fastest_turns([["dotnet", program], [spmi, "run", "--", "dotnet", program]], settings, names)
+        ratios = {name: diff[name] / base[name] for name in names}
+        for name, ratio in sorted(ratios.items(), key=lambda it: it[1]):
             show(name, f"{ratio:.2f}x")
-        show("geometric mean; worst", f"{statistics.geometric_mean(ratios.values()):.2f}x; {max(ratios.values()):.2f}x")
+        slow = sum(ratio > SLOW for ratio in ratios.values())
+        show(f"geometric mean of {len(names)}", f"{statistics.geometric_mean(ratios.values()):.2f}x")
+        show(f"worst; how many over {SLOW}x", f"{max(ratios.values()):.2f}x; {slow}")
+
+
+def start_to_exit() -> None:
+    print(f"From start to exit without ReadyToRun, jit-core over RyuJIT; the least of {PROCESSES} processes")
+    run([ROOT / "scripts/setup", "powershell"])
+    for name in ("csc", "pwsh"):
+        for label, settings in [("untiered", UNTIERED), ("tiered", AS_SHIPPED)]:
+            pairs = [[run([*wrapper, *workload(name)], settings) for wrapper in ([], [spmi, "run", "--"])] for _ in range(PROCESSES)]
+            base, diff = zip(*pairs, strict=True)
+            wall = min(it.wall for it in diff) / min(it.wall for it in base)
+            cpu = min(it.cpu for it in diff) / min(it.cpu for it in base)
+            show(f"{name}, {label}", f"{wall:.2f}x the wall time, {cpu:.2f}x the CPU time")
 
 
 def switches_on(program: str) -> None:
@@ -154,6 +191,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "compile": compile_cost,
     "backends": back_ends,
     "run": run_time,
+    "start": start_to_exit,
     "switches": switches,
     "growth": growth,
 }
