@@ -1,6 +1,7 @@
-// Every method of the instruction sets up to AVX2 and AdvSimd. jit-core may decline the rarer ones, so this area runs
+// Every method of the instruction sets up to AVX-512 and AdvSimd. jit-core may decline the rarer ones, so this area runs
 // only when it is named.
 using System.Reflection;
+using System.Runtime.Intrinsics;
 using System.Runtime.Intrinsics.X86;
 
 static class Hardware
@@ -8,7 +9,7 @@ static class Hardware
     static void Sets(string architecture, params string[] names)
     {
         foreach (string name in names)
-            foreach (string nested in (string[])["", "+X64", "+Arm64"])
+            foreach (string nested in (string[])["", "+X64", "+Arm64", "+VL", "+V256", "+V512"])
             {
                 Type type = typeof(object).Assembly.GetType("System.Runtime.Intrinsics." + architecture + "." + name + nested);
                 if (type?.GetMethod("get_IsSupported", BindingFlags.Public | BindingFlags.Static)?.Invoke(null, null) is true)
@@ -19,10 +20,22 @@ static class Hardware
     public static void Scalar() { Sets("X86", "X86Base", "Bmi1", "Bmi2", "Lzcnt", "Popcnt"); Sets("Arm", "ArmBase", "Crc32"); }
     public static void Bits128() { Sets("X86", "Sse", "Sse2", "Sse3", "Ssse3", "Sse41", "Sse42"); Sets("Arm", "AdvSimd"); }
     public static void Bits256() => Sets("X86", "Avx", "Avx2", "Fma");
-    public static void Bits512()
+    public static void Bits512() => Sets("X86", "Avx512F", "Avx512BW", "Avx512CD", "Avx512DQ", "Avx512Vbmi", "Avx512Vbmi2", "AvxVnni");
+
+    public static unsafe void Gathers()
     {
-        foreach (Type set in (Type[])[typeof(Avx512F), typeof(Avx512BW), typeof(Avx512Vbmi)])
-            if (set.GetMethod("get_IsSupported").Invoke(null, null) is true) Vectors.ExerciseAll(set, 1, method => method.GetParameters().Length == 2 && !method.Name.Contains("Scalar"));
+        if (!Avx2.IsSupported) return;
+        long* table = stackalloc long[16];
+        for (int i = 0; i < 16; i++) table[i] = 0x0123456789ABCDEF * (i + 1);
+        var (narrow, wide) = (Id(Vector256.Create(3, 0, -2, 7, 1, 1, 6, -4)), Id(Vector256.Create(5L, -1, 0, 2)));
+        var mask = Id(Vector256.Create(-1, 0, 0, -1, int.MinValue, 1, -1, -1));
+        foreach (object gathered in (object[])[
+            Avx2.GatherVector256((int*)(table + 8), narrow, 4), Avx2.GatherVector128((int*)(table + 8), wide, 8),
+            Avx2.GatherVector256(table + 8, narrow.GetLower(), 2), Avx2.GatherVector128((double*)(table + 8), wide.GetLower(), 1),
+            Avx2.GatherMaskVector256(narrow, (int*)(table + 8), narrow, mask, Id<byte>(4)), Avx2.GatherMaskVector256(wide, table + 8, wide, mask.AsInt64(), 8),
+            Avx2.GatherMaskVector128(narrow.GetUpper(), (int*)(table + 8), wide.GetLower(), mask.GetLower(), 8)])
+            Note(gathered.ToString());
+        Throws<ArgumentOutOfRangeException>(() => Id(Avx2.GatherVector256((int*)null, narrow, Id<byte>(3))));
     }
 
     public static void Cryptographic() { Sets("X86", "Aes", "Pclmulqdq", "Gfni"); Sets("Arm", "Aes"); }

@@ -51,13 +51,52 @@ static unsafe class Vectors
         return callers[(method, constant)] = (Action<nint>)caller.CreateDelegate(typeof(Action<nint>));
     }
 
+    // The same, but each vector is made of constants, which an optimiser can compute with.
+    static Action<nint> CallerWithConstants(MethodInfo method, int immediate)
+    {
+        var caller = new DynamicMethod("CallWithConstants", null, [typeof(nint)], typeof(Vectors).Module, true);
+        ILGenerator il = caller.GetILGenerator();
+        il.Emit(OpCodes.Ldarg_0);
+        foreach (ParameterInfo parameter in method.GetParameters())
+        {
+            if (parameter.Position == immediate) { il.Emit(OpCodes.Ldc_I4_1); continue; }
+            for (int at = 0; at < 16; at += 8) il.Emit(OpCodes.Ldc_I8, *(long*)(memory + (parameter.Position + 1) * Slot + at));
+            il.Emit(OpCodes.Call, ((Func<long, long, Vector128<long>>)Vector128.Create).Method);
+            LocalBuilder bits = il.DeclareLocal(typeof(Vector128<long>));
+            il.Emit(OpCodes.Stloc, bits);
+            il.Emit(OpCodes.Ldloca, bits);
+            il.Emit(OpCodes.Ldobj, parameter.ParameterType);
+        }
+        il.Emit(OpCodes.Call, method);
+        il.Emit(OpCodes.Stobj, method.ReturnType);
+        il.Emit(OpCodes.Ret);
+        return (Action<nint>)caller.CreateDelegate(typeof(Action<nint>));
+    }
+
+    static bool TakesConstants(MethodInfo method)
+    {
+        foreach (ParameterInfo parameter in method.GetParameters())
+            if (parameter.ParameterType.Name is not ("Vector128`1" or "Vector2" or "Vector3" or "Vector4") && !parameter.ParameterType.IsPrimitive) return false;
+        return method.ReturnType != typeof(void);
+    }
+
+    // The later trials take these.
+    static readonly double[] EdgeFloats = [0.0, -0.0, double.NaN, 1.5, -1.5, double.PositiveInfinity, double.NegativeInfinity, 2147483648.0, 3e9, 4294967296.0, 9223372036854775808.0, 1e19, -3e9];
+    static readonly int[] EdgeIntegers = [0, -1, int.MinValue, int.MaxValue, 1, 0x7F80, unchecked((int)0x80008080)];
+    const int FirstEdgeTrial = 4, Trials = 10;
+
     static void Fill(byte* slot, Type lane, ref ulong random, int trial)
     {
         for (int at = 0; at < Slot; at += 4)
         {
             random = random * 6364136223846793005 + 1442695040888963407;
             int bits = (int)(random >> 32), small = bits % 5;
-            if (lane == typeof(float)) *(float*)(slot + at) = trial == 0 ? small : bits / 65536f;
+            // Half of these are zeros, so that both operands often are.
+            double edge = EdgeFloats[(uint)bits % (bits < 0 ? 2 : EdgeFloats.Length)];
+            if (trial >= FirstEdgeTrial && lane == typeof(float)) *(float*)(slot + at) = (float)edge;
+            else if (trial >= FirstEdgeTrial && lane == typeof(double)) *(double*)(slot + (at & ~7)) = edge;
+            else if (trial >= FirstEdgeTrial) *(int*)(slot + at) = EdgeIntegers[(uint)bits % EdgeIntegers.Length];
+            else if (lane == typeof(float)) *(float*)(slot + at) = trial == 0 ? small : bits / 65536f;
             else if (lane == typeof(double)) *(double*)(slot + (at & ~7)) = trial == 0 ? small : bits / 256.0;
             else *(int*)(slot + at) = trial == 0 ? (at % 8 == 0 ? small & 3 : 0) : trial == 1 ? bits & 0x1F070F03 : bits;
         }
@@ -75,13 +114,17 @@ static unsafe class Vectors
         if (!(IsPlain(method.ReturnType) || method.ReturnType == typeof(void) || method.Name is "DivRem" or "Widen")) return;
         Note(method.ToString());
         ulong random = 1;
-        for (int trial = 0; trial < (immediate >= 0 && parameters[immediate].ParameterType.IsEnum ? 3 : 4); trial++)
+        bool isMode = immediate >= 0 && parameters[immediate].ParameterType.IsEnum;
+        for (int trial = 0; trial < Trials; trial++)
         {
             new Span<byte>(memory, Slot).Clear();
             foreach (ParameterInfo parameter in parameters) Fill(memory + (parameter.Position + 1) * Slot, LaneOf(parameter.ParameterType), ref random, trial);
-            // In the last trial, an immediate is not a constant.
-            if (immediate >= 0 && trial == 3) *(int*)(memory + (immediate + 1) * Slot) = 1;
-            try { Caller(method, trial == 3 ? -1 : immediate, immediate < 0 || trial == 3 ? 0 : trial == 0 ? 1 : 3)((nint)memory); }
+            // In one trial an immediate is not a constant, and in another all operands are.
+            bool isVariable = immediate >= 0 && !isMode && trial == 3;
+            int constant = immediate < 0 || isVariable ? 0 : (trial == 0 ? 1 : 3) + (isMode ? 7 : 0);
+            if (isVariable) *(int*)(memory + (immediate + 1) * Slot) = 1;
+            bool folds = trial == FirstEdgeTrial && !isMode && TakesConstants(method);
+            try { (folds ? CallerWithConstants(method, immediate) : Caller(method, isVariable ? -1 : immediate, constant))((nint)memory); }
             catch (Exception e) when (e is ArithmeticException or ArgumentException) { Note("threw"); continue; }
             Type lane = LaneOf(method.ReturnType == typeof(void) ? typeof(long) : method.ReturnType);
             for (int at = 0; at < (method.ReturnType == typeof(void) ? 3 * Slot : Slot); at += 8)

@@ -100,6 +100,8 @@ fn target_of(arch: Arch, flags: JitFlags) -> Target {
         sse42: has_x64(isa::x64::SSE42),
         avx: has_x64(isa::x64::AVX),
         avx2: has_x64(isa::x64::AVX2),
+        avx512: has_x64(isa::x64::AVX512),
+        vbmi: has_x64(isa::x64::AVX512V2),
         atomics: arch == Arch::Arm64 && (is_cross || flags.supports(isa::arm64::ATOMICS)),
     }
 }

@@ -99,6 +99,7 @@ fn alignment_flags(code: &MachineCode) -> u32 {
         _ => 0,
     };
     let for_data = match code.data_alignment {
+        64.. => alloc_flag::DATA_ALIGN_64,
         32.. => alloc_flag::DATA_ALIGN_32,
         16.. => alloc_flag::DATA_ALIGN_16,
         _ => 0,

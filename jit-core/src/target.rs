@@ -17,8 +17,23 @@ pub struct Target {
     pub avx: bool,
     /// x64: AVX2, BMI1, BMI2, FMA, LZCNT and MOVBE.
     pub avx2: bool,
+    /// x64: EVEX encodings and 512-bit registers, with the F, BW, CD, DQ and VL sets.
+    pub avx512: bool,
+    /// x64: AVX-512's permutations of bytes.
+    pub vbmi: bool,
     /// arm64: the atomic instructions of the Large System Extensions.
     pub atomics: bool,
+}
+
+impl Target {
+    /// The bytes of the largest vector that instructions compute with.
+    pub fn widest_vector(self) -> u32 {
+        match (self.avx512, self.avx) {
+            (true, _) => 64,
+            (_, true) => 32,
+            _ => 16,
+        }
+    }
 }
 
 /// A machine register: an integer register by its hardware number, or a vector register by its

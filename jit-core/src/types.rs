@@ -18,6 +18,7 @@ pub enum Ty {
     Byref,
     V128,
     V256,
+    V512,
 }
 
 impl Ty {
@@ -28,6 +29,7 @@ impl Ty {
             Ty::I64 | Ty::F64 | Ty::Ref | Ty::Byref => 8,
             Ty::V128 => 16,
             Ty::V256 => 32,
+            Ty::V512 => 64,
         }
     }
 
@@ -40,7 +42,7 @@ impl Ty {
     }
 
     pub fn is_vector(self) -> bool {
-        matches!(self, Ty::V128 | Ty::V256)
+        matches!(self, Ty::V128 | Ty::V256 | Ty::V512)
     }
 
     /// Whether the value lives in an integer register.
@@ -64,6 +66,7 @@ pub enum MemTy {
     Byref,
     V128,
     V256,
+    V512,
 }
 
 impl MemTy {
@@ -78,6 +81,7 @@ impl MemTy {
             MemTy::Byref => Ty::Byref,
             MemTy::V128 => Ty::V128,
             MemTy::V256 => Ty::V256,
+            MemTy::V512 => Ty::V512,
         }
     }
 
@@ -93,6 +97,7 @@ impl MemTy {
             Ty::Byref => MemTy::Byref,
             Ty::V128 => MemTy::V128,
             Ty::V256 => MemTy::V256,
+            Ty::V512 => MemTy::V512,
         }
     }
 

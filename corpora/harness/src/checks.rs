@@ -106,7 +106,7 @@ impl Subject {
 
         let may_decline = self.args.iter().any(|case| case.starts_with("Hardware"));
         let is_allowed = |problem: &String| {
-            problem.ends_with(": AVX-512 or SVE intrinsic")
+            problem.ends_with(": AVX10.2 or SVE intrinsic")
                 || may_decline && problem.ends_with(": hardware intrinsic")
         };
         problems.extend(run.counts.problems.into_iter().filter(|it| !is_allowed(it)));

@@ -1,5 +1,5 @@
 //! Holds a JIT to RyuJIT: a program must do the same on both, in every [`mode::Mode`], with no method
-//! declined but the framework's own AVX-512 and SVE intrinsics.
+//! declined but the framework's own AVX10.2 and SVE intrinsics.
 //!
 //! The programs are the self-checking ones of [`checks`], and the generated ones of [`unit`].
 

@@ -205,7 +205,7 @@ impl<'a> Execution<'a> {
         for problem in &run.counts.problems {
             if let Some(program) = owner(problem, programs) {
                 settled.insert(program.class.clone(), Outcome::NotCompiled(problem.clone()));
-            } else if !problem.ends_with("AVX-512 or SVE intrinsic") {
+            } else if !problem.ends_with("AVX10.2 or SVE intrinsic") {
                 bail!("with {}: {problem}", self.variant);
             }
         }

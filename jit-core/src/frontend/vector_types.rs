@@ -4,8 +4,26 @@ use jit_ee::{ClassHandle, CorInfoType};
 
 use crate::compilation::Compilation;
 use crate::simd::{Kind, Lane, Shape};
-use crate::target::Arch;
-use crate::vm::Type;
+
+use crate::vm::{Runtime, Type};
+
+/// None for a type that no vector has as its lanes.
+pub fn lane_of_number(runtime: &Runtime, number: CorInfoType) -> Option<Lane> {
+    let kind = match number {
+        CorInfoType::FLOAT | CorInfoType::DOUBLE => Kind::Float,
+        CorInfoType::BYTE
+        | CorInfoType::SHORT
+        | CorInfoType::INT
+        | CorInfoType::LONG
+        | CorInfoType::NATIVEINT => Kind::Signed,
+        _ if (CorInfoType::BYTE..=CorInfoType::DOUBLE).contains(&number) => Kind::Unsigned,
+        _ => return None,
+    };
+    Some(Lane {
+        kind,
+        size: runtime.type_of(number, ClassHandle::NULL).size(),
+    })
+}
 
 #[derive(Clone, Copy)]
 pub struct VectorTypes<'a> {
@@ -34,29 +52,12 @@ impl<'a> VectorTypes<'a> {
         let element = runtime.get_type_for_primitive_numeric_class(
             runtime.get_type_instantiation_argument(class, 0),
         );
-        let kind = match element {
-            CorInfoType::FLOAT | CorInfoType::DOUBLE => Kind::Float,
-            CorInfoType::BYTE
-            | CorInfoType::SHORT
-            | CorInfoType::INT
-            | CorInfoType::LONG
-            | CorInfoType::NATIVEINT => Kind::Signed,
-            _ if (CorInfoType::BYTE..=CorInfoType::DOUBLE).contains(&element) => Kind::Unsigned,
-            _ => return None,
-        };
-        Some(Lane {
-            kind,
-            size: runtime.type_of(element, ClassHandle::NULL).size(),
-        })
+        lane_of_number(runtime, element)
     }
 
     /// None also for a vector that does not fit in a register.
     pub fn class_shape(&self, class: ClassHandle, size: u32) -> Option<Shape> {
-        let widest = if self.compilation.target().arch == Arch::X64 {
-            32
-        } else {
-            16
-        };
+        let widest = self.compilation.target().widest_vector();
         Some(Shape {
             size,
             lane: (size <= widest).then(|| self.lane_of(class))??,

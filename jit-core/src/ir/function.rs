@@ -15,6 +15,9 @@ use crate::types::Ty;
 
 pub type Args = SmallVec<[Value; 4]>;
 
+/// The bytes of a constant vector, with zeros after those of a short one.
+pub type VectorBytes = [u8; 64];
+
 /// The IL offset of code that belongs to no statement.
 pub const NO_IL: u32 = u32::MAX;
 
@@ -218,7 +221,7 @@ pub struct Function {
     /// adjacent.
     pub layout: Tracked<Vec<Block>>,
     /// For [`Op::VectorConstant`]. Unused bytes are 0.
-    pub vector_constants: Vec<[u8; 32]>,
+    pub vector_constants: Vec<VectorBytes>,
     pub(super) clauses: Tracked<Vec<Clause>>,
     /// For each `try`, the targets of its exception edges.
     pub(super) handlers: SecondaryMap<Region, SmallVec<[Block; 2]>>,
@@ -327,6 +330,42 @@ impl Function {
     pub fn as_const(&self, value: Value) -> Option<i64> {
         match self.op(value) {
             Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The operation that gives these bytes as a `ty`. A vector is floating only if it needs no
+    /// load; any other is an instruction, which can be moved out of a loop.
+    pub fn vector_constant(&mut self, ty: Ty, bytes: VectorBytes) -> Op {
+        let words = &bytes.as_chunks::<8>().0[..ty.size().div_ceil(8) as usize];
+        let first = i64::from_le_bytes(words[0]);
+        if !ty.is_vector() || matches!(first, 0 | -1) && words.iter().all(|word| *word == words[0])
+        {
+            return Op::Const(first);
+        }
+        let pool = &mut self.vector_constants;
+        let index = pool
+            .iter()
+            .position(|known| *known == bytes)
+            .unwrap_or_else(|| {
+                pool.push(bytes);
+                pool.len() - 1
+            });
+        Op::VectorConstant(index as u32)
+    }
+
+    /// The bytes of a constant, whether it is a scalar or a vector.
+    pub fn constant_bytes(&self, value: Value) -> Option<VectorBytes> {
+        let size = self.ty(value).size() as usize;
+        match self.op(value) {
+            Op::Const(bits) => Some(std::array::from_fn(|at| {
+                if at < size {
+                    bits.to_le_bytes()[at % 8]
+                } else {
+                    0
+                }
+            })),
+            Op::VectorConstant(index) => Some(self.vector_constants[index as usize]),
             _ => None,
         }
     }

@@ -152,6 +152,9 @@ impl Function {
             Op::Unary(_) => PURE,
             // A pointer that is made before its bounds check may point outside its object.
             Op::Binary(op) => THROWS.when(op.can_throw()) | CONDITIONAL.when(inst.ty.is_gc()),
+            Op::Machine(machine) if machine.form.uses_memory() => {
+                READS_MEMORY | WRITES_MEMORY | THROWS | ORDERS
+            }
             Op::Machine(machine) => THROWS.when(matches!(machine.form, Form::Divide { .. })),
             Op::Load(access) => reads(access.place) | manner(access),
             Op::Store(access, _) => writes(access.place) | manner(access),

@@ -57,14 +57,16 @@ pub use self::call::{
 pub use self::cfg::Cfg;
 pub use self::contract::{Arrival, ContextKind, Contract, Parameter, ParameterType};
 pub use self::entities::{Block, Value};
-pub use self::fold::{Bounds, Decision, Folded, bounds_of, decide, fold, is_length, is_non_null};
+pub use self::fold::{
+    Bounds, Decision, Folded, bounds_of, decide, fold, is_length, is_non_null, origin,
+};
 pub use self::function::{
-    Args, BlockData, Edge, Exit, Function, Guard, Inst, NO_IL, Revision, Terminator,
+    Args, BlockData, Edge, Exit, Function, Guard, Inst, NO_IL, Revision, Terminator, VectorBytes,
 };
 pub use self::graph::EdgeKind;
 pub use self::legality::Behaviour;
 pub use self::location::Location;
-pub use self::machine::{Form, Machine};
+pub use self::machine::{Form, Machine, Masking, Meaning};
 pub use self::op::{
     Access, Atomic, Barrier, Base, Binary, Cond, Fence, LENGTH_OFFSET, MemoryKind, NULL_PAGE, Op,
     Place, Throw, Unary,

@@ -35,10 +35,23 @@ impl Vectors<'_> {
     }
 
     pub fn select(&mut self, mask: Value, x: Value, y: Value) -> Option<Value> {
-        self.op("BitwiseSelect", &[mask, x, y]).or_else(|| {
-            let parts = [self.op("And", &[mask, x])?, self.and_not(y, mask)?];
-            self.op("Or", &parts)
-        })
+        /// The truth table of `a ? b : c`.
+        const SELECT: u32 = 0xCA;
+        let whole = self.op("BitwiseSelect", &[mask, x, y]);
+        whole
+            .or_else(|| self.op_with("TernaryLogic", &[mask, x, y], SELECT))
+            .or_else(|| {
+                let parts = [self.op("And", &[mask, x])?, self.and_not(y, mask)?];
+                self.op("Or", &parts)
+            })
+    }
+
+    /// [`Self::select`], for a mask whose lanes are all ones or all zeros.
+    pub fn blend(&mut self, mask: Value, x: Value, y: Value) -> Option<Value> {
+        if self.is_x64() && !self.target.avx512 {
+            return self.op("BlendVariable", &[y, x, mask]);
+        }
+        self.select(mask, x, y)
     }
 
     pub fn negate(&mut self, x: Value) -> Option<Value> {
@@ -72,9 +85,9 @@ impl Vectors<'_> {
         self.op(name, &[x, y]).or_else(|| {
             let greater = self.compare(Relation::Greater, x, y)?;
             if name == "Max" {
-                self.select(greater, x, y)
+                self.blend(greater, x, y)
             } else {
-                self.select(greater, y, x)
+                self.blend(greater, y, x)
             }
         })
     }
@@ -101,9 +114,10 @@ impl Vectors<'_> {
 
     /// Whether all lanes of a comparison's result are set, or else whether any is.
     pub fn reduce_mask(&mut self, mask: Value, all: bool) -> Option<Value> {
-        let bits = if self.is_x64() {
-            self.with(Lane::BYTE)
-                .named("MoveMask", &[mask], None, Ty::I32)?
+        let bits = if self.shape.size == 64 {
+            self.top_bits(mask)?
+        } else if self.is_x64() {
+            self.with(Lane::BYTE).top_bits(mask)?
         } else {
             let name = if all { "MinPairwise" } else { "MaxPairwise" };
             let folded = if self.shape.size == 8 {
@@ -114,10 +128,10 @@ impl Vectors<'_> {
             let low = self.reinterpret(folded, Ty::F64);
             self.builder.unary(Unary::Bitcast, Ty::I64, low)
         };
-        let full = if self.is_x64() {
-            (1 << self.shape.size) - 1
-        } else {
-            -1
+        let full = match self.shape.size {
+            _ if !self.is_x64() => -1,
+            64 => (u64::MAX >> (64 - self.shape.count())) as i64,
+            size => (1 << size) - 1,
         };
         let expected = self
             .builder
@@ -131,6 +145,7 @@ impl Vectors<'_> {
 
     pub fn all_equal(&mut self, x: Value, y: Value) -> Option<Value> {
         if self.shape.lane.is_float()
+            || self.shape.size == 64
             || (!self.is_x64() && self.builder.function.as_const(y) != Some(0))
         {
             return self
@@ -169,7 +184,7 @@ impl Vectors<'_> {
                 let odd = words.op("MultiplyLow", &factors)?;
                 words.op("Or", &[even, odd])
             }
-            8 => {
+            8 if !self.target.avx512 => {
                 let [high_x, high_y] = [
                     self.op_with("ShiftRightLogical", &[x], 32)?,
                     self.op_with("ShiftRightLogical", &[y], 32)?,
@@ -197,7 +212,10 @@ impl Vectors<'_> {
             let moved = this.builder.binary(op, bits, count);
             this.splat(moved)
         };
-        if self.is_x64() && shift == Shift::Arithmetic && matches!(lane.size, 1 | 8) {
+        if self.is_x64()
+            && shift == Shift::Arithmetic
+            && (lane.size == 1 || lane.size == 8 && !self.target.avx512)
+        {
             // Flipping the moved sign bit and subtracting it extends it.
             let sign = shifted_constant(self, Binary::UShr, 1 << (8 * lane.size - 1))?;
             let flipped = self
@@ -259,9 +277,12 @@ impl Vectors<'_> {
     pub fn sum(&mut self, mut x: Value) -> Option<Value> {
         let size = self.shape.size;
         let lane = self.shape.lane;
-        if size == 32 {
+        if size > 16 {
             let halves = [self.half(x, false)?, self.half(x, true)?];
-            let mut narrow = self.sized(16);
+            let mut narrow = self.sized(size / 2);
+            if !lane.is_float() {
+                return narrow.op("Add", &halves).and_then(|sums| narrow.sum(sums));
+            }
             let sums = [narrow.sum(halves[0])?, narrow.sum(halves[1])?];
             return Some(self.builder.binary(Binary::Add, sums[0], sums[1]));
         }
@@ -280,13 +301,14 @@ impl Vectors<'_> {
         self.element(x, 0)
     }
 
-    /// The top bit of each lane, as an `I32`.
+    /// The top bit of each lane, as an `I32`, or for 64 bytes as an `I64`.
     pub fn top_bits(&mut self, x: Value) -> Option<Value> {
         let size = self.shape.size;
         let lane = self.shape.lane;
         if self.is_x64() {
-            if lane.size != 2 {
-                return self.named("MoveMask", &[x], None, Ty::I32);
+            let ty = if size == 64 { Ty::I64 } else { Ty::I32 };
+            if let Some(bits) = self.named("MoveMask", &[x], None, ty) {
+                return Some(bits);
             }
             let halves = if size == 32 {
                 [self.half(x, false)?, self.half(x, true)?]

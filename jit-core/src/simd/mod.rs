@@ -4,13 +4,17 @@
 //! instructions are the lines of `x64.txt` and `arm64.txt`, which [`table`] reads.
 
 mod arithmetic;
+mod floats;
+mod integers;
 mod lanes;
 mod pack;
 mod shape;
+mod shuffles;
 mod table;
 mod vectors;
 
 pub use self::arithmetic::{Relation, Shift};
+pub use self::floats::Extreme;
 pub use self::pack::{lanes_of, vector_of};
 pub use self::shape::{Kind, Lane, Shape};
 pub use self::table::{Row, rows};

@@ -22,6 +22,11 @@ impl Lane {
         size: 4,
     };
 
+    pub const DOUBLE: Lane = Lane {
+        kind: Kind::Float,
+        size: 8,
+    };
+
     pub const fn unsigned(size: u32) -> Lane {
         Lane {
             kind: Kind::Unsigned,

@@ -8,7 +8,8 @@
 //! - Operands are `v` (a vector), `s` (a scalar) and `i` (an immediate). The capital one, or else
 //!   the first, is the *key*, whose lane type chooses the entry.
 //! - The form is `plain`, `commutes`, `swapped`, `twice` (the one operand is both inputs),
-//!   `accumulate`, `outward`, or the flag that gives the result: `zero`, `carry` or `above`.
+//!   `accumulate`, `outward`, the flag that gives the result (`zero`, `carry` or `above`), or a
+//!   [`Masking`]: `blend`, `expand`, `compress`, `load` or `store`.
 //! - Lanes are `b`, `h`, `w` and `q` for integers, after `-` if signed only and `+` if unsigned
 //!   only; `s` and `d` for floats.
 //! - The mnemonic is what a disassembler must make of the encoding, in the tests.
@@ -18,11 +19,14 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use super::shape::{Kind, Lane};
-use crate::ir::{Form, Machine};
-use crate::target::Arch;
+use crate::ir::{Binary, Form, Machine, Masking, Meaning};
+use crate::target::{Arch, Target};
+use crate::types::MemTy;
 
 #[derive(Clone, Copy)]
 pub struct Row {
+    /// The first of its names.
+    name: &'static str,
     pub operands: &'static str,
     pub form: &'static str,
     entries: &'static str,
@@ -41,6 +45,7 @@ fn parse(text: &'static str) -> Table {
         };
         for name in names.split('|') {
             table.entry(name).or_default().push(Row {
+                name: names.split('|').next().unwrap_or(name),
                 operands,
                 form,
                 entries,
@@ -74,101 +79,132 @@ impl Row {
         self.operands.find(char::is_uppercase).unwrap_or(0)
     }
 
-    /// The mnemonic and the encoding.
-    fn entry(&self, lane: Lane) -> Option<(&'static str, &'static str)> {
+    /// The mnemonics and encodings for the lane type, in the order of preference.
+    fn entries(&self, lane: Lane) -> impl Iterator<Item = (&'static str, &'static str)> {
         let (letters, other_sign) = match lane.kind {
             Kind::Float => (b"??sd", '?'),
             Kind::Signed => (b"bhwq", '+'),
             Kind::Unsigned => (b"bhwq", '-'),
         };
         let letter = char::from(letters[lane.size.ilog2() as usize]);
-        let mut entries = self
+        let entries = self
             .entries
             .split(' ')
             .filter_map(|entry| entry.split_once(':'));
         entries
-            .find(|(lanes, _)| lanes.contains(letter) && !lanes.starts_with(other_sign))?
-            .1
-            .split_once(':')
+            .filter(move |(lanes, _)| lanes.contains(letter) && !lanes.starts_with(other_sign))
+            .filter_map(|(_, entry)| entry.split_once(':'))
     }
 
     pub fn has(&self, lane: Lane) -> bool {
-        self.entry(lane).is_some()
+        self.entries(lane).next().is_some()
     }
 
-    /// None if the instruction has no form for this use.
-    pub fn encode(&self, arch: Arch, it: Use) -> Option<Machine> {
-        let encoding = self.entry(it.lane)?.1;
-        let (digits, marks) = encoding.split_at(
-            encoding
-                .find(|c| !matches!(c, '0'..='9' | 'A'..='F'))
-                .unwrap_or(encoding.len()),
-        );
+    /// None if the target has no form of the instruction for this use.
+    pub fn encode(&self, target: Target, it: Use) -> Option<Machine> {
+        self.entries(it.lane)
+            .find_map(|(_, encoding)| self.encode_entry(encoding, target, it))
+    }
+
+    fn encode_entry(&self, encoding: &str, target: Target, it: Use) -> Option<Machine> {
+        let is_mark = |c| !matches!(c, '0'..='9' | 'A'..='F');
+        let (digits, marks) = encoding.split_at(encoding.find(is_mark).unwrap_or(encoding.len()));
+        let masked = |masking| Form::Masked(masking, it.lane.size as u8);
         let form = match self.form {
             "accumulate" => Form::Accumulate,
             "outward" => Form::Outward,
             "zero" => Form::Test(4),
             "carry" => Form::Test(2),
             "above" => Form::Test(7),
+            "blend" => masked(Masking::Blend),
+            "expand" => masked(Masking::Inward),
+            "compress" => masked(Masking::Outward),
+            "load" => masked(Masking::Load),
+            "store" => masked(Masking::Store),
             _ => Form::Plain,
         };
-        match arch {
-            Arch::X64 => {
-                let commutes = if self.form == "commutes" {
-                    Machine::COMMUTES
-                } else {
-                    0
-                };
-                x64(digits, marks, form, it).map(|machine| Machine {
-                    code: machine.code | commutes,
-                    ..machine
-                })
-            }
-            Arch::Arm64 => {
-                arm64(u32::from_str_radix(digits, 16).ok()?, marks, it).map(|code| Machine {
-                    code,
-                    form,
-                    imm: None,
-                })
-            }
+        let machine = match target.arch {
+            Arch::X64 => self
+                .x64(digits, marks, form, it)
+                .filter(|it| target.avx512 || !it.has(Machine::EVEX))?,
+            Arch::Arm64 => Machine::new(
+                arm64(u32::from_str_radix(digits, 16).ok()?, marks, it)?,
+                form,
+            ),
+        };
+        let meaning = if it.imm.is_none() {
+            self.meaning(it.lane)
+        } else {
+            Meaning::Unknown
+        };
+        Some(Machine { meaning, ..machine })
+    }
+
+    fn meaning(&self, lane: Lane) -> Meaning {
+        match self.name {
+            "Add" => Meaning::Lanewise(Binary::Add, lane.mem()),
+            "Subtract" => Meaning::Lanewise(Binary::Sub, lane.mem()),
+            "Multiply" if lane.is_float() => Meaning::Lanewise(Binary::Mul, lane.mem()),
+            "Divide" => Meaning::Lanewise(Binary::FloatDiv, lane.mem()),
+            "And" => Meaning::Lanewise(Binary::And, MemTy::I64),
+            "Or" => Meaning::Lanewise(Binary::Or, MemTy::I64),
+            "Xor" => Meaning::Lanewise(Binary::Xor, MemTy::I64),
+            "CompareEqual" => Meaning::Equal(lane.mem()),
+            "MoveMask" => Meaning::TopBits(lane.size as u8),
+            "TestZ" if !lane.is_float() => Meaning::Disjoint,
+            _ => Meaning::Unknown,
         }
     }
-}
 
-fn x64(digits: &str, marks: &str, form: Form, it: Use) -> Option<Machine> {
-    let hex = |text: &str| u32::from_str_radix(text, 16).ok();
-    let (prefix, rest) = digits.split_once("0F")?;
-    let (escape, opcode) = rest.split_at(rest.len() - 2);
-    let map = ["", "38", "3A"].iter().position(|&known| known == escape)? as u32 + 1;
-    let number_after = |mark: char| {
-        marks
-            .split_once(mark)?
-            .1
-            .trim_end_matches('!')
-            .parse::<u8>()
-            .ok()
-    };
-    let flags = [
-        ('w', Machine::WIDE),
-        ('l', Machine::LEGACY),
-        ('e', Machine::EVEX),
-        ('!', Machine::REGISTERS_ONLY),
-        ('$', Machine::READS_LANE),
-    ];
-    let mut code = hex(opcode)? | map << 8 | hex(prefix).unwrap_or(0) << 16;
-    code |= flags
-        .iter()
-        .filter(|flag| marks.contains(flag.0))
-        .map(|flag| flag.1)
-        .sum::<u32>();
-    if it.size == 32 && !marks.contains('x') {
-        code |= Machine::LONG;
+    fn x64(&self, digits: &str, marks: &str, form: Form, it: Use) -> Option<Machine> {
+        let has = |mark: char| marks.contains(mark);
+        if has(if it.size == 64 { 'v' } else { 'z' }) {
+            return None;
+        }
+        let hex = |text: &str| u32::from_str_radix(text, 16).ok();
+        let (prefix, rest) = digits.split_once("0F")?;
+        let (escape, opcode) = rest.split_at(rest.len() - 2);
+        let map = ["", "38", "3A"].iter().position(|&known| known == escape)? as u32 + 1;
+        let number_after = |mark: char| {
+            marks
+                .split_once(mark)?
+                .1
+                .trim_end_matches('!')
+                .parse::<u8>()
+                .ok()
+        };
+        let rounds = it.imm.is_some() && !self.operands.contains('i');
+        let is_native = has('e') || has('z');
+        let is_promoted = !is_native && (it.size == 64 || rounds);
+        let flags = [
+            (
+                has('w') || is_promoted && it.lane.size == 8 && !has('n'),
+                Machine::WIDE,
+            ),
+            (has('l'), Machine::LEGACY),
+            (is_native || is_promoted, Machine::EVEX),
+            (has('!') || rounds, Machine::REGISTERS_ONLY),
+            (has('$'), Machine::READS_LANE),
+            (it.size == 32 && !has('x'), Machine::LONG),
+            (it.size == 64, Machine::LONGEST),
+            (rounds, Machine::ROUNDS),
+            (self.form == "commutes", Machine::COMMUTES),
+        ];
+        let flags: u32 = flags.iter().filter(|flag| flag.0).map(|flag| flag.1).sum();
+        let form = match number_after('/') {
+            Some(extension) => Form::Extended(extension),
+            None if has('k') => Form::MaskToLanes(it.lane.size as u8),
+            None if has('m') => Form::MaskToBits,
+            None => form,
+        };
+        Some(Machine {
+            imm: it.imm.or(number_after('=')),
+            ..Machine::new(
+                hex(opcode)? | map << 8 | hex(prefix).unwrap_or(0) << 16 | flags,
+                form,
+            )
+        })
     }
-    Some(Machine {
-        code,
-        form: number_after('/').map_or(form, Form::Extended),
-        imm: it.imm.or(number_after('=')),
-    })
 }
 
 fn arm64(word: u32, marks: &str, Use { lane, size, imm }: Use) -> Option<u32> {
@@ -195,108 +231,5 @@ fn arm64(word: u32, marks: &str, Use { lane, size, imm }: Use) -> Option<u32> {
 }
 
 #[cfg(test)]
-mod tests {
-    use yaxpeax_arch::{Decoder, U8Reader};
-
-    use super::*;
-
-    /// Each entry's mnemonic and instruction, for each size of vector.
-    fn entries(arch: Arch, sizes: [u32; 2]) -> Vec<(&'static str, Row, Vec<Machine>)> {
-        let kinds = [Kind::Signed, Kind::Unsigned, Kind::Float];
-        let lanes = kinds
-            .into_iter()
-            .flat_map(|kind| [1, 2, 4, 8].map(|size| Lane { kind, size }));
-        let rows = if arch == Arch::X64 { &X64 } else { &ARM64 }
-            .values()
-            .flatten();
-        let pairs = rows.flat_map(|&row| lanes.clone().map(move |lane| (row, lane)));
-        let entry = |(row, lane): (Row, Lane)| {
-            let imm = row.operands.contains('i').then_some(1);
-            let machines = sizes
-                .iter()
-                .filter_map(|&size| row.encode(arch, Use { lane, size, imm }))
-                .collect();
-            Some((row.entry(lane)?.0, row, machines))
-        };
-        pairs.filter_map(entry).collect()
-    }
-
-    #[test]
-    fn x64_entries_decode_to_their_mnemonics() {
-        for (mnemonic, _, machines) in entries(Arch::X64, [16, 32]) {
-            let decode = |machine: &Machine| {
-                let [opcode, map, prefix, _] = machine.code.to_le_bytes();
-                let has = |flag: u32| u8::from(machine.code & flag != 0);
-                let pp = [0, 0x66, 0xF3, 0xF2]
-                    .iter()
-                    .position(|&known| known == prefix)
-                    .unwrap() as u8;
-                let mut bytes = vec![
-                    0xC4,
-                    0xE0 | map,
-                    has(Machine::WIDE) << 7 | 0x78 | has(Machine::LONG) << 2 | pp,
-                ];
-                if has(Machine::EVEX) == 1 {
-                    bytes = vec![
-                        0x62,
-                        0xF0 | map,
-                        has(Machine::WIDE) << 7 | 0x7C | pp,
-                        has(Machine::LONG) << 5 | 8,
-                    ];
-                }
-                if has(Machine::LEGACY) == 1 {
-                    bytes = [
-                        prefix,
-                        0x40 | has(Machine::WIDE) << 3,
-                        0x0F,
-                        [0, 0, 0x38][usize::from(map)],
-                    ]
-                    .into();
-                    bytes.retain(|&byte| byte != 0);
-                }
-                bytes.extend([
-                    opcode,
-                    0xC1 | if let Form::Extended(field) = machine.form {
-                        field << 3
-                    } else {
-                        0
-                    },
-                    0,
-                ]);
-                format!(
-                    "{:?}",
-                    iced_x86::Decoder::new(64, &bytes, 0).decode().mnemonic()
-                )
-                .to_lowercase()
-            };
-            let names: Vec<String> = machines.iter().map(decode).collect();
-            assert!(
-                names
-                    .iter()
-                    .any(|name| name.trim_start_matches('v') == mnemonic),
-                "{mnemonic} is {names:?}"
-            );
-        }
-    }
-
-    #[test]
-    fn arm64_entries_decode_to_their_mnemonics() {
-        for (mnemonic, row, machines) in entries(Arch::Arm64, [8, 16]) {
-            let inputs =
-                row.operands.replace('i', "").len() - usize::from(row.form == "accumulate");
-            let decode = |machine: &Machine| {
-                let word = machine.code | 1 << 5 | if inputs > 1 { 2 << 16 } else { 0 };
-                let inst = yaxpeax_arm::armv8::a64::InstDecoder::default()
-                    .decode(&mut U8Reader::new(&word.to_le_bytes()));
-                inst.map(|inst| inst.opcode.to_string()).unwrap_or_default()
-            };
-            let names: Vec<String> = machines.iter().map(decode).collect();
-            assert!(
-                names
-                    .iter()
-                    .any(|name| name == mnemonic || name == "not" && mnemonic == "mvn"),
-                "{mnemonic} is {names:?}"
-            );
-        }
-    }
-}
+#[path = "table_tests.rs"]
+mod tests;

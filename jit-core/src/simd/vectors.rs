@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::shape::{Lane, Shape};
 use super::table;
 use super::table::{Row, Use};
-use crate::ir::{Builder, InstBuilder, Location, Machine, Op, Value};
+use crate::ir::{Builder, Form, InstBuilder, Location, Machine, Meaning, Op, Value};
 use crate::target::{Arch, Target};
 use crate::types::{MemTy, Ty};
 
@@ -38,6 +38,7 @@ impl<'b> Vectors<'b> {
         match self.shape.size {
             8 if !self.is_x64() => Ty::F64,
             32 => Ty::V256,
+            64 => Ty::V512,
             _ => Ty::V128,
         }
     }
@@ -51,18 +52,11 @@ impl<'b> Vectors<'b> {
     }
 
     pub fn reinterpret(&mut self, value: Value, ty: Ty) -> Value {
-        match self.builder.function.op(value) {
-            _ if self.builder.ty(value) == ty => value,
-            Op::Const(bits) if ty.size() >= 8 && self.builder.ty(value).size() >= 8 => {
-                self.builder.function.constant(ty, bits)
-            }
-            _ => self
-                .builder
-                .emit(Op::Machine(Machine::REINTERPRET), ty, &[value]),
-        }
+        self.builder
+            .emit(Op::Machine(Machine::REINTERPRET), ty, &[value])
     }
 
-    pub fn apply(&mut self, row: &Row, args: &[Value], imm: Option<u8>, ty: Ty) -> Option<Value> {
+    fn encode(&self, row: &Row, args: &[Value], imm: Option<u8>, ty: Ty) -> Option<Machine> {
         let widest = args
             .iter()
             .map(|&arg| self.builder.ty(arg).size())
@@ -72,36 +66,76 @@ impl<'b> Vectors<'b> {
         } else {
             self.ty().size()
         };
-        let machine = row.encode(
-            self.target.arch,
+        row.encode(
+            self.target,
             Use {
                 lane: self.shape.lane,
                 size,
                 imm,
             },
-        )?;
-        let args: SmallVec<[Value; 3]> = match row.form {
+        )
+    }
+
+    fn emit(&mut self, row: &Row, machine: Machine, args: &[Value], ty: Ty) -> Value {
+        let args: SmallVec<[Value; 4]> = match row.form {
             "swapped" => [args[1], args[0]][..].into(),
             "twice" => [args[0], args[0]][..].into(),
             _ => args.into(),
         };
-        Some(self.builder.emit(Op::Machine(machine), ty, &args))
+        self.builder.emit(Op::Machine(machine), ty, &args)
+    }
+
+    /// If the row takes no immediate, `imm` is a rounding mode.
+    pub fn apply(&mut self, row: &Row, args: &[Value], imm: Option<u8>, ty: Ty) -> Option<Value> {
+        let machine = self.encode(row, args, imm, ty)?;
+        Some(self.emit(row, machine, args, ty))
+    }
+
+    fn find(
+        &self,
+        name: &str,
+        args: &[Value],
+        imm: Option<u8>,
+        ty: Ty,
+    ) -> Option<(&'static Row, Machine)> {
+        let fits = |row: &&Row| {
+            let has_imm = row.operands.contains('i');
+            has_imm == imm.is_some() && row.operands.len() == args.len() + usize::from(has_imm)
+        };
+        let rows = table::rows(self.target.arch, name).iter().filter(fits);
+        rows.filter_map(|row| Some((row, self.encode(row, args, imm, ty)?)))
+            .next()
     }
 
     /// The table's instruction of this name, for the shape's lanes.
     pub fn named(&mut self, name: &str, args: &[Value], imm: Option<u8>, ty: Ty) -> Option<Value> {
-        let fits = |row: &&Row| {
-            let has_imm = row.operands.contains('i');
-            has_imm == imm.is_some()
-                && row.operands.len() == args.len() + usize::from(has_imm)
-                && row.has(self.shape.lane)
+        let (row, machine) = self.find(name, args, imm, ty)?;
+        Some(self.emit(row, machine, args, ty))
+    }
+
+    /// The same, with a meaning that it has only for these operands.
+    pub(super) fn meaning(
+        &mut self,
+        meaning: Meaning,
+        name: &str,
+        args: &[Value],
+        imm: Option<u32>,
+        ty: Ty,
+    ) -> Option<Value> {
+        let (row, machine) = self.find(name, args, imm.map(|imm| imm as u8), ty)?;
+        Some(self.emit(row, Machine { meaning, ..machine }, args, ty))
+    }
+
+    /// The operands are those of [`Form::Gather`], whose indices have these lanes.
+    pub fn gather(&mut self, operands: [Value; 4], indices: Lane, shift: u8) -> Option<Value> {
+        let name = if indices.size == 4 {
+            "GatherBy32"
+        } else {
+            "GatherBy64"
         };
-        self.apply(
-            table::rows(self.target.arch, name).iter().find(fits)?,
-            args,
-            imm,
-            ty,
-        )
+        let (row, machine) = self.find(name, &operands, None, self.ty())?;
+        let form = Form::Gather { shift };
+        Some(self.emit(row, Machine { form, ..machine }, &operands, self.ty()))
     }
 
     pub fn op(&mut self, name: &str, args: &[Value]) -> Option<Value> {

@@ -153,6 +153,11 @@ impl Runtime {
         }
     }
 
+    /// The declared type of a parameter of `sig`, which tells signed from unsigned.
+    pub fn param_kind(&self, sig: &SigInfo, param: &Param) -> CorInfoType {
+        self.argument_type(sig, param.position).0.strip()
+    }
+
     /// The declared class of a parameter of `sig`.
     pub fn param_class(&self, sig: &SigInfo, param: &Param) -> ClassHandle {
         self.argument_class(sig, param.position)

@@ -21,6 +21,8 @@ fn agrees_with_the_interpreter(allocator: Allocator) {
             sse42: true,
             avx: modern,
             avx2: modern,
+            avx512: false,
+            vbmi: false,
             atomics: false,
         };
         let function = generate::function(seed, target);

@@ -6,18 +6,30 @@ use cranelift_entity::EntityRef;
 use super::lowerer::{Lowerer, Select};
 use crate::backend::action::Action;
 use crate::backend::lir::{Arg, Constraint, InstData, Operand, RegSet, Role, VReg, VRegData};
-use crate::ir::Value;
+use crate::ir::{Machine, Op, Value};
 use crate::target::Reg;
 use crate::types::Ty;
 
 /// An IR value, or a virtual register of the lowering's own.
 pub trait Source: Copy {
     fn vreg<I: Select>(self, lowerer: &mut Lowerer<I>) -> VReg;
+
+    /// A source whose register has the same bits, whatever its type.
+    fn in_register<I: Select>(self, _: &Lowerer<I>) -> Self {
+        self
+    }
 }
 
 impl Source for Value {
     fn vreg<I: Select>(self, lowerer: &mut Lowerer<I>) -> VReg {
         lowerer.vreg(self)
+    }
+
+    fn in_register<I: Select>(self, lowerer: &Lowerer<I>) -> Value {
+        match lowerer.repeatable(self) {
+            Some((Op::Machine(Machine::REINTERPRET), &[bits])) => bits,
+            _ => self,
+        }
     }
 }
 
@@ -72,6 +84,7 @@ impl<I: Select> Lowerer<'_, I> {
     }
 
     pub fn use_reg(&mut self, source: impl Source) -> Arg {
+        let source = source.in_register(self);
         self.operand(source, Role::Use, Constraint::Reg)
     }
 
@@ -105,7 +118,7 @@ impl<I: Select> Lowerer<'_, I> {
 
     /// Uses `input`, and defines `result` in the same register.
     pub fn modify(&mut self, result: impl Source, input: impl Source) -> Arg {
-        let input = self.use_reg(input);
+        let input = self.operand(input, Role::Use, Constraint::Reg);
         self.def_as(result, Constraint::Reuse(input))
     }
 

@@ -140,6 +140,7 @@ impl Emitter<'_, X64> {
         match rm {
             Rm::Arg(arg) => self.place_of(self.location(arg)),
             Rm::Mem(mem) => self.mem(mem),
+            Rm::Mask => Reg::vector(1).into(),
         }
     }
 
@@ -148,7 +149,7 @@ impl Emitter<'_, X64> {
         let avx = self.target.avx;
         match (to, from) {
             (Loc::Reg(to), Loc::Reg(from)) if to.is_vector() => {
-                self.op(op::MOVAPS.vex(avx).long(ty == Ty::V256), to, from)
+                self.op(op::MOVAPS.vex(avx).on_bytes(ty.size()), to, from)
             }
             (Loc::Reg(to), _) => self.op(Opcode::load(access, avx), to, self.place_of(from)),
             (_, Loc::Reg(from)) => self.op(Opcode::store(access, avx), from, self.place_of(to)),
@@ -291,7 +292,34 @@ impl Emitter<'_, X64> {
                 slot => self.alu_imm(Alu::Cmp, size, self.place_of(slot), 0),
             },
             Inst::Constant { result, value } => self.constant(self.reg(result), value),
-            Inst::Idiom { code, result } => self.sse(code, self.reg(result), self.reg(result)),
+            Inst::Idiom { code, result, imm } => {
+                let reg = self.reg(result);
+                self.encode(
+                    code,
+                    Field::Reg(reg),
+                    self.target.avx.then_some(reg),
+                    reg.into(),
+                    imm,
+                );
+            }
+            Inst::Gather {
+                code,
+                ty,
+                at,
+                copies,
+            } => {
+                for (to, from) in copies {
+                    self.transfer(self.location(to), self.location(from), ty);
+                }
+                let [result, mask] = copies.map(|(to, _)| self.reg(to));
+                self.encode(
+                    code,
+                    Field::Reg(result),
+                    Some(mask),
+                    self.mem(at),
+                    Imm::NONE,
+                );
+            }
             Inst::Set {
                 cc,
                 result,

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! [prefix] [REX] [0F [38|3A]] opcode ModRM [SIB] [displacement] [immediate]
-//!                   VEX       opcode ModRM [SIB] [displacement] [immediate]
+//!               VEX or EVEX   opcode ModRM [SIB] [displacement] [immediate]
 //! ```
 
 use crate::target::Reg;
@@ -15,16 +15,23 @@ pub struct Opcode {
     /// 0 for none, then 0F, 0F 38 and 0F 3A.
     pub map: u8,
     pub byte: u8,
-    flags: u8,
+    flags: u16,
 }
 
-const WIDE: u8 = 1;
-const VEX: u8 = 2;
-const LONG: u8 = 4;
-const BYTE_REG: u8 = 8;
-const BYTE_RM: u8 = 16;
-const LOCK: u8 = 32;
-const EVEX: u8 = 64;
+const WIDE: u16 = 1;
+const VEX: u16 = 2;
+const LONG: u16 = 4;
+const BYTE_REG: u16 = 8;
+const BYTE_RM: u16 = 16;
+const LOCK: u16 = 32;
+const EVEX: u16 = 64;
+const LONGEST: u16 = 128;
+/// Only the lanes that `k1` selects take part.
+const MASKED: u16 = 256;
+/// The two bits of the length are a rounding mode.
+const ROUNDING: u16 = 512;
+/// Its memory operand is a whole vector, which is the unit of a short displacement with EVEX.
+const WHOLE_VECTOR: u16 = 1024;
 
 impl Opcode {
     pub const fn new(prefix: u8, map: u8, byte: u8) -> Opcode {
@@ -40,14 +47,14 @@ impl Opcode {
         Opcode::new(0, 0, byte)
     }
 
-    const fn with(self, flag: u8, on: bool) -> Opcode {
+    const fn with(self, flag: u16, on: bool) -> Opcode {
         Opcode {
             flags: self.flags | if on { flag } else { 0 },
             ..self
         }
     }
 
-    const fn has(self, flag: u8) -> bool {
+    const fn has(self, flag: u16) -> bool {
         self.flags & flag != 0
     }
 
@@ -60,14 +67,26 @@ impl Opcode {
         self.with(VEX, on)
     }
 
-    /// Turns a VEX prefix into an EVEX one, which is only for operands in registers.
     pub const fn evex(self, on: bool) -> Opcode {
-        self.with(EVEX, on)
+        self.with(EVEX | VEX, on)
     }
 
-    /// On 256-bit registers.
-    pub const fn long(self, on: bool) -> Opcode {
-        self.with(LONG | VEX, on)
+    /// On vector registers of this many bytes.
+    pub const fn on_bytes(self, size: u32) -> Opcode {
+        self.with(LONG | VEX, size == 32)
+            .with(LONGEST | EVEX | VEX, size == 64)
+    }
+
+    pub const fn masked(self) -> Opcode {
+        self.with(MASKED, true)
+    }
+
+    /// On a scalar or 512 bits, in registers, with the rounding of the mode's low two bits.
+    pub const fn rounding(self, mode: u8) -> Opcode {
+        self.evex(true)
+            .with(ROUNDING, true)
+            .with(LONG, mode & 1 != 0)
+            .with(LONGEST, mode & 2 != 0)
     }
 
     /// Its r/m operand is a byte.
@@ -113,7 +132,8 @@ impl Opcode {
             MemTy::F32 => Opcode::scalar(0x10, false).vex(vex),
             MemTy::F64 => Opcode::scalar(0x10, true).vex(vex),
             MemTy::V128 => MOVUPS.vex(vex),
-            MemTy::V256 => MOVUPS.long(true),
+            MemTy::V256 => MOVUPS.on_bytes(32),
+            MemTy::V512 => MOVUPS.on_bytes(64).with(WHOLE_VECTOR, true),
         }
     }
 
@@ -158,6 +178,10 @@ pub const MOVAPS: Opcode = Opcode::new(0, 1, 0x28);
 pub const ANDPS: Opcode = Opcode::new(0, 1, 0x54);
 pub const XORPS: Opcode = Opcode::new(0, 1, 0x57);
 pub const PCMPEQD: Opcode = Opcode::new(0x66, 1, 0x76);
+pub const PSHUFD: Opcode = Opcode::new(0x66, 1, 0x70).vex(true);
+pub const TERNLOG: Opcode = Opcode::new(0x66, 3, 0x25);
+/// From a mask register to an integer one.
+pub const KMOVQ: Opcode = Opcode::new(0xF2, 1, 0x93).vex(true).wide(true);
 pub const MOVD_TO_VECTOR: Opcode = Opcode::new(0x66, 1, 0x6E);
 pub const MOVD_FROM_VECTOR: Opcode = Opcode::new(0x66, 1, 0x7E);
 
@@ -173,6 +197,22 @@ pub const GROUP_3: Opcode = Opcode::plain(0xF7);
 pub const GROUP_5: Opcode = Opcode::plain(0xFF);
 /// `bt`, `bts`, `btr` and `btc` with an immediate.
 pub const GROUP_8: Opcode = Opcode::new(0, 1, 0xBA);
+
+/// `vpmovm2b` and its kin, for lanes of this many bytes.
+pub const fn mask_to_lanes(lane: u8) -> Opcode {
+    Opcode::new(0xF3, 2, if lane < 4 { 0x28 } else { 0x38 })
+        .wide(matches!(lane, 2 | 8))
+        .evex(true)
+}
+
+/// `vpmovb2m` and its kin.
+pub const fn lanes_to_mask(lane: u8) -> Opcode {
+    let reverse = mask_to_lanes(lane);
+    Opcode {
+        byte: reverse.byte + 1,
+        ..reverse
+    }
+}
 
 pub const fn setcc(condition: u8) -> Opcode {
     Opcode::new(0, 1, 0x90 | condition).with(BYTE_RM, true)
@@ -298,7 +338,11 @@ pub fn encode(
                 0x62,
                 (!rxb & 7) << 5 | 0x10 | code.map,
                 w << 7 | tail | 4,
-                u8::from(code.has(LONG)) << 5 | 8,
+                u8::from(code.has(LONGEST)) << 6
+                    | u8::from(code.has(LONG)) << 5
+                    | u8::from(code.has(ROUNDING)) << 4
+                    | 8
+                    | u8::from(code.has(MASKED)),
             ]);
         } else if w | x | b == 0 && code.map == 1 {
             out.extend([0xC5, (!rxb & 4) << 5 | tail]);
@@ -323,13 +367,18 @@ pub fn encode(
         }
     }
     out.push(code.byte);
-    modrm(out, (reg & 7) << 3, rm);
+    let unit = match (code.has(EVEX), code.has(WHOLE_VECTOR)) {
+        (false, _) => Some(1),
+        (true, whole) => whole.then_some(64),
+    };
+    modrm(out, (reg & 7) << 3, rm, unit);
     if imm.size != 0 {
         out.extend_from_slice(&imm.value.to_le_bytes()[..usize::from(imm.size)]);
     }
 }
 
-fn modrm(out: &mut Vec<u8>, reg: u8, rm: Operand) {
+/// A short displacement counts in `unit`s. Without one, only 0 is short.
+fn modrm(out: &mut Vec<u8>, reg: u8, rm: Operand, unit: Option<i32>) {
     const SIB: u8 = 4;
     const NO_INDEX: u8 = 4 << 3;
     const NO_BASE: u8 = 5;
@@ -346,10 +395,15 @@ fn modrm(out: &mut Vec<u8>, reg: u8, rm: Operand) {
                 out.extend([reg | SIB, index.unwrap_or(NO_INDEX) | NO_BASE]);
                 return out.extend(offset.to_le_bytes());
             };
-            let mode = match offset {
-                0 if base != NO_BASE => 0,
-                -128..=127 => 0x40,
-                _ => 0x80,
+            let short = match unit {
+                Some(1) => i8::try_from(offset).ok(),
+                Some(unit) if offset % unit == 0 => i8::try_from(offset / unit).ok(),
+                _ => (offset == 0).then_some(0),
+            };
+            let mode = match short {
+                Some(0) if base != NO_BASE => 0,
+                Some(_) => 0x40,
+                None => 0x80,
             };
             if index.is_some() || base == SIB {
                 out.extend([mode | reg | SIB, index.unwrap_or(NO_INDEX) | base]);
@@ -357,7 +411,7 @@ fn modrm(out: &mut Vec<u8>, reg: u8, rm: Operand) {
                 out.push(mode | reg | base);
             }
             match mode {
-                0x40 => out.push(offset as u8),
+                0x40 => out.extend(short.map(i8::cast_unsigned)),
                 0x80 => out.extend(offset.to_le_bytes()),
                 _ => {}
             }

@@ -145,7 +145,7 @@ fn forms() -> Vec<(Opcode, Option<u8>, M, Vec<Slot>)> {
             vec![Field(x), Extra(x), Rm(x)],
         ),
         (
-            PCMPEQD.long(true),
+            PCMPEQD.on_bytes(32),
             None,
             M::Vpcmpeqd,
             vec![Field(R::YMM0), Extra(R::YMM0), Rm(R::YMM0)],

@@ -235,7 +235,7 @@ impl Emitter<'_, X64> {
 
     pub(super) fn epilog(&mut self, returns: bool) {
         let frame = self.frame;
-        if self.demands.widest_vector == 32 {
+        if self.demands.widest_vector >= 32 {
             self.bytes(&VZEROUPPER);
         }
         match if self.in_funclet() {

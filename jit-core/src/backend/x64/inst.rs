@@ -5,6 +5,7 @@ use crate::backend::buffer::Fixup;
 use crate::backend::lir::{Arg, StackArea};
 use crate::ir::{Slot, Transition};
 use crate::target::Reg;
+use crate::types::Ty;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Base {
@@ -48,7 +49,12 @@ pub enum Rm {
     /// A register, or a spill slot if the operand allows one.
     Arg(Arg),
     Mem(Mem),
+    /// The mask register.
+    Mask,
 }
+
+/// `k1`, the one mask register that is used. It holds nothing beyond the next instruction.
+pub const MASK: Field<Arg> = Field::Extension(1);
 
 /// A condition code, or one of the two conditions on floats that need the parity flag too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +122,13 @@ pub enum Inst {
         rm: Rm,
         mask: Arg,
     },
+    /// The copies are of the other lanes to the result, and of the mask to a scratch register.
+    Gather {
+        code: Opcode,
+        ty: Ty,
+        at: Mem,
+        copies: [(Arg, Arg); 2],
+    },
     /// An `add` or a `lea`, whichever suits the registers. The flags are undefined.
     Add {
         wide: bool,
@@ -148,6 +161,7 @@ pub enum Inst {
     Idiom {
         code: Opcode,
         result: Arg,
+        imm: Imm,
     },
     /// Gives 0 or 1. A compound condition needs the scratch register.
     Set {

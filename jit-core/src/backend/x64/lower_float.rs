@@ -14,7 +14,7 @@ impl Lowerer<'_, X64> {
     pub(super) fn pattern(&mut self, bits: i64, size: u32) -> Rm {
         let offset = self
             .data
-            .constant(&bits.to_le_bytes().repeat(4)[..size as usize]);
+            .constant(&bits.to_le_bytes().repeat(8)[..size as usize]);
         Rm::Mem(Mem::new(Base::Data, offset as i32))
     }
 
@@ -32,11 +32,18 @@ impl Lowerer<'_, X64> {
             0 => self.emit(Inst::Idiom {
                 code: op::XORPS.vex(avx),
                 result,
+                imm: Imm::NONE,
+            }),
+            -1 if ty == Ty::V512 => self.emit(Inst::Idiom {
+                code: op::TERNLOG.on_bytes(64),
+                result,
+                imm: Imm::byte(-1),
             }),
             -1 if ty == Ty::V128 || self.target.avx2 => {
                 self.emit(Inst::Idiom {
-                    code: op::PCMPEQD.vex(avx).long(ty == Ty::V256),
+                    code: op::PCMPEQD.vex(avx).on_bytes(ty.size()),
                     result,
+                    imm: Imm::NONE,
                 });
             }
             _ => {

@@ -106,7 +106,7 @@ fn reason_for_declining(name: &MethodName) -> &'static str {
     if !is_hardware {
         "unknown intrinsic"
     } else if is_out_of_scope(name) {
-        "AVX-512 or SVE intrinsic"
+        "AVX10.2 or SVE intrinsic"
     } else {
         "hardware intrinsic"
     }

@@ -4,6 +4,7 @@ use super::addresses::fold_addresses;
 use super::arithmetic::{fold_binary, fold_unary};
 use super::bounds::bounds_of;
 use super::conditions::{Decision, decide, is_non_null};
+use super::lanes::fold_machine;
 use crate::ir::entities::Value;
 use crate::ir::function::{Args, Function, Inst};
 use crate::ir::op::{Cond, Op, Unary};
@@ -23,6 +24,7 @@ pub fn fold(function: &mut Function, inst: &mut Inst) -> Folded {
         Op::Binary(op) => fold_binary(function, inst, op),
         Op::Compare(cond) => compare(function, inst, cond),
         Op::Select(cond) => select(function, inst, cond),
+        Op::Machine(machine) => fold_machine(function, inst, machine),
         Op::ThrowIf(cond, exception) => match decide(function, cond, inst.args[0], inst.args[1]) {
             // Rule: check-never-fails
             Decision::Known(false) => return Folded::Away,

@@ -13,7 +13,9 @@ mod bounds;
 mod conditions;
 mod constants;
 mod instruction;
+mod lanes;
 
 pub use self::bounds::{Bounds, bounds_of, is_length};
 pub use self::conditions::{Decision, decide, is_non_null};
 pub use self::instruction::{Folded, fold};
+pub use self::lanes::origin;

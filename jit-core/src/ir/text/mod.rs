@@ -23,6 +23,7 @@
 //!
 //! Slots that nothing mentions, and the offsets at which statements start, are left out.
 
+mod machine;
 mod names;
 mod parse;
 mod print;

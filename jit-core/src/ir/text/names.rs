@@ -2,6 +2,7 @@
 
 use crate::ir::call::{Argument, ByteRoutine, Effects};
 use crate::ir::contract::ContextKind;
+use crate::ir::machine::Masking;
 use crate::ir::op::{Atomic, Barrier, Binary, Cond, Fence, MemoryKind, Throw, Unary};
 use crate::ir::region::RegionKind;
 use crate::types::{MemTy, Ty};
@@ -33,6 +34,13 @@ macro_rules! names {
 }
 
 names! {
+    Masking {
+        Blend => "blend",
+        Inward => "inward",
+        Outward => "outward",
+        Load => "load",
+        Store => "store",
+    }
     Ty {
         Void => "void",
         I32 => "i32",
@@ -43,6 +51,7 @@ names! {
         Byref => "byref",
         V128 => "v128",
         V256 => "v256",
+        V512 => "v512",
     }
     MemTy {
         I8 => "i8",
@@ -57,6 +66,7 @@ names! {
         Byref => "byref",
         V128 => "v128",
         V256 => "v256",
+        V512 => "v512",
     }
     Unary {
         Neg => "neg",

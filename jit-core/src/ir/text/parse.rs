@@ -4,6 +4,7 @@
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashSet;
 
+use super::machine::parse_machine;
 use super::names::Named;
 use super::tokens::{Parsed, Tokens, entity_number, integer};
 use crate::ir::call::{
@@ -13,7 +14,7 @@ use crate::ir::call::{
 use crate::ir::contract::{Arrival, Parameter, ParameterType};
 use crate::ir::entities::{Block, Value};
 use crate::ir::function::{Args, Edge, Exit, Function, Guard, Inst, NO_IL, Terminator};
-use crate::ir::machine::{Form, Machine};
+
 use crate::ir::op::{Access, Barrier, Base, Binary, Op, Place, Unary};
 use crate::ir::region::{Clause, HandlerKind, Region, RegionData, RegionKind};
 use crate::ir::slot::{Home, Slot, SlotData};
@@ -162,11 +163,14 @@ impl<'t> Parser<'t> {
             }
             "tier0_frame" => self.function.contract_mut().tier0_frame_size = Some(line.number()?),
             "vector" => {
-                let words: Vec<u64> = line.list(Tokens::number)?;
+                let mut words: Vec<u64> = line.list(Tokens::number)?;
+                if words.len() == 4 {
+                    words.resize(8, 0);
+                }
                 let bytes: Vec<u8> = words.into_iter().flat_map(u64::to_le_bytes).collect();
                 let bytes = bytes
                     .try_into()
-                    .map_err(|_| line.error("a vector has four words".to_owned()))?;
+                    .map_err(|_| line.error("a vector has four or eight words".to_owned()))?;
                 self.function.vector_constants.push(bytes);
             }
             "no_tail_calls" => self.function.contract_mut().forbids_tail_calls = true,
@@ -655,7 +659,7 @@ fn plain_op(line: &mut Tokens, opcode: &str) -> Parsed<Op> {
         "mul_add" => Op::MulAdd,
         "compare" => Op::Compare(line.named("a condition")?),
         "select" => Op::Select(line.named("a condition")?),
-        "machine" => Op::Machine(machine(line)?),
+        "machine" => Op::Machine(parse_machine(line)?),
         "vector_constant" => Op::VectorConstant(line.number()?),
         "fence" => Op::Fence(line.named("a kind of fence")?),
         "null_check" => Op::NullCheck,
@@ -677,24 +681,4 @@ fn plain_op(line: &mut Tokens, opcode: &str) -> Parsed<Op> {
                 .ok_or_else(|| line.expected("an instruction or a terminator", opcode))?
         }
     })
-}
-
-fn machine(line: &mut Tokens) -> Parsed<Machine> {
-    let code = line.number()?;
-    let form = match line.take() {
-        "plain" => Form::Plain,
-        "accumulate" => Form::Accumulate,
-        "reinterpret" => Form::Reinterpret,
-        "outward" => Form::Outward,
-        "extended" => Form::Extended(line.in_parentheses(Tokens::number)?),
-        "test" => Form::Test(line.in_parentheses(Tokens::number)?),
-        "divide" => Form::Divide { signed: true },
-        "udivide" => Form::Divide { signed: false },
-        other => return Err(line.expected("the form of a machine instruction", other)),
-    };
-    let imm = line
-        .eat("imm")
-        .then(|| line.in_parentheses(Tokens::number))
-        .transpose()?;
-    Ok(Machine { code, form, imm })
 }

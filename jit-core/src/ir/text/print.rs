@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use cranelift_entity::SecondaryMap;
 
+use super::machine::machine_text;
 use super::names::Named;
 use crate::ir::call::{
     Argument, Call, CallId, Callee, Carrier, Effects, FastPath, StructArgument, TailCandidate,
@@ -11,7 +12,7 @@ use crate::ir::call::{
 use crate::ir::contract::{Arrival, Parameter, ParameterType};
 use crate::ir::entities::{Block, Value};
 use crate::ir::function::{Edge, Exit, Function, Guard, Inst, NO_IL, Terminator};
-use crate::ir::machine::{Form, Machine};
+
 use crate::ir::op::{Access, Barrier, Base, MemoryKind, Op, Place};
 use crate::ir::region::HandlerKind;
 use crate::ir::slot::{Home, Slot};
@@ -164,7 +165,12 @@ impl<'p> Printer<'p> {
             writeln!(self.out, "tier0_frame {size}")?;
         }
         for bytes in &function.vector_constants {
-            let words = bytes.as_chunks::<8>().0.iter();
+            let used = if bytes[32..] == [0; 32] {
+                &bytes[..32]
+            } else {
+                bytes
+            };
+            let words = used.as_chunks::<8>().0.iter();
             writeln!(
                 self.out,
                 "vector {}",
@@ -527,21 +533,6 @@ fn literal(ty: Ty, bits: i64) -> String {
         Ty::F32 | Ty::F64 => format!("{bits:#x}"),
         _ => bits.to_string(),
     }
-}
-
-fn machine_text(Machine { code, form, imm }: Machine) -> String {
-    let form = match form {
-        Form::Plain => "plain".to_owned(),
-        Form::Accumulate => "accumulate".to_owned(),
-        Form::Reinterpret => "reinterpret".to_owned(),
-        Form::Outward => "outward".to_owned(),
-        Form::Extended(field) => format!("extended({field})"),
-        Form::Test(condition) => format!("test({condition})"),
-        Form::Divide { signed: true } => "divide".to_owned(),
-        Form::Divide { signed: false } => "udivide".to_owned(),
-    };
-    let imm = imm.map(|imm| format!(" imm({imm})")).unwrap_or_default();
-    format!("{code:#x} {form}{imm}")
 }
 
 fn call_attributes(call: &Call) -> Vec<String> {

@@ -31,7 +31,7 @@ const MAX_PLAIN_FIELDS: u32 = 4;
 const LARGE_FILL_COST: f32 = 1.5;
 /// What a piece saves, in accesses, in each copy between two split slots.
 const COPY_SAVING: f32 = 0.4;
-const MAX_PIECE_SIZE: i32 = 32;
+const MAX_PIECE_SIZE: i32 = 64;
 
 #[derive(Clone, Copy)]
 struct Candidate {

@@ -90,6 +90,7 @@ impl Expander<'_, '_> {
     /// The type of the value that stands for the site's result.
     pub fn result_type(&mut self, site: &Site) -> Option<Ty> {
         match &site.signature.result {
+            Type::Void => Some(Ty::Void),
             Type::Scalar(ty) => Some(ty.ty()),
             other => self
                 .vector_types()

@@ -2,7 +2,7 @@
 
 use super::inputs::Input;
 use crate::ir::{Binary, InstBuilder, Value};
-use crate::simd::{Kind, Lane, Relation, Shape, Shift, Vectors};
+use crate::simd::{Extreme, Kind, Lane, Relation, Shape, Shift, Vectors};
 use crate::types::Ty;
 
 /// What `Vector2` to `Vector4` do lane by lane, so that the register's further lanes do not matter.
@@ -45,6 +45,17 @@ impl Vectors<'_> {
             ("get_Zero", []) => Some(self.repeated(0)),
             ("get_AllBitsSet", []) => Some(self.repeated(-1)),
             ("get_One", []) if !shape.lane.is_float() => Some(self.repeated(1)),
+            ("get_One", []) if shape.size != 12 && shape.size == ty.size() => {
+                Some(self.repeated_float(1.0))
+            }
+            ("Create", [part])
+                if part.is_vector
+                    && result?.size == 4 * shape.size
+                    && result?.lane == shape.lane
+                    && shape.size >= 16 =>
+            {
+                self.sized(result?.size).repeating(part.value)
+            }
             ("get_Indices", []) if !shape.lane.is_float() => {
                 Some(self.constant(|lane| lane.into()))
             }
@@ -74,13 +85,14 @@ impl Vectors<'_> {
             ("WithLower" | "WithUpper", [x, half]) if half.is_vector => {
                 self.with_half(x.value, method == "WithUpper", half.value)
             }
-            ("ToVector128" | "ToVector256", [x]) => {
+            ("ToVector128" | "ToVector256" | "ToVector512", [x]) => {
                 let zero = self.repeated(0);
                 self.sized(result?.size).joined(x.value, zero)
             }
             // These keep the low bytes, and leave any others undefined.
             (
-                "ToVector128Unsafe" | "ToVector256Unsafe" | "AsVector128Unsafe" | "AsVector4Unsafe",
+                "ToVector128Unsafe" | "ToVector256Unsafe" | "ToVector512Unsafe"
+                | "AsVector128Unsafe" | "AsVector4Unsafe",
                 [x],
             ) => {
                 let ty = self.sized(result?.size).ty();
@@ -102,12 +114,30 @@ impl Vectors<'_> {
             }
             ("WidenLower" | "WidenUpper", [x]) => self.widened(x.value, method == "WidenUpper"),
             ("Narrow", [x, y]) => self.narrowed(x.value, y.value),
-            ("Shuffle" | "ShuffleNative", [x, indices])
+            ("NarrowWithSaturation", [x, y]) => {
+                let halves = [
+                    self.clamped_to_half(x.value)?,
+                    self.clamped_to_half(y.value)?,
+                ];
+                self.narrowed(halves[0], halves[1])
+            }
+            ("Shuffle" | "ShuffleNative" | "ShuffleNativeFallback", [x, indices])
                 if indices.is_vector && is_generic && self.builder.ty(indices.value) == ty =>
             {
-                self.shuffled(x.value, indices.value, method == "ShuffleNative")
+                self.shuffled(x.value, indices.value, method != "Shuffle")
             }
             _ => None,
+        }
+    }
+
+    /// `Min` and `Max`, with any of their suffixes.
+    fn any_extreme(&mut self, method: &str, x: Value, y: Value) -> Option<Value> {
+        match self.shape().lane.kind {
+            Kind::Float => self.float_extreme(Extreme::named(method)?, x, y),
+            Kind::Signed if method.contains("Magnitude") => {
+                self.integer_by_magnitude(method.starts_with("Max"), x, y)
+            }
+            _ => self.extreme(&method[..3], x, y),
         }
     }
 
@@ -137,7 +167,14 @@ impl Vectors<'_> {
                 },
             ] = inputs
             else {
-                return None;
+                // An internal overload, for counts that are in range.
+                let by_lanes = if is_x64 {
+                    "ShiftLeftLogicalVariable"
+                } else {
+                    "ShiftLogical"
+                };
+                let operands = [inputs.first()?.value, inputs.get(1)?.value];
+                return (shift == Shift::Left).then(|| self.op(by_lanes, &operands))?;
             };
             return self
                 .with(Lane::unsigned(lane.size))
@@ -160,7 +197,7 @@ impl Vectors<'_> {
             ("op_Addition" | "Add", [_, _]) => self.op("Add", &args),
             ("op_Subtraction" | "Subtract", [_, _]) => self.op("Subtract", &args),
             ("op_Multiply" | "Multiply", &[x, y]) => self.multiply(x, y),
-            ("op_Division" | "Divide", [_, _]) => self.op("Divide", &args),
+            ("op_Division" | "Divide", &[x, y]) => self.divide(x, y),
             ("op_BitwiseAnd" | "BitwiseAnd", [_, _]) => self.op("And", &args),
             ("op_BitwiseOr" | "BitwiseOr", [_, _]) => self.op("Or", &args),
             ("op_ExclusiveOr" | "Xor", [_, _]) => self.op("Xor", &args),
@@ -169,11 +206,23 @@ impl Vectors<'_> {
             ("op_UnaryNegation" | "Negate", &[x]) => self.negate(x),
             ("Abs", &[x]) => self.abs(x),
             ("ConditionalSelect", &[mask, x, y]) => self.select(mask, x, y),
-            ("Min" | "Max", &[x, y]) if !lane.is_float() => self.extreme(method, x, y),
-            ("Min" | "Max", [_, _]) if !is_x64 => self.op(method, &args),
+            (_, &[x, y]) if Extreme::named(method).is_some() => self.any_extreme(method, x, y),
             ("MinNative" | "MaxNative", &[x, y]) => self.extreme(&method[..3], x, y),
-            ("AddSaturate" | "SubtractSaturate", [_, _]) | ("Floor" | "Ceiling", [_]) => {
-                self.op(method, &args)
+            ("Clamp", &[x, least, most]) => {
+                let raised = self.any_extreme("Max", x, least)?;
+                self.any_extreme("Min", raised, most)
+            }
+            ("ClampNative", &[x, least, most]) => {
+                let raised = self.extreme("Max", x, least)?;
+                self.extreme("Min", raised, most)
+            }
+            ("AddSaturate" | "SubtractSaturate", &[x, y]) => {
+                self.saturating(method == "AddSaturate", x, y)
+            }
+            ("Floor" | "Ceiling", [_]) => self.op(method, &args),
+            ("MultiplyAddEstimate", &[x, y, z]) if !lane.is_float() => {
+                let product = self.multiply(x, y)?;
+                self.op("Add", &[product, z])
             }
             ("Sqrt" | "SquareRoot", [_]) => self.op("Sqrt", &args),
             ("Round", [_]) => self.op(by_target("RoundToNearestInteger", "RoundToNearest"), &args),
@@ -188,22 +237,10 @@ impl Vectors<'_> {
             ("Sum", &[x]) => self.sum(x),
             ("Dot", &[x, y]) => self.multiply(x, y).and_then(|products| self.sum(products)),
             ("ExtractMostSignificantBits", &[x]) => self.top_bits(x),
-            ("ConvertToSingle", [_]) if lane.kind == Kind::Signed => self.op(
-                by_target("ConvertToVector128Single", "ConvertToSingle"),
-                &args,
-            ),
-            ("ConvertToSingle" | "ConvertToDouble", [_]) => self.op(method, &args),
-            ("ConvertToInt32Native", [_]) if is_x64 => {
-                self.op("ConvertToVector128Int32WithTruncation", &args)
+            ("ConvertToSingle" | "ConvertToDouble", &[x]) => self.to_floats(x),
+            (_, &[x]) if method.starts_with("ConvertTo") && lane.is_float() => {
+                self.to_integers(x, result?.lane.kind, !method.ends_with("Native"))
             }
-            (_, [_]) if method.starts_with("ConvertTo") && !is_x64 && lane.is_float() => self.op(
-                if result?.lane.kind == Kind::Signed {
-                    "ConvertToInt32RoundToZero"
-                } else {
-                    "ConvertToUInt32RoundToZero"
-                },
-                &args,
-            ),
             ("op_Equality" | "EqualsAll", &[x, y]) => self.all_equal(x, y),
             ("op_Inequality", &[x, y]) => self
                 .all_equal(x, y)

@@ -6,23 +6,30 @@ use super::inputs::Input;
 use crate::frontend::intrinsics::expander::Expander;
 use crate::frontend::operand::Operand;
 use crate::frontend::site::Site;
-use crate::ir::{
-    Binary, Edge, Exit, Fence, Form, InstBuilder, Location, Machine, Op, Terminator, Value,
-};
+use crate::frontend::vector_types::lane_of_number;
+use crate::ir::{Binary, Cond, Edge, Exit, InstBuilder, Terminator, Value};
 use crate::simd::{Lane, Row, Shape, rows};
 use crate::target::Arch;
 use crate::types::{MemTy, Ty};
-use crate::vm::{MethodName, Type};
+use crate::vm::MethodName;
 
-/// The sets that need EVEX encodings or scalable vectors. Their methods may have the names of older
-/// ones.
+fn is_in_class(name: &MethodName, prefixes: &[&str]) -> bool {
+    let mut classes = name.enclosing.iter().chain([&name.class]);
+    classes.any(|class| prefixes.iter().any(|prefix| class.starts_with(prefix)))
+}
+
+/// The sets that the tables leave out. Their methods may have the names of older ones.
 pub fn is_out_of_scope(name: &MethodName) -> bool {
-    let is_newer = |class: &&str| {
-        ["Avx512", "Avx10", "AvxVnni", "Sve"]
-            .iter()
-            .any(|prefix| class.starts_with(prefix))
-    };
-    name.class == "V512" || name.enclosing.iter().chain([&name.class]).any(is_newer)
+    is_in_class(name, &["Avx10v2", "AvxVnniInt", "Sve"])
+}
+
+/// Whether the row takes operands of these kinds.
+fn fits(row: &Row, inputs: &[Input]) -> bool {
+    let kinds = row
+        .operands
+        .chars()
+        .map(|letter| letter.eq_ignore_ascii_case(&'v'));
+    kinds.eq(inputs.iter().map(|input| input.is_vector)) && row.has(inputs[row.key()].shape.lane)
 }
 
 impl Expander<'_, '_> {
@@ -38,26 +45,45 @@ impl Expander<'_, '_> {
             return None;
         }
         if is_out_of_scope(name) {
-            return self.platform_by_halves(site, method).map(Some);
+            return None;
         }
         if method.starts_with("VectorTableLookup")
             && let Some(found) = self.look_up_in_tables(site)
         {
             return self.result_operand(site, found).map(Some);
         }
-        let inputs = self.inputs(site)?;
+        let mut inputs = self.inputs(site)?;
         if let Some(result) = self.platform_effect(site, method, &inputs) {
             return Some(result);
         }
-        let fits = |row: &&Row| {
-            let kinds = row
-                .operands
-                .chars()
-                .map(|letter| letter.eq_ignore_ascii_case(&'v'));
-            kinds.eq(inputs.iter().map(|input| input.is_vector))
-                && row.has(inputs[row.key()].shape.lane)
+        if let Some(value) = self.platform_sequence(method, &inputs) {
+            return self.result_operand(site, value).map(Some);
+        }
+        if method.starts_with("ConvertScalarTo") && inputs.get(1).is_some_and(|it| !it.is_vector) {
+            let runtime = self.code.runtime();
+            inputs[1].shape.lane = lane_of_number(
+                runtime,
+                runtime.param_kind(&site.sig, &site.signature.params[1]),
+            )?;
+        }
+        let is_evex = is_in_class(name, &["Avx512", "Avx10"]);
+        let preferred = if is_evex {
+            rows(arch, &format!("Masked{method}"))
+        } else {
+            &[]
         };
-        let row = rows(arch, method).iter().find(fits)?;
+        let find = |inputs: &[Input]| {
+            preferred
+                .iter()
+                .chain(rows(arch, method))
+                .find(|row| fits(row, inputs))
+        };
+        // A scalar after all the operands of an EVEX instruction is its rounding mode.
+        let (row, imm_position) = match (find(&inputs), inputs.split_last()?) {
+            (Some(row), _) => (row, row.operands.find('i')),
+            (None, (mode, rest)) if is_evex && !mode.is_vector => (find(rest)?, Some(rest.len())),
+            _ => return None,
+        };
         // The arm64 additions of mixed signs are other instructions.
         if method == "AddSaturate" && inputs[0].shape != inputs[1].shape {
             return None;
@@ -65,7 +91,7 @@ impl Expander<'_, '_> {
         let shape = inputs[row.key()].shape;
         let ty = self.result_type(site)?;
         let mut args: SmallVec<[Value; 4]> = inputs.iter().map(|input| input.value).collect();
-        let imm = row.operands.find('i').map(|position| args.remove(position));
+        let imm = imm_position.map(|position| args.remove(position));
         let value = match imm.map(|imm| (imm, self.code.function.as_const(imm))) {
             Some((imm, None)) if site.method == self.scope.method() => {
                 self.for_every_immediate(imm, ty, |this, imm| {
@@ -80,6 +106,9 @@ impl Expander<'_, '_> {
                 ty,
             )?,
         };
+        if ty == Ty::Void {
+            return Some(None);
+        }
         self.result_operand(site, value).map(Some)
     }
 
@@ -160,133 +189,41 @@ impl Expander<'_, '_> {
         Some(found)
     }
 
-    /// The methods that use memory or can fault. Hints about alignment and caching are dropped.
-    fn platform_effect(
-        &mut self,
-        site: &Site,
-        method: &str,
-        inputs: &[Input],
-    ) -> Option<Option<Operand>> {
-        let at = inputs
-            .first()
-            .filter(|it| !it.is_vector && it.shape.size == 8)
-            .map(|it| Location::at(it.value));
-        let result = self.vector_types().shape_of(&site.signature.result);
-        let stored = inputs.get(1..).unwrap_or_default();
-        let value = match (method, stored) {
-            (
-                "Pause" | "Yield" | "Prefetch0" | "Prefetch1" | "Prefetch2" | "PrefetchNonTemporal",
-                _,
-            ) => {
-                return Some(None);
-            }
-            ("MemoryFence" | "LoadFence" | "StoreFence", _) => {
-                self.code.effect(Op::Fence(Fence::Full), &[]);
-                return Some(None);
-            }
-            ("DivRem", _) => return self.wide_division(site, inputs).map(Some),
-            (
-                "Store" | "StoreAligned" | "StoreAlignedNonTemporal" | "StoreNonTemporal",
-                [value],
-            )
-            | ("StorePair" | "StorePairNonTemporal", [value, _]) => {
-                for (input, offset) in stored.iter().zip([0, value.shape.size]) {
-                    if input.is_vector {
-                        self.vectors(input.shape)
-                            .store(at?.plus(offset), input.value)?
-                    } else {
-                        self.code.store(at?, input.shape.lane.mem(), input.value)
-                    }
-                }
-                return Some(None);
-            }
-            ("StoreScalar" | "StoreSelectedScalar", [vector, index @ ..]) => {
-                let index = index
-                    .first()
-                    .map_or(Some(0), |index| self.code.function.as_const(index.value))?;
-                let element = self
-                    .vectors(vector.shape)
-                    .element(vector.value, index as u32)?;
-                self.code.store(at?, vector.shape.lane.mem(), element);
-                return Some(None);
-            }
-            (
-                "LoadPairVector64"
-                | "LoadPairVector128"
-                | "LoadPairVector64NonTemporal"
-                | "LoadPairVector128NonTemporal",
-                [],
-            ) => {
-                let Ok(Operand::Struct(pair)) = self.code.load_typed(at?, &site.signature.result)
-                else {
-                    return None;
-                };
-                return Some(Some(Operand::Struct(self.code.copied(&pair))));
-            }
-            ("LoadScalarVector128", []) => {
-                let element = self.code.load(at?, result?.lane.mem());
-                let zero = self.vectors(result?).repeated(0);
-                self.vectors(result?).with_element(zero, 0, element)?
-            }
-            (
-                "BroadcastScalarToVector128"
-                | "BroadcastScalarToVector256"
-                | "LoadAndDuplicateToVector128",
-                [],
-            )
-            | ("LoadAndReplicateToVector64" | "LoadAndReplicateToVector128", []) => {
-                let element = self.code.load(at?, result?.lane.mem());
-                self.vectors(result?).splat(element)?
-            }
-            ("BroadcastVector128ToVector256", []) => {
-                let half = self.code.load(at?, MemTy::V128);
-                self.vectors(result?).joined(half, half)?
-            }
-            ("DuplicateToVector64" | "DuplicateToVector128", []) => {
-                self.vectors(result?).splat(inputs[0].value)?
-            }
-            (_, [])
-                if method.starts_with("Load")
-                    && method.contains("Vector")
-                    && !method.contains("Scalar") =>
-            {
-                self.vectors(result?).load(at?)?
-            }
+    /// The comparisons of the first lanes that give a `bool`.
+    fn compare_first_lanes(&mut self, method: &str, inputs: &[Input]) -> Option<Value> {
+        let relation = method
+            .strip_prefix("CompareScalarOrdered")
+            .or(method.strip_prefix("CompareScalarUnordered"))?;
+        let cond = match relation {
+            "Equal" => Cond::Eq,
+            "NotEqual" => Cond::Ne,
+            "LessThan" => Cond::Lt,
+            "LessThanOrEqual" => Cond::Le,
+            "GreaterThan" => Cond::Gt,
+            "GreaterThanOrEqual" => Cond::Ge,
             _ => return None,
         };
-        self.result_operand(site, value).map(Some)
+        let [x, y] = [inputs[0], inputs[1]].map(|it| self.vectors(it.shape).element(it.value, 0));
+        Some(self.code.compare(cond, x?, y?))
     }
 
-    /// `X86Base.DivRem`, whose result is a tuple.
-    fn wide_division(&mut self, site: &Site, inputs: &[Input]) -> Option<Operand> {
-        let (Type::Struct(tuple), [low, high, divisor]) = (&site.signature.result, inputs) else {
-            return None;
-        };
-        let runtime = self.code.runtime();
-        let element = runtime.get_type_for_primitive_numeric_class(
-            runtime.get_type_instantiation_argument(tuple.class, 0),
-        );
-        let signed = matches!(
-            element,
-            jit_ee::CorInfoType::INT | jit_ee::CorInfoType::LONG | jit_ee::CorInfoType::NATIVEINT
-        );
-        let ty: Ty = self.code.ty(low.value);
-        let divide = Machine {
-            code: 0,
-            form: Form::Divide { signed },
-            imm: None,
-        };
-        let quotient = self.code.emit(
-            Op::Machine(divide),
-            ty,
-            &[low.value, high.value, divisor.value],
-        );
-        let product = self.code.binary(Binary::Mul, quotient, divisor.value);
-        let remainder = self.code.binary(Binary::Sub, low.value, product);
-        let result = self.code.temporary(tuple);
-        self.code.store(result.at(), MemTy::of(ty), quotient);
-        self.code
-            .store(result.at().plus(ty.size()), MemTy::of(ty), remainder);
-        Some(Operand::Struct(result))
+    /// The methods that are no one instruction of the table.
+    fn platform_sequence(&mut self, method: &str, inputs: &[Input]) -> Option<Value> {
+        match (method, inputs) {
+            ("Extract", [x, index]) if x.shape.lane.is_float() => {
+                let index = self.lane_index(index, x.shape)?;
+                self.vectors(x.shape).element(x.value, index)
+            }
+            ("Crc32", [sum, data]) if data.shape.size == 2 => {
+                let high = self.code.binary_with(Binary::UShr, data.value, 8);
+                let mut bytes = self.vectors(Shape {
+                    size: 1,
+                    lane: Lane::BYTE,
+                });
+                let sum = bytes.named(method, &[sum.value, data.value], None, Ty::I32)?;
+                bytes.named(method, &[sum, high], None, Ty::I32)
+            }
+            _ => self.compare_first_lanes(method, inputs),
+        }
     }
 }

@@ -1,11 +1,11 @@
-//! The methods of `Vector64` to `Vector256`, `Vector<T>` and `Vector2` to `Vector4`, by name.
+//! The methods of `Vector64` to `Vector512`, `Vector<T>` and `Vector2` to `Vector4`, by name.
 
 use super::inputs::Input;
 use super::methods::LANEWISE;
 use crate::frontend::intrinsics::expander::Expander;
 use crate::frontend::operand::Operand;
 use crate::frontend::site::Site;
-use crate::ir::{Binary, InstBuilder, Location};
+use crate::ir::{Binary, Cond, InstBuilder, Location, Throw};
 use crate::simd::Shape;
 use crate::target::Arch;
 use crate::vm::MethodName;
@@ -21,9 +21,7 @@ impl Expander<'_, '_> {
             "Vector" | "Vector128" | "Vector4" => true,
             "Vector64" => target.arch == Arch::Arm64,
             "Vector256" => target.arch == Arch::X64,
-            "Vector512" if target.avx2 && site.this.is_none() => {
-                return self.portable_by_halves(site, name.method);
-            }
+            "Vector512" => target.avx512,
             "Vector2" | "Vector3" => LANEWISE.contains(&name.method),
             _ => false,
         };
@@ -67,6 +65,19 @@ impl Expander<'_, '_> {
                 let at = self.element_location(pointer, offset, shape);
                 return self.vectors(shape).store(at, vector.value).map(|()| None);
             }
+            ("GetElement" | "get_Item", [vector, index])
+                if self.lane_index(index, shape).is_none() =>
+            {
+                let (_, at) = self.lane_in_memory(vector, index)?;
+                self.code.load(at, shape.lane.mem())
+            }
+            ("WithElement", [vector, index, element])
+                if self.lane_index(index, shape).is_none() =>
+            {
+                let (whole, at) = self.lane_in_memory(vector, index)?;
+                self.code.store(at, shape.lane.mem(), element.value);
+                self.vectors(shape).load(whole)?
+            }
             (method, inputs) => {
                 let mut vectors = self.vectors(shape);
                 let computes = vectors.ty().size() == shape.size || LANEWISE.contains(&method);
@@ -78,12 +89,26 @@ impl Expander<'_, '_> {
         self.result_operand(site, value).map(Some)
     }
 
-    pub fn element_location(
-        &mut self,
-        pointer: &Input,
-        offset: &[Input],
-        shape: Shape,
-    ) -> Location {
+    /// Puts the vector into a slot. Gives that, and the place of the lane.
+    fn lane_in_memory(&mut self, vector: &Input, index: &Input) -> Option<(Location, Location)> {
+        let shape = vector.shape;
+        let slot = self.code.add_slot(shape.size, None);
+        let whole = self.code.slot_location(slot);
+        self.vectors(shape).store(whole, vector.value)?;
+        let count = self.code.int(shape.count() as i32);
+        self.code
+            .throw_if(Cond::UGe, index.value, count, Throw::ArgumentOutOfRange);
+        let index = self.code.widen(index.value, false);
+        let offset = self
+            .code
+            .binary_with(Binary::Mul, index, shape.lane.size.into());
+        Some((
+            whole,
+            Location::known(self.code.offset_by(whole.address, offset)),
+        ))
+    }
+
+    fn element_location(&mut self, pointer: &Input, offset: &[Input], shape: Shape) -> Location {
         let Some(offset) = offset.first() else {
             return Location::at(pointer.value);
         };
