@@ -6,6 +6,9 @@ using System.Runtime.Intrinsics.X86;
 
 static class Hardware
 {
+    // Random indices would fault, and RyuJIT refuses a fused multiplication with a rounding mode.
+    static bool IsExercised(MethodInfo method) => !method.Name.StartsWith("Gather") && !(method.Name.StartsWith("Fused") && method.GetParameters().Length == 4);
+
     static void Sets(string architecture, params string[] names)
     {
         foreach (string name in names)
@@ -13,7 +16,7 @@ static class Hardware
             {
                 Type type = typeof(object).Assembly.GetType("System.Runtime.Intrinsics." + architecture + "." + name + nested);
                 if (type?.GetMethod("get_IsSupported", BindingFlags.Public | BindingFlags.Static)?.Invoke(null, null) is true)
-                    Vectors.ExerciseAll(type, 1, method => !method.Name.StartsWith("Gather"));
+                    Vectors.ExerciseAll(type, 1, IsExercised);
             }
     }
 

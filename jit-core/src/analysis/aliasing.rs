@@ -162,7 +162,7 @@ impl Aliasing {
             },
             Op::Copy { to, size, .. } | Op::Zero { to, size } => spread(self.of_block(to, size)),
             Op::Atomic(..) | Op::Fence(_) => SHARED,
-            Op::Machine(_) if behaviour.disturbs_memory() => SHARED,
+            Op::Machine(machine) if machine.form.uses_memory() => SHARED,
             Op::Call(id) => {
                 let shared = if function.behaviour(value).disturbs_memory() {
                     SHARED

@@ -68,6 +68,10 @@ impl Lowerer<'_, X64> {
     /// The operand that may be in memory. An instruction would read past the end of a scalar that
     /// stands for a vector.
     fn last_operand(&mut self, machine: Machine, value: Value) -> Rm {
+        let inserts_whole = matches!(machine.meaning, Meaning::Insert { size, .. } if self.ty(value).size() == size.into());
+        if inserts_whole && machine.imm.is_some() && self.is_in_memory(value) {
+            return self.absorbed(value);
+        }
         let fills_operand = self.ty(value).is_vector() || machine.has(Machine::READS_LANE);
         if machine.has(Machine::REGISTERS_ONLY) || !fills_operand {
             return Rm::Arg(self.use_reg(value));

@@ -8,7 +8,7 @@ use crate::frontend::site::Site;
 use crate::ir::{Binary, Cond, InstBuilder, Location, Throw};
 use crate::simd::Shape;
 use crate::target::Arch;
-use crate::vm::MethodName;
+use crate::vm::{MethodName, Type};
 
 impl Expander<'_, '_> {
     pub fn portable_intrinsic(
@@ -77,6 +77,10 @@ impl Expander<'_, '_> {
                 let (whole, at) = self.lane_in_memory(vector, index)?;
                 self.code.store(at, shape.lane.mem(), element.value);
                 self.vectors(shape).load(whole)?
+            }
+            // Some comparisons of `Vector2` and `Vector3` look at all four lanes.
+            ("AsVector128Unsafe" | "AsVector4Unsafe", _) if matches!(self.scope.body().signature.result, Type::Scalar(_)) => {
+                self.vectors(shape).rearrangement("AsVector128", &inputs, result)?
             }
             (method, inputs) => {
                 let mut vectors = self.vectors(shape);
