@@ -43,7 +43,9 @@ static unsafe class Vectors
             il.Emit(OpCodes.Ldarg_0);
             il.Emit(OpCodes.Ldc_I4, (parameter.Position + 1) * Slot);
             il.Emit(OpCodes.Add);
-            if (!parameter.ParameterType.IsPointer) il.Emit(OpCodes.Ldobj, parameter.ParameterType);
+            // RyuJIT scales the short displacements of some AVX-512 instructions wrongly, so it must not see the sum.
+            if (parameter.ParameterType.IsPointer) il.Emit(OpCodes.Call, ((Func<nint, nint>)Id).Method);
+            else il.Emit(OpCodes.Ldobj, parameter.ParameterType);
         }
         il.Emit(OpCodes.Call, method);
         if (method.ReturnType != typeof(void)) il.Emit(OpCodes.Stobj, method.ReturnType);

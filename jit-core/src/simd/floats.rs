@@ -111,7 +111,7 @@ impl Vectors<'_> {
 
     /// To integers of the lanes' size, towards zero. With `saturates`, NaN gives 0 and a value that
     /// is out of range the nearest integer; without, they give whatever the machine makes of them.
-    pub fn to_integers(&mut self, x: Value, kind: Kind, saturates: bool) -> Option<Value> {
+    pub fn truncated(&mut self, x: Value, kind: Kind, saturates: bool) -> Option<Value> {
         let signed = kind == Kind::Signed;
         if !self.is_x64() {
             return self.op(
@@ -138,7 +138,7 @@ impl Vectors<'_> {
             let positive = self.op("Max", &[x, zero])?;
             return self
                 .op(name, &[positive])
-                .or_else(|| self.to_unsigned_in_two_ranges(positive));
+                .or_else(|| self.unsigned_in_two_ranges(positive));
         }
         // Out of range the machine gives the minimum, whose complement is the maximum.
         let limit = self.repeated_float(2f64.powi(bits - 1));
@@ -150,7 +150,7 @@ impl Vectors<'_> {
     }
 
     /// Of singles that are not negative, without AVX-512.
-    fn to_unsigned_in_two_ranges(&mut self, x: Value) -> Option<Value> {
+    fn unsigned_in_two_ranges(&mut self, x: Value) -> Option<Value> {
         if self.shape.lane.size != 4 {
             return None;
         }
@@ -168,7 +168,7 @@ impl Vectors<'_> {
     }
 
     /// To floats of the lanes' size.
-    pub fn to_floats(&mut self, x: Value) -> Option<Value> {
+    pub fn converted_to_floats(&mut self, x: Value) -> Option<Value> {
         let name = match (self.is_x64(), self.shape.lane.size) {
             (true, 4) => "ConvertToVector128Single",
             (true, _) => "ConvertToVector128Double",

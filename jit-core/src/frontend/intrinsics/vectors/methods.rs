@@ -237,9 +237,9 @@ impl Vectors<'_> {
             ("Sum", &[x]) => self.sum(x),
             ("Dot", &[x, y]) => self.multiply(x, y).and_then(|products| self.sum(products)),
             ("ExtractMostSignificantBits", &[x]) => self.top_bits(x),
-            ("ConvertToSingle" | "ConvertToDouble", &[x]) => self.to_floats(x),
+            ("ConvertToSingle" | "ConvertToDouble", &[x]) => self.converted_to_floats(x),
             (_, &[x]) if method.starts_with("ConvertTo") && lane.is_float() => {
-                self.to_integers(x, result?.lane.kind, !method.ends_with("Native"))
+                self.truncated(x, result?.lane.kind, !method.ends_with("Native"))
             }
             ("op_Equality" | "EqualsAll", &[x, y]) => self.all_equal(x, y),
             ("op_Inequality", &[x, y]) => self

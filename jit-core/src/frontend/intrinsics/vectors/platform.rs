@@ -67,15 +67,24 @@ impl Expander<'_, '_> {
             )?;
         }
         let is_evex = is_in_class(name, &["Avx512", "Avx10"]);
-        let preferred = if is_evex {
-            rows(arch, &format!("Masked{method}"))
+        let masked_store = if is_evex && method == "MaskStore" {
+            rows(arch, "MaskStoreAligned")
         } else {
             &[]
         };
+        let is_widest_blend = method == "BlendVariable" && inputs[0].shape.size == 64;
+        let named = rows(
+            arch,
+            if is_widest_blend {
+                "BlendByMask"
+            } else {
+                method
+            },
+        );
         let find = |inputs: &[Input]| {
-            preferred
+            masked_store
                 .iter()
-                .chain(rows(arch, method))
+                .chain(named)
                 .find(|row| fits(row, inputs))
         };
         // A scalar after all the operands of an EVEX instruction is its rounding mode.

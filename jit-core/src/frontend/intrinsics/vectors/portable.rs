@@ -79,8 +79,11 @@ impl Expander<'_, '_> {
                 self.vectors(shape).load(whole)?
             }
             // Some comparisons of `Vector2` and `Vector3` look at all four lanes.
-            ("AsVector128Unsafe" | "AsVector4Unsafe", _) if matches!(self.scope.body().signature.result, Type::Scalar(_)) => {
-                self.vectors(shape).rearrangement("AsVector128", &inputs, result)?
+            ("AsVector128Unsafe" | "AsVector4Unsafe", _)
+                if matches!(self.scope.body().signature.result, Type::Scalar(_)) =>
+            {
+                self.vectors(shape)
+                    .rearrangement("AsVector128", &inputs, result)?
             }
             (method, inputs) => {
                 let mut vectors = self.vectors(shape);
