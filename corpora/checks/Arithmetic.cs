@@ -158,4 +158,19 @@ static class Arithmetic
             Note(System.Buffers.Binary.BinaryPrimitives.ReverseEndianness((short)x));
         }
     }
+
+    [MethodImpl(AggressiveInlining)]
+    static void OfConstant(double x, float y)
+    {
+        var (a, b) = (Id(x), Id(y));
+        Equal((Math.Sin(a), Math.Cos(a), Math.Tan(a), Math.Asin(a), Math.Acos(a), Math.Atan(a), Math.Atan2(a, b)), (Math.Sin(x), Math.Cos(x), Math.Tan(x), Math.Asin(x), Math.Acos(x), Math.Atan(x), Math.Atan2(x, y)));
+        Equal((Math.Sinh(a), Math.Cosh(a), Math.Tanh(a), Math.Exp(a), Math.Log(a), Math.Log2(a), Math.Log10(a)), (Math.Sinh(x), Math.Cosh(x), Math.Tanh(x), Math.Exp(x), Math.Log(x), Math.Log2(x), Math.Log10(x)));
+        Equal((Math.Pow(a, b), Math.Cbrt(a), Math.Asinh(a), Math.Log(a, 3)), (Math.Pow(x, y), Math.Cbrt(x), Math.Asinh(x), Math.Log(x, 3)));
+        Equal((MathF.Sin(b), MathF.Tan(b), MathF.Exp(b), MathF.Log(b), MathF.Pow(b, 2.5f), MathF.Atan2(b, 2)), (MathF.Sin(y), MathF.Tan(y), MathF.Exp(y), MathF.Log(y), MathF.Pow(y, 2.5f), MathF.Atan2(y, 2)));
+    }
+
+    public static void TranscendentalsOfConstants()
+    {
+        OfConstant(0.7, 1.3f); OfConstant(-0.0, -0f); OfConstant(-2.5, 3); OfConstant(1e22, MathF.PI / 2); OfConstant(double.NaN, float.PositiveInfinity);
+    }
 }

@@ -10,6 +10,7 @@ mod hardware;
 mod math;
 mod memory;
 mod strings;
+mod transcendental;
 mod types;
 mod vectors;
 
@@ -51,6 +52,7 @@ const INTRINSICS: &[(&str, &[&str], Expand)] = &[
         &["String", "Span`1", "ReadOnlySpan`1", "SpanHelpers", "GC"],
         MEMORY,
     ),
+    ("System", &["Math", "MathF"], transcendental::expand),
     ("System.Buffers.Binary", ANY, MATH),
     ("System.Numerics", &["BitOperations"], MATH),
     ("System.Numerics", ANY, VECTORS),
