@@ -29,6 +29,9 @@ static class Runs
             True(same == text.Equals(literal, how) && same == literal.Equals(text, how) && same == string.Equals(literal, text, how));
             True(text.StartsWith(hidden, how) == text.StartsWith(literal, how) && text.EndsWith(hidden, how) == text.EndsWith(literal, how));
             True(hidden.StartsWith(text, how) == literal.StartsWith(text, how) && (text == hidden) == (text == literal));
+            ReadOnlySpan<char> span = text;
+            True(same == span.Equals(literal, how) && same == literal.AsSpan().Equals(span, how) && (text == hidden) == span.SequenceEqual(literal));
+            True(text.StartsWith(hidden, how) == span.StartsWith(literal, how) && text.EndsWith(hidden, how) == span.EndsWith(literal, how));
             Note(same);
         }
     }
@@ -37,6 +40,7 @@ static class Runs
     {
         Against("a", Ordinal); Against("\uffff\u8000", Ordinal); Against("Get", Ordinal); Against("\u00e9t\u00e9\uffff", Ordinal);
         Against("options", Ordinal); Against("0123456789abcdef", Ordinal); Against("0123456789abcdefg", Ordinal);
+        Against("0123456789abcdef0123456789abcdef", Ordinal);
     }
 
     public static void LiteralsInAnyCase()
@@ -76,6 +80,12 @@ static class Runs
             Same(expected, actual);
             expected.AsSpan(to, Id(size)).Clear();
             actual.AsSpan(to, size).Clear();
+            Same(expected, actual);
+            expected.AsSpan(to, Id(size)).Fill((byte)(to + 200));
+            actual.AsSpan(to, size).Fill((byte)(to + 200));
+            Same(expected, actual);
+            MemoryMarshal.Cast<byte, short>(expected.AsSpan(to)).Slice(0, Id(size / 2)).Fill((short)-to);
+            MemoryMarshal.Cast<byte, short>(actual.AsSpan(to)).Slice(0, size / 2).Fill((short)-to);
             Same(expected, actual);
         }
         for (int changed = 0; changed < size + 2; changed++)

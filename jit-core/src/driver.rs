@@ -87,6 +87,7 @@ pub fn compile(
             function.contract().return_buffer_slot,
             frame.total_frame_size,
             frame.callee_save_registers,
+            frame.cookie,
             &frame.slots,
         ));
     }

@@ -7,6 +7,11 @@ use std::io::Write as _;
 pub const INLINE: &str = "inline";
 pub const GUARDED_DEVIRTUALIZATION: &str = "guarded-devirtualization";
 
+/// Likewise, for what the front end expands in place.
+pub const LITERALS: &str = "literals";
+pub const THREAD_STATICS: &str = "thread-statics";
+pub const LIKELY_CASTS: &str = "likely-casts";
+
 /// A source of options.
 pub trait Host {
     fn integer(&self, name: &CStr, default: i32) -> i32;
@@ -22,6 +27,8 @@ pub struct Options {
     pub inline_resolve_tokens: bool,
     pub physical_promotion: bool,
     pub frame_pointer_chain: bool,
+    pub stack_cookie: bool,
+    pub variable_locations: bool,
     pub inline: bool,
     /// Multiplies the base benefit of inlining, and the most IL that is inlined.
     pub inline_factor: u32,
@@ -62,6 +69,8 @@ impl Options {
             inline_resolve_tokens: flag(c"JitInlineResolveTokens", true),
             physical_promotion: flag(c"JitEnablePhysicalPromotion", true),
             frame_pointer_chain: flag(c"JitFramePointerChain", true),
+            stack_cookie: flag(c"JitStackCookie", true),
+            variable_locations: flag(c"JitVariableLocations", true),
             inline: !flag(c"JitNoInline", false) && !skipped_passes.contains(INLINE),
             inline_factor: host.integer(c"JitInlineFactor", 1).max(1) as u32,
             use_profiles: !flag(c"JitDisablePGO", false),

@@ -6,7 +6,9 @@ use std::fmt::Write as _;
 use std::time::{Duration, Instant};
 
 use crate::ir::{Function, verify};
-use crate::options::{GUARDED_DEVIRTUALIZATION, INLINE, Options};
+use crate::options::{
+    GUARDED_DEVIRTUALIZATION, INLINE, LIKELY_CASTS, LITERALS, Options, THREAD_STATICS,
+};
 use crate::passes::{
     Context, FIRST, LAST_TO_IMPORT, ORDER, PIPELINE, Pass, REPEAT_FROM, may_find_targets,
 };
@@ -144,7 +146,13 @@ pub fn check_order(pipeline: &[Pass]) -> std::result::Result<(), String> {
 
 /// The names that `JitSkipPasses` takes, in the order of their first run.
 pub fn optional_passes() -> Vec<&'static str> {
-    let mut names = vec![INLINE, GUARDED_DEVIRTUALIZATION];
+    let mut names = vec![
+        INLINE,
+        GUARDED_DEVIRTUALIZATION,
+        LITERALS,
+        THREAD_STATICS,
+        LIKELY_CASTS,
+    ];
     for pass in PIPELINE {
         if !pass.required && !names.contains(&pass.name) {
             names.push(pass.name);

@@ -1,15 +1,15 @@
 //! Between the back end and the runtime: what the code links to, and the finished method.
 
 use jit_ee::{
-    Address, EhClause, FuncKind, Helper, OffsetMapping, RelocKind, alloc_flag, eh_flag, il_offset,
-    jit_flag, source_type,
+    Address, EhClause, FuncKind, Helper, NativeVarInfo, OffsetMapping, RelocKind, VarLocType,
+    alloc_flag, eh_flag, il_offset, jit_flag, source_type,
 };
 
 use rustc_hash::FxHashMap;
 
 use crate::backend::{
     BackendHelper, Fragment, FragmentKind, Linker, MachineCode, Origin, Relocation,
-    RelocationTarget,
+    RelocationTarget, VariableHome,
 };
 use crate::compilation::Compilation;
 use crate::helpers::helper_callee;
@@ -32,6 +32,9 @@ impl Linker for Runtime {
                 BackendHelper::WriteBarrier(_) => Helper::CHECKED_ASSIGN_REF,
                 BackendHelper::StopForGc => Helper::STOP_FOR_GC,
                 BackendHelper::StackProbe => Helper::STACK_PROBE,
+                BackendHelper::FailFast => Helper::FAIL_FAST,
+                BackendHelper::ProfileEnter => Helper::PROF_FCN_ENTER,
+                BackendHelper::ProfileLeave => Helper::PROF_FCN_LEAVE,
             },
         )
     }
@@ -57,12 +60,24 @@ pub fn publish(compilation: &Compilation, function: &Function, code: &MachineCod
         relocations: code.relocations.iter().map(relocation).collect(),
         fragments: code.fragments.iter().map(fragment).collect(),
         il_map,
+        variables: code.variables.iter().map(variable).collect(),
         clauses: native_clauses(code, function.clauses()),
         gc_info: &code.gc_info,
     };
     compilation
         .runtime()
         .publish(compilation.method().ftn, &output)
+}
+
+fn variable(home: &VariableHome) -> NativeVarInfo {
+    NativeVarInfo {
+        start_offset: home.code.start,
+        end_offset: home.code.end,
+        var_number: home.number,
+        location_type: VarLocType::STK,
+        location: [home.base.into(), home.offset as u32, 0, 0],
+        ..NativeVarInfo::default()
+    }
 }
 
 fn relocation(relocation: &Relocation) -> OutputRelocation {

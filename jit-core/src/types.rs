@@ -116,10 +116,10 @@ impl MemTy {
     /// one before.
     pub fn covering(size: u32, widest: u32) -> impl Iterator<Item = (u32, MemTy)> {
         let width = widest.min(1 << size.ilog2());
-        let ty = if width > 8 {
-            MemTy::V128
-        } else {
-            MemTy::int(width)
+        let ty = match width {
+            32 => MemTy::V256,
+            16 => MemTy::V128,
+            _ => MemTy::int(width),
         };
         (0..size)
             .step_by(ty.size() as usize)

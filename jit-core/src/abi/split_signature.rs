@@ -258,7 +258,9 @@ fn split_returns(builder: &mut Builder, runtime: &Runtime, layout: &Layout) {
                     layout.size,
                     layout.roots.is_some(),
                 );
-                let is_returned = Convention::of(runtime.arch()).returns_buffer();
+                // A profiler finds the result by that address on every target.
+                let is_returned = Convention::of(runtime.arch()).returns_buffer()
+                    || builder.function.contract().profiler.is_some();
                 is_returned.then_some(buffer).into_iter().collect::<Args>()
             }
         };

@@ -1,5 +1,7 @@
 //! What the back end gives back.
 
+use std::ops::Range;
+
 use super::linker::BackendHelper;
 use crate::ir::{Callee, Slot};
 
@@ -23,8 +25,21 @@ pub struct MachineCode {
     pub il_map: Vec<(u32, Origin)>,
     /// Those that the back end called of its own accord, for listings.
     pub helpers: Vec<(BackendHelper, Callee)>,
+    /// For the contract's variables.
+    pub variables: Vec<VariableHome>,
     /// For a function with patchpoints.
     pub tier0_frame: Option<Tier0Frame>,
+}
+
+#[derive(Clone, Debug)]
+pub struct VariableHome {
+    /// The IL's.
+    pub number: u32,
+    /// Where in the code it holds its value.
+    pub code: Range<u32>,
+    /// The number of the frame pointer.
+    pub base: u8,
+    pub offset: i32,
 }
 
 /// A field in the code that the runtime fills in.
@@ -83,6 +98,7 @@ pub enum Origin {
 pub struct Tier0Frame {
     pub total_frame_size: u32,
     pub callee_save_registers: u64,
+    pub cookie: Option<i32>,
     /// The offset of each observed slot.
     pub slots: Vec<(Slot, i32)>,
 }

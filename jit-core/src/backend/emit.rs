@@ -54,6 +54,12 @@ pub trait Encode: Isa {
     fn frame(request: &FrameRequest) -> Frame;
 
     fn prolog(emitter: &mut Emitter<Self>);
+    /// Sets the stack cookie and calls the profiler, if the frame does either.
+    fn after_prolog(emitter: &mut Emitter<Self>);
+
+    /// Checks that cookie, and calls the profiler again.
+    fn before_epilog(emitter: &mut Emitter<Self>);
+
     /// Undoes the prolog, and returns unless a tail call follows.
     fn epilog(emitter: &mut Emitter<Self>, returns: bool);
     /// `range` is the fragment's code before relaxation, and `place` maps such offsets to final
@@ -192,6 +198,11 @@ impl<'a, I: Encode> Emitter<'a, I> {
         self.fragments.len() > 1
     }
 
+    pub fn stack_cookie(&self) -> i64 {
+        let cookie = self.function.contract().stack_cookie;
+        cookie.expect("a guarded frame has a cookie") as i64
+    }
+
     pub fn relocate(&mut self, offset: u32, kind: u16, target: RelocationTarget, delta: i32) {
         self.relocations.push(Relocation {
             offset,
@@ -289,6 +300,9 @@ impl<'a, I: Encode> Emitter<'a, I> {
                 });
                 self.mark(Origin::Prolog);
                 I::prolog(self);
+                if !self.in_funclet() {
+                    I::after_prolog(self);
+                }
                 self.buffer.seal();
                 self.fragment().prolog_end = self.here();
                 self.trace.note_hole(start..self.here(), false);
@@ -436,6 +450,9 @@ impl<'a, I: Encode> Emitter<'a, I> {
         }
         self.mark(Origin::Epilog);
         self.hold_collector();
+        if !self.in_funclet() {
+            I::before_epilog(self);
+        }
         I::epilog(self, tail_call.is_none());
         if let Some(jump) = tail_call {
             I::emit(self, jump);

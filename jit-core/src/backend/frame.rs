@@ -35,6 +35,30 @@ pub struct Frame {
     /// `PatchpointInfo`'s `totalFrameSize` and `calleeSaveRegisters`.
     pub patchpoint_summary: (u32, u64),
     pub locals: Locals,
+    pub cookies: Cookies,
+}
+
+/// Where the frame has the stack cookie: a word that the runtime chooses anew in each process, and
+/// that lies just above the buffers. A method that has overrun one finds it changed, and ends the
+/// process instead of returning.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cookies {
+    pub above_slots: Option<i32>,
+    /// Only on arm64, where the saved return address lies between the slots and this memory.
+    pub above_stack_alloc: Option<i32>,
+    /// That of the Tier-0 frame which an OSR method goes on in.
+    pub inherited: Option<i32>,
+}
+
+impl Cookies {
+    /// Those that the prolog sets.
+    pub fn own(self) -> impl Iterator<Item = i32> {
+        self.above_slots.into_iter().chain(self.above_stack_alloc)
+    }
+
+    pub fn all(self) -> impl Iterator<Item = i32> {
+        self.own().chain(self.inherited)
+    }
 }
 
 /// The slots and the spill area.
@@ -44,12 +68,27 @@ pub struct Locals {
     pub size: u32,
     offsets: Vec<Option<i32>>,
     spills: i32,
-    /// What the prolog zeroes. Both ends are multiples of 8.
-    pub zeroed: Range<i32>,
+    cookie: Option<i32>,
+    /// What the prolog zeroes. All ends are multiples of 8.
+    pub zeroed: [Range<i32>; 2],
 }
 
 /// Slots up to this size go near the base register, where offsets are short.
 const SMALL_SLOT: u32 = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Group {
+    Small,
+    Zeroed,
+    Large,
+    Buffers,
+}
+
+fn grown(end: u32, size: u32) -> u32 {
+    end.checked_add(size.max(8))
+        .filter(|&end| end < 1 << 30)
+        .expect("a frame below 1 GiB")
+}
 
 impl FrameRequest<'_> {
     fn is_present(&self, slot: Slot) -> bool {
@@ -63,16 +102,32 @@ impl FrameRequest<'_> {
             || function.contract().reverse_pinvoke_frame == Some(slot)
     }
 
+    /// Whether the frame has a slot that needs a cookie above it.
+    pub fn guards_slots(&self) -> bool {
+        let mut slots = self.function.slots.iter();
+        self.function.contract().stack_cookie.is_some()
+            && slots.any(|(slot, data)| {
+                data.is_buffer && data.home == Home::Frame && self.is_present(slot)
+            })
+    }
+
+    pub fn guards_stack_alloc(&self) -> bool {
+        self.function.contract().stack_cookie.is_some() && self.demands.stack_alloc
+    }
+
     /// Arranges the locals at offsets from 0. With `downwards`, the base register will be above
-    /// them.
-    pub fn arrange(&self, downwards: bool) -> Locals {
+    /// them. With `guarded`, the cookie is highest, and the buffers are below it, so that an overrun
+    /// reaches no other variable.
+    pub fn arrange(&self, downwards: bool, guarded: bool) -> Locals {
         let slots = &self.function.slots;
-        let group = |data: &SlotData| match data.zeroed || !data.roots().is_empty() {
-            true => 1,
-            false if data.size <= SMALL_SLOT => 0,
-            false => 2,
+        let is_zeroed = |data: &SlotData| data.zeroed || !data.roots().is_empty();
+        let group = |data: &SlotData| match is_zeroed(data) {
+            _ if guarded && data.is_buffer => Group::Buffers,
+            true => Group::Zeroed,
+            false if data.size <= SMALL_SLOT => Group::Small,
+            false => Group::Large,
         };
-        let mut order: Vec<(u8, Slot)> = (slots.iter())
+        let mut order: Vec<(Group, Slot)> = (slots.iter())
             .filter(|&(slot, data)| data.home == Home::Frame && self.is_present(slot))
             .map(|(slot, data)| (group(data), slot))
             .collect();
@@ -80,12 +135,13 @@ impl FrameRequest<'_> {
             slots[slot].room().saturating_mul(64) / (self.demands.slot_mentions[slot.index()] + 1)
         };
         order.sort_unstable_by_key(|&(group, slot)| (group, rarity(slot), slot));
+        let (others, buffers) = order.split_at(order.partition_point(|it| it.0 != Group::Buffers));
 
         // Distances from the base register first.
         let mut end = self.spill_words * 8;
         let mut zeroed = 0..0;
         let mut placed = Vec::with_capacity(order.len());
-        for members in order.chunk_by(|a, b| a.0 == b.0) {
+        for members in others.chunk_by(|a, b| a.0 == b.0) {
             let start = end;
             let mut half = None;
             for &(_, slot) in members {
@@ -94,13 +150,10 @@ impl FrameRequest<'_> {
                 placed.push((slot, reused.unwrap_or(end), size));
                 if reused.is_none() {
                     half = if size == 4 { Some(end + 4) } else { half };
-                    end = end
-                        .checked_add(size.max(8))
-                        .filter(|&end| end < 1 << 30)
-                        .expect("a frame below 1 GiB");
+                    end = grown(end, size);
                 }
             }
-            if members[0].0 == 1 {
+            if members[0].0 == Group::Zeroed {
                 zeroed = start..end;
             }
         }
@@ -109,14 +162,22 @@ impl FrameRequest<'_> {
         for (slot, distance, size) in placed {
             offsets[slot.index()] = Some(offset(distance, size));
         }
-        let zeroed_size = zeroed.len() as i32;
         let zeroed_start = offset(zeroed.start, zeroed.len() as u32);
-        let spills = offset(0, self.spill_words * 8);
+        let mut top = end;
+        for &(_, slot) in buffers {
+            offsets[slot.index()] = Some(top as i32);
+            top = grown(top, slots[slot].room());
+        }
+        let zeroes_buffers = buffers.iter().any(|&(_, slot)| is_zeroed(&slots[slot]));
         Locals {
-            size: end,
+            size: if guarded { top + 8 } else { top },
             offsets,
-            spills,
-            zeroed: zeroed_start..zeroed_start + zeroed_size,
+            spills: offset(0, self.spill_words * 8),
+            cookie: guarded.then_some(top as i32),
+            zeroed: [
+                zeroed_start..zeroed_start + zeroed.len() as i32,
+                end as i32..if zeroes_buffers { top } else { end } as i32,
+            ],
         }
     }
 
@@ -124,7 +185,15 @@ impl FrameRequest<'_> {
     pub fn settle(&self, mut frame: Frame, start: i32) -> Frame {
         let locals = &mut frame.locals;
         locals.spills += start;
-        locals.zeroed = locals.zeroed.start + start..locals.zeroed.end + start;
+        for range in &mut locals.zeroed {
+            *range = range.start + start..range.end + start;
+        }
+        frame.cookies.above_slots = locals.cookie.map(|offset| offset + start);
+        frame.cookies.inherited = self
+            .function
+            .contract()
+            .tier0_cookie
+            .map(|offset| frame.patchpoint_origin + offset);
         for (slot, data) in &self.function.slots {
             let offset = &mut locals.offsets[slot.index()];
             *offset = match data.home {

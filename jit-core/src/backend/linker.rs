@@ -9,6 +9,9 @@ pub enum BackendHelper {
     WriteBarrier(Barrier),
     StopForGc,
     StackProbe,
+    FailFast,
+    ProfileEnter,
+    ProfileLeave,
 }
 
 /// What the back end asks of the runtime.

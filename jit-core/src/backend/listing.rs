@@ -159,6 +159,13 @@ pub fn listing(code: &MachineCode, arch: Arch, name: &dyn Fn(u64) -> Option<Stri
     for (index, row) in code.data.chunks(16).enumerate() {
         _ = writeln!(out, "; data+{:#x}: {row:02x?}", 16 * index);
     }
+    for home in &code.variables {
+        _ = writeln!(
+            out,
+            "; variable {} at frame{:+}, {:04X?}",
+            home.number as i32, home.offset, home.code
+        );
+    }
     for clause in &code.clauses {
         let protected = clause.try_start..clause.try_end;
         let handler = clause.handler_start..clause.handler_end;

@@ -27,7 +27,9 @@ mod tables;
 mod x64;
 
 pub use self::alloc::Allocator;
-pub use self::code::{Fragment, FragmentKind, MachineCode, Origin, Relocation, RelocationTarget};
+pub use self::code::{
+    Fragment, FragmentKind, MachineCode, Origin, Relocation, RelocationTarget, VariableHome,
+};
 pub use self::generate::generate;
 pub use self::linker::{BackendHelper, Linker};
 pub use self::listing::listing;

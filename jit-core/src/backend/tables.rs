@@ -1,12 +1,14 @@
 //! Finishes the code, and makes the tables that describe it to the runtime.
 
-use jit_codeinfo::gc::{self, GcInfo, GenericsContext, Header};
+use jit_codeinfo::gc::{self, GcInfo, GenericsContext, Header, StackCookie};
 
 use super::buffer::Placed;
-use super::code::{ClauseRanges, Fragment, FragmentKind, MachineCode, Tier0Frame};
+use super::code::{
+    ClauseRanges, Fragment, FragmentKind, MachineCode, Origin, Tier0Frame, VariableHome,
+};
 use super::emit::{Emitter, Encode, Program};
 use super::roots::Reporter;
-use crate::ir::{Block, ContextKind, HandlerKind, RegionKind};
+use crate::ir::{Block, ContextKind, HandlerKind, NO_IL, RegionKind};
 
 pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> MachineCode {
     let (code, placed) = emitter.buffer.finish();
@@ -38,6 +40,7 @@ pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> Machi
         })
         .collect();
     MachineCode {
+        variables: variables(&emitter, &placed, code.len() as u32),
         clauses: clauses(&emitter, program, &placed, &fragments),
         gc_info: gc_info(&emitter, program, &placed, code.len() as u32),
         tier0_frame: emitter
@@ -55,6 +58,34 @@ pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> Machi
         fragments,
         il_map: emitter.il_map,
     }
+}
+
+/// The arguments are in their slots when the first statement starts. The IL map is final by now.
+fn variables<I: Encode>(
+    emitter: &Emitter<I>,
+    placed: &Placed,
+    code_length: u32,
+) -> Vec<VariableHome> {
+    let variables = &emitter.function.contract().variables;
+    if variables.is_empty() {
+        return Vec::new();
+    }
+    let first_statement = emitter
+        .il_map
+        .iter()
+        .find(|(_, origin)| matches!(*origin, Origin::Il(il) if il != NO_IL));
+    let start = first_statement.map_or(placed.offset(emitter.fragments[0].prolog_end), |entry| {
+        entry.0
+    });
+    let home = |&(number, slot)| {
+        Some(VariableHome {
+            number,
+            code: start..code_length,
+            base: I::ARCH.frame_pointer(),
+            offset: emitter.frame.find(slot)?,
+        })
+    };
+    variables.iter().filter_map(home).collect()
 }
 
 fn clauses<I: Encode>(
@@ -130,6 +161,10 @@ fn gc_info<I: Encode>(
             .max(I::CODE_UNIT),
         base_register: frame.has_pointer.then(|| I::ARCH.frame_pointer()),
         generics_context,
+        stack_cookie: frame.cookies.all().next().map(|offset| StackCookie {
+            offset: offset - frame.caller_sp,
+            epilog_size: 0,
+        }),
         reverse_pinvoke_frame: function
             .contract()
             .reverse_pinvoke_frame
@@ -179,6 +214,11 @@ fn tier0_frame<I: Encode>(emitter: &Emitter<I>) -> Tier0Frame {
     Tier0Frame {
         total_frame_size,
         callee_save_registers,
+        cookie: emitter
+            .frame
+            .cookies
+            .above_slots
+            .map(|offset| offset - emitter.frame.patchpoint_origin),
         slots,
     }
 }

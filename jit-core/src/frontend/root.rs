@@ -49,8 +49,6 @@ fn reason_to_decline(compilation: &Compilation) -> Option<&'static str> {
         Some("runtime async")
     } else if method.args.is_vararg() {
         Some("varargs")
-    } else if has(jit_flag::PROF_ENTERLEAVE) {
-        Some("profiler hooks")
     } else if has(jit_flag::DEBUG_ENC) {
         Some("edit and continue")
     } else if has(jit_flag::AOT | jit_flag::RELOC | jit_flag::USE_PINVOKE_HELPERS) {

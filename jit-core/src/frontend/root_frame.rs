@@ -17,6 +17,9 @@ use crate::stop::Result;
 use crate::types::{MemTy, Ty};
 use crate::vm::Type;
 
+/// `ICorDebugInfo::TYPECTXT_ILNUM`
+const GENERIC_CONTEXT_NUMBER: u32 = -3i32 as u32;
+
 /// An argument when the method starts.
 enum Received {
     Value(Value),
@@ -205,6 +208,31 @@ impl<'r, 'a, 'b> RootFrame<'r, 'a, 'b> {
             self.code.function.slots[slot].observed = true;
             self.code.function.contract_mut().generic_context = Some((slot, kind, arrival));
         }
+    }
+
+    /// Unoptimised code keeps each variable in one slot, where a debugger can read and change it.
+    pub fn report_variables(&mut self) {
+        let is_wanted =
+            self.code.flags().has(jit_flag::DEBUG_INFO) && self.code.options().variable_locations;
+        if !is_wanted || self.code.optimize() {
+            return;
+        }
+        let mut variables: Vec<(u32, Slot)> = (0..self.variables.count())
+            .map(|index| (index as u32, self.variables.slot_of_variable(index)))
+            .collect();
+        let hidden = self
+            .code
+            .frame
+            .context
+            .filter(|context| context.1 != ContextKind::This);
+        variables.extend(hidden.map(|context| (GENERIC_CONTEXT_NUMBER, context.0)));
+        // Only debuggable code makes room for a variable that it never uses.
+        if self.code.function.contract().debuggable {
+            for &(_, slot) in &variables {
+                self.code.function.slots[slot].observed = true;
+            }
+        }
+        self.code.function.contract_mut().variables = variables;
     }
 
     fn enter_from_native(&mut self) {

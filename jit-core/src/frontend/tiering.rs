@@ -31,6 +31,7 @@ impl Tier0Variables {
         return_buffer: Option<Slot>,
         frame_size: u32,
         saved_registers: u64,
+        cookie: Option<i32>,
         slots: &[(Slot, i32)],
     ) -> Tier0Locals {
         if let Some(slot) = return_buffer {
@@ -49,7 +50,7 @@ impl Tier0Variables {
             total_frame_size: frame_size as i32,
             generic_context_arg_offset: context(false),
             kept_alive_this_offset: context(true),
-            security_cookie_offset: ABSENT,
+            security_cookie_offset: cookie.unwrap_or(ABSENT),
             monitor_acquired_offset: ABSENT,
         };
         Tier0Locals {
@@ -112,6 +113,10 @@ impl RootFrame<'_, '_, '_> {
             .ok_or(Stop::Declined("OSR entry inside a block"))?;
         self.code.function.contract_mut().tier0_frame_size = Some(header.total_frame_size as u32);
         self.code.function.contract_mut().forbids_tail_calls = true;
+        if header.security_cookie_offset != ABSENT && self.code.options().stack_cookie {
+            self.code.guard_frame();
+            self.code.function.contract_mut().tier0_cookie = Some(header.security_cookie_offset);
+        }
         let mut homes = locals.into_iter();
         let mut adopt = |this: &mut Self, ty: &Type, pinned: bool| -> Result<Slot> {
             let (offset, exposed) = homes

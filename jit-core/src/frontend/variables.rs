@@ -1,6 +1,6 @@
 //! Arguments and locals.
 
-use jit_ee::{ClassHandle, method_option};
+use jit_ee::{ClassHandle, class_flag, method_option};
 use smallvec::SmallVec;
 
 use super::emitter::Emitter;
@@ -143,6 +143,15 @@ impl<'a> Variables<'a> {
         let addressable = self.scope.body().usage[self.list.len()].address_taken
             || code.function.slots[slot].pinned;
         code.set_addressable(slot, addressable);
+        if let Type::Struct(layout) = &ty
+            && addressable
+        {
+            let attributes = code.runtime().get_class_attribs(layout.class);
+            if attributes & class_flag::UNSAFE_VALUECLASS != 0 {
+                code.function.slots[slot].is_buffer = true;
+                code.guard_frame();
+            }
+        }
         let storage = Storage::Slot(slot);
         self.list.push(Variable { ty, class, storage });
     }

@@ -210,14 +210,47 @@ pub enum FastPath {
     Dictionary(Box<DictionaryPath>),
     /// The class is initialised if the low bit of the word at this address is set.
     Initialized(u64),
-    /// `(class, object)`: the object is the result if it is null or of exactly that class. With
-    /// `decisive`, any other object gives null.
-    Cast { decisive: bool },
+    /// `(class, object)`: null needs no call, nor does an object of one particular class.
+    Cast(CastPath),
     /// `(class, object)`: nothing needs doing if the object is of exactly that class.
     Unbox,
+    /// `(index, thread data)`: the base is in a table, if that has so many entries and this one is
+    /// not null. The helper ignores its second argument, in which these are the offsets.
+    ThreadStatic {
+        count_offset: u32,
+        table_offset: u32,
+    },
 }
 
-/// A routine of the framework's whose last argument is a number of bytes.
+/// What is known before a cast's helper is called.
+#[derive(Clone, Copy, Debug)]
+pub struct CastPath {
+    /// It is an `isinst`.
+    pub is_test: bool,
+    pub may_be_null: bool,
+    /// The class that the object is compared with, if that is not the one that the cast names.
+    pub guess: Option<Guess>,
+    pub others: OtherClasses,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Guess {
+    pub class: u64,
+    pub passes: bool,
+    /// Of the objects that a profile has seen here.
+    pub share: f32,
+}
+
+/// What becomes of an object that is not of the class that it is compared with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OtherClasses {
+    MayPass,
+    GiveNull,
+    /// The helper does that.
+    Throw,
+}
+
+/// A routine of the framework's on a run of bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ByteRoutine {
     /// `(to, from, size)`
@@ -226,6 +259,8 @@ pub enum ByteRoutine {
     Clear,
     /// `(x, y, size)`
     Equal,
+    /// `(to, count, value)`, for integers of this many bytes.
+    Fill { element: u8 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -38,6 +38,29 @@ pub struct Contract {
     pub links_frame: bool,
     /// The IL offsets at which the stack is empty, in rising order.
     pub statement_starts: Vec<u32>,
+    /// For a debugger: the IL's number of each variable, and the slot that it is always in.
+    pub variables: Vec<(u32, Slot)>,
+    /// The word that guards the frame, if that turns out to have a buffer or a `localloc`.
+    pub stack_cookie: Option<u64>,
+    /// In an OSR method, where the Tier-0 frame has its cookie.
+    pub tier0_cookie: Option<i32>,
+    /// A profiler wants to hear when the method is entered and left.
+    pub profiler: Option<ProfilerHandle>,
+}
+
+impl Contract {
+    /// An OSR method goes on with a call that the profiler has already heard of.
+    pub fn entry_hook(&self) -> Option<ProfilerHandle> {
+        self.profiler.filter(|_| self.tier0_frame_size.is_none())
+    }
+}
+
+/// What a profiler's hooks take to name the method.
+#[derive(Clone, Copy, Debug)]
+pub struct ProfilerHandle {
+    pub address: u64,
+    /// The handle is at that address.
+    pub is_indirect: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -51,11 +51,14 @@ mod verify;
 
 pub use self::builder::{Builder, InsertionPoint, InstBuilder, RARELY};
 pub use self::call::{
-    Argument, ByteRoutine, Call, CallId, Callee, Carrier, DictionaryPath, DirectCall, Effects,
-    FastPath, KnownTarget, Pieces, SiteId, StackStruct, StructArgument, TailCandidate, Transition,
+    Argument, ByteRoutine, Call, CallId, Callee, Carrier, CastPath, DictionaryPath, DirectCall,
+    Effects, FastPath, Guess, KnownTarget, OtherClasses, Pieces, SiteId, StackStruct,
+    StructArgument, TailCandidate, Transition,
 };
 pub use self::cfg::Cfg;
-pub use self::contract::{Arrival, ContextKind, Contract, Parameter, ParameterType};
+pub use self::contract::{
+    Arrival, ContextKind, Contract, Parameter, ParameterType, ProfilerHandle,
+};
 pub use self::entities::{Block, Value};
 pub use self::fold::{
     Bounds, Decision, Folded, bounds_of, decide, fold, is_length, is_non_null, origin,

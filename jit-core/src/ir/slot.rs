@@ -26,6 +26,8 @@ pub struct SlotData {
     pub class: Option<u64>,
     /// Promotion has dealt with it. What is left of it is meant to be in memory.
     pub promoted: bool,
+    /// It is a fixed buffer, or stands for a `localloc`: nothing checks its bounds.
+    pub is_buffer: bool,
 }
 
 impl SlotData {
@@ -39,6 +41,7 @@ impl SlotData {
             observed: false,
             class: None,
             promoted: false,
+            is_buffer: false,
         }
     }
 

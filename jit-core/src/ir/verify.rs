@@ -194,7 +194,7 @@ fn is_well_typed(function: &Function, value: Value) -> bool {
             alike(x, ty) && alike(y, ty) && (op != Binary::FloatDiv || ty.is_float())
         }
         (Op::MulAdd, &[x, y, z]) => ty.is_float() && [x, y, z] == [ty; 3],
-        (Op::Machine(machine), [_, ..]) => ty != Ty::Void || machine.form.uses_memory(),
+        (Op::Machine(machine), _) => ty != Ty::Void || machine.form.uses_memory(),
         (Op::VectorConstant(_), []) => ty.is_vector(),
         (Op::Compare(_), &[x, y]) => alike(x, y) && ty == Ty::I32,
         (Op::ThrowIf(..), &[x, y]) => alike(x, y),

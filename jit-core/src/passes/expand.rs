@@ -4,21 +4,19 @@
 use jit_ee::Helper;
 
 use super::context::Context;
+use super::fast_paths::add_fast_path;
 use crate::helpers::call_helper;
 use crate::ir::{
     Args, Base, Binary, Block, Builder, Cond, Effects, FastPath, Function, Inst, InstBuilder,
-    Location, MemoryKind, Op, Place, RARELY, Value,
+    Location, Op, OtherClasses, Place, Value,
 };
 use crate::transform::forget_guards;
-use crate::types::{MemTy, Ty};
+use crate::types::Ty;
 use crate::vm::Runtime;
 
 /// How much of a large block one iteration moves.
 const CHUNK: u32 = 128;
-
-/// How often a cast meets null, and how often an object of a subclass.
-const NULL_LIKELIHOOD: f32 = 0.1;
-const SUBCLASS_LIKELIHOOD: f32 = 0.04;
+const IN_LOOP_WEIGHT: f32 = 2.0;
 
 pub fn run(function: &mut Function, context: &mut Context) {
     // A call that gets a fast path is no longer on every path.
@@ -65,94 +63,18 @@ fn needs_expanding(function: &Function, block: Block, value: Value) -> bool {
         Op::Call(call) => match function.calls[call].fast_path {
             // Its helper is slow enough to matter even in code that was expected never to run.
             Some(FastPath::Dictionary(_)) => true,
+            // Where a cast is likely to need its helper all the same, the test pays only in a loop.
+            Some(FastPath::Cast(path))
+                if path.is_test && path.others == OtherClasses::MayPass && path.guess.is_none() =>
+            {
+                function.blocks[block].weight > IN_LOOP_WEIGHT
+            }
             Some(_) => function.blocks[block].weight > 0.0,
             None => false,
         },
         Op::Copy { size, .. } | Op::Zero { size, .. } => size > Op::MAX_BLOCK,
         _ => false,
     }
-}
-
-/// The call's result becomes the parameter of the block where both ways meet, so that its users
-/// need no change.
-fn add_fast_path(builder: &mut Builder, fast_path: FastPath, call: Value, result: Option<Value>) {
-    let args = builder.function.insts[call].args.clone();
-    let done = builder.add_block(1.0);
-    let slow = builder.add_block(0.0);
-    let giving = |value: Value| result.map(|_| value).into_iter().collect::<Args>();
-    match fast_path {
-        FastPath::Dictionary(path) => {
-            let (&offset, steps) = path.offsets.split_last().expect("a path ends at its entry");
-            let mut dictionary = Location::known(args[0]);
-            for &step in steps {
-                dictionary.address = builder.load(dictionary.plus(step), MemTy::I64);
-            }
-            if let Some(size_offset) = path.size_offset {
-                let size = builder.load(dictionary.plus(size_offset), MemTy::I64);
-                let needed = builder.long(offset.into());
-                builder.branch_away(Cond::Le, [size, needed], slow, &[], RARELY);
-            }
-            let handle = builder.load(dictionary.plus(offset), MemTy::I64);
-            let null = builder.long(0);
-            builder.branch_away(Cond::Eq, [handle, null], slow, &[], RARELY);
-            builder.jump(done, &giving(handle));
-        }
-        FastPath::Initialized(flag) => {
-            let flag = builder.address(flag);
-            let flag = builder.load(
-                Location {
-                    volatile: true,
-                    ..Location::known(flag)
-                },
-                MemTy::I32,
-            );
-            let operands = [builder.binary_with(Binary::And, flag, 1), builder.int(0)];
-            builder.branch_away(Cond::Eq, operands, slow, &[], RARELY);
-            builder.jump(done, &[]);
-        }
-        FastPath::Cast { decisive } => {
-            let class = args[0];
-            let object = args[1];
-            let null = builder.zero(Ty::Ref);
-            builder.branch_away(
-                Cond::Eq,
-                [object, null],
-                done,
-                &giving(if decisive { null } else { object }),
-                NULL_LIKELIHOOD,
-            );
-            let actual = builder.load(
-                Location::known(object)
-                    .unchanging()
-                    .within(MemoryKind::Field),
-                MemTy::I64,
-            );
-            if decisive {
-                builder.branch_away(Cond::Ne, [actual, class], done, &giving(null), 0.5)
-            } else {
-                builder.branch_away(Cond::Ne, [actual, class], slow, &[], SUBCLASS_LIKELIHOOD)
-            }
-            builder.jump(done, &giving(object));
-        }
-        FastPath::Unbox => {
-            let actual = builder.method_table(args[1]);
-            builder.branch_away(Cond::Ne, [actual, args[0]], slow, &[], RARELY);
-            builder.jump(done, &[]);
-        }
-    }
-    builder.switch_to(slow);
-    builder.keep(call);
-    let fresh: Args = result
-        .map(|result| builder.emit(Op::Result(0), builder.ty(result), &[call]))
-        .into_iter()
-        .collect();
-    builder.jump(done, &fresh);
-    if let Some(result) = result {
-        builder.function.insts[result].op = Op::Param;
-        builder.function.insts[result].args = Args::new();
-        builder.function.blocks[done].params.push(result);
-    }
-    builder.switch_to(done);
 }
 
 /// Native `memset` and `memcpy` may run while the collector does, so only plain bytes are left to

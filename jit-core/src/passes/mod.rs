@@ -4,6 +4,7 @@
 //! pass, and asks [`Function::behaviour`](crate::ir::Function::behaviour) what it may move, merge or
 //! remove. Tier 0 runs only the required passes. `JitSkipPasses` turns optional ones off by name.
 
+mod array_stores;
 mod context;
 mod copies;
 mod dead_code;
@@ -11,6 +12,7 @@ mod dead_stores;
 mod devirtualize;
 mod division;
 mod expand;
+mod fast_paths;
 mod finallys;
 mod hoist;
 mod invert;
@@ -60,6 +62,7 @@ pub const PIPELINE: &[Pass] = &[
     // If this imports anything, the pipeline goes back to `REPEAT_FROM`.
     optional("devirtualize", devirtualize::run),
     optional("unroll", unroll::run),
+    optional("array-stores", array_stores::run),
     optional("idle-clauses", |function, _| drop_idle_clauses(function)),
     optional("objects", objects::run),
     // Promoted fields can hold the addresses of other slots, as those of a span or an enumerator

@@ -14,8 +14,9 @@ use smallvec::SmallVec;
 use super::context::Context;
 use crate::analysis::{ALIAS_CLASSES, AliasSet, Aliasing, Induction, Ranges};
 use crate::ir::{
-    Access, Args, Barrier, Binary, Block, Bounds, Builder, CallId, Callee, Cfg, Cond, Exit,
-    Function, Inst, InstBuilder, MemoryKind, Op, Place, Unary, Value, bounds_of, is_length,
+    Access, Args, Barrier, Binary, Block, Bounds, Builder, CallId, Callee, CastPath, Cfg, Cond,
+    Exit, FastPath, Function, Inst, InstBuilder, MemoryKind, Op, Place, Unary, Value, bounds_of,
+    is_length,
 };
 use crate::transform::{
     EdgeId, Replacements, can_stand_for, fold_exit, prune, retain_params, take_edge,
@@ -526,7 +527,25 @@ impl<'n> Numberer<'n> {
         true
     }
 
+    /// A cast of an object that is not null needs no test for that. The call gets a description of its
+    /// own, since a copy of it may stand where less is known.
+    fn spare_null_test(&mut self, value: Value, id: CallId, args: &[Value]) {
+        let function = &mut *self.builder.function;
+        if let Some(FastPath::Cast(path)) = function.calls[id].fast_path
+            && path.may_be_null
+            && self.facts.is_non_null(function, args[1])
+        {
+            let mut call = function.calls[id].clone();
+            call.fast_path = Some(FastPath::Cast(CastPath {
+                may_be_null: false,
+                ..path
+            }));
+            function.insts[value].op = Op::Call(function.calls.push(call));
+        }
+    }
+
     fn call(&mut self, value: Value, id: CallId, args: Args) -> bool {
+        self.spare_null_test(value, id, &args);
         let call = &self.builder.function.calls[id];
         let symbol = call.symbol;
         let repeatable = self.builder.function.behaviour(value).is_repeatable();

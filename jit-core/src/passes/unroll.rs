@@ -7,26 +7,27 @@ use smallvec::SmallVec;
 
 use super::context::Context;
 use crate::ir::{Builder, ByteRoutine, Function, InstBuilder, Location, Value};
-use crate::target::{Arch, Target};
+use crate::simd::{Run, fill_run, runs_equal, widest_access};
+use crate::target::Target;
 use crate::transform::Replacements;
 use crate::types::MemTy;
 
 /// The most accesses to each run.
 const MAX_PIECES: u32 = 4;
 
-fn widest(target: Target, routine: ByteRoutine) -> u32 {
-    match routine {
-        ByteRoutine::Clear => 32,
-        ByteRoutine::Move if target.avx2 || target.arch == Arch::Arm64 => 16,
-        ByteRoutine::Move | ByteRoutine::Equal => 8,
-    }
-}
-
+/// The routine, with the number of bytes.
 fn short_run(function: &Function, target: Target, value: Value) -> Option<(ByteRoutine, u32)> {
     let routine = function.as_call(value)?.byte_routine?;
-    let size = function.as_const(*function.insts[value].args.last()?)?;
-    let size = u32::try_from(size).ok()?;
-    (1..=MAX_PIECES * widest(target, routine))
+    let args = &function.insts[value].args;
+    let (length, unit, widest) = match routine {
+        ByteRoutine::Fill { element } => (args[1], element.into(), widest_access(target)),
+        ByteRoutine::Clear => (args[1], 1, 32),
+        ByteRoutine::Move | ByteRoutine::Equal => (args[2], 1, widest_access(target)),
+    };
+    let size = u32::try_from(function.as_const(length)?)
+        .ok()?
+        .checked_mul(unit)?;
+    (1..=MAX_PIECES * widest)
         .contains(&size)
         .then_some((routine, size))
 }
@@ -54,7 +55,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
             };
             builder.take_il_of(value);
             let runs = [0, 1].map(|operand| Location::at(builder.function.arg(value, operand)));
-            let pieces = MemTy::covering(size, widest(target, routine));
+            let pieces = MemTy::covering(size, widest_access(target));
             match routine {
                 ByteRoutine::Clear => {
                     let to = builder.checked(runs[0]);
@@ -69,11 +70,19 @@ pub fn run(function: &mut Function, context: &mut Context) {
                         builder.store(runs[0].plus(at), ty, piece);
                     }
                 }
+                ByteRoutine::Fill { element } => {
+                    let stored = builder.function.arg(value, 2);
+                    fill_run(
+                        builder,
+                        target,
+                        size,
+                        runs[0],
+                        MemTy::int(element.into()),
+                        stored,
+                    );
+                }
                 ByteRoutine::Equal => {
-                    let pairs: SmallVec<[_; 4]> = pieces
-                        .map(|(at, ty)| runs.map(|run| builder.load(run.plus(at), ty)))
-                        .collect();
-                    let same = builder.all_equal(&pairs);
+                    let same = runs_equal(builder, target, size, runs[0], Run::At(runs[1]));
                     if let Some(result) = insts.next_if(|&next| builder.function.is_result(next)) {
                         replacements.insert(result, same);
                     }

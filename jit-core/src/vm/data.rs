@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use jit_ee::profile::ProfileItem;
-use jit_ee::{EhClause, FuncKind, OffsetMapping, PatchpointInfo, RelocKind};
+use jit_ee::{EhClause, FuncKind, NativeVarInfo, OffsetMapping, PatchpointInfo, RelocKind};
 
 /// A method's name in metadata. Parts that it does not have are empty.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +41,7 @@ pub struct Output<'a> {
     pub fragments: Vec<OutputFragment<'a>>,
     /// Empty if the runtime did not ask for it.
     pub il_map: Vec<OffsetMapping>,
+    pub variables: Vec<NativeVarInfo>,
     pub clauses: Vec<EhClause>,
     pub gc_info: &'a [u8],
 }

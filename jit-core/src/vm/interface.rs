@@ -134,6 +134,12 @@ pub trait Vm {
         report_inlining(caller: MethodHandle, callee: MethodHandle, result: InlineResult, reason: &CStr);
         report_metadata(key: &CStr, value: &[u8]);
         read_ee_info() -> EeInfo;
+        /// How a thread finds its statics.
+        thread_statics() -> ThreadStaticBlocksInfo;
+        /// What this process guards its frames with.
+        secret_cookie() -> u64;
+        /// What the profiler's hooks take for the method and whether that is its address, unless it wants no hooks.
+        profiler_handle() -> Option<(Address, bool)>;
         field_kind(field: FieldHandle) -> (CorInfoType, ClassHandle);
         system_v_passing(class: ClassHandle) -> SysVDescriptor;
         /// Fills in the tree of a struct's fields, and gives the number of nodes if they all fit.

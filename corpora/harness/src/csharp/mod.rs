@@ -6,6 +6,7 @@
 mod control;
 mod expressions;
 mod family;
+mod idioms;
 mod members;
 mod numbers;
 mod objects;

@@ -45,6 +45,7 @@ impl Generator<'_> {
             Statement::StackAlloc if self.may_borrow() => self.stack_allocation(),
             Statement::SpanOperation if !is_quiet => self.span_operation(),
             Statement::Atomic if !is_quiet => self.atomic(),
+            Statement::Idiom if !is_quiet => self.idiom(),
             Statement::If => Some(self.branch(depth - 1)),
             Statement::Guard => self.guard(depth - 1),
             Statement::Switch => Some(self.switch(depth - 1)),

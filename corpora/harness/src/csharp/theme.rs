@@ -44,6 +44,8 @@ pub enum Statement {
     StackAlloc,
     SpanOperation,
     Atomic,
+    /// A call of the framework's that a JIT is likely to expand in place.
+    Idiom,
     If,
     Guard,
     Switch,
@@ -88,7 +90,7 @@ pub struct Taste {
     pub quiet_odds: usize,
 }
 
-const SIMPLE_STATEMENTS: [(Statement, usize); 14] = [
+const SIMPLE_STATEMENTS: [(Statement, usize); 15] = [
     (Statement::Declare, 2),
     (Statement::Show, 2),
     (Statement::Evaluate, 1),
@@ -103,6 +105,7 @@ const SIMPLE_STATEMENTS: [(Statement, usize); 14] = [
     (Statement::StackAlloc, 1),
     (Statement::SpanOperation, 1),
     (Statement::Atomic, 1),
+    (Statement::Idiom, 3),
 ];
 const COMPOUND_STATEMENTS: [(Statement, usize); 9] = [
     (Statement::If, 2),

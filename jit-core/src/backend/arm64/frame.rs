@@ -4,8 +4,10 @@
 //! incoming arguments
 //! (a Tier-0 frame)      in an OSR method
 //! saved registers
+//! (stack cookie)
 //! slots and spills
 //! saved fp and lr       <- fp
+//! (stack cookie)
 //! (localloc)
 //! outgoing arguments    <- sp
 //! ```
@@ -22,7 +24,7 @@ use super::encode::{self as op, Alu, Cc, Transfer, ra, rd, rn};
 use super::registers::{Arm64, FP, LR, SP, X16, ZR};
 use crate::abi::arrival_register;
 use crate::backend::emit::{Emitter, PAGE};
-use crate::backend::frame::{Frame, FrameRequest};
+use crate::backend::frame::{Cookies, Frame, FrameRequest};
 use crate::backend::lir::RegSet;
 use crate::target::Reg;
 use crate::types::MemTy;
@@ -33,15 +35,24 @@ const SMALL_FRAME: u32 = 496;
 /// The prolog clears more than this with a loop.
 const UNROLLED_ZEROING: u32 = 192;
 
+/// What the cookie above the memory of `localloc` takes.
+const COOKIE_ROOM: u32 = 16;
+
 fn saved_bytes(saved: RegSet) -> u32 {
     (8 * saved.len()).next_multiple_of(16)
 }
 
 pub fn outline(request: &FrameRequest) -> Frame {
-    let locals = request.arrange(false);
+    let locals = request.arrange(false, request.guards_slots());
     let outgoing_bytes = request.demands.outgoing_bytes.next_multiple_of(16);
     let size = 16 + locals.size.next_multiple_of(16) + saved_bytes(request.saved);
     let caller_sp = (size + request.function.contract().tier0_frame_size.unwrap_or(0)) as i32;
+    let cookies = Cookies {
+        above_stack_alloc: request
+            .guards_stack_alloc()
+            .then_some(-(COOKIE_ROOM as i32)),
+        ..Cookies::default()
+    };
     let frame = Frame {
         has_pointer: true,
         saved: request.saved,
@@ -51,6 +62,7 @@ pub fn outline(request: &FrameRequest) -> Frame {
         patchpoint_origin: caller_sp,
         patchpoint_summary: (size + outgoing_bytes, 0),
         locals,
+        cookies,
     };
     request.settle(frame, 16)
 }
@@ -183,19 +195,26 @@ impl Emitter<'_, Arm64> {
                 emitter.probe(X16);
             });
         }
+        let cookie_room = if frame.cookies.above_stack_alloc.is_some() && !in_funclet {
+            COOKIE_ROOM
+        } else {
+            0
+        };
         let pointer = (!in_funclet).then_some(Step::SetFrame(0));
         for step in self
             .plan()
             .into_iter()
             .chain(pointer)
-            .chain(allocation(frame.outgoing_bytes))
+            .chain(allocation(frame.outgoing_bytes + cookie_room))
         {
             self.step(step, false);
             self.fragment().unwind.prolog.push(step);
         }
         self.buffer.seal();
         if !in_funclet {
-            self.zero_locals();
+            for range in frame.locals.zeroed.iter().filter(|range| !range.is_empty()) {
+                self.zero_locals(range.start, range.len() as u32);
+            }
             if let Some((slot, _, Some(arrival))) = self.function.contract().generic_context {
                 let reg = arrival_register(self.target.arch, self.function.contract(), arrival);
                 self.access(Transfer::store(MemTy::I64), reg, (FP, frame.slot(slot)));
@@ -204,9 +223,7 @@ impl Emitter<'_, Arm64> {
     }
 
     /// `v16` holds no argument, and `lr` has been saved.
-    fn zero_locals(&mut self) {
-        let start = self.frame.locals.zeroed.start;
-        let size = self.frame.locals.zeroed.len() as u32;
+    fn zero_locals(&mut self, start: i32, size: u32) {
         let zero = Reg::vector(16);
         if size <= UNROLLED_ZEROING && start + size as i32 <= 504 {
             // Vector stores pair up only at multiples of 16.

@@ -14,7 +14,7 @@ use crate::types::{MemTy, Ty};
 
 impl Emitter<'_, Arm64> {
     /// Emits code that is skipped if the conditional branch `word` is taken.
-    fn unless(&mut self, word: u32, emit: impl FnOnce(&mut Self)) {
+    pub(super) fn unless(&mut self, word: u32, emit: impl FnOnce(&mut Self)) {
         let skip = self.buffer.new_label();
         self.buffer.refer(Jump::If(word), skip);
         emit(self);

@@ -64,6 +64,14 @@ impl Encode for Arm64 {
         emitter.prolog();
     }
 
+    fn after_prolog(emitter: &mut Emitter<Self>) {
+        emitter.after_prolog();
+    }
+
+    fn before_epilog(emitter: &mut Emitter<Self>) {
+        emitter.before_epilog();
+    }
+
     fn epilog(emitter: &mut Emitter<Self>, returns: bool) {
         emitter.epilog(returns);
     }

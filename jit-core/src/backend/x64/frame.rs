@@ -6,6 +6,7 @@
 //! saved rbp             <- rbp, if the method has a frame pointer
 //! saved registers       with patchpoints: room for all five, which an OSR method fills
 //! (a Tier-0 frame)      in an OSR method, which keeps that frame's rbp
+//! (stack cookie)
 //! slots and spills
 //! (localloc)
 //! outgoing arguments    <- rsp
@@ -17,15 +18,17 @@
 use jit_codeinfo::unwind::x64::Op as Unwind;
 
 use super::encode::{self as op, Alu, Opcode, Operand};
+use super::hooks::ENTER_SAVES;
 use super::inst::Cc;
 use super::registers::{R11, RAX, RBP, RCX, RSP, X64};
 use super::sequences::VZEROUPPER;
 use crate::abi::arrival_register;
 use crate::backend::emit::{Emitter, PAGE};
-use crate::backend::frame::{Frame, FrameRequest};
+use crate::backend::frame::{Cookies, Frame, FrameRequest};
 use crate::backend::isa::Isa;
 use crate::backend::linker::BackendHelper;
 use crate::backend::lir::RegSet;
+use crate::ir::Function;
 use crate::target::Reg;
 use crate::types::MemTy;
 
@@ -34,6 +37,12 @@ const FRAME_POINTER_COST: u32 = 5;
 
 /// The prolog clears more than this with a loop.
 const UNROLLED_ZEROING: u32 = 256;
+
+/// What is below the return address when an OSR method starts. `totalFrameSize` counts the word that
+/// the runtime pushes in place of another return address, but not the saved `rbp`.
+fn tier0_bytes(function: &Function) -> Option<u32> {
+    function.contract().tier0_frame_size.map(|total| total + 8)
+}
 
 pub fn outline(request: &FrameRequest) -> Frame {
     let function = request.function;
@@ -48,23 +57,32 @@ pub fn outline(request: &FrameRequest) -> Frame {
         || demands.stack_alloc
         || demands.transitions
         || demands.slot_mentions.iter().sum::<u32>() + request.spill_mentions > FRAME_POINTER_COST;
-    let locals = request.arrange(has_pointer);
+    let guarded = request.guards_slots() || request.guards_stack_alloc();
+    let is_hooked = function.contract().profiler.is_some();
+    let saved = if is_hooked {
+        request.saved | ENTER_SAVES
+    } else {
+        request.saved
+    };
+    let locals = request.arrange(has_pointer, guarded);
     let outgoing_bytes = demands
         .outgoing_bytes
         .next_multiple_of(if demands.stack_alloc { 16 } else { 8 });
     let pointer_bytes = if has_pointer { 8 } else { 0 };
     // Distances from the return address.
-    let pushed = function
-        .contract()
-        .tier0_frame_size
-        .unwrap_or(pointer_bytes + 8 * request.saved.len());
+    let pushed = tier0_bytes(function).unwrap_or(pointer_bytes + 8 * saved.len());
     let locals_top = if function.contract().has_patchpoints {
         8 + 8 * X64::REGISTERS.preserved.len()
     } else {
         pushed
     };
     let mut bottom = locals_top + locals.size + outgoing_bytes;
-    if demands.calls || demands.stack_alloc {
+    if demands.calls
+        || demands.stack_alloc
+        || guarded
+        || is_hooked
+        || function.contract().tier0_cookie.is_some()
+    {
         bottom = (bottom + 8).next_multiple_of(16) - 8;
     }
     let start = if has_pointer {
@@ -74,15 +92,14 @@ pub fn outline(request: &FrameRequest) -> Frame {
     };
     let frame = Frame {
         has_pointer,
-        saved: request.saved,
+        saved,
         size: bottom - pushed,
         outgoing_bytes,
         caller_sp: if has_pointer { 16 } else { bottom as i32 + 8 },
         patchpoint_origin: 0,
-        // The runtime enters an OSR method with one more word on the stack, in place of a return
-        // address.
-        patchpoint_summary: (bottom + 8, (request.saved | RegSet::of(&[RBP])).0),
+        patchpoint_summary: (bottom, (saved | RegSet::of(&[RBP])).0),
         locals,
+        cookies: Cookies::default(),
     };
     request.settle(frame, start)
 }
@@ -132,10 +149,7 @@ impl Emitter<'_, X64> {
 
     /// The part of an inherited Tier-0 frame that lies below the saved registers.
     fn inherited_size(&self) -> u32 {
-        self.function
-            .contract()
-            .tier0_frame_size
-            .map_or(0, |total| total - 8 - 8 * self.frame.saved.len())
+        tier0_bytes(self.function).map_or(0, |total| total - 8 - 8 * self.frame.saved.len())
     }
 
     pub(super) fn prolog(&mut self) {
@@ -181,7 +195,9 @@ impl Emitter<'_, X64> {
                 offset,
             });
         }
-        self.zero_locals();
+        for range in frame.locals.zeroed.iter().filter(|range| !range.is_empty()) {
+            self.zero_locals(range.start, range.len() as u32);
+        }
         if let Some((slot, _, Some(arrival))) = self.function.contract().generic_context {
             let reg = arrival_register(self.target.arch, self.function.contract(), arrival);
             self.op(
@@ -193,16 +209,11 @@ impl Emitter<'_, X64> {
     }
 
     /// `rax` and `xmm8` hold no argument.
-    fn zero_locals(&mut self) {
-        let start = self.frame.locals.zeroed.start;
-        let size = self.frame.locals.zeroed.len() as u32;
+    fn zero_locals(&mut self, start: i32, size: u32) {
         let zero = Reg::vector(8);
-        if size <= 8 {
-            if size == 8 {
-                self.constant(RAX, 0);
-                self.op(op::MOV_STORE.wide(true), RAX, self.in_frame(start));
-            }
-            return;
+        if size == 8 {
+            self.constant(RAX, 0);
+            return self.op(op::MOV_STORE.wide(true), RAX, self.in_frame(start));
         }
         let looped = if size > UNROLLED_ZEROING {
             (size - 16) / 32 * 32

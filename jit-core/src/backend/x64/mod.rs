@@ -3,6 +3,7 @@
 mod emit;
 mod encode;
 mod frame;
+mod hooks;
 mod inst;
 mod lower;
 mod lower_compare;

@@ -62,6 +62,14 @@ impl Encode for X64 {
         emitter.prolog();
     }
 
+    fn after_prolog(emitter: &mut Emitter<Self>) {
+        emitter.after_prolog();
+    }
+
+    fn before_epilog(emitter: &mut Emitter<Self>) {
+        emitter.before_epilog();
+    }
+
     fn epilog(emitter: &mut Emitter<Self>, returns: bool) {
         emitter.epilog(returns);
     }

@@ -3,10 +3,14 @@
 use std::rc::Rc;
 
 use jit_ee::JitFlags;
+use rustc_hash::FxHashMap;
 
 use crate::compilation::Compilation;
+use crate::frontend::operand::Fact;
 use crate::frontend::struct_value::{Reads, StructValue, Time};
-use crate::ir::{Arrival, ContextKind, Function, InsertionPoint, InstBuilder, Location, Slot};
+use crate::ir::{
+    Arrival, ContextKind, Function, InsertionPoint, InstBuilder, Location, Slot, Value,
+};
 use crate::metrics::{Metric, Metrics};
 use crate::options::Options;
 use crate::target::Target;
@@ -29,6 +33,8 @@ pub struct Frame {
     /// The method has asked for the return address of its next call, which therefore must not be
     /// inlined.
     pub needs_real_calls: bool,
+    /// By the pointer and the length of a span, the literal that it was made of.
+    pub literal_spans: FxHashMap<[Value; 2], Fact>,
 }
 
 pub struct Emitter<'a> {
@@ -116,6 +122,13 @@ impl<'a> Emitter<'a> {
 
     pub fn optimize(&self) -> bool {
         self.compilation.optimize()
+    }
+
+    /// Asks for a stack cookie, because the method has memory whose bounds nothing checks.
+    pub fn guard_frame(&mut self) {
+        if self.options().stack_cookie && self.function.contract().stack_cookie.is_none() {
+            self.function.contract_mut().stack_cookie = Some(self.runtime().secret_cookie());
+        }
     }
 
     pub fn count(&mut self, metric: Metric, amount: i64) {

@@ -1,12 +1,17 @@
 //! `castclass` and `isinst`.
 
-use jit_ee::{Helper, ResolvedToken, class_flag};
+use jit_ee::{ClassHandle, Helper, PgoKind, ResolvedToken, class_flag};
+use jit_il::profile::likely_handles;
 
 use super::evaluator::Evaluator;
 use crate::frontend::operand::{Fact, Operand};
-use crate::ir::{Effects, FastPath, InstBuilder};
+use crate::ir::{CastPath, Effects, FastPath, Guess, InstBuilder, OtherClasses};
+use crate::options::LIKELY_CASTS;
 use crate::stop::Result;
 use crate::types::Ty;
+
+/// The share of the objects at a cast that one class needs to be worth a test.
+const MIN_GUESSED_SHARE: f64 = 0.4;
 
 impl Evaluator<'_, '_, '_> {
     pub fn cast(&mut self, token: &ResolvedToken, throwing: bool) -> Result<Operand> {
@@ -51,11 +56,22 @@ impl Evaluator<'_, '_, '_> {
                 | Helper::ISINSTANCEOFARRAY
                 | Helper::CHKCASTARRAY
         );
-        if plain_class && !throwing && runtime.is_exact_type(token.class) {
-            self.code.offer_fast_path(FastPath::Cast { decisive: true });
-        } else if throwing && attributes & (class_flag::ABSTRACT | class_flag::INTERFACE) == 0 {
-            self.code
-                .offer_fast_path(FastPath::Cast { decisive: false });
+        let is_exact = plain_class && runtime.is_exact_type(token.class);
+        let guess = (!is_exact)
+            .then(|| self.likely_class(token.class, throwing))
+            .flatten();
+        let is_concrete = attributes & (class_flag::ABSTRACT | class_flag::INTERFACE) == 0;
+        if is_concrete || guess.is_some() {
+            self.code.offer_fast_path(FastPath::Cast(CastPath {
+                is_test: !throwing,
+                may_be_null: true,
+                guess,
+                others: match (is_exact, throwing) {
+                    (false, _) => OtherClasses::MayPass,
+                    (true, false) => OtherClasses::GiveNull,
+                    (true, true) => OtherClasses::Throw,
+                },
+            }));
         }
         let boxed = if attributes & class_flag::VALUECLASS != 0 {
             runtime.get_type_for_box(token.class)
@@ -74,5 +90,29 @@ impl Evaluator<'_, '_, '_> {
             result,
             fact.refined(self.code.runtime(), boxed),
         ))
+    }
+
+    /// The class that the profile has seen most at this cast, if the outcome for it is certain.
+    fn likely_class(&mut self, target: ClassHandle, throwing: bool) -> Option<Guess> {
+        let is_wanted =
+            self.code.weight() > 0.0 && !self.code.options().skipped_passes.contains(LIKELY_CASTS);
+        let items = &self.scope.body().estimate().filter(|_| is_wanted)?.items;
+        let likely = *likely_handles(items, PgoKind::HANDLE_HISTOGRAM_TYPES, self.cursor.offset())
+            .first()?;
+        if likely.share < MIN_GUESSED_SHARE {
+            return None;
+        }
+        let class = ClassHandle(likely.handle);
+        let runtime = self.code.runtime();
+        if runtime.get_class_attribs(class) & (class_flag::ABSTRACT | class_flag::SHAREDINST) != 0 {
+            return None;
+        }
+        let passes = Fact::Object { class, exact: true }.cast_outcome(runtime, target)?;
+        runtime.class_must_be_loaded_before_code_is_run(class);
+        (passes || !throwing).then_some(Guess {
+            class: class.0,
+            passes,
+            share: likely.share as f32,
+        })
     }
 }

@@ -304,11 +304,11 @@ impl Evaluator<'_, '_, '_> {
             self.scope.handle_of(self.code, token, true)?
         } else if helper >= Helper::GETDYNAMIC_GCTHREADSTATIC_BASE_NOCTOR_OPTIMIZED {
             let is_gc = helper == Helper::GETDYNAMIC_GCTHREADSTATIC_BASE_NOCTOR_OPTIMIZED;
-            self.code.long(
-                runtime
-                    .get_thread_local_field_info(token.field, is_gc)
-                    .into(),
-            )
+            let index = runtime.get_thread_local_field_info(token.field, is_gc);
+            if let Some(base) = self.thread_static_base(helper, index) {
+                return Ok(base);
+            }
+            self.code.long(index.into())
         } else if between(
             Helper::GETDYNAMIC_GCTHREADSTATIC_BASE,
             Helper::GETDYNAMIC_NONGCTHREADSTATIC_BASE,

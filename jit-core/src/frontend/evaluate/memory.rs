@@ -5,9 +5,13 @@ use jit_ee::{Helper, method_option};
 use super::evaluator::Evaluator;
 use crate::frontend::operand::{MISMATCH, Operand};
 use crate::ir::{Effects, Fence, InstBuilder, Location, Op, Value};
+use crate::simd::{fill_run, widest_access};
 use crate::stop::{Result, Stop};
 use crate::types::{MemTy, Ty};
 use crate::vm::Type;
+
+/// The most stores that an `initblk` of another byte than 0 becomes.
+const MAX_FILL_STORES: i64 = 8;
 
 impl Evaluator<'_, '_, '_> {
     pub fn load_indirect(&mut self, ty: &Type) -> Result<Operand> {
@@ -50,6 +54,7 @@ impl Evaluator<'_, '_, '_> {
         }
         let zero = self.scope.body().info.options & method_option::INIT_LOCALS != 0;
         self.code.function.contract_mut().forbids_tail_calls = true;
+        self.code.guard_frame();
         if let Some(size @ 1..=MAX_SLOT) = self
             .code
             .function
@@ -58,6 +63,7 @@ impl Evaluator<'_, '_, '_> {
         {
             let slot = self.code.add_slot(size.max(8) as u32, None);
             self.code.function.slots[slot].zeroed = zero;
+            self.code.function.slots[slot].is_buffer = true;
             return Ok(self.code.slot_location(slot).address.into());
         }
         Ok(self
@@ -93,6 +99,7 @@ impl Evaluator<'_, '_, '_> {
             .function
             .as_const(size)
             .filter(|size| (1..=Op::MAX_BLOCK.into()).contains(size));
+        let target = self.code.target();
         let zeroes = fill && self.code.function.as_const(source) == Some(0);
         if self.cursor.prefixes().volatile {
             self.code.effect(Op::Fence(Fence::Full), &[]);
@@ -106,6 +113,19 @@ impl Evaluator<'_, '_, '_> {
                     let from = self.code.checked(Location::at(source));
                     self.code.copy_bytes(to, from, size as u32, false);
                 }
+            }
+            Some(size)
+                if self.code.optimize()
+                    && size <= MAX_FILL_STORES * i64::from(widest_access(target)) =>
+            {
+                fill_run(
+                    self.code,
+                    target,
+                    size as u32,
+                    Location::at(to),
+                    MemTy::U8,
+                    source,
+                );
             }
             _ if zeroes => {
                 _ = self

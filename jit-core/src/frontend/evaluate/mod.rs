@@ -10,5 +10,6 @@ mod evaluator;
 mod fields;
 mod memory;
 mod objects;
+mod thread_statics;
 
 pub use self::evaluator::Evaluator;

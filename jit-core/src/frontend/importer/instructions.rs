@@ -1,11 +1,12 @@
 //! The dispatch over the instructions that use variables, call or branch.
 
-use jit_ee::Helper;
+use jit_ee::{Helper, TokenKind};
 use jit_il::{Il, Instruction};
 
 use super::state::Importer;
 use crate::frontend::il_types::{binary_of, cond_of};
 use crate::frontend::operand::Operand;
+use crate::frontend::probes::Sampled;
 use crate::ir::{Cond, InstBuilder, Op};
 use crate::stop::Result;
 use crate::types::Ty;
@@ -97,9 +98,28 @@ impl Importer<'_, '_> {
             Il::Rethrow => self.rethrow()?,
             Il::Ret => self.import_return()?,
             Il::Jmp(token) => self.import_jump(token)?,
+            Il::CastClass(token) | Il::IsInst(token) if self.probes.is_active() => {
+                self.sample_cast(token)?;
+                return self.evaluator().evaluate(il);
+            }
             _ => return self.evaluator().evaluate(il),
         }
         Ok(None)
+    }
+
+    /// A cast to a class without subclasses needs no profile.
+    fn sample_cast(&mut self, token: u32) -> Result<()> {
+        let class = self.scope.resolve(token, TokenKind::CASTING).class;
+        if let Some(object) = self
+            .stack
+            .top()
+            .filter(|_| !self.code.runtime().is_exact_type(class))
+        {
+            let object = self.code.coerce(object.value()?, Ty::Ref)?;
+            self.probes
+                .sample(self.code, self.cursor.offset(), object, Sampled::Class);
+        }
+        Ok(())
     }
 
     fn address_of_variable(&mut self, index: usize) -> Operand {

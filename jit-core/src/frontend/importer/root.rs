@@ -7,7 +7,7 @@ use crate::frontend::probes::Probes;
 use crate::frontend::regions::Regions;
 use crate::frontend::root::Root;
 use crate::frontend::tiering::Tier0Variables;
-use crate::ir::{Binary, Cond, Effects, InstBuilder, RegionData, RegionKind};
+use crate::ir::{Binary, Cond, Effects, InstBuilder, ProfilerHandle, RegionData, RegionKind};
 use crate::metrics::Metric;
 use crate::stop::{Result, Stop};
 use crate::types::{MemTy, Ty};
@@ -63,12 +63,18 @@ impl Importer<'_, '_> {
             .statement_starts
             .sort_unstable();
         self.root_frame().report_context();
+        self.root_frame().report_variables();
         Ok(self.root_frame().tier0_variables())
     }
 
     fn start_function(&mut self, root: &Root) {
         let flags = self.code.flags();
         let wants_chain = self.code.options().frame_pointer_chain;
+
+        let hooks = flags
+            .has(jit_flag::PROF_ENTERLEAVE)
+            .then(|| self.code.runtime().profiler_handle())
+            .flatten();
         let growth = if self.code.optimize() {
             OPTIMIZED_GROWTH
         } else {
@@ -78,6 +84,12 @@ impl Importer<'_, '_> {
         let function = &mut *self.code.function;
         let contract = function.contract_mut();
         contract.has_patchpoints = root.has_patchpoints;
+
+        contract.profiler = hooks.map(|(address, is_indirect)| ProfilerHandle {
+            address: address.0,
+            is_indirect,
+        });
+        contract.forbids_tail_calls = hooks.is_some();
         contract.debuggable = flags.has(jit_flag::DEBUG_CODE);
         contract.links_frame = wants_chain || flags.has(jit_flag::FRAMED);
         if let Type::Struct(layout) = &root.body.signature.result {

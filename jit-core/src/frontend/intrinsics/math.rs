@@ -6,6 +6,7 @@ use jit_il::Primitive;
 use super::expander::{Expander, Expansion, KEPT, gives};
 use crate::frontend::site::Site;
 use crate::ir::{Binary, InstBuilder, Op, Unary, Value};
+use crate::simd::{Extreme, Lane, Shape};
 use crate::stop::Result;
 use crate::target::Arch;
 use crate::types::{MemTy, Ty};
@@ -23,6 +24,11 @@ impl Expander<'_, '_> {
         let arm64 = target.arch == Arch::Arm64;
         let rounds = ty.is_float() && (target.sse42 || arm64);
         let modern = target.avx2 || arm64;
+        if let (&[x, y], true) = (&args[..], ty.is_float() && modern) {
+            return self
+                .float_extreme(name.method, *result, x, y)
+                .map_or(KEPT, gives);
+        }
         let unary = match (name.method, &args[..]) {
             ("Sqrt", [_]) if ty.is_float() => Unary::Sqrt,
             ("Abs", [_]) if ty.is_float() => Unary::Abs,
@@ -32,7 +38,8 @@ impl Expander<'_, '_> {
             ("Round", [_]) if rounds => Unary::RoundToEven,
             (
                 "DoubleToInt64Bits" | "Int64BitsToDouble" | "SingleToInt32Bits"
-                | "Int32BitsToSingle",
+                | "Int32BitsToSingle" | "DoubleToUInt64Bits" | "UInt64BitsToDouble"
+                | "SingleToUInt32Bits" | "UInt32BitsToSingle",
                 [_],
             ) => Unary::Bitcast,
             ("ReverseEndianness", [_]) if matches!(result, MemTy::I32 | MemTy::I64) => {
@@ -110,6 +117,33 @@ impl Expander<'_, '_> {
             _ => return KEPT,
         };
         gives(self.code.unary(unary, ty, args[0]))
+    }
+
+    /// `Min` and `Max` with any of their suffixes, without branches, in the first lane of a vector.
+    fn float_extreme(&mut self, method: &str, ty: MemTy, x: Value, y: Value) -> Option<Value> {
+        let native = method.strip_suffix("Native");
+        let extreme = Extreme::named(native.unwrap_or(method))?;
+        // The framework's own code folds.
+        if [x, y]
+            .iter()
+            .all(|&it| self.code.function.as_const(it).is_some())
+            || !self.code.optimize()
+        {
+            return None;
+        }
+        let mut vectors = self.vectors(Shape {
+            size: 16,
+            lane: Lane::of(ty),
+        });
+        let [x, y] = [x, y].map(|it| match vectors.builder.function.as_const(it) {
+            Some(bits) => Some(vectors.repeated(bits)),
+            None => vectors.with_first_lane(it),
+        });
+        let result = match native {
+            Some(name) => vectors.extreme(name, x?, y?)?,
+            None => vectors.float_extreme(extreme, x?, y?)?,
+        };
+        vectors.element(result, 0)
     }
 
     pub fn count_bits(&mut self, op: Unary, x: Value, result: Ty) -> Value {

@@ -83,9 +83,16 @@ impl Expander<'_, '_> {
                         .element(site.this_value()?, site.arg(0)?, 2, CHARS_OFFSET)?;
                 gives(self.code.load(location, MemTy::U16))
             }
-            ("String", method @ ("Equals" | "StartsWith" | "EndsWith")) => {
-                self.compare_with_literal(site, method)
-            }
+            ("SpanHelpers", "Fill") => match site.signature.params[2].ty {
+                Type::Scalar(element) if matches!(element.ty(), Ty::I32 | Ty::I64) => self
+                    .byte_routine(
+                        site,
+                        ByteRoutine::Fill {
+                            element: element.size() as u8,
+                        },
+                    ),
+                _ => KEPT,
+            },
             ("SpanHelpers", "Memmove") => self.byte_routine(site, ByteRoutine::Move),
             ("SpanHelpers", "ClearWithoutReferences") => {
                 self.byte_routine(site, ByteRoutine::Clear)
@@ -116,7 +123,9 @@ impl Expander<'_, '_> {
 
     /// Makes the call, and marks it for the pass that unrolls it.
     fn byte_routine(&mut self, site: &Site, routine: ByteRoutine) -> Result<Expansion> {
-        let is_generic = !self.code.runtime().instantiation(&site.sig).1.is_empty();
+        let is_fill = matches!(routine, ByteRoutine::Fill { .. });
+        let is_generic = site.sig.has_type_arg()
+            || !is_fill && !self.code.runtime().instantiation(&site.sig).1.is_empty();
         if self.code.weight() == 0.0 || !self.code.optimize() || self.is_tail || is_generic {
             return KEPT;
         }

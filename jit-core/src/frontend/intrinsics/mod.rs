@@ -4,12 +4,13 @@
 //! calls itself, as the sign that a JIT must expand that call. Where we cannot, we decline that one
 //! method; its callers call it as any other.
 
+mod arrays;
 mod constants;
 mod expander;
 mod hardware;
+mod literals;
 mod math;
 mod memory;
-mod strings;
 mod transcendental;
 mod types;
 mod vectors;
@@ -53,6 +54,8 @@ const INTRINSICS: &[(&str, &[&str], Expand)] = &[
         MEMORY,
     ),
     ("System", &["Math", "MathF"], transcendental::expand),
+    ("System", &["String", "MemoryExtensions"], literals::expand),
+    ("System", &["Array"], arrays::expand),
     ("System.Buffers.Binary", ANY, MATH),
     ("System.Numerics", &["BitOperations"], MATH),
     ("System.Numerics", ANY, VECTORS),

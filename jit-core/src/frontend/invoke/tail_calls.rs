@@ -56,11 +56,14 @@ impl Invoker<'_, '_> {
         let own_hidden = usize::from(own.info.args.has_implicit_this())
             + usize::from(own.info.args.has_type_arg());
         let hidden = usize::from(site.this.is_some()) + usize::from(site.generic.is_some());
-        if !can_jump(
-            self.code.runtime(),
-            (&own.signature, own_hidden),
-            (&site.signature, hidden),
-        ) {
+        // A profiler hears of each method as it returns.
+        if self.code.function.contract().profiler.is_some()
+            || !can_jump(
+                self.code.runtime(),
+                (&own.signature, own_hidden),
+                (&site.signature, hidden),
+            )
+        {
             return Ok(false);
         }
         let mut prepared = self.prepare(site, Style::Managed)?;

@@ -59,7 +59,7 @@ pub(super) fn fold_machine(
     machine: Machine,
 ) -> Option<Value> {
     let ty = inst.ty;
-    let x = inst.args[0];
+    let x = *inst.args.first()?;
     let reinterprets = machine.form == Form::Reinterpret;
     let extracted = match machine.meaning {
         _ if reinterprets => Some((0, ty.size().min(function.ty(x).size()))),

@@ -1,6 +1,6 @@
 //! The words of the text form, listed once for writing and for reading.
 
-use crate::ir::call::{Argument, ByteRoutine, Effects};
+use crate::ir::call::{Argument, ByteRoutine, Effects, OtherClasses};
 use crate::ir::contract::ContextKind;
 use crate::ir::machine::Masking;
 use crate::ir::op::{Atomic, Barrier, Binary, Cond, Fence, MemoryKind, Throw, Unary};
@@ -18,7 +18,7 @@ macro_rules! names {
             fn name(self) -> &'static str {
                 match self {
                     $($ty::$variant $({ $($fields)* })? => $name,)*
-                    #[allow(unreachable_patterns, reason = "only `Extend` has values with no name")]
+                    #[allow(unreachable_patterns, reason = "only `Extend` and `Fill` have values with no name")]
                     _ => "invalid",
                 }
             }
@@ -184,6 +184,15 @@ names! {
         Move => "moves_bytes",
         Clear => "clears_bytes",
         Equal => "compares_bytes",
+        Fill { element: 1 } => "fills_8",
+        Fill { element: 2 } => "fills_16",
+        Fill { element: 4 } => "fills_32",
+        Fill { element: 8 } => "fills_64",
+    }
+    OtherClasses {
+        MayPass => "may_pass",
+        GiveNull => "give_null",
+        Throw => "throw",
     }
     RegionKind {
         Try => "try",

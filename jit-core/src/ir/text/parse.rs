@@ -8,8 +8,8 @@ use super::machine::parse_machine;
 use super::names::Named;
 use super::tokens::{Parsed, Tokens, entity_number, integer};
 use crate::ir::call::{
-    Argument, ByteRoutine, Call, CallId, Callee, Carrier, DictionaryPath, Effects, FastPath,
-    Pieces, SiteId, StackStruct, StructArgument, TailCandidate, Transition,
+    Argument, ByteRoutine, Call, CallId, Callee, Carrier, CastPath, DictionaryPath, Effects,
+    FastPath, Guess, Pieces, SiteId, StackStruct, StructArgument, TailCandidate, Transition,
 };
 use crate::ir::contract::{Arrival, Parameter, ParameterType};
 use crate::ir::entities::{Block, Value};
@@ -218,6 +218,7 @@ impl<'t> Parser<'t> {
                 "tier0" => data.home = Home::Tier0(line.number()?),
                 "class" => data.class = Some(line.number()?),
                 "pinned" => data.pinned = true,
+                "buffer" => data.is_buffer = true,
                 "zeroed" => data.zeroed = true,
                 "observed" => data.observed = true,
                 "promoted" => data.promoted = true,
@@ -545,9 +546,13 @@ impl<'t> Parser<'t> {
                 })));
             }
             "initialized_flag" => call.fast_path = Some(FastPath::Initialized(line.number()?)),
-            "cast" | "exact_cast" => {
-                call.fast_path = Some(FastPath::Cast {
-                    decisive: word == "exact_cast",
+            "cast" | "type_test" => {
+                call.fast_path = Some(FastPath::Cast(cast_path(line, word == "type_test")?))
+            }
+            "thread_static" => {
+                call.fast_path = Some(FastPath::ThreadStatic {
+                    count_offset: line.number()?,
+                    table_offset: line.next_number()?,
                 })
             }
             "unbox" => call.fast_path = Some(FastPath::Unbox),
@@ -680,5 +685,28 @@ fn plain_op(line: &mut Tokens, opcode: &str) -> Parsed<Op> {
                 .or(binary)
                 .ok_or_else(|| line.expected("an instruction or a terminator", opcode))?
         }
+    })
+}
+
+/// A guess has its share in percent.
+fn cast_path(line: &mut Tokens, is_test: bool) -> Parsed<CastPath> {
+    let others = line.named("what becomes of other classes")?;
+    let may_be_null = !line.eat("non_null");
+    let passes = line.eat("passes");
+    let mut guess = None;
+    if passes || line.eat("fails") {
+        let class = line.number()?;
+        let percent: u8 = line.next_number()?;
+        guess = Some(Guess {
+            class,
+            passes,
+            share: f32::from(percent) / 100.0,
+        });
+    }
+    Ok(CastPath {
+        is_test,
+        may_be_null,
+        guess,
+        others,
     })
 }

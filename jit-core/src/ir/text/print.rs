@@ -210,6 +210,7 @@ impl<'p> Printer<'p> {
                 ", ",
                 &[
                     (data.pinned, "pinned"),
+                    (data.is_buffer, "buffer"),
                     (data.zeroed, "zeroed"),
                     (data.observed, "observed"),
                     (data.promoted, "promoted"),
@@ -578,8 +579,27 @@ fn fast_path_text(fast_path: &FastPath) -> String {
             format!("dictionary({offsets}{size})")
         }
         FastPath::Initialized(flag) => format!("initialized_flag({flag:#x})"),
-        FastPath::Cast { decisive: true } => "exact_cast".to_owned(),
-        FastPath::Cast { decisive: false } => "cast".to_owned(),
+        FastPath::Cast(path) => {
+            let kind = if path.is_test { "type_test" } else { "cast" };
+            let non_null = if path.may_be_null { "" } else { " non_null" };
+            let guess = path.guess.map(|guess| {
+                let outcome = if guess.passes { "passes" } else { "fails" };
+                format!(
+                    " {outcome} {:#x}, {}",
+                    guess.class,
+                    (100.0 * guess.share).round()
+                )
+            });
+            format!(
+                "{kind}({}{non_null}{})",
+                path.others.name(),
+                guess.unwrap_or_default()
+            )
+        }
+        FastPath::ThreadStatic {
+            count_offset,
+            table_offset,
+        } => format!("thread_static({count_offset}, {table_offset})"),
         FastPath::Unbox => "unbox".to_owned(),
     }
 }

@@ -2,7 +2,9 @@
 
 use std::ptr::copy_nonoverlapping;
 
-use jit_ee::{Address, AllocMemArgs, EhClause, FuncKind, MethodHandle, OffsetMapping};
+use jit_ee::{
+    Address, AllocMemArgs, EhClause, FuncKind, MethodHandle, NativeVarInfo, OffsetMapping,
+};
 
 use super::connection::NativeVm;
 use crate::vm::data::{Output, OutputFragment};
@@ -50,6 +52,7 @@ impl NativeVm {
             }
         }
         self.write_il_map(method, &output.il_map);
+        self.write_variables(method, &output.variables);
         self.write_clauses(&output.clauses);
         // SAFETY: the runtime gives a new block of the size that is copied.
         unsafe {
@@ -96,6 +99,18 @@ impl NativeVm {
             let block = self.info.allocate_array(size_of_val(il_map)).cast();
             copy_nonoverlapping(il_map.as_ptr(), block, il_map.len());
             self.info.set_boundaries(method, il_map.len() as u32, block);
+        }
+    }
+
+    fn write_variables(&self, method: MethodHandle, variables: &[NativeVarInfo]) {
+        if variables.is_empty() {
+            return;
+        }
+        // SAFETY: the runtime gives a new, aligned block of the size that is copied, and then takes it over.
+        unsafe {
+            let block = self.info.allocate_array(size_of_val(variables)).cast();
+            copy_nonoverlapping(variables.as_ptr(), block, variables.len());
+            self.info.set_vars(method, variables.len() as u32, block);
         }
     }
 

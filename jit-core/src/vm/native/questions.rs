@@ -238,6 +238,18 @@ impl Vm for NativeVm {
                 info.get_ee_info(&mut facts);
                 facts
             };
+            thread_statics() -> ThreadStaticBlocksInfo = |info, layout: ThreadStaticBlocksInfo| {
+                info.get_thread_local_static_blocks_info(&mut layout);
+                layout
+            };
+            secret_cookie() -> u64 = |info, cookie: Address, cell: Address| {
+                info.get_gs_cookie(&mut cookie, &mut cell);
+                cookie.0
+            };
+            profiler_handle() -> Option<(Address, bool)> = |info, is_hooked: bool, handle: Address, is_indirect: bool| {
+                info.get_profiling_handle(&mut is_hooked, &mut handle, &mut is_indirect);
+                is_hooked.then_some((handle, is_indirect))
+            };
             field_kind(field: FieldHandle) -> (CorInfoType, ClassHandle) = |info, class: ClassHandle| {
                 (info.get_field_type(field, &mut class, ClassHandle::NULL), class)
             };

@@ -6,7 +6,7 @@ use crate::frontend::intrinsics::expander::Expander;
 use crate::frontend::operand::Operand;
 use crate::frontend::site::Site;
 use crate::frontend::struct_value::{Hold, StructValue};
-use crate::ir::{Base, InstBuilder, Op, Place, Value};
+use crate::ir::{Access, Base, InstBuilder, Op, Value};
 use crate::simd::{Lane, Shape};
 use crate::types::{MemTy, Ty};
 use crate::vm::Type;
@@ -25,12 +25,18 @@ pub struct Input {
 impl Expander<'_, '_> {
     /// The value that this block has just stored in a temporary. It shows which operands are
     /// constants.
-    pub fn stored_in(&self, operand: &StructValue, ty: Ty) -> Option<Value> {
-        let (slot, offset) = self
-            .code
-            .slot_of(operand.at())
-            .filter(|_| operand.hold == Hold::Owned)?;
+    pub fn stored_in(&self, operand: &StructValue, offset: u32, ty: MemTy) -> Option<Value> {
+        if operand.hold != Hold::Owned {
+            return None;
+        }
+        let (slot, start) = self.code.slot_of(operand.at().plus(offset))?;
         let function = self.code.function();
+        let overlaps = |access: Access| {
+            let at = access.place.offset;
+            access.place.base == Base::Slot(slot)
+                && at < start + ty.size() as i32
+                && start < at + access.ty.size() as i32
+        };
         let recent = function.blocks[self.code.block()?]
             .insts
             .iter()
@@ -40,14 +46,12 @@ impl Expander<'_, '_> {
             recent
                 .map(|&value| &function.insts[value])
                 .find(|inst| match inst.op {
-                    Op::Store(access, _) => access.place.base == Base::Slot(slot),
+                    Op::Store(access, _) => overlaps(access),
                     Op::Copy { to, .. } | Op::Zero { to, .. } => to.base == Base::Slot(slot),
                     op => matches!(op, Op::Call(_)),
                 })?;
-        let is_whole =
-            |place: Place, stored: MemTy| place.offset == offset && stored == MemTy::of(ty);
-        matches!(last_write.op, Op::Store(access, _) if is_whole(access.place, access.ty))
-            .then(|| last_write.args[0])
+        let is_whole = matches!(last_write.op, Op::Store(access, _) if (access.place.offset, access.ty) == (start, ty));
+        is_whole.then(|| last_write.args[0])
     }
 
     /// None for a struct that is not a vector.
@@ -66,7 +70,7 @@ impl Expander<'_, '_> {
                 let operand = self.code.settled(&operand);
                 let ty = self.vectors(shape).ty();
                 let value = self
-                    .stored_in(&operand, ty)
+                    .stored_in(&operand, 0, MemTy::of(ty))
                     .or_else(|| self.vectors(shape).load(operand.at()))?;
                 Some(Input {
                     value,

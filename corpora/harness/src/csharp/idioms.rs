@@ -1,0 +1,153 @@
+//! Calls of the framework's that a JIT expands in place, with the constants that make it do so.
+
+use super::state::Generator;
+use super::types::{INT, LONG, Ty};
+
+/// Letters, their neighbours in ASCII, and one that has cases outside it.
+const LETTERS: [char; 8] = ['a', 'A', 'b', 'Z', '@', '`', '{', '\u{e9}'];
+/// Past what any JIT unrolls.
+const LONGEST_LITERAL: usize = 36;
+const LONGEST_RUN: usize = 140;
+
+impl Generator<'_> {
+    pub fn idiom(&mut self) -> Option<String> {
+        match self.random.below(8) {
+            0 | 1 => Some(self.literal_comparison()),
+            2 | 3 => Some(self.constant_run()),
+            4 => Some(self.byte_order()),
+            5 => Some(self.float_extreme()),
+            6 => self.element_move(),
+            _ => self.matrix_bound(),
+        }
+    }
+
+    /// Of a text that is the literal, or nearly.
+    fn literal_comparison(&mut self) -> String {
+        let length = 1 + self.random.below(LONGEST_LITERAL);
+        let alphabet = &LETTERS[..LETTERS.len() - self.random.below(2)];
+        let mut letters: Vec<char> = (0..length).map(|_| self.random.pick(alphabet)).collect();
+        let literal: String = letters.iter().collect();
+        let place = self.random.below(length);
+        match self.random.below(6) {
+            0 => letters[place] = char::from(letters[place] as u8 ^ 0x20),
+            1 => letters[place] = '\u{161}',
+            2 => letters.insert(0, 'a'),
+            3 => letters.push('a'),
+            4 => letters.truncate(place),
+            _ => {}
+        }
+        let text = format!("Opaque(\"{}\")", String::from_iter(letters));
+        let view = self.random.pick(&["", ".AsSpan()"]);
+        let method = self.random.pick(&["Equals", "StartsWith", "EndsWith"]);
+        let comparison = self.random.pick(&["Ordinal", "OrdinalIgnoreCase"]);
+        format!("Show({text}{view}.{method}(\"{literal}\", StringComparison.{comparison}));\n")
+    }
+
+    /// Fills, copies or compares the middle of an array, and shows all of it.
+    fn constant_run(&mut self) -> String {
+        let (element, size) =
+            self.random
+                .pick(&[("byte", 1), ("short", 2), ("int", 4), ("long", 8)]);
+        let count = 1 + self.random.below(LONGEST_RUN / size);
+        let name = self.name("run");
+        let value = format!("({element})({})", self.expression(&LONG, 0));
+        let run = format!("{name}.AsSpan(1, {count})");
+        let other = format!("{name}.AsSpan({}, {count})", self.random.below(3));
+        let first = format!("ref Unsafe.As<{element}, byte>(ref {name}[0])");
+        let operation = match self.random.below(5) {
+            0 => format!("Unsafe.InitBlockUnaligned({first}, (byte){value}, {count});"),
+            1 => format!("{other}.CopyTo({run});"),
+            2 => {
+                let changed = self.random.below(count + 2);
+                format!(
+                    "Array.Clear({name}); {name}[{changed}] = {value}; Show({run}.SequenceEqual({other}));"
+                )
+            }
+            _ => format!("{run}.Fill({value});"),
+        };
+        let length = count + 2;
+        let bytes = length * size;
+        format!(
+            "{{ var {name} = new {element}[{length}]; FillBytes({first}, {bytes}, {count}); \
+             {operation} ShowBytes({first}, {bytes}); }}\n"
+        )
+    }
+
+    fn byte_order(&mut self) -> String {
+        let [written, read] = [(); 2].map(|()| {
+            let (ty, name) = self.random.pick(&[
+                ("short", "Int16"),
+                ("ushort", "UInt16"),
+                ("int", "Int32"),
+                ("long", "Int64"),
+            ]);
+            (
+                ty,
+                format!(
+                    "{name}{}Endian",
+                    self.random.pick(&["Big", "Big", "Little"])
+                ),
+            )
+        });
+        let name = self.name("run");
+        let value = format!("({})({})", written.0, self.expression(&LONG, 0));
+        let class = "System.Buffers.Binary.BinaryPrimitives";
+        format!(
+            "{{ var {name} = Opaque(new byte[11]); {class}.Write{}({name}.AsSpan(2), {value}); \
+             Show({class}.Read{}({name}.AsSpan({}))); Show({name}); }}\n",
+            written.1,
+            read.1,
+            self.random.below(4)
+        )
+    }
+
+    fn float_extreme(&mut self) -> String {
+        let ty = self.random.pick(&["float", "double"]);
+        let operands = [(); 2].map(|()| {
+            let number = self.expression(&INT, 0);
+            let value = match self
+                .random
+                .pick(&["NaN", "NegativeZero", "NegativeInfinity", "", ""])
+            {
+                "" => format!("({ty})({number} % 3)"),
+                special => format!("{ty}.{special}"),
+            };
+            format!(
+                "{}({value})",
+                self.random.pick(&["Plain", "Opaque", "Opaque"])
+            )
+        });
+        let method = self.random.pick(&["Min", "Max"]);
+        let suffix = self
+            .random
+            .pick(&["", "Number", "Magnitude", "MagnitudeNumber"]);
+        format!("Show({ty}.{method}{suffix}({}));\n", operands.join(", "))
+    }
+
+    /// A store needs no check of its class if the value is from the same array, but only then.
+    fn element_move(&mut self) -> Option<String> {
+        let ty = self.type_that(|ty| matches!(ty, Ty::Array(element) if element.is_reference()))?;
+        let name = self.name("items");
+        let array = self.known_or_any(&ty, 1);
+        let source = match self.random.one_in(3) {
+            true => self.known_or_any(&ty, 0),
+            false => name.clone(),
+        };
+        let [to, from] = [(); 2].map(|()| self.index());
+        Some(format!(
+            "{{ {ty} {name} = {array}; {name}[{to}] = {source}[{from}]; Show({name}); }}\n"
+        ))
+    }
+
+    fn matrix_bound(&mut self) -> Option<String> {
+        let matrix = self.place(|place| matches!(place.ty, Ty::Matrix(_)))?.text;
+        let method = self
+            .random
+            .pick(&["GetLength", "GetLowerBound", "GetUpperBound"]);
+        let beyond = usize::from(self.risks());
+        Some(format!(
+            "Show({matrix}.{method}({}));\n",
+            self.random.below(2 + beyond)
+        ))
+    }
+}
