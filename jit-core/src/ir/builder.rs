@@ -1,13 +1,12 @@
 //! Appending instructions to the current block, folded as they go in.
 
-use super::call::{CallId, FastPath};
-use super::entities::{Block, Value};
+use super::call::FastPath;
+use super::entities::{Block, CallId, Value};
 use super::fold::{Decision, Folded, decide, fold};
 use super::function::{Args, Function, Guard, Inst, NO_IL, Terminator};
 use super::location::Location;
-use super::op::{
-    Access, Barrier, Binary, Cond, LENGTH_OFFSET, MemoryKind, NULL_PAGE, Op, Throw, Unary,
-};
+use super::op::{Access, Barrier, LENGTH_OFFSET, MemoryKind, NULL_PAGE, Op, Throw};
+use super::operators::{Binary, Cond, Unary};
 use super::region::Region;
 use super::slot::{Slot, SlotData};
 use crate::types::{MemTy, Roots, Ty};

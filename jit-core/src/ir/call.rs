@@ -3,14 +3,11 @@
 use cranelift_entity::entity_impl;
 use smallvec::SmallVec;
 
+use super::contract::Pieces;
 use super::entities::Value;
 use super::op::MemoryKind;
 use super::slot::Slot;
-use crate::types::{MemTy, Piece, Ty};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct CallId(u32);
-entity_impl!(CallId, "call");
+use crate::types::{MemTy, Ty};
 
 #[derive(Clone, Debug)]
 pub struct Call {
@@ -118,8 +115,6 @@ pub enum Argument {
     NativeTarget,
     NativeCookie,
 }
-
-pub type Pieces = SmallVec<[Piece; 4]>;
 
 #[derive(Clone, Debug)]
 pub struct StructArgument {

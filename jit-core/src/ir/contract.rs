@@ -1,9 +1,12 @@
 //! What a function owes its callers, the runtime and a debugger.
 
-use super::call::Pieces;
+use smallvec::SmallVec;
+
 use super::entities::Value;
 use super::slot::Slot;
-use crate::types::MemTy;
+use crate::types::{MemTy, Piece};
+
+pub type Pieces = SmallVec<[Piece; 4]>;
 
 /// The front end writes this, and the `structs` pass completes it. All other passes only read it,
 /// which the pipeline checks.

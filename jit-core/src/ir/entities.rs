@@ -10,3 +10,7 @@ entity_impl!(Value, "v");
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Block(u32);
 entity_impl!(Block, "b");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CallId(u32);
+entity_impl!(CallId, "call");

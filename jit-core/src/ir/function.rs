@@ -4,10 +4,11 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::call::{Call, CallId};
+use super::call::Call;
 use super::contract::Contract;
-use super::entities::{Block, Value};
-use super::op::{Cond, Op};
+use super::entities::{Block, CallId, Value};
+use super::op::Op;
+use super::operators::Cond;
 use super::region::{Clause, Region, RegionData};
 use super::slot::{Slot, SlotData};
 use super::tracked::Tracked;

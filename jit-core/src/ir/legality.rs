@@ -5,11 +5,12 @@
 
 use std::ops::{BitOr, BitOrAssign};
 
-use super::call::{CallId, Effects};
-use super::entities::Value;
+use super::call::Effects;
+use super::entities::{CallId, Value};
 use super::function::{Function, Guard};
 use super::machine::Form;
-use super::op::{Access, Base, Op, Place, Unary};
+use super::op::{Access, Base, Op, Place};
+use super::operators::Unary;
 
 /// A set of the properties below.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -5,7 +5,7 @@
 //! their [`Meaning`]. A vector of 8 bytes is an `F64` on arm64. x64's mask registers hold no values:
 //! an instruction that needs one comes with a second, which moves the mask in or out.
 
-use super::op::Binary;
+use super::operators::Binary;
 use crate::types::MemTy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -43,6 +43,7 @@ mod legality;
 mod location;
 mod machine;
 mod op;
+mod operators;
 mod region;
 mod slot;
 mod text;
@@ -51,15 +52,15 @@ mod verify;
 
 pub use self::builder::{Builder, InsertionPoint, InstBuilder, RARELY};
 pub use self::call::{
-    Argument, ByteRoutine, Call, CallId, Callee, Carrier, CastPath, DictionaryPath, DirectCall,
-    Effects, FastPath, Guess, KnownTarget, OtherClasses, Pieces, SiteId, StackStruct,
-    StructArgument, TailCandidate, Transition,
+    Argument, ByteRoutine, Call, Callee, Carrier, CastPath, DictionaryPath, DirectCall, Effects,
+    FastPath, Guess, KnownTarget, OtherClasses, SiteId, StackStruct, StructArgument, TailCandidate,
+    Transition,
 };
 pub use self::cfg::Cfg;
 pub use self::contract::{
-    Arrival, ContextKind, Contract, Parameter, ParameterType, ProfilerHandle,
+    Arrival, ContextKind, Contract, Parameter, ParameterType, Pieces, ProfilerHandle,
 };
-pub use self::entities::{Block, Value};
+pub use self::entities::{Block, CallId, Value};
 pub use self::fold::{
     Bounds, Decision, Folded, bounds_of, decide, fold, is_length, is_non_null, origin,
 };
@@ -71,9 +72,9 @@ pub use self::legality::Behaviour;
 pub use self::location::Location;
 pub use self::machine::{Form, Machine, Masking, Meaning};
 pub use self::op::{
-    Access, Atomic, Barrier, Base, Binary, Cond, Fence, LENGTH_OFFSET, MemoryKind, NULL_PAGE, Op,
-    Place, Throw, Unary,
+    Access, Atomic, Barrier, Base, Fence, LENGTH_OFFSET, MemoryKind, NULL_PAGE, Op, Place, Throw,
 };
+pub use self::operators::{Binary, Cond, Unary};
 pub use self::region::{Clause, HandlerKind, Region, RegionData, RegionKind};
 pub use self::slot::{Home, Slot, SlotData};
 pub use self::text::{ParseError, parse};

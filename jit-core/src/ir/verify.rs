@@ -2,11 +2,12 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::call::{CallId, Callee};
+use super::call::Callee;
 use super::cfg::Cfg;
-use super::entities::{Block, Value};
+use super::entities::{Block, CallId, Value};
 use super::function::{Exit, Function};
-use super::op::{Base, Binary, Op, Place, Unary};
+use super::op::{Base, Op, Place};
+use super::operators::{Binary, Unary};
 use crate::types::Ty;
 
 macro_rules! require {

@@ -2,7 +2,8 @@
 
 use super::conditions::is_non_null;
 use crate::ir::function::{Args, Function, Inst};
-use crate::ir::op::{Access, Barrier, Base, Binary, MemoryKind, NULL_PAGE, Op, Place, Unary};
+use crate::ir::op::{Access, Barrier, Base, MemoryKind, NULL_PAGE, Op, Place};
+use crate::ir::operators::{Binary, Unary};
 use crate::types::Ty;
 
 /// Offsets stay below this, so that the size of an access can be added to them.

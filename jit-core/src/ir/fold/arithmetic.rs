@@ -5,7 +5,8 @@ use super::bounds::{Bounds, bounds_of};
 use super::constants;
 use crate::ir::entities::Value;
 use crate::ir::function::{Args, Function, Inst};
-use crate::ir::op::{Binary, Op, Unary};
+use crate::ir::op::Op;
+use crate::ir::operators::{Binary, Unary};
 use crate::types::Ty;
 
 fn as_unary(function: &mut Function, inst: &mut Inst, op: Unary, x: Value) -> Option<Value> {

@@ -2,7 +2,8 @@
 
 use crate::ir::entities::Value;
 use crate::ir::function::Function;
-use crate::ir::op::{Access, Binary, Cond, LENGTH_OFFSET, MemoryKind, Op, Unary};
+use crate::ir::op::{Access, LENGTH_OFFSET, MemoryKind, Op};
+use crate::ir::operators::{Binary, Cond, Unary};
 use crate::types::{MemTy, Ty};
 
 /// The most elements that an array or a string can have.

@@ -4,7 +4,8 @@ use super::bounds::{Bounds, bounds_of};
 use super::constants;
 use crate::ir::entities::Value;
 use crate::ir::function::Function;
-use crate::ir::op::{Binary, Cond, Op, Unary};
+use crate::ir::op::Op;
+use crate::ir::operators::{Binary, Cond, Unary};
 use crate::types::Ty;
 
 pub enum Decision {

@@ -1,7 +1,7 @@
 //! Operations on constants, exactly as the machine would do them. Nothing that would throw is
 //! evaluated.
 
-use crate::ir::op::{Binary, Cond, Unary};
+use crate::ir::operators::{Binary, Cond, Unary};
 use crate::types::Ty;
 
 fn unsigned(ty: Ty, bits: i64) -> u64 {

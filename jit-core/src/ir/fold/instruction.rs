@@ -7,7 +7,8 @@ use super::conditions::{Decision, decide, is_non_null};
 use super::lanes::fold_machine;
 use crate::ir::entities::Value;
 use crate::ir::function::{Args, Function, Inst};
-use crate::ir::op::{Cond, Op, Unary};
+use crate::ir::op::Op;
+use crate::ir::operators::{Cond, Unary};
 use crate::types::Ty;
 
 pub enum Folded {

@@ -7,7 +7,8 @@ use super::constants;
 use crate::ir::entities::Value;
 use crate::ir::function::{Args, Function, Inst, VectorBytes};
 use crate::ir::machine::{Form, Machine, Meaning};
-use crate::ir::op::{Cond, Op};
+use crate::ir::op::Op;
+use crate::ir::operators::Cond;
 use crate::types::{MemTy, Ty};
 
 /// How many instructions a lane is followed through.

@@ -3,7 +3,8 @@
 use crate::ir::call::{Argument, ByteRoutine, Effects, OtherClasses};
 use crate::ir::contract::ContextKind;
 use crate::ir::machine::Masking;
-use crate::ir::op::{Atomic, Barrier, Binary, Cond, Fence, MemoryKind, Throw, Unary};
+use crate::ir::op::{Atomic, Barrier, Fence, MemoryKind, Throw};
+use crate::ir::operators::{Binary, Cond, Unary};
 use crate::ir::region::RegionKind;
 use crate::types::{MemTy, Ty};
 

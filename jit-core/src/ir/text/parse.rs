@@ -8,14 +8,15 @@ use super::machine::parse_machine;
 use super::names::Named;
 use super::tokens::{Parsed, Tokens, entity_number, integer};
 use crate::ir::call::{
-    Argument, ByteRoutine, Call, CallId, Callee, Carrier, CastPath, DictionaryPath, Effects,
-    FastPath, Guess, Pieces, SiteId, StackStruct, StructArgument, TailCandidate, Transition,
+    Argument, ByteRoutine, Call, Callee, Carrier, CastPath, DictionaryPath, Effects, FastPath,
+    Guess, SiteId, StackStruct, StructArgument, TailCandidate, Transition,
 };
-use crate::ir::contract::{Arrival, Parameter, ParameterType};
-use crate::ir::entities::{Block, Value};
+use crate::ir::contract::{Arrival, Parameter, ParameterType, Pieces};
+use crate::ir::entities::{Block, CallId, Value};
 use crate::ir::function::{Args, Edge, Exit, Function, Guard, Inst, NO_IL, Terminator};
 
-use crate::ir::op::{Access, Barrier, Base, Binary, Op, Place, Unary};
+use crate::ir::op::{Access, Barrier, Base, Op, Place};
+use crate::ir::operators::{Binary, Unary};
 use crate::ir::region::{Clause, HandlerKind, Region, RegionData, RegionKind};
 use crate::ir::slot::{Home, Slot, SlotData};
 use crate::types::{MemTy, Piece, Ty};

@@ -7,10 +7,10 @@ use cranelift_entity::SecondaryMap;
 use super::machine::machine_text;
 use super::names::Named;
 use crate::ir::call::{
-    Argument, Call, CallId, Callee, Carrier, Effects, FastPath, StructArgument, TailCandidate,
+    Argument, Call, Callee, Carrier, Effects, FastPath, StructArgument, TailCandidate,
 };
 use crate::ir::contract::{Arrival, Parameter, ParameterType};
-use crate::ir::entities::{Block, Value};
+use crate::ir::entities::{Block, CallId, Value};
 use crate::ir::function::{Edge, Exit, Function, Guard, Inst, NO_IL, Terminator};
 
 use crate::ir::op::{Access, Barrier, Base, MemoryKind, Op, Place};
