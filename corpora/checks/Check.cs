@@ -19,7 +19,8 @@ static class Check
     static readonly string[] Areas =
     [
         nameof(Arithmetic), nameof(Arrays), nameof(Collector), nameof(Control), nameof(Conversions), nameof(DynamicIl), nameof(Exceptions),
-        nameof(Extents), nameof(Generics), nameof(Guards), nameof(Hardware), nameof(Interop), nameof(LateCalls), nameof(Memory), nameof(Objects),
+        nameof(Extents), nameof(Generics), nameof(Guards), nameof(Hardware), nameof(Interop), nameof(LateCalls), nameof(Lifetimes),
+        nameof(Memory), nameof(Objects),
         nameof(Runs), nameof(StackValues), nameof(Structs), nameof(TypeFacts), nameof(Vectors),
     ];
 

@@ -17,9 +17,13 @@ pub enum Metric {
     PromotedPieces,
     HoistedExpressions,
     ObjectsInFrame,
+    AllocationsSunk,
+    LoopsUnrolled,
+    LoopsCloned,
+    LoopsVectorized,
 }
 
-const NAMES: [(Metric, &CStr); 12] = [
+const NAMES: [(Metric, &CStr); 16] = [
     (Metric::PgoOffered, c"PgoOffered"),
     (Metric::PgoMismatched, c"PgoMismatched"),
     (Metric::PgoNegativeCounts, c"PgoNegativeCounts"),
@@ -32,6 +36,10 @@ const NAMES: [(Metric, &CStr); 12] = [
     (Metric::PromotedPieces, c"PromotedPieces"),
     (Metric::HoistedExpressions, c"HoistedExpressions"),
     (Metric::ObjectsInFrame, c"ObjectsInFrame"),
+    (Metric::AllocationsSunk, c"AllocationsSunk"),
+    (Metric::LoopsUnrolled, c"LoopsUnrolled"),
+    (Metric::LoopsCloned, c"LoopsCloned"),
+    (Metric::LoopsVectorized, c"LoopsVectorized"),
 ];
 
 /// Work that is thrown away must not count, so whoever may undo some takes a clone first.

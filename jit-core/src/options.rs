@@ -5,6 +5,7 @@ use std::io::Write as _;
 
 /// What `JitSkipPasses` calls the optimisations that the importer makes on its way.
 pub const INLINE: &str = "inline";
+pub const INLINE_HANDLERS: &str = "inline-handlers";
 pub const GUARDED_DEVIRTUALIZATION: &str = "guarded-devirtualization";
 
 /// Likewise, for what the front end expands in place.
@@ -30,10 +31,13 @@ pub struct Options {
     pub stack_cookie: bool,
     pub variable_locations: bool,
     pub inline: bool,
+    pub inline_handlers: bool,
     /// Multiplies the base benefit of inlining, and the most IL that is inlined.
     pub inline_factor: u32,
     pub use_profiles: bool,
     pub guarded_devirtualization: bool,
+    /// The most classes that one call is guarded for.
+    pub max_guesses: usize,
     pub count_every_block: bool,
     /// Iterations of a Tier-0 loop before the first call to the patchpoint helper.
     pub patchpoint_counter: i32,
@@ -72,10 +76,14 @@ impl Options {
             stack_cookie: flag(c"JitStackCookie", true),
             variable_locations: flag(c"JitVariableLocations", true),
             inline: !flag(c"JitNoInline", false) && !skipped_passes.contains(INLINE),
+            inline_handlers: !skipped_passes.contains(INLINE_HANDLERS),
             inline_factor: host.integer(c"JitInlineFactor", 1).max(1) as u32,
             use_profiles: !flag(c"JitDisablePGO", false),
             guarded_devirtualization: flag(c"JitEnableGuardedDevirtualization", true)
                 && !skipped_passes.contains(GUARDED_DEVIRTUALIZATION),
+            max_guesses: host
+                .integer(c"JitGuardedDevirtualizationMaxTypeChecks", 3)
+                .max(1) as usize,
             count_every_block: flag(c"JitCountEveryBlock", false),
             patchpoint_counter: host.integer(c"TC_OnStackReplacement_InitialCounter", 1000),
             verify: flag(c"JitVerify", cfg!(debug_assertions)),

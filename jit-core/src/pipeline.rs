@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use crate::ir::{Function, verify};
 use crate::options::{
-    GUARDED_DEVIRTUALIZATION, INLINE, LIKELY_CASTS, LITERALS, Options, THREAD_STATICS,
+    GUARDED_DEVIRTUALIZATION, INLINE, INLINE_HANDLERS, LIKELY_CASTS, LITERALS, Options,
+    THREAD_STATICS,
 };
 use crate::passes::{
-    Context, FIRST, LAST_TO_IMPORT, ORDER, PIPELINE, Pass, REPEAT_FROM, may_find_targets,
+    Context, FIRST, IMPORTING, LAST_TO_REPEAT, ORDER, PIPELINE, Pass, REPEAT_FROM, may_find_targets,
 };
 
-/// How often the early passes are repeated for code that has been inlined late.
-const MAX_REPEATS: usize = 3;
+/// How often the early passes are repeated for code that a later one has made.
+const MAX_REPEATS: usize = 5;
 
 /// Watches the steps of one compile.
 pub struct Monitor<'a> {
@@ -88,7 +89,7 @@ pub fn run_passes(function: &mut Function, context: &mut Context, monitor: &mut 
 pub fn ask_for_passes(function: &mut Function, context: &mut Context, monitor: &mut Monitor) {
     let optimize = context.compilation().optimize();
     let last = if optimize && may_find_targets(function) {
-        LAST_TO_IMPORT
+        LAST_TO_REPEAT
     } else {
         FIRST
     };
@@ -124,8 +125,7 @@ fn run(passes: &[Pass], function: &mut Function, context: &mut Context, monitor:
         let contract = function.contract_revision();
         monitor.step(pass.name, || (pass.run)(function, context));
         debug_assert!(
-            function.contract_revision() == contract
-                || [FIRST, LAST_TO_IMPORT].contains(&pass.name),
+            function.contract_revision() == contract || IMPORTING.contains(&pass.name),
             "only the front end may change the contract"
         );
         monitor.inspect(function);
@@ -148,6 +148,7 @@ pub fn check_order(pipeline: &[Pass]) -> std::result::Result<(), String> {
 pub fn optional_passes() -> Vec<&'static str> {
     let mut names = vec![
         INLINE,
+        INLINE_HANDLERS,
         GUARDED_DEVIRTUALIZATION,
         LITERALS,
         THREAD_STATICS,

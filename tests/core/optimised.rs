@@ -117,7 +117,9 @@ fn an_inlining_that_is_given_up_counts_for_nothing() {
 fn each_pass_does_its_job_and_only_that_pass() {
     type Sign = fn(&Listing) -> bool;
     let cases: [(&str, &str, Sign); 12] = [
-        ("devirtualize", "ThroughField", |it| it.count("call") == 0),
+        ("devirtualize;guess-classes", "ThroughField", |it| {
+            it.count("call") == 0
+        }),
         ("devirtualize", "Closure", |it| it.count("NEWSFAST") == 0),
         ("numbering", "CountedLoops", |it| it.count("call") == 0),
         ("objects", "LocalObject", |it| {
@@ -160,8 +162,9 @@ fn each_pass_does_its_job_and_only_that_pass() {
 
 #[test]
 fn a_short_loop_lies_in_one_window_wherever_it_would_start() {
+    let scalar = optimised(&["JitSkipPasses=vectorize"]);
     let listings =
-        ["Early", "Middle", "Late"].map(|name| DEFAULT.method(&format!("Passes:{name}Loop")));
+        ["Early", "Middle", "Late"].map(|name| scalar.method(&format!("Passes:{name}Loop")));
     for listing in &listings {
         let offsets = listing.hot_loop_offsets();
         assert_eq!(offsets.start / 32, (offsets.end - 1) / 32, "{}", listing.0);

@@ -12,7 +12,7 @@ public interface IShown
     void ShowFields();
 }
 
-public static unsafe class Effects
+public static unsafe partial class Effects
 {
     /// Objects can refer to each other in a circle.
     const int DeepestObjectShown = 3;

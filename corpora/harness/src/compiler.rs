@@ -15,7 +15,7 @@ use crate::unit::{Language, Unit};
 
 /// The program that runs generated programs, and has all that they call.
 pub static RUNNER: LazyLock<PathBuf> = LazyLock::new(|| {
-    let sources = ["Runner", "Effects", "Stress"].map(source_path);
+    let sources = ["Runner", "Effects", "Shapes", "Stress"].map(source_path);
     spmi_testkit::compile("runner", &sources, &["--no-facades"])
 });
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use spmi_harness::checks::Subject;
 use spmi_harness::compare::compare;
 use spmi_harness::marked;
-use spmi_harness::mode::{Mode, Variant};
+use spmi_harness::mode::{Mode, Variant, settings};
 use spmi_harness::platform::Platform;
 use spmi_harness::unit::Unit;
 
@@ -78,6 +78,30 @@ fn generated_programs_without_each_optional_pass() {
     assert!(passes.len() >= 20, "{passes:?}");
     let variants: Vec<_> = passes.iter().map(|it| Variant::without_pass(it)).collect();
     assert_same(&Unit::generated(75..125), &variants);
+}
+
+#[test]
+fn generated_programs_reach_each_optimisation_of_loops_and_objects() {
+    let listings = tempfile::NamedTempFile::new().unwrap();
+    let variant = Variant {
+        mode: Mode::Optimised,
+        options: settings(&[
+            ("JitDisasm", "KernelLoop;BriefObjects"),
+            ("JitStdOutFile", listings.path().to_str().unwrap()),
+        ]),
+    };
+    assert_same(&Unit::generated(0..400), &[variant]);
+    let listings = std::fs::read_to_string(listings).unwrap();
+    for metric in [
+        "LoopsUnrolled",
+        "LoopsCloned",
+        "LoopsVectorized",
+        "ObjectsInFrame",
+        "AllocationsSunk",
+        "GDV",
+    ] {
+        assert!(listings.contains(&format!("; {metric} ")), "{metric}");
+    }
 }
 
 #[test]

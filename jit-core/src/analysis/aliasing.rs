@@ -46,17 +46,18 @@ const EXPOSED_SLOTS: Band = Band {
 const FIRST_ELEMENTS: u32 = 36;
 const ELEMENTS: AliasSet = 0x7f << FIRST_ELEMENTS;
 const REFERENCE_ELEMENTS: AliasSet = 0x40 << FIRST_ELEMENTS;
-const STATICS: AliasSet = 1 << 43;
+const NUMBER_STATICS: AliasSet = 1 << 43;
+const REFERENCE_STATICS: AliasSet = 1 << 44;
 /// What is read through a pointer to anywhere. Every write to shared memory changes it.
-const ANYWHERE: AliasSet = 1 << 44;
+const ANYWHERE: AliasSet = 1 << 45;
 const PRIVATE_SLOTS: Band = Band {
-    first: 45,
-    count: 19,
+    first: 46,
+    count: 18,
     shift: 3,
 };
 /// All that a callee or another thread can change.
 pub const SHARED: AliasSet = (1 << PRIVATE_SLOTS.first) - 1;
-const HEAP_REFERENCES: AliasSet = REFERENCE_FIELDS.all() | REFERENCE_ELEMENTS;
+const HEAP_REFERENCES: AliasSet = REFERENCE_FIELDS.all() | REFERENCE_ELEMENTS | REFERENCE_STATICS;
 
 impl Band {
     const fn all(self) -> AliasSet {
@@ -134,7 +135,11 @@ impl Aliasing {
             (_, MemoryKind::Field) => fields_at(access.place.offset, access.ty),
             (_, MemoryKind::Element) => ELEMENTS,
             (_, MemoryKind::WholeElement) => elements_of(access.ty),
-            (_, MemoryKind::Static) => STATICS,
+            (_, MemoryKind::Static) if access.ty == MemTy::Ref => REFERENCE_STATICS,
+            (_, MemoryKind::Static) if may_cover_reference(access.ty) => {
+                NUMBER_STATICS | REFERENCE_STATICS
+            }
+            (_, MemoryKind::Static) => NUMBER_STATICS,
         }
     }
 

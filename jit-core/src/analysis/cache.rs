@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::aliasing::Aliasing;
 use super::classes::Classes;
+use super::counted::{CountedLoop, counted_loops};
 use super::induction::Induction;
 use super::loops::LoopForest;
 use super::slots::{ExposedSlots, exposed_slots};
@@ -42,6 +43,7 @@ struct OfCode {
     exposed: Option<Rc<ExposedSlots>>,
     classes: Option<Rc<Classes>>,
     induction: Option<Rc<Induction>>,
+    counted_loops: Option<Rc<Vec<CountedLoop>>>,
 }
 
 fn cached<T>(entry: &mut Option<Rc<T>>, make: impl FnOnce() -> T) -> Rc<T> {
@@ -90,6 +92,13 @@ impl Analyses {
         cached(&mut self.current_of_code(function).induction, || {
             Induction::new(function, cfg)
         })
+    }
+
+    pub fn counted_loops(&mut self, function: &Function) -> Rc<Vec<CountedLoop>> {
+        let cfg = self.cfg(function);
+        let forest = cfg.has_cycles().then(|| self.loops(function));
+        let find = || forest.map_or(Vec::new(), |forest| counted_loops(function, &cfg, &forest));
+        cached(&mut self.current_of_code(function).counted_loops, find)
     }
 
     fn current_of_code(&mut self, function: &Function) -> &mut OfCode {

@@ -8,8 +8,8 @@
 
 use std::ffi::CStr;
 
-use jit_ee::{ClassHandle, ContextHandle, ModuleHandle, TokenKind, method_flag};
-use jit_il::{Arithmetic, BlockEnd, Comparison, Il, Instruction};
+use jit_ee::{ClassHandle, ContextHandle, ModuleHandle, TokenKind, class_flag, method_flag};
+use jit_il::{Arithmetic, BlockEnd, ClauseKind, Comparison, Il, Instruction};
 use smallvec::SmallVec;
 
 use super::body::{Body, Usage};
@@ -19,6 +19,7 @@ use super::site::Site;
 use crate::compilation::Compilation;
 use crate::ir::{Function, Op, is_non_null};
 use crate::stop::{Result, Stop};
+use crate::types::MemTy;
 use crate::vm::Type;
 
 /// A callee with more IL is not even scanned, unless it asks to be inlined.
@@ -43,11 +44,14 @@ const RARE_WEIGHT: f64 = 0.01;
 /// The bytes of a call, and of each of its arguments.
 const CALL_SIZE: f64 = 7.0;
 const ARGUMENT_SIZE: f64 = 3.0;
+/// A funclet's prolog and epilog, and the variables that go to memory for it.
+const CLAUSE_SIZE: u32 = 30;
 /// The benefit starts here, and each of the following adds to it.
 const BASE_BENEFIT: f64 = 2.2;
 const FOLDED_BRANCH_BENEFIT: f64 = 1.0;
 const MAX_FOLDED_BRANCHES: u32 = 3;
 const FREED_STRUCT_BENEFIT: f64 = 4.0;
+const SHOWN_CLASS_BENEFIT: f64 = 5.0;
 const LEAF_BENEFIT: f64 = 1.0;
 const CONSTRUCTOR_BENEFIT: f64 = 1.0;
 /// The sum is multiplied by one of these, by how often the site runs.
@@ -176,7 +180,9 @@ impl Scan<'_> {
         let graph = &self.body.graph;
         let mut remains = Remains::default();
         let mut reached = vec![false; graph.blocks.len()];
-        let mut pending = vec![0];
+        let handlers = graph.handler_entries().map(|(entry, _)| entry);
+        let mut pending: Vec<usize> = handlers.chain([0]).collect();
+        remains.size = CLAUSE_SIZE * graph.clauses.len() as u32;
         while let Some(index) = pending.pop() {
             if std::mem::replace(&mut reached[index], true) {
                 continue;
@@ -337,6 +343,11 @@ impl Scan<'_> {
     }
 }
 
+fn catches(body: &Body) -> bool {
+    let mut kinds = body.graph.clauses.iter().map(|clause| clause.kind);
+    kinds.any(|kind| matches!(kind, ClauseKind::Catch(_) | ClauseKind::Filter(_)))
+}
+
 /// A call site's circumstances.
 pub struct InlinePolicy<'p> {
     pub compilation: &'p Compilation<'p>,
@@ -345,6 +356,8 @@ pub struct InlinePolicy<'p> {
     /// How often the site runs for one call of the root.
     pub weight: f64,
     pub is_in_loop: bool,
+    /// A pass has found that a new object comes this way, which inlining may keep out of the heap.
+    pub is_late: bool,
     /// How often the root was called, if that was measured.
     pub root_calls: Option<f64>,
 }
@@ -358,6 +371,8 @@ impl InlinePolicy<'_> {
             return refuse(c"over budget");
         } else if site.flags & method_flag::FORCEINLINE != 0 {
             return Ok(c"aggressive inlining");
+        } else if self.is_in_loop && catches(body) {
+            return refuse(c"its catch would keep the loop's variables in memory");
         } else if body.info.il_code_size <= ALWAYS_IL_BYTES {
             return Ok(c"tiny");
         } else if grown > SOFT_BUDGET {
@@ -387,7 +402,7 @@ impl InlinePolicy<'_> {
         } else if remains.il_bytes / self.compilation.options().inline_factor > max_il_bytes {
             return refuse(c"too much IL");
         }
-        let mut benefit = self.benefit(site, &remains) * self.frequency_factor();
+        let mut benefit = self.benefit(site, body, &remains) * self.frequency_factor();
         if !body.loop_heads.is_empty() {
             benefit *= HAS_LOOP_FACTOR;
         }
@@ -436,12 +451,27 @@ impl InlinePolicy<'_> {
                 .any(is_struct_or_in_frame)
     }
 
-    fn benefit(&self, site: &Site, remains: &Remains) -> f64 {
+    /// Calls on a new object that is returned as an interface, such as an enumerator, become direct only
+    /// if the callee is inlined. The object may then stay in the frame.
+    fn shows_class(&self, site: &Site, body: &Body) -> bool {
+        let runtime = self.compilation.runtime();
+        let declared = site.sig.ret_type_class;
+        site.flags & method_flag::VIRTUAL != 0
+            && site.signature.result.is(MemTy::Ref)
+            && body.contains(|il| matches!(il, Il::NewObj(_) | Il::Box(_)))
+            && !declared.is_null()
+            && runtime.get_class_attribs(declared) & class_flag::INTERFACE != 0
+    }
+
+    fn benefit(&self, site: &Site, body: &Body, remains: &Remains) -> f64 {
         let folded_branches = remains.folded_branches.min(MAX_FOLDED_BRANCHES);
         let mut benefit = BASE_BENEFIT + FOLDED_BRANCH_BENEFIT * f64::from(folded_branches);
         benefit *= f64::from(self.compilation.options().inline_factor);
-        if self.frees_struct(site) {
+        if self.frees_struct(site) || self.is_late && site.this.is_some() {
             benefit += FREED_STRUCT_BENEFIT;
+        }
+        if self.shows_class(site, body) {
+            benefit += SHOWN_CLASS_BENEFIT;
         }
         if remains.calls == 0 {
             benefit += LEAF_BENEFIT;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Block, Clause, Function, HandlerKind, Region, RegionData, RegionKind};
 use crate::stop::{Result, Stop};
 
-/// Empty for an inlinee, which has no clauses.
+/// Empty for a body without clauses.
 #[derive(Default)]
 pub struct Regions {
     /// The region around the whole body.

@@ -16,6 +16,7 @@ use crate::ir::{
 };
 use crate::metrics::{Metric, Metrics};
 use crate::stop::{Result, Stop};
+use crate::transform::carry_past_handlers;
 
 pub struct Frontend<'a> {
     compilation: &'a Compilation<'a>,
@@ -66,6 +67,9 @@ impl<'a> Frontend<'a> {
         let tier0_variables =
             Importer::new(&mut code, &mut self.shared, scope).import_root(&self.root)?;
         code.finish();
+        if self.shared.has_inlined_clauses() {
+            carry_past_handlers(&mut function);
+        }
         Ok(Imported {
             function,
             metrics,

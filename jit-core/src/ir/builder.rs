@@ -224,6 +224,15 @@ pub trait InstBuilder {
         }
     }
 
+    /// A word as the collector is to see it.
+    fn retyped(&mut self, x: Value, ty: Ty) -> Value {
+        if self.ty(x) == ty {
+            x
+        } else {
+            self.unary(Unary::Retype, ty, x)
+        }
+    }
+
     /// What would be loaded after storing `x` as a `ty`.
     fn normalize(&mut self, x: Value, ty: MemTy) -> Value {
         if !ty.is_small() {

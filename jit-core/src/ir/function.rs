@@ -52,6 +52,8 @@ pub enum Guard {
     /// Any of the checks and branches on the way to it.
     #[default]
     Position,
+    /// The same, and it is the address of a span's element, whose index has been checked.
+    InBounds,
     /// Having its operands.
     Operands,
     /// Having its operands, and that this instruction has run without throwing.
@@ -62,7 +64,7 @@ impl Guard {
     pub fn check(self) -> Option<Value> {
         match self {
             Guard::After(check) => Some(check),
-            Guard::Position | Guard::Operands => None,
+            Guard::Position | Guard::InBounds | Guard::Operands => None,
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::ops::{BitOr, BitOrAssign};
 
-use super::call::Effects;
+use super::call::{Call, Effects};
 use super::entities::{CallId, Value};
 use super::function::{Function, Guard};
 use super::machine::Form;
@@ -189,7 +189,7 @@ impl Function {
     pub fn can_speculate(&self, value: Value, has_passed: impl FnOnce(Value) -> bool) -> bool {
         let behaviour = self.behaviour(value);
         let is_valid = match self.insts[value].guard {
-            Guard::Position => !behaviour.is_conditional(),
+            Guard::Position | Guard::InBounds => !behaviour.is_conditional(),
             Guard::Operands => true,
             Guard::After(check) => has_passed(check),
         };
@@ -213,6 +213,17 @@ impl Function {
     /// Whether it is a new object that need not be made if it is not used.
     pub fn is_discardable_object(&self, value: Value) -> bool {
         self.is_new_object(value) && !self.behaviour(self.arg(value, 0)).must_run()
+    }
+
+    pub fn discardable_objects(&self) -> Vec<Value> {
+        let allocates =
+            |call: &Call| matches!(call.effects, Effects::Allocates | Effects::AllocatesArray);
+        if !self.calls.values().any(allocates) {
+            return Vec::new();
+        }
+        self.all_insts()
+            .filter(|&value| self.is_discardable_object(value))
+            .collect()
     }
 
     /// The length that the instruction asks for, if it is a call that makes an array.

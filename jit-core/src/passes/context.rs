@@ -2,11 +2,13 @@
 
 use std::ops::{Deref, DerefMut};
 
+use crate::abi::{deliver_result, rejoin, split_calls};
 use crate::analysis::Analyses;
 use crate::compilation::Compilation;
-use crate::ir::{Builder, DirectCall, KnownTarget, SiteId, Value};
+use crate::ir::{Args, Builder, DirectCall, Function, InstBuilder, KnownTarget, SiteId, Value};
 use crate::metrics::{Metric, Metrics};
 use crate::target::Target;
+use crate::transform::{Replacements, prune};
 use crate::vm::Runtime;
 
 /// The front end's help with a call whose target has become known.
@@ -78,22 +80,45 @@ impl<'a> Context<'a> {
         self.metrics.add(metric, amount as i64);
     }
 
-    /// See [`Inliner::call_directly`].
+    /// Imports an indirect call again at the builder's point, as a direct call or inlined, and gives what
+    /// stands for its results. [`Context::complete_imports`] must follow.
     pub fn call_directly(
         &mut self,
         builder: &mut Builder,
-        site: SiteId,
+        call: Value,
         target: KnownTarget,
-        args: &[Value],
-    ) -> Option<DirectCall> {
-        let call = self
+    ) -> Option<Args> {
+        let site = builder.function.as_call(call)?.site?;
+        let runtime = self.runtime();
+        builder.take_il_of(call);
+        let args = rejoin(builder, runtime, call);
+        let direct = self
             .inliner
-            .call_directly(builder, &mut self.metrics, site, target, args);
-        self.has_new_code |= call.is_some();
-        call
+            .call_directly(builder, &mut self.metrics, site, target, &args)?;
+        self.has_new_code = true;
+        Some(match direct {
+            DirectCall::Void => Args::new(),
+            DirectCall::Scalar(result) => Args::from_slice(&[result]),
+            DirectCall::Struct(class, address) => {
+                deliver_result(builder, runtime, call, class, address)
+            }
+        })
     }
 
-    /// Whether code has been imported since this was last asked.
+    /// Makes the function valid again, with the results of the old calls replaced.
+    pub fn complete_imports(&self, function: &mut Function, replacements: &mut Replacements) {
+        // An inlinee may never return.
+        prune(function);
+        split_calls(function, self.compilation);
+        replacements.apply(function);
+    }
+
+    /// For a pass that has made code which the early passes can improve, or left it in slots.
+    pub fn repeat_early_passes(&mut self) {
+        self.has_new_code = true;
+    }
+
+    /// Whether there has been such code, or any was imported, since this was last asked.
     pub fn take_has_new_code(&mut self) -> bool {
         std::mem::take(&mut self.has_new_code)
     }

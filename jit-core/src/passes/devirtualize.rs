@@ -5,11 +5,10 @@
 //! pipeline then repeats its early passes, which can show further targets.
 
 use super::context::Context;
-use crate::abi::{deliver_result, rejoin, split_calls};
+
 use crate::analysis::Classes;
 use crate::ir::{
-    Args, Block, Builder, Call, DirectCall, Effects, Function, Inst, InstBuilder, KnownTarget, Op,
-    SiteId, Value,
+    Block, Builder, Call, Effects, Function, Inst, InstBuilder, KnownTarget, Op, Value,
 };
 use crate::transform::{Replacements, prune};
 use crate::types::Ty;
@@ -32,10 +31,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
             rewrite_block(builder, context, &classes, block, &mut replacements);
         }
     }
-    // An inlinee may never return.
-    prune(function);
-    split_calls(function, context.compilation());
-    replacements.apply(function);
+    context.complete_imports(function, &mut replacements);
 }
 
 /// Whether there is both an indirect call, and an object that could turn out to be its receiver.
@@ -48,13 +44,8 @@ pub fn may_find_targets(function: &Function) -> bool {
         && (calls().any(allocates) || function.insts.values().any(is_frozen))
 }
 
-fn known_target(
-    function: &Function,
-    classes: &Classes,
-    value: Value,
-) -> Option<(SiteId, KnownTarget)> {
-    let call = function.as_call(value)?;
-    let site = call.site?;
+fn known_target(function: &Function, classes: &Classes, value: Value) -> Option<KnownTarget> {
+    let call = function.as_call(value).filter(|call| call.site.is_some())?;
     let args = &function.insts[value].args;
     let receiver = args[0];
     let code = args
@@ -65,7 +56,7 @@ fn known_target(
         (_, Op::Address(object)) => KnownTarget::Object(object),
         _ => KnownTarget::Class(classes.exact(function, receiver)?),
     };
-    Some((site, target))
+    Some(target)
 }
 
 /// An inlinee may branch, so the rest of the block goes wherever the builder has got to.
@@ -79,7 +70,11 @@ fn rewrite_block(
     let end = builder.function.take_terminator(block);
     let mut insts = builder.reopen(block).into_iter().peekable();
     while let Some(value) = insts.next() {
-        let Some(results) = call_directly(builder, context, classes, value) else {
+        let target = builder
+            .block()
+            .and_then(|_| known_target(builder.function, classes, value));
+        let Some(results) = target.and_then(|target| context.call_directly(builder, value, target))
+        else {
             builder.keep(value);
             continue;
         };
@@ -93,25 +88,4 @@ fn rewrite_block(
     }
     builder.set_il(end.il);
     builder.terminate(end);
-}
-
-/// Gives what stands for the results of the call.
-fn call_directly(
-    builder: &mut Builder,
-    context: &mut Context,
-    classes: &Classes,
-    value: Value,
-) -> Option<Args> {
-    builder.block()?;
-    let (site, target) = known_target(builder.function, classes, value)?;
-    builder.take_il_of(value);
-    let runtime = context.runtime();
-    let args = rejoin(builder, runtime, value);
-    Some(match context.call_directly(builder, site, target, &args)? {
-        DirectCall::Void => Args::new(),
-        DirectCall::Scalar(result) => Args::from_slice(&[result]),
-        DirectCall::Struct(class, address) => {
-            deliver_result(builder, runtime, value, class, address)
-        }
-    })
 }

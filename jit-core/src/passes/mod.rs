@@ -5,6 +5,7 @@
 //! remove. Tier 0 runs only the required passes. `JitSkipPasses` turns optional ones off by name.
 
 mod array_stores;
+mod clone_loops;
 mod context;
 mod copies;
 mod dead_code;
@@ -14,6 +15,8 @@ mod division;
 mod expand;
 mod fast_paths;
 mod finallys;
+mod frame_objects;
+mod guess_classes;
 mod hoist;
 mod invert;
 mod layout;
@@ -24,11 +27,14 @@ mod pass;
 mod promotion;
 mod select;
 mod sink;
+mod sink_allocations;
 mod strength_reduce;
 mod switches;
 mod tail_calls;
 mod thread;
 mod unroll;
+mod unroll_loops;
+mod vectorize;
 mod weights;
 
 use self::pass::{optional, required};
@@ -59,18 +65,24 @@ pub const PIPELINE: &[Pass] = &[
     optional("numbering", numbering::run),
     SIMPLIFY,
     optional("dead-code", dead_code::run),
-    // If this imports anything, the pipeline goes back to `REPEAT_FROM`.
+    // If one of these asks for it, the pipeline goes back to `REPEAT_FROM`.
     optional("devirtualize", devirtualize::run),
+    optional("guess-classes", guess_classes::run),
+    optional("unroll-loops", unroll_loops::run),
     optional("unroll", unroll::run),
     optional("array-stores", array_stores::run),
     optional("idle-clauses", |function, _| drop_idle_clauses(function)),
+    optional("sink-allocations", sink_allocations::run),
     optional("objects", objects::run),
+    optional("frame-objects", frame_objects::run).asking(frame_objects::ask),
     // Promoted fields can hold the addresses of other slots, as those of a span or an enumerator
     // do.
     PROMOTE,
     SSA,
-    optional("strides", strength_reduce::run),
     optional("thread", thread::run),
+    optional("vectorize", vectorize::run),
+    optional("clone-loops", clone_loops::run),
+    optional("strides", strength_reduce::run),
     optional("invert", invert::run),
     optional("weights", weights::run),
     optional("hoist", hoist::run),
@@ -94,13 +106,13 @@ pub const PIPELINE: &[Pass] = &[
     required("layout", layout::run),
 ];
 
-/// The pass that completes the import. It and [`LAST_TO_IMPORT`] alone may change the contract.
+/// The pass that completes the import.
 pub const FIRST: &str = "structs";
-/// The pass at whose first run the pipeline goes on when a later one has imported new code.
+/// The passes that may change the contract: that one, and those that import.
+pub const IMPORTING: [&str; 3] = [FIRST, "devirtualize", "guess-classes"];
+/// The pass at whose first run the pipeline goes on when a later one asks for that, and the last that may.
 pub const REPEAT_FROM: &str = "simplify";
-
-/// The last pass that may import code.
-pub const LAST_TO_IMPORT: &str = "devirtualize";
+pub const LAST_TO_REPEAT: &str = "objects";
 
 /// What the order above must keep to, and why.
 pub const ORDER: &[(Order, &str)] = &[
@@ -125,8 +137,20 @@ pub const ORDER: &[(Order, &str)] = &[
         "receivers are found through fields",
     ),
     (
-        Order::NeverAfter(LAST_TO_IMPORT, "objects"),
+        Order::NeverAfter("guess-classes", "sink-allocations"),
         "an inlined call no longer lets its receiver escape",
+    ),
+    (
+        Order::NeverAfter("devirtualize", "guess-classes"),
+        "a receiver that is known needs no guard",
+    ),
+    (
+        Order::NeverAfter("sink-allocations", "objects"),
+        "it leaves the first object to be removed",
+    ),
+    (
+        Order::NeverAfter(LAST_TO_REPEAT, "frame-objects"),
+        "an object is best off in registers",
     ),
     (
         Order::Precedes("numbering", "unroll"),
@@ -137,12 +161,28 @@ pub const ORDER: &[(Order, &str)] = &[
         "an object in the frame is split like any struct",
     ),
     (
-        Order::FollowedBy("objects", "dead-code"),
+        Order::FollowedBy("frame-objects", "dead-code"),
         "the allocation is left for it to remove",
     ),
     (
         Order::FollowedBy("promote", "ssa"),
         "pieces are slots until then",
+    ),
+    (
+        Order::Precedes("thread", "vectorize"),
+        "an enumerator's loop is counted once its flag is gone",
+    ),
+    (
+        Order::NeverAfter("vectorize", "clone-loops"),
+        "the few iterations that are left over need no fast copy",
+    ),
+    (
+        Order::NeverAfter("clone-loops", "strides"),
+        "an index is predicted from its product with the counter",
+    ),
+    (
+        Order::NeverAfter("clone-loops", "invert"),
+        "checks are predicted after the loop's test",
     ),
     (
         Order::NeverAfter("invert", "hoist"),

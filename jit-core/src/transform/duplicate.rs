@@ -6,12 +6,12 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::edit::{clone_block, for_each_operand, forget_guards};
+use super::carriers::route_through_slots;
+use super::edit::clone_block;
 use super::simplify::{simplify_cfg, take_edge};
 use super::ssa::build_ssa;
 use crate::analysis::Analyses;
-use crate::ir::{Access, Barrier, Block, Builder, Cfg, Function, InstBuilder, NO_IL, Op, Value};
-use crate::types::{MemTy, Ty};
+use crate::ir::{Block, Cfg, Function, Op, Value};
 
 /// With less than this share of its runs left to a block, its likelihoods are not worth adjusting.
 const MIN_REMAINING_SHARE: f32 = 1e-3;
@@ -74,7 +74,8 @@ pub fn duplicate_blocks(
     if duplicates.is_empty() {
         return false;
     }
-    route_through_slots(function, &copied);
+    let sources: Vec<Block> = duplicates.iter().map(|duplicate| duplicate.block).collect();
+    route_through_slots(function, &sources, |_, _| true);
     for duplicate in duplicates {
         make_copy(function, duplicate);
     }
@@ -113,60 +114,4 @@ fn make_copy(
         edges[outcome].likelihood = after.clamp(before.min(MIN_ADJUSTED_LIKELIHOOD), before);
         edges[1 - outcome].likelihood = 1.0 - edges[outcome].likelihood;
     }
-}
-
-/// Makes the values of the marked blocks reach other blocks only through slots.
-fn route_through_slots(function: &mut Function, marked: &SecondaryMap<Block, bool>) {
-    let mut defined_in: FxHashMap<Value, Block> = FxHashMap::default();
-    for (block, _) in marked.iter().filter(|&(_, &is_marked)| is_marked) {
-        defined_in.extend(function.blocks[block].values().map(|value| (value, block)));
-    }
-    forget_guards(function, |check| defined_in.contains_key(&check));
-    let mut carriers: FxHashMap<Value, Access> = FxHashMap::default();
-    for index in 0..function.layout.len() {
-        let block = function.layout[index];
-        let mut foreign = Vec::new();
-        for_each_operand(function, block, |operand| {
-            if defined_in.get(&operand).is_some_and(|&home| home != block) {
-                foreign.push(operand);
-            }
-        });
-        let mut loads = Vec::new();
-        let mut reloaded = FxHashMap::default();
-        for value in foreign {
-            reloaded.entry(value).or_insert_with(|| {
-                let carrier = *carriers
-                    .entry(value)
-                    .or_insert_with(|| store_in_new_slot(function, value, defined_in[&value]));
-                let load = function.create(Op::Load(carrier), function.ty(value), &[], NO_IL);
-                loads.push(load);
-                load
-            });
-        }
-        if loads.is_empty() {
-            continue;
-        }
-        let data = &mut function.blocks[block];
-        let reload = |operand: &mut Value| *operand = *reloaded.get(operand).unwrap_or(operand);
-        for &inst in &data.insts {
-            function.insts[inst].args.iter_mut().for_each(reload);
-        }
-        data.end.operands_mut().for_each(reload);
-        data.insts.splice(..0, loads);
-    }
-}
-
-/// Stores the value at the end of the block.
-fn store_in_new_slot(function: &mut Function, value: Value, block: Block) -> Access {
-    let ty = function.ty(value);
-    let slot = Builder::new(function).add_scalar_slot(ty);
-    let access = Access::of_slot(slot, 0, MemTy::of(ty));
-    function.append(
-        block,
-        Op::Store(access, Barrier::None),
-        Ty::Void,
-        &[value],
-        NO_IL,
-    );
-    access
 }

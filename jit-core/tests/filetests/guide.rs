@@ -37,6 +37,7 @@ fn printed_with(option: &std::ffi::CStr) -> String {
     let method = fake.method(1, CorInfoType::INT);
     let options = options(&[
         (option, "Sum"),
+        (c"JitSkipPasses", "vectorize"),
         (c"JitStdOutFile", output.to_str().unwrap()),
     ]);
     compile(&fake.runtime(), &options, &method, &Cell::new("")).unwrap();

@@ -6,12 +6,14 @@ use super::state::{Context, Generator, Method, MethodKind, Parameter, Passing, P
 use super::statements::show;
 use super::theme::{Taste, Theme};
 use super::types::{CLASSES, Constraint, INT, INTEGERS, REALS, Ty, vector_types};
-use super::waiting;
+use super::{kernels, lifetimes, waiting};
 use crate::marked::{belonging_to, optional};
 use crate::random::Random;
 
 /// One program in so many also has a loop that waits for a collection. Waiting takes long.
 const WAITING_ODDS: usize = 50;
+/// The same for a kernel, and for a method with short-lived objects.
+const SHAPE_ODDS: usize = 3;
 /// A null among the values that a program starts with tends to end it early.
 const ENTRY_NULL_ODDS: usize = 20;
 
@@ -148,6 +150,14 @@ impl Generator<'_> {
             let number = self.random.below(waiting::COUNT);
             members += &belonging_to("Wait", &waiting::method("Wait", number));
             run += &optional("Wait();\n");
+        }
+        if self.random.one_in(SHAPE_ODDS) {
+            members += &belonging_to("Kernel", &kernels::methods("Kernel", &mut self.random));
+            run += &optional("Kernel();\n");
+        }
+        if self.random.one_in(SHAPE_ODDS) {
+            members += &belonging_to("Brief", &lifetimes::methods("Brief", &mut self.random));
+            run += &optional("Brief();\n");
         }
         run.extend(self.variables.iter().map(|place| optional(&show(place))));
         format!("{members}public static void Run() {{ unchecked {{\n{run}}} }}\n")

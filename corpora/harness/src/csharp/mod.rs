@@ -7,6 +7,8 @@ mod control;
 mod expressions;
 mod family;
 mod idioms;
+mod kernels;
+mod lifetimes;
 mod members;
 mod numbers;
 mod objects;

@@ -51,6 +51,7 @@ pub struct Checkpoint {
     point: InsertionPoint,
     insts: usize,
     blocks: usize,
+    clauses: usize,
     reads: usize,
     last_change: Time,
     metrics: Metrics,
@@ -142,6 +143,7 @@ impl<'a> Emitter<'a> {
                 .block()
                 .map_or(0, |block| self.function.blocks[block].insts.len()),
             blocks: self.function.layout.len(),
+            clauses: self.function.clauses().len(),
             reads: self.reads.count(),
             last_change: self.last_change(),
             metrics: self.metrics.clone(),
@@ -154,6 +156,11 @@ impl<'a> Emitter<'a> {
             self.function.blocks[block].insts.truncate(checkpoint.insts);
         }
         self.function.layout.truncate(checkpoint.blocks);
+        if self.function.clauses().len() > checkpoint.clauses {
+            let mut indices = 0..;
+            self.function
+                .retain_clauses(|_, _| indices.next() < Some(checkpoint.clauses));
+        }
         self.reads.truncate(checkpoint.reads);
         self.resume_path(checkpoint.last_change);
         *self.metrics = checkpoint.metrics;

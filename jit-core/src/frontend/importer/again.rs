@@ -37,6 +37,7 @@ pub fn import_again(
     }
     let inlinee = (chain.len() > 1).then(InlineeContext::default);
     let scope = Scope::new(code.compilation(), &caller, caller_context, inlinee);
+    shared.is_late = true;
     shared.chain = chain.into_vec();
     let inlined = shared.inlined.len();
     let checkpoint = code.checkpoint();

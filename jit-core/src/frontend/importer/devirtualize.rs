@@ -18,13 +18,23 @@ use crate::metrics::Metric;
 use crate::stop::Result;
 use crate::types::{MemTy, Ty};
 
-/// The share of a site's calls that one target needs to be worth a guard.
+/// The share of a site's calls that its first target needs to be worth a guard, and that any other does.
+const MIN_FIRST_SHARE: f64 = 0.25;
+const MIN_FURTHER_SHARE: f64 = 0.15;
+/// The guards must catch this share between them, or their tests cost more than they save.
 const MIN_GUARDED_SHARE: f64 = 0.35;
-
 /// No profile shows that a guard will never fail.
 const MIN_MISS_LIKELIHOOD: f32 = 0.01;
 
 type Outcome = Result<Option<Operand>>;
+
+/// A call that is right if a class or a code pointer is as expected.
+struct Guess {
+    expected: Value,
+    /// Of all calls at the site.
+    share: f64,
+    direct: Site,
+}
 
 impl Importer<'_, '_> {
     pub fn call_virtually(&mut self, site: Site, info: &CallInfo) -> Outcome {
@@ -61,34 +71,32 @@ impl Importer<'_, '_> {
             };
             this.call_indirectly(site, dispatch)
         };
-        let guess = self
-            .likely(PgoKind::HANDLE_HISTOGRAM_TYPES)
-            .and_then(|likely| {
-                let class = ClassHandle(likely.handle);
-                let concrete = runtime.get_class_attribs(class)
-                    & (class_flag::ABSTRACT | class_flag::SHAREDINST)
-                    == 0;
-                Some((
-                    likely,
-                    self.implementation(&site, class, true)
-                        .filter(|_| concrete)?,
-                ))
-            });
-        let Some((likely, mut direct)) = guess else {
+        let mut guesses = Vec::new();
+        for likely in self.likely(PgoKind::HANDLE_HISTOGRAM_TYPES) {
+            let class = ClassHandle(likely.handle);
+            let is_concrete = runtime.get_class_attribs(class)
+                & (class_flag::ABSTRACT | class_flag::SHAREDINST)
+                == 0;
+            if let Some(mut direct) = self
+                .implementation(&site, class, true)
+                .filter(|_| is_concrete)
+            {
+                direct.this = Some(Operand::Scalar(object, Fact::Object { class, exact: true }));
+                let expected = self.code.class_handle(class);
+                guesses.push(Guess {
+                    expected,
+                    share: likely.share,
+                    direct,
+                });
+            }
+        }
+        if guesses.is_empty() {
             return general(self, site);
-        };
-        let class = ClassHandle(likely.handle);
-        direct.this = Some(Operand::Scalar(object, Fact::Object { class, exact: true }));
-        let guard = [
-            self.code.method_table(object),
-            self.code.class_handle(class),
-        ];
-        self.guarded(
-            guard,
-            likely.share,
-            |this| this.call_implementation(direct),
-            |this| general(this, site),
-        )
+        }
+        let actual = self.code.method_table(object);
+        self.guarded(actual, guesses, Self::call_implementation, |this| {
+            general(this, site)
+        })
     }
 
     pub fn call_delegate(&mut self, mut site: Site) -> Outcome {
@@ -108,28 +116,24 @@ impl Importer<'_, '_> {
             },
             MemTy::I64,
         );
-        let guess = self
-            .likely(PgoKind::HANDLE_HISTOGRAM_METHODS)
-            .and_then(|likely| {
-                Some((
-                    likely,
-                    self.delegate_target(&site, MethodHandle(likely.handle))?,
-                ))
-            });
-        let Some((likely, direct)) = guess else {
-            return self.call_indirectly(site, Dispatch::Pointer(target));
-        };
-        let guard = [
-            target,
-            self.code
-                .reach(runtime.fixed_entry_point(direct.method), Ty::I64),
-        ];
-        self.guarded(
-            guard,
-            likely.share,
-            |this| this.call_directly(direct),
-            |this| this.call_indirectly(site, Dispatch::Pointer(target)),
-        )
+        let mut guesses = Vec::new();
+        for likely in self.likely(PgoKind::HANDLE_HISTOGRAM_METHODS) {
+            if let Some(direct) = self.delegate_target(&site, MethodHandle(likely.handle)) {
+                let expected = self
+                    .code
+                    .reach(runtime.fixed_entry_point(direct.method), Ty::I64);
+                guesses.push(Guess {
+                    expected,
+                    share: likely.share,
+                    direct,
+                });
+            }
+        }
+        let general = |this: &mut Self| this.call_indirectly(site, Dispatch::Pointer(target));
+        if guesses.is_empty() {
+            return general(self);
+        }
+        self.guarded(target, guesses, Self::call_directly, general)
     }
 
     /// The delegate's site as a call of this method, if the delegate passes it just its own object.
@@ -192,17 +196,23 @@ impl Importer<'_, '_> {
         self.call_implementation(direct).map(Some)
     }
 
-    /// The most frequent entry in this site's histogram, if it is worth a guard.
-    fn likely(&self, histogram: PgoKind) -> Option<Likely> {
+    /// The entries of this site's histogram that are worth a guard, the most frequent first.
+    fn likely(&self, histogram: PgoKind) -> Vec<Likely> {
         let wanted = self.code.options().guarded_devirtualization
             && !self.probes.is_active()
             && !self.cursor.prefixes().tail
             && self.code.weight() > 0.0;
-        let items = &self.scope.body().estimate().filter(|_| wanted)?.items;
-        likely_handles(items, histogram, self.cursor.offset())
-            .first()
-            .copied()
-            .filter(|likely| likely.share >= MIN_GUARDED_SHARE)
+        let Some(estimate) = self.scope.body().estimate().filter(|_| wanted) else {
+            return Vec::new();
+        };
+        let mut likely = likely_handles(&estimate.items, histogram, self.cursor.offset());
+        likely.truncate(self.code.options().max_guesses);
+        likely.retain(|it| it.share >= MIN_FURTHER_SHARE);
+        let total: f64 = likely.iter().map(|it| it.share).sum();
+        if total < MIN_GUARDED_SHARE || likely[0].share < MIN_FIRST_SHARE {
+            likely.clear();
+        }
+        likely
     }
 
     /// The site with the method that an object of the class runs, if no subclass can have another.
@@ -272,27 +282,36 @@ impl Importer<'_, '_> {
         self.call_directly(site)
     }
 
-    /// Runs `expected` if the two values are equal and `general` if not, and merges their results.
+    /// Compares `actual` with each guess in turn, and makes the call of the one that is right, or else runs
+    /// `general`. Merges their results.
     fn guarded(
         &mut self,
-        guard: [Value; 2],
-        share: f64,
-        expected: impl FnOnce(&mut Self) -> Outcome,
+        actual: Value,
+        guesses: Vec<Guess>,
+        call: fn(&mut Self, Site) -> Outcome,
         general: impl FnOnce(&mut Self) -> Outcome,
     ) -> Outcome {
         self.code.count(Metric::GuardedCall, 1);
-        let miss = (1.0 - share as f32).max(MIN_MISS_LIKELIHOOD);
         let region = self.code.region();
-        let otherwise = self.code.add_block(miss);
-        self.code.branch_away(Cond::Ne, guard, otherwise, &[], miss);
         let last_change = self.code.last_change();
-        let result = expected(self)?;
-        let mut arrivals: Vec<_> = self
-            .depart(result.into_iter().collect())
-            .into_iter()
-            .collect();
-        self.code.switch_to(otherwise);
-        self.code.resume_path(last_change);
+        let mut arrivals = Vec::new();
+        let mut remaining = 1.0;
+        for Guess {
+            expected,
+            share,
+            direct,
+        } in guesses
+        {
+            let miss = (1.0 - (share / remaining) as f32).max(MIN_MISS_LIKELIHOOD);
+            remaining -= share;
+            let otherwise = self.code.add_block(miss);
+            self.code
+                .branch_away(Cond::Ne, [actual, expected], otherwise, &[], miss);
+            let result = call(self, direct)?;
+            arrivals.extend(self.depart(result.into_iter().collect()));
+            self.code.switch_to(otherwise);
+            self.code.resume_path(last_change);
+        }
         let result = general(self)?;
         arrivals.extend(self.depart(result.into_iter().collect()));
         Ok(self.meet(arrivals, region, None)?.0.pop())

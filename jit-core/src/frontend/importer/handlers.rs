@@ -67,11 +67,11 @@ impl Importer<'_, '_> {
         Ok(())
     }
 
-    /// The runtime cannot match a class that depends on a shared instantiation, so such a catch
-    /// gets a filter that does.
+    /// The runtime cannot match a class that depends on a shared instantiation, or whose token is an
+    /// inlinee's. Such a catch gets a filter that does.
     fn generic_filter(&mut self, handler: Region, token: u32) -> Result<Option<Block>> {
         let class = self.scope.resolve(token, jit_ee::TokenKind::CASTING);
-        if self.scope.context_kind().is_none() {
+        if self.scope.context_kind().is_none() && !self.scope.is_inlinee() {
             return Ok(None);
         }
         let lookup = self
@@ -80,7 +80,12 @@ impl Importer<'_, '_> {
             .generic_handle(&class, false, self.scope.method())
             .lookup;
         if !lookup.kind.needs_runtime_lookup {
-            return Ok(None);
+            if !self.scope.is_inlinee() {
+                return Ok(None);
+            }
+            self.code
+                .runtime()
+                .class_must_be_loaded_before_code_is_run(class.class);
         }
         let parent = self.code.function.regions[handler].parent;
         let region = self.code.function.regions.push(RegionData {

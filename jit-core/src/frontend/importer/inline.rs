@@ -14,14 +14,18 @@ use super::state::Importer;
 use crate::frontend::body::Body;
 use crate::frontend::inline_policy::{InlinePolicy, MAX_IL_BYTES};
 use crate::frontend::operand::Operand;
+use crate::frontend::regions::Regions;
 use crate::frontend::scope::{InlineeContext, Scope};
 use crate::frontend::site::Site;
-use crate::ir::{InstBuilder, Location};
+use crate::frontend::struct_value::Time;
+use crate::ir::{InstBuilder, Location, RegionKind};
 use crate::stop::{Result, Stop};
 use crate::types::MemTy;
 use crate::vm::Type;
 
 const MAX_DEPTH: usize = 20;
+/// A root with no more IL than this may be inlined into itself, once for each of its calls.
+const MAX_RECURSIVE_IL_BYTES: u32 = 64;
 
 fn refuse<T>(reason: &'static CStr) -> Result<T> {
     Err(Stop::NotInlinable(reason))
@@ -74,7 +78,7 @@ impl Importer<'_, '_> {
             let info = self.code.runtime().method_info(site.method, context);
             let forced = site.flags & method_flag::FORCEINLINE != 0;
             let info = info.filter(|info| {
-                info.eh_count == 0
+                (info.eh_count == 0 || self.code.options().inline_handlers)
                     && info.il_code_size > 0
                     && (forced || info.il_code_size <= MAX_IL_BYTES)
             });
@@ -85,13 +89,28 @@ impl Importer<'_, '_> {
         }
         self.shared.bodies[&key]
             .clone()
-            .map_or(refuse(c"has no IL, too much, or exception clauses"), Ok)
+            .map_or(refuse(c"has no IL, or too much"), Ok)
+    }
+
+    /// A filter can have no `try` inside it. After the import, clauses would be out of their order, and a
+    /// finally would no longer be copied in line.
+    fn can_add_clauses(&self) -> bool {
+        let function = &*self.code.function;
+        let mut around = function.enclosing(self.code.region());
+        !self.shared.is_late
+            && around.all(|region| function.regions[region].kind != RegionKind::Filter)
     }
 
     /// Gives the result, and the reason for inlining.
     fn attempt(&mut self, site: &mut Site) -> Result<(Option<Operand>, &'static CStr)> {
         let runtime = self.code.runtime();
-        if self.shared.chain.len() > MAX_DEPTH || self.shared.chain.contains(&site.method) {
+        let recursions = self
+            .shared
+            .chain
+            .iter()
+            .filter(|&&method| method == site.method)
+            .count();
+        if self.shared.chain.len() > MAX_DEPTH || recursions > 1 {
             return refuse(c"recursive, or too deep");
         }
         let context = if site.context.is_null() {
@@ -102,6 +121,14 @@ impl Importer<'_, '_> {
         let body = self.body_of(site, context)?;
         if body.contains(|il| matches!(il, Il::LocAlloc | Il::Tail | Il::Jmp(_))) {
             return refuse(c"needs a frame of its own");
+        }
+        if recursions > 0
+            && (body.info.il_code_size > MAX_RECURSIVE_IL_BYTES || self.shared.chain.len() > 1)
+        {
+            return refuse(c"recursive, or too deep");
+        }
+        if !body.graph.clauses.is_empty() && !self.can_add_clauses() {
+            return refuse(c"has exception clauses");
         }
         // A profiler that may replace the callee's IL forbids relying on it in any way.
         let permitted =
@@ -120,6 +147,7 @@ impl Importer<'_, '_> {
             function: self.code.function,
             weight: self.code.weight().into(),
             is_in_loop: self.is_in_loop(),
+            is_late: self.shared.is_late,
             root_calls: self.shared.root_calls,
         };
         let reason = policy.judge(site, &body, context)?;
@@ -154,12 +182,13 @@ impl Importer<'_, '_> {
     fn import_inlinee(mut self, site: &Site) -> Result<Option<Operand>> {
         let body = self.scope.body();
 
+        let may_alias = body.graph.clauses.is_empty();
         // If the attempt is undone, the call still needs its arguments, but nothing that was stored
         // to them remains.
         if let Some(this) = &site.this {
             let (ty, class) = self.scope.this_type();
             self.variables
-                .bind_argument(self.code, ty, class, this.clone(), true)?;
+                .bind_argument(self.code, ty, class, this.clone(), may_alias)?;
         }
         for (param, operand) in body.signature.params.iter().zip(&site.args) {
             let class = self.scope.declared_class(&body.info.args, param);
@@ -168,16 +197,25 @@ impl Importer<'_, '_> {
                 param.ty.clone(),
                 class,
                 operand.clone(),
-                true,
+                may_alias,
             )?;
         }
         if self.variables.count() != body.argument_count {
             return refuse(c"the arguments do not fit");
         }
         self.variables.declare_locals(self.code)?;
+        self.regions = Regions::new(self.code.function, &body.graph, self.regions.outermost());
         self.import_blocks(0)?;
+        self.regions
+            .publish_clauses(self.code.function, &body.graph);
         let returns = std::mem::take(&mut self.returns);
         let (mut results, _) = self.meet(returns, self.regions.outermost(), None)?;
+        if self.regions.has_clauses() {
+            self.shared.has_inlined_clauses = true;
+            // A handler is reached after any of the changes that its `try` makes.
+            let now = Time::tick(self.code.function);
+            self.code.resume_path(now);
+        }
         if body
             .locals(self.code.runtime())
             .params

@@ -40,6 +40,9 @@ pub struct Shared {
     pub(super) inlined: Vec<Rc<Body>>,
     /// How often the root was called, if that was measured.
     pub(super) root_calls: Option<f64>,
+    /// The import is over, and a pass is asking for more.
+    pub(super) is_late: bool,
+    pub(super) has_inlined_clauses: bool,
     pub(super) sites: PrimaryMap<SiteId, KeptSite>,
     /// The methods that delegates have been made for, by the address of their code.
     pub(super) delegate_targets: FxHashMap<u64, MethodHandle>,
@@ -51,6 +54,10 @@ impl Shared {
         self.chain = vec![root];
         self.inlined.clear();
         self.sites.clear();
+    }
+
+    pub fn has_inlined_clauses(&self) -> bool {
+        self.has_inlined_clauses
     }
 
     pub fn inlined(&self) -> &[Rc<Body>] {

@@ -115,7 +115,7 @@ impl Expander<'_, '_> {
                 );
                 // The check is of a length that another span may have too, so it is not the whole guard.
                 let size = self.code.runtime().type_of_class(element).size();
-                gives(self.code.indexed(start, index, size, Guard::Position))
+                gives(self.code.indexed(start, index, size, Guard::InBounds))
             }
             _ => KEPT,
         }

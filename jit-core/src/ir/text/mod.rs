@@ -14,7 +14,7 @@
 //! ```
 //!
 //! Floating values are written where they are used: `5:i32`, `0.5:f64`, the address `@0x1000`, the
-//! frozen object `@0x1000:ref`, and the slot address `&s0+8`. After an instruction may come its guard, `after v4` or `anywhere`, and `il 12`.
+//! frozen object `@0x1000:ref`, and the slot address `&s0+8`. After an instruction may come its guard, `after v4`, `in_bounds` or `anywhere`, and `il 12`.
 //!
 //! `incoming.i32 1` is the method's second argument, and `1.0` the first piece of that. An argument of a
 //! call may have its role before it, as in `this v0`. A struct is `struct CLASS SIZE (PIECES)`, and then

@@ -300,6 +300,8 @@ impl<'t> Parser<'t> {
         let mut inst = self.inst(line)?;
         if line.eat("anywhere") {
             inst.guard = Guard::Operands;
+        } else if line.eat("in_bounds") {
+            inst.guard = Guard::InBounds;
         } else if line.eat("after") {
             inst.guard = Guard::After(self.value(line)?);
         }
@@ -344,7 +346,7 @@ impl<'t> Parser<'t> {
 
     fn operands(&mut self, line: &mut Tokens) -> Parsed<Args> {
         match line.peek() {
-            "" | "il" | "after" | "anywhere" => Ok(Args::new()),
+            "" | "il" | "after" | "anywhere" | "in_bounds" => Ok(Args::new()),
             _ => line.list(|line| self.operand(line)),
         }
     }
@@ -448,7 +450,7 @@ impl<'t> Parser<'t> {
                 call.results = line.list(|line| line.named::<Ty>("a type"))?;
             }
         }
-        while !matches!(line.peek(), "" | "il" | "after" | "anywhere") {
+        while !matches!(line.peek(), "" | "il" | "after" | "anywhere" | "in_bounds") {
             self.call_attribute(line, &mut call)?;
         }
         Ok(self.function.calls.push(call))

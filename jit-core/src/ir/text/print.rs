@@ -328,6 +328,7 @@ impl<'p> Printer<'p> {
         }
         match inst.guard {
             Guard::Position => {}
+            Guard::InBounds => write!(self.out, " in_bounds")?,
             Guard::Operands => write!(self.out, " anywhere")?,
             Guard::After(check) => write!(self.out, " after {check}")?,
         }
