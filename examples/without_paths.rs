@@ -19,7 +19,12 @@ fn main() -> Result<()> {
         let page = collection.page(number)?;
         let mut process = Process::clone(&page.process);
         for jit in &mut process.jits {
-            jit.path = jit.path.rsplit('/').next().unwrap_or_default().to_owned();
+            jit.path = jit
+                .path
+                .rsplit(['/', '\\'])
+                .next()
+                .unwrap_or_default()
+                .to_owned();
         }
         let process = Arc::new(process);
         (0..page.headers.len()).try_for_each(|slot| writer.add(&process, page.context(slot)))?;

@@ -13,6 +13,16 @@ die() {
     exit 2
 }
 
+# debian COMMAND PACKAGE: installs the package unless the command is there.
+debian() {
+    type -P "$1" >/dev/null && return
+    type -P apt-get >/dev/null || die "$1 is not on PATH: Debian has it in $2"
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update --quiet >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends "$2" >&2
+}
+
 # Puts the SDK that scripts/setup chose on PATH, and sets $sdk (its compilers) and $references (the framework's API).
 use_dotnet() {
     [[ -x $tools/dotnet/dotnet ]] || die "no .NET 10 SDK in $tools: run scripts/setup"

@@ -4,10 +4,6 @@
 mod cli;
 mod jobs;
 
-/// With the C library's allocator, unpacking and scoring spend a quarter of their time in it.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> std::process::ExitCode {
     cli::main()
 }

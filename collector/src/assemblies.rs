@@ -6,6 +6,8 @@
 
 use anyhow::{Context, Result, ensure};
 use jit_ee::Version;
+use jit_platform::files::{canonical, expand};
+use jit_platform::installation::MUXER;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -22,7 +24,7 @@ pub struct Driver {
 
 /// The `dotnet` of `DOTNET_ROOT`, or else the one on the path.
 fn dotnet() -> PathBuf {
-    let in_root = std::env::var_os("DOTNET_ROOT").map(|root| Path::new(&root).join("dotnet"));
+    let in_root = std::env::var_os("DOTNET_ROOT").map(|root| Path::new(&root).join(MUXER));
     in_root
         .filter(|dotnet| dotnet.exists())
         .unwrap_or("dotnet".into())
@@ -51,10 +53,8 @@ fn installed(flag: &str, prefix: &str) -> Result<Vec<(String, PathBuf)>> {
 /// Builds the driver in `scratch`, to compile `assemblies`: files, or folders of them.
 pub fn driver(assemblies: &[PathBuf], scratch: &Path) -> Result<Driver> {
     let mut files = Vec::new();
-    for path in assemblies {
-        let path = path
-            .canonicalize()
-            .with_context(|| format!("cannot open {}", path.display()))?;
+    for path in assemblies.iter().flat_map(|it| expand(it)) {
+        let path = canonical(&path).with_context(|| format!("cannot open {}", path.display()))?;
         match fs::read_dir(&path) {
             Ok(entries) => files.extend(
                 entries
@@ -84,7 +84,7 @@ pub fn driver(assemblies: &[PathBuf], scratch: &Path) -> Result<Driver> {
     // A framework's own libraries can only be compiled by that framework.
     let own = runtimes
         .iter()
-        .find(|(_, folder)| folder.canonicalize().ok().as_deref() == files[0].parent());
+        .find(|(_, folder)| canonical(folder).ok().as_deref() == files[0].parent());
     let (version, framework) = own
         .or(runtimes.last())
         .context("dotnet lists no runtime that spmi supports")?;

@@ -8,14 +8,15 @@ use crate::Launch;
 use crate::attachments::Attachments;
 use crate::folder::{Folder, NO_DOTNET};
 use anyhow::{Context, Result, bail, ensure};
-use jit_ee::Version;
+use jit_ee::{Os, Target, Version};
+use jit_platform::files::FolderLock;
 use jit_platform::signals::Interrupts;
 use spmi_store::plan::{Job, PLAN_FILE, Plan};
 use spmi_store::spool::Event;
 use spmi_store::{Collection, Writer, encoding};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 /// What to do if the output is there already.
@@ -83,7 +84,15 @@ impl<'a> Fold<'a> {
         };
         fold.check_free(output)?;
         if existing == Existing::Append && output.exists() {
-            fold.writer(Collection::open(output)?.version)?;
+            let old = Collection::open(output)?;
+            let here = Os::host().runtime_identifier(Target::HOST);
+            ensure!(
+                old.platform() == here,
+                "{} is of {}, and this is {here}; a collection holds one platform",
+                output.display(),
+                old.platform()
+            );
+            fold.writer(old.version)?;
         }
         Ok(fold)
     }
@@ -194,14 +203,10 @@ impl<'a> Fold<'a> {
 }
 
 /// Holds the spool folder against another `spmi collect`.
-fn lock(folder: &Path, output: &Path) -> Result<File> {
-    let lock = File::open(folder).with_context(|| format!("cannot open {}", folder.display()))?;
-    ensure!(
-        lock.try_lock().is_ok(),
-        "another spmi collect is writing {}",
-        output.display()
-    );
-    Ok(lock)
+fn lock(folder: &Path, output: &Path) -> Result<FolderLock> {
+    let lock =
+        FolderLock::take(folder).with_context(|| format!("cannot open {}", folder.display()))?;
+    lock.with_context(|| format!("another spmi collect is writing {}", output.display()))
 }
 
 fn conclude(

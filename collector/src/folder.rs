@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// What to say when no process took the shim.
-pub(crate) const NO_DOTNET: &str = "the command ran no .NET code that spmi could see. A single-file or native AOT app \
-    cannot take the shim: publish it without PublishSingleFile and PublishAot. With --process, check the pattern";
+pub(crate) const NO_DOTNET: &str = "the command ran no .NET code that spmi could see. A native AOT app has no JIT, \
+    and a 32-bit one cannot take the shim. With --process, check the pattern";
 
 #[derive(Default)]
 struct Spool {
@@ -71,7 +71,8 @@ impl Folder {
             if path.extension() != Some(EXTENSION.as_ref()) {
                 continue;
             }
-            let length = entry.metadata()?.len();
+            // Not the entry's own: Windows does not keep that up to date while a file is open.
+            let length = fs::metadata(&path)?.len();
             let spool = self.spools.entry(path.clone()).or_default();
             if length <= spool.reader.offset && !is_last {
                 continue;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow};
 use jit_platform::injection::{Injection, inject};
-use jit_platform::process::{Process, shell_status};
+use jit_platform::process::{Family, shell_command, shell_status};
 use jit_platform::signals::{self, Signal};
 use spmi_store::plan::SPOOL_VARIABLE;
 use std::ffi::OsString;
@@ -54,17 +54,10 @@ pub struct Launch {
     pub stdout_to_stderr: bool,
 }
 
-/// Asks a command's processes to end, and kills those that do not.
-fn stop(command: Process) {
-    let mut left = command.family();
-    left.iter()
-        .for_each(|process| process.send(Signal::TERMINATE));
-    let deadline = Instant::now() + GRACE;
-    while !left.is_empty() && Instant::now() < deadline {
-        thread::sleep(POLL);
-        left.retain(|process| process.is_running());
-    }
-    left.iter().for_each(|process| process.send(Signal::KILL));
+/// A command that is running. The fields are in the order in which they must be dropped.
+pub(crate) struct Started {
+    pub family: Family,
+    _injection: Injection,
 }
 
 impl Launch {
@@ -73,17 +66,15 @@ impl Launch {
         &self,
         spools: &Path,
         adjust: impl FnOnce(&mut Command),
-    ) -> Result<(Child, Injection)> {
+    ) -> Result<(Child, Started)> {
         let program = self.command.first().context("there is no command to run")?;
-        let mut command = Command::new(program);
+        let mut command = shell_command(program, self.folder.as_deref());
         let injection = inject(&mut command, &self.shim)?;
         command
             .args(&self.command[1..])
             .env(SPOOL_VARIABLE, spools)
             .envs(NO_BUILD_SERVERS);
-        if let Some(folder) = &self.folder {
-            command.current_dir(folder);
-        }
+
         if let Some(tiering) = self.tiering {
             command.env(
                 "DOTNET_TieredCompilation",
@@ -104,19 +95,26 @@ impl Launch {
             command.env("DOTNET_ReadyToRun", "0");
         }
         adjust(&mut command);
-        let child = command.spawn().map_err(|error| match error.kind() {
+        let started = Family::start(&mut command, self.duration.is_some());
+        let (child, family) = started.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => anyhow!("the command {} does not exist", program.display()),
             _ => anyhow!("cannot start {}: {error}", program.display()),
         })?;
-        Ok((child, injection))
+        Ok((
+            child,
+            Started {
+                family,
+                _injection: injection,
+            },
+        ))
     }
 
     /// Runs the command, calling `poll` now and then. Returns its exit status as a shell would give
     /// it, or 0 if it was stopped at the end of `duration`.
     pub(crate) fn run(&self, spools: &Path, mut poll: impl FnMut()) -> Result<i32> {
-        let (child, _injection) = self.start(spools, |_| ())?;
+        let (child, started) = self.start(spools, |_| ())?;
         thread::scope(|scope| {
-            let supervisor = scope.spawn(|| self.supervise(child));
+            let supervisor = scope.spawn(|| self.supervise(child, &started.family));
             while !supervisor.is_finished() {
                 poll();
                 thread::sleep(POLL);
@@ -125,24 +123,24 @@ impl Launch {
         })
     }
 
-    fn supervise(&self, mut child: Child) -> Result<i32> {
+    fn supervise(&self, mut child: Child, family: &Family) -> Result<i32> {
         let start = Instant::now();
         loop {
             if let Some(status) = child.try_wait()? {
                 return Ok(shell_status(status));
             }
-            let command = Process(child.id());
+
             if let Some(signal) = signals::take_unshared_interrupt() {
-                command.send_to_family(signal);
+                family.send(signal);
             }
             if signals::interrupt_count() >= LAST_INTERRUPT {
-                command.send_to_family(Signal::KILL);
+                family.send(Signal::KILL);
             }
             if self
                 .duration
                 .is_some_and(|duration| start.elapsed() >= duration)
             {
-                stop(command);
+                family.stop(GRACE);
                 child.wait()?;
                 return Ok(0);
             }

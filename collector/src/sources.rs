@@ -3,6 +3,7 @@
 use crate::pdb::{self, Pdb};
 use spmi_store::sources::{Document, ModuleFile, SequencePoint, Sighting, Sources};
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::rc::Rc;
 
 /// The PDBs that have been looked for. Processes of one program share them.
@@ -74,8 +75,9 @@ impl Gatherer {
                 documents: HashMap::new(),
             }),
             Err(why) => {
-                let name = file.path.rsplit('/').next().unwrap_or_default();
-                self.sources.missing.insert(name.to_owned(), why);
+                let path = Path::new(file.carried.as_ref().unwrap_or(&file.path));
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                self.sources.missing.insert(name.into_owned(), why);
                 None
             }
         }

@@ -6,7 +6,7 @@ use crate::launch::Launch;
 use crate::run::{RunCounts, count};
 use anyhow::{Result, ensure};
 use jit_platform::files::repeatable_input;
-use jit_platform::process::{Process, children_cpu_time, shell_status};
+use jit_platform::process::{Family, shell_status};
 use jit_platform::signals::{Interrupts, Signal};
 use spmi_store::plan::Plan;
 use std::fs::File;
@@ -50,17 +50,19 @@ pub fn trial(plan: &Plan, launch: &Launch, limit: Option<Duration>) -> Result<Tr
     let input = repeatable_input()?;
 
     let interrupts = Interrupts::catch();
-    let cpu_before = children_cpu_time();
+
     let start = Instant::now();
-    let (child, _injection) = launch.start(&folder.path, |command| {
+    let (child, started) = launch.start(&folder.path, |command| {
         command.stdin(input).stdout(stdout).stderr(stderr);
     })?;
     let is_too_long = |file: &File| file.metadata().is_ok_and(|it| it.len() > MOST_OUTPUT_BYTES);
-    let (status, end) = wait(child, || {
+    let (status, end) = wait(child, &started.family, || {
         interrupts.has_arrived()
             || limit.is_some_and(|limit| start.elapsed() > limit)
             || outputs.iter().any(is_too_long)
     })?;
+    let cpu_time = started.family.cpu_time();
+    drop(started);
     ensure!(!interrupts.has_arrived(), "interrupted");
 
     let [stdout, stderr] = outputs.map(read_from_start);
@@ -71,14 +73,17 @@ pub fn trial(plan: &Plan, launch: &Launch, limit: Option<Duration>) -> Result<Tr
             stderr: stderr?,
         },
         elapsed: end - start,
-        cpu_time: children_cpu_time() - cpu_before,
+        cpu_time,
         counts: count(folder, status.unwrap_or_default())?,
     })
 }
 
 /// The status, unless the command had to be killed, and the moment when it ended.
-fn wait(mut child: Child, must_stop: impl Fn() -> bool) -> io::Result<(Option<i32>, Instant)> {
-    let process = child.id();
+fn wait(
+    mut child: Child,
+    family: &Family,
+    must_stop: impl Fn() -> bool,
+) -> io::Result<(Option<i32>, Instant)> {
     let (sender, ended) = mpsc::channel();
     thread::spawn(move || sender.send((child.wait(), Instant::now())));
     let mut is_killed = false;
@@ -88,7 +93,7 @@ fn wait(mut child: Child, must_stop: impl Fn() -> bool) -> io::Result<(Option<i3
             return Ok(((!is_killed).then_some(status), end));
         }
         if must_stop() {
-            Process(process).send_to_family(Signal::KILL);
+            family.send(Signal::KILL);
             is_killed = true;
         }
     }

@@ -139,6 +139,7 @@ public static class Features
     [ThreadStatic] static int perThread;
 
     [DllImport("libc")] static extern int abs(int value);
+    [DllImport("ucrtbase", EntryPoint = "abs")] static extern int absOnWindows(int value);
 
     public static void Run()
     {
@@ -151,7 +152,8 @@ public static class Features
         {
             for (int call = 0; call < 40; call++)
             {
-                total += Shapes(20) + Statics(call) + Handlers(call) + Structs(call, Colour.Green) + Shared<string>(call) + Shared<byte>(call) + abs(-call);
+                total += Shapes(20) + Statics(call) + Handlers(call) + Structs(call, Colour.Green) + Shared<string>(call) + Shared<byte>(call);
+                total += OperatingSystem.IsWindows() ? absOnWindows(-call) : abs(-call);
             }
             Thread.Sleep(round % 6 == 0 ? 20 : 0);
         }

@@ -4,10 +4,11 @@
 //! numbers. So each address and token in the outputs is replaced by a hash of its name, and numbers
 //! are dropped from generated names.
 
+use crate::isa::arm64;
 use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Instruction, OpKind, Register};
 use jit_ee::output::{Compiled, Outputs, RelocTarget, Section, Symbol};
 use jit_ee::record::looks_like_address;
-use jit_ee::{Target, eh_flag};
+use jit_ee::{Os, Target, eh_flag};
 use std::collections::BTreeMap;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -113,13 +114,20 @@ impl Renamer<'_> {
         let value = match instruction.code() {
             Code::Mov_r64_imm64 => instruction.immediate64(),
             Code::Mov_r32_imm32 => {
-                return match (instruction.op0_register(), self.next_helper(following)?) {
-                    (Register::EDI, "STRCNS") => Some((
+                let arguments = match self.original.os {
+                    Os::Linux => [Register::EDI, Register::ESI],
+                    Os::Windows => [Register::ECX, Register::EDX],
+                };
+                let argument = arguments
+                    .iter()
+                    .position(|&it| it == instruction.op0_register())?;
+                return match (argument, self.next_helper(following)?) {
+                    (0, "STRCNS") => Some((
                         self.name(STRING_TOKEN | u64::from(instruction.immediate32())),
                         4,
                     )),
                     // .NET 8 finds a class's statics by its row in the metadata.
-                    (Register::ESI, helper) if helper.contains("SHARED") => {
+                    (1, helper) if helper.contains("SHARED") => {
                         Some(("a class's row".to_owned(), 4))
                     }
                     _ => None,
@@ -130,8 +138,34 @@ impl Renamer<'_> {
             }
             _ => return None,
         };
+        self.is_address(value).then(|| (self.name(value), 8))
+    }
+
+    fn is_address(&self, value: u64) -> bool {
         let is_named = value > u32::MAX.into() && self.original.symbol(value).is_some();
-        (looks_like_address(value) || is_named).then(|| (self.name(value), 8))
+        looks_like_address(value) || is_named
+    }
+
+    fn rename_arm64_constants(&mut self, code: &mut [u8]) {
+        /// A string's token is loaded, then its module, then the helper that makes the string.
+        const TOKEN_TO_HELPER: usize = 4;
+        for constant in arm64::wide_constants(code) {
+            if !self.is_address(constant.value) {
+                continue;
+            }
+            let name = self.name(constant.value);
+            let token = constant
+                .index
+                .checked_sub(TOKEN_TO_HELPER)
+                .filter(|_| name.ends_with("CORINFO_HELP_STRCNS"));
+            if let Some((index, row)) =
+                token.and_then(|it| Some((it, arm64::first_argument(code, it)?)))
+            {
+                let text = self.name(STRING_TOKEN | u64::from(row));
+                arm64::set_first_argument(code, index, self.stand_in(text, 2) as u16);
+            }
+            constant.replace(code, self.stand_in(name, 2 * constant.instructions.min(4)));
+        }
     }
 }
 
@@ -164,6 +198,9 @@ pub fn portable(compiled: &Compiled) -> Compiled {
                 .copy_from_slice(&renamer.stand_in(name, size).to_le_bytes()[..size]);
         }
     }
+    if outputs.target == Target::Arm64 {
+        renamer.rename_arm64_constants(&mut outputs.code);
+    }
     for relocation in &mut outputs.relocations {
         if let RelocTarget::External(address) = &mut relocation.target {
             *address = renamer.stand_in(renamer.name(*address), 8);
@@ -193,6 +230,7 @@ pub fn portable(compiled: &Compiled) -> Compiled {
     Compiled {
         outputs,
         symbols,
+        os: compiled.os,
         inlining,
         ..Compiled::default()
     }
@@ -223,7 +261,11 @@ pub fn same_but_for_constants(a: &Outputs, b: &Outputs) -> bool {
         .iter()
         .map(|r| r.target)
         .eq(b.relocations.iter().map(|r| r.target))
-        && shapes(a).eq(shapes(b))
+        && match (a.target, b.target) {
+            (Target::X64, Target::X64) => shapes(a).eq(shapes(b)),
+            (Target::Arm64, Target::Arm64) => arm64::shape(&a.code).eq(arm64::shape(&b.code)),
+            _ => false,
+        }
 }
 
 #[cfg(test)]

@@ -65,7 +65,10 @@ impl Subject {
 
     /// The collection's file name, which does not depend on the machine.
     pub fn collection_name(&self) -> &str {
-        self.collection.rsplit('/').next().unwrap_or_default()
+        self.collection
+            .rsplit(std::path::is_separator)
+            .next()
+            .unwrap_or_default()
     }
 }
 pub fn is_optimised(tier: &str) -> bool {

@@ -1,5 +1,7 @@
 //! Numbers and names as reports write them.
 
+pub use jit_platform::terminal::shell_word;
+
 use std::borrow::Cow;
 
 /// The text on one line: control characters, which a method's name may hold, become escapes.
@@ -114,16 +116,6 @@ pub fn plain_method(name: &str) -> String {
         }
         Some((class, member)) => format!("{}:{}", plain_type(class), plain_type(member)),
         None => plain_type(unsigned),
-    }
-}
-
-/// One word of a POSIX shell command.
-pub fn shell_word(word: &str) -> Cow<'_, str> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./=,:@+%".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''")).into()
     }
 }
 

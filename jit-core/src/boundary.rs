@@ -107,6 +107,7 @@ fn compile_and_report(runtime: Runtime, method: &MethodInfo) -> Result<(Address,
     let Some(options) = OPTIONS.read().ok().and_then(|options| options.clone()) else {
         return Err(JitResult::INTERNALERROR);
     };
+    let runtime = runtime.running_on_arm64(options.runtime_is_arm64);
     let pass = Cell::new("import");
     // As an AltJit, nobody else is there to count.
     let log = |outcome: &str, detail: &str| {

@@ -25,7 +25,7 @@ impl<'a> Compilation<'a> {
             options,
             method,
             flags,
-            target: target_of(runtime.arch(), flags),
+            target: target_of(runtime.arch(), !runtime.is_native(), flags),
             optimize: !flags.has(jit_flag::DEBUG_CODE | jit_flag::MIN_OPT | jit_flag::TIER0),
         }
     }
@@ -92,9 +92,9 @@ impl<'a> Compilation<'a> {
 
 /// The instruction sets in the flags are those of the machine that the runtime runs on. For
 /// another, the code is for any server of today.
-fn target_of(arch: Arch, flags: JitFlags) -> Target {
+fn target_of(arch: Arch, is_cross: bool, flags: JitFlags) -> Target {
     let has_x64 = |set| arch == Arch::X64 && flags.supports(set);
-    let is_cross = !cfg!(target_arch = "aarch64");
+
     Target {
         arch,
         sse42: has_x64(isa::x64::SSE42),

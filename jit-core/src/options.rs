@@ -44,6 +44,8 @@ pub struct Options {
     pub verify: bool,
     pub regalloc2: bool,
     pub questions_only: bool,
+    /// Whether the answers are those of a runtime on arm64, whatever machine this is.
+    pub runtime_is_arm64: bool,
     pub skipped_passes: Names,
     pub declined: Names,
     pub disassemble: Names,
@@ -89,6 +91,10 @@ impl Options {
             verify: flag(c"JitVerify", cfg!(debug_assertions)),
             regalloc2: host.integer(c"JitRegisterAllocator", 0) == 1,
             questions_only: flag(c"JitQuestionsOnly", false),
+            runtime_is_arm64: host
+                .integer(c"JitRuntimeMachine", jit_ee::Target::HOST.machine() as i32)
+                as u32
+                == jit_ee::Target::Arm64.machine(),
             skipped_passes,
             declined: names(c"JitDecline"),
             disassemble: names(c"JitDisasm"),

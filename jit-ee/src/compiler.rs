@@ -13,8 +13,14 @@ use std::ffi::{CStr, c_char, c_void};
 pub type JitStartupFn = unsafe extern "C-unwind" fn(host: *const JitHost);
 pub type GetJitFn = unsafe extern "C-unwind" fn() -> *const JitCompiler;
 
-/// The argument of `setTargetOS` on Linux.
-pub const OS_UNIX: u32 = 1;
+pub type CompileMethodFn = unsafe extern "C-unwind" fn(
+    this: *const JitCompiler,
+    info: JitInfo,
+    method: *mut MethodInfo,
+    flags: u32,
+    entry: *mut Address,
+    size: *mut u32,
+) -> JitResult;
 
 /// An `ICorJitCompiler` object.
 #[repr(C)]
@@ -24,14 +30,7 @@ pub struct JitCompiler {
 
 #[repr(C)]
 pub struct JitCompilerVtable {
-    pub compile_method: unsafe extern "C-unwind" fn(
-        this: *const JitCompiler,
-        info: JitInfo,
-        method: *mut MethodInfo,
-        flags: u32,
-        entry: *mut Address,
-        size: *mut u32,
-    ) -> JitResult,
+    pub compile_method: CompileMethodFn,
     pub process_shutdown_work:
         unsafe extern "C-unwind" fn(this: *const JitCompiler, info: *mut c_void),
     pub get_version_identifier:

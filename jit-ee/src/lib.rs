@@ -33,4 +33,4 @@ pub use handles::*;
 pub use helpers::Helper;
 pub use interface::Version;
 pub use structs::*;
-pub use target::Target;
+pub use target::{Os, Target};

@@ -7,7 +7,7 @@ use crate::constants::{FuncKind, InlineResult, PgoKind, RelocKind, VarLocType};
 use crate::handles::MethodHandle;
 pub use crate::record::Symbol;
 use crate::structs::{EhClause, InlineTreeNode, OffsetMapping, RichOffsetMapping};
-use crate::target::Target;
+use crate::target::{Os, Target};
 use serde::{Deserialize, Serialize};
 
 /// How the compile of one context ended.
@@ -68,6 +68,8 @@ pub struct Compiled {
     pub outputs: Outputs,
     /// Names for relocation targets and for addresses in the code, sorted by address.
     pub symbols: Vec<Symbol>,
+    /// Whose calling convention the code follows. It is set with the symbols.
+    pub os: Os,
     /// Final inlining decisions, in the order the JIT reported them.
     pub inlining: Vec<InlineDecision>,
     /// What the JIT sent through `reportMetadata`, in order.

@@ -44,6 +44,44 @@ impl Target {
     }
 }
 
+/// The operating system that code is made for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Os {
+    #[default]
+    Linux,
+    Windows,
+}
+
+impl Os {
+    pub fn host() -> Os {
+        Os::named(std::env::consts::OS)
+    }
+
+    /// From Rust's name for it.
+    pub fn named(name: &str) -> Os {
+        match name {
+            "windows" => Os::Windows,
+            _ => Os::Linux,
+        }
+    }
+
+    /// The argument of `setTargetOS`.
+    pub const fn number(self) -> u32 {
+        match self {
+            Os::Windows => 0,
+            Os::Linux => 1,
+        }
+    }
+
+    /// .NET's name for a platform, such as `win-x64`.
+    pub fn runtime_identifier(self, target: Target) -> String {
+        match self {
+            Os::Linux => format!("linux-{target}"),
+            Os::Windows => format!("win-{target}"),
+        }
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())

@@ -24,11 +24,26 @@ pub struct Settings {
     pub jobs: usize,
     /// Per context.
     pub timeout: Duration,
+    /// With none, each context is compiled for the machine that it was recorded on.
     pub targets: Vec<Target>,
     /// The folder of the result cache, if that is to be used.
     pub cache: Option<PathBuf>,
     /// Set to count the instructions of each compile.
     pub counter: Option<Counter>,
+}
+
+impl Settings {
+    pub fn targets_for(&self, recorded_on: Target) -> Vec<Target> {
+        match self.targets.as_slice() {
+            [] => vec![recorded_on],
+            targets => targets.to_vec(),
+        }
+    }
+
+    /// How many times each side compiles each context.
+    pub fn target_count(&self) -> usize {
+        self.targets.len().max(1)
+    }
 }
 
 pub(crate) fn check_version(guid: Guid, resolved: &Resolved, item: &Item) -> Result<()> {
@@ -265,11 +280,6 @@ pub(crate) fn job<'a>(
     Job {
         record: side.stress.apply(&item.context.record),
         lifted: marks.lifted.clone(),
-        ..Job::new(
-            item.process.version,
-            &item.context,
-            target,
-            resolved.marks_of,
-        )
+        ..Job::new(&item.process, &item.context, target, resolved.marks_of)
     }
 }

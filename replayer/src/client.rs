@@ -6,14 +6,16 @@ use crate::counter::Dumps;
 use crate::lending::Known;
 use crate::protocol::{Job, JobResult, Reply, Setup, receive, send};
 use crate::worker::WORKER_COMMAND;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use jit_ee::Guid;
 use jit_ee::output::{FailureCause, Outcome};
 use jit_host::{Options, OptionsRead};
 use jit_platform::files::take_contents;
+use jit_platform::injection::{Injection, inject};
 use jit_platform::process::{fatal_event, own_program};
 use jit_platform::worker::ParentEnd;
 use std::path::Path;
+use std::process::Command;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -24,11 +26,23 @@ const LOOKS_PER_TIMEOUT: u32 = 8;
 const SHORTEST_TICK: Duration = Duration::from_millis(1);
 const LONGEST_TICK: Duration = Duration::from_millis(250);
 
+/// For a runtime that is only there for its JIT. Without precompiled code none of the app can run. The
+/// rest keep it small, and from leaving files behind.
+const IDLE_RUNTIME: [(&str, &str); 6] = [
+    ("ReadyToRun", "0"),
+    ("gcServer", "0"),
+    ("GCHeapHardLimit", "4000000"),
+    ("EnableWriteXorExecute", "0"),
+    ("EnableDiagnostics_IPC", "0"),
+    ("EnableDiagnostics_Debugger", "0"),
+];
+
 pub(crate) struct Worker {
     pub setup: Setup,
     pub guid: Guid,
     pub read: OptionsRead,
     process: ParentEnd,
+    _injection: Option<Injection>,
     is_dead: bool,
     /// Set if the worker runs under callgrind.
     dumps: Option<Dumps>,
@@ -43,8 +57,24 @@ pub fn probe(library: &Path, options: Options) -> Result<(Guid, OptionsRead)> {
         options,
         counter: None,
         header_only: false,
+        hosted: None,
     })?;
     Ok((worker.guid, worker.read.clone()))
+}
+
+/// Has a single-file app serve as the worker, if the JIT is one.
+fn host_in_app(command: &mut Command, setup: &Setup) -> Result<Option<Injection>> {
+    let Some(hosted) = &setup.hosted else {
+        return Ok(None);
+    };
+    let options = setup
+        .options
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.as_str()));
+    for (name, value) in options.chain(IDLE_RUNTIME) {
+        command.env(format!("DOTNET_{name}"), value);
+    }
+    Ok(Some(inject(command, hosted)?))
 }
 
 impl Worker {
@@ -52,8 +82,14 @@ impl Worker {
         let dumps = (setup.counter == Some(Counter::Valgrind))
             .then(|| Dumps::new(&setup.library))
             .transpose()?;
+        ensure!(
+            dumps.is_none() || setup.hosted.is_none(),
+            "valgrind counts the instructions of a library, and {} is a single-file app",
+            setup.library.display()
+        );
         let mut command = match &dumps {
             Some(dumps) => dumps.command()?,
+            None if setup.hosted.is_some() => Command::new(&setup.library),
             None => own_program("spmi"),
         };
         command.arg(WORKER_COMMAND);
@@ -65,6 +101,7 @@ impl Worker {
                 command.env_remove(name);
             }
         }
+        let injection = host_in_app(&mut command, &setup)?;
         let process = ParentEnd::start(command).context("cannot start a worker process")?;
         let (guid, read) = Default::default();
         let mut worker = Worker {
@@ -72,6 +109,7 @@ impl Worker {
             guid,
             read,
             process,
+            _injection: injection,
             is_dead: false,
             dumps,
             facts: Weak::new(),
@@ -192,7 +230,7 @@ impl Worker {
                     result.reading = dumps.take(result.reading)?;
                 }
             }
-            self.process.errors.set_len(0)?;
+            take_contents(&self.process.errors)?;
             self.is_dead = failure.is_some();
             let asserted = matches!(
                 results[first..].last(),

@@ -6,7 +6,7 @@ use crate::client::Worker;
 use crate::outcome::Replayed;
 use crate::selection::{Item, Results, Selected};
 use crate::side::Side;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jit_ee::Target;
 use jit_host::OptionsRead;
 use spmi_store::Damage;
@@ -18,7 +18,9 @@ pub fn check_sides(selected: &Selected, sides: &[Side]) -> Result<()> {
     let mut started = Vec::<Worker>::new();
     for item in selected.samples() {
         for side in sides {
-            let resolved = side.resolve(&item.process, Target::HOST)?;
+            let resolved = side
+                .resolve(&item.process, item.process.origin.architecture)
+                .with_context(|| format!("cannot replay {}", item.collection.path.display()))?;
             let worker = match started
                 .iter()
                 .position(|worker| worker.setup == resolved.setup)
@@ -60,7 +62,8 @@ pub fn replay<R: Send>(
         selected.map_batches(settings.jobs, |workers: &mut Vec<Workers>, items| {
             workers.resize_with(sides.len(), Workers::default);
             let mut per_target = Vec::new();
-            for &target in &settings.targets {
+            let targets = settings.targets_for(items[0].process.origin.architecture);
+            for &target in &targets {
                 let mut per_side = Vec::new();
                 for (index, (workers, side)) in workers.iter_mut().zip(sides).enumerate() {
                     let resolved = side.resolve(&items[0].process, target)?;
@@ -102,8 +105,7 @@ pub fn replay<R: Send>(
                     continue;
                 }
                 rows.extend(
-                    settings
-                        .targets
+                    targets
                         .iter()
                         .zip(replayed)
                         .map(|(&target, sides)| each(item, target, sides)),

@@ -73,6 +73,10 @@ impl<'a> InProcess<'a> {
 
     pub fn compile(&mut self, item: &Item, target: Target) -> Result<Outcome> {
         let resolved = self.side.resolve(&item.process, target)?;
+        ensure!(
+            resolved.setup.hosted.is_none(),
+            "the JIT of a single-file app runs only in that app; `spmi replay --id` can use it"
+        );
         let (setup, compiler) = match &mut self.loaded {
             Some(loaded) => loaded,
             unloaded => unloaded.insert((resolved.setup.clone(), Compiler::load(&resolved.setup)?)),

@@ -201,12 +201,7 @@ impl Poll<'_> {
                 .collect();
             let mut jobs = Vec::new();
             for (context, (_, probe)) in contexts.iter().zip(*probes) {
-                let mut job = Job::new(
-                    page.process.version,
-                    context,
-                    self.target,
-                    self.resolved.marks_of,
-                );
+                let mut job = Job::new(&page.process, context, self.target, self.resolved.marks_of);
                 job.lifted.clone_from(&probe.lifted);
                 job.watched.clone_from(&probe.watched);
                 jobs.push(job);

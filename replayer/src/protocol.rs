@@ -12,7 +12,7 @@ use jit_ee::record::Record;
 use jit_ee::{Guid, MethodHandle, Target, Version};
 use jit_host::{Options, OptionsRead};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use spmi_store::{Context, encoding};
+use spmi_store::{Context, Process, encoding};
 use std::borrow::Cow;
 use std::io::{Read, Write};
 
@@ -27,6 +27,9 @@ pub(crate) struct Setup {
     pub counter: Option<Counter>,
     /// Listings are printed only for [`crate::profiles`].
     pub header_only: bool,
+    /// If `library` is a single-file app, what makes a worker of it.
+    #[serde(skip)]
+    pub hosted: Option<PathBuf>,
 }
 
 /// Every later request is a list of these.
@@ -35,6 +38,7 @@ pub(crate) struct Job<'a> {
     pub record: Cow<'a, Record>,
     pub method: Cow<'a, str>,
     pub target: Target,
+    pub recorded_on: Target,
     /// The recorded JIT whose no-inline marks apply, except for those in `lifted`.
     pub marks_of: Option<u8>,
     pub lifted: Vec<MethodHandle>,
@@ -46,7 +50,7 @@ pub(crate) struct Job<'a> {
 
 impl<'a> Job<'a> {
     pub(crate) fn new(
-        version: Version,
+        process: &Process,
         context: &'a Context,
         target: Target,
         marks_of: Option<u8>,
@@ -59,7 +63,8 @@ impl<'a> Job<'a> {
             lifted: Vec::new(),
             watched: Vec::new(),
             borrower: Borrower::of(context),
-            version,
+            version: process.version,
+            recorded_on: process.origin.architecture,
         }
     }
 }

@@ -171,6 +171,7 @@ impl Item<'_> {
     pub fn add_symbols(&self, compiled: &mut Compiled) {
         let whole = Record([self.context.record.0.as_slice(), &compiled.lent.0].concat());
         compiled.symbols = whole.symbols(self.process.version);
+        compiled.os = self.process.origin.system();
     }
 
     /// The code that ran, with its names.

@@ -4,10 +4,10 @@ use crate::counter::Meter;
 use crate::lending::{Borrower, Table};
 use crate::protocol::{Job, JobResult, Reply, Setup, receive, send};
 use anyhow::{Context, Result};
-use jit_ee::MethodHandle;
 use jit_ee::output::{FailureCause, Outcome};
 use jit_ee::record::Record;
-use jit_host::{Answers, Damaged, Host, Jit, OptionsRead, Replayer, Role, Session};
+use jit_ee::{MethodHandle, Target};
+use jit_host::{Answers, Damaged, Host, Jit, OptionsRead, Replayer, Role, Session, single_file};
 use jit_platform::files::take_contents;
 use jit_platform::process::{exit_at_once, thread_cpu_nanos};
 use jit_platform::worker::WorkerEnd;
@@ -65,6 +65,10 @@ impl Replayer for Current<'_> {
         self.surroundings.assertion_failed(detail);
     }
 
+    fn recorded_on(&self) -> Target {
+        self.job.recorded_on
+    }
+
     fn method_name(&self) -> &str {
         &self.job.method
     }
@@ -85,6 +89,24 @@ impl Compiler {
             header_only: setup.header_only,
             answers: Answers::default(),
         })
+    }
+
+    /// The JIT of the single-file app that this process is. It has its options from the environment.
+    fn linked_in(jit: Jit, setup: &Setup) -> Compiler {
+        let given = setup.options.keys();
+        let names = given
+            .filter(|name| single_file::has_setting(name))
+            .cloned()
+            .collect();
+        Compiler {
+            jit,
+            read: OptionsRead {
+                names,
+                ..OptionsRead::default()
+            },
+            header_only: setup.header_only,
+            answers: Answers::default(),
+        }
     }
 
     /// The JIT's version must be the job's.
@@ -147,7 +169,7 @@ impl Channels {
     fn report(&self, mut result: JobResult) -> Result<()> {
         jit_platform::memory::flush_streams();
         let printed = take_contents(&self.parent.printed)?;
-        result.printed = String::from_utf8_lossy(&printed).into_owned();
+        result.printed = String::from_utf8_lossy(&printed).replace("\r\n", "\n");
         send(&self.parent.results, &result)
     }
 
@@ -182,8 +204,8 @@ impl Surroundings for Channels {
     }
 }
 
-/// The worker's `main`.
-pub fn serve() -> Result<()> {
+/// The worker's `main`. In a single-file app, it is given that app's JIT.
+pub fn serve(linked_in: Option<Jit>) -> Result<()> {
     jit_platform::memory::keep_freed_memory();
     let channels = Channels {
         // SAFETY: only the replayer gives the hidden command, and it runs this once.
@@ -194,13 +216,16 @@ pub fn serve() -> Result<()> {
     let thread = std::thread::Builder::new()
         .name("jit".into())
         .stack_size(STACK_BYTES)
-        .spawn(move || work(&channels))?;
+        .spawn(move || work(&channels, linked_in))?;
     thread.join().ok().context("the worker panicked")?
 }
 
-fn work(channels: &Channels) -> Result<()> {
+fn work(channels: &Channels, linked_in: Option<Jit>) -> Result<()> {
     let setup: Setup = receive(&channels.parent.socket)?;
-    let loaded = Compiler::load(&setup);
+    let loaded = match linked_in {
+        Some(jit) => Ok(Compiler::linked_in(jit, &setup)),
+        None => Compiler::load(&setup),
+    };
     let started = loaded
         .as_ref()
         .map(|compiler| (compiler.jit.guid, compiler.read.clone()));

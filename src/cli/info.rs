@@ -71,6 +71,7 @@ fn files(collections: &[Collection]) -> Table {
         vec![
             Cell::Code(collection.path.display().to_string()),
             Cell::Text(format!("{version} ({})", version.guid())),
+            Cell::Text(collection.platform()),
             count(collection.context_count()),
             count(collection.process_count()),
             amount(collection.file_bytes),
@@ -78,7 +79,14 @@ fn files(collections: &[Collection]) -> Table {
     };
     Table::new(
         "Collections",
-        &["File", "Interface", "Contexts", "Processes", "Bytes"],
+        &[
+            "File",
+            "Interface",
+            "Platform",
+            "Contexts",
+            "Processes",
+            "Bytes",
+        ],
         collections.iter().map(cells),
         usize::MAX,
     )

@@ -92,7 +92,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Merge(args) => merge::run(args),
         Command::Extract(args) => extract::run(args),
-        Command::Worker => spmi_replayer::serve().map(|()| Status::Clean),
+        Command::Worker => spmi_replayer::serve(None).map(|()| Status::Clean),
     };
     let status = result.unwrap_or_else(|error| {
         output::note("error", format!("{error:#}"));

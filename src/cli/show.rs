@@ -34,9 +34,9 @@ pub struct Args {
     /// An option for that JIT
     #[arg(long = "option", value_name = "NAME=VALUE", value_parser = flags::option, requires = "jit")]
     options: Vec<JitOption>,
-    /// The machine to make code for: x64 or arm64
-    #[arg(long, default_value = "x64", requires = "jit")]
-    target: Target,
+    /// The machine to make code for: x64 or arm64 [default: as recorded]
+    #[arg(long, requires = "jit")]
+    target: Option<Target>,
     #[command(flatten)]
     json: JsonArg,
 }
@@ -98,8 +98,14 @@ fn text(shown: &Shown) -> String {
     let process = &shown.process;
     let mut lines = vec![header.method.clone()];
     lines.push(format!(
-        "id {}, {}, in {}, from {} on {}, flags {:#x}",
-        header.id, header.tier, header.assembly, process.name, process.version, header.flags
+        "id {}, {}, in {}, from {} on {} for {}, flags {:#x}",
+        header.id,
+        header.tier,
+        header.assembly,
+        process.name,
+        process.version,
+        process.origin.platform(),
+        header.flags
     ));
     for (title, section) in shown.sections.iter().filter(|(_, lines)| !lines.is_empty()) {
         lines.extend([String::new(), format!("{title}:")]);

@@ -97,11 +97,11 @@ fn with_files(collected: Collected) -> Result<Recorded> {
     Ok(Recorded { collected, files })
 }
 
-/// What to record: `live` runs the program, and each of `also` shadows it. A build of jit-core
-/// shadows for both targets.
+/// What to record: `live` runs the program, and each of `also` shadows it. On x64, a build of
+/// jit-core shadows for both targets.
 pub fn plan(live: &JitSpec, also: &[JitSpec], only_live: bool) -> Result<Plan> {
     let live = jits::planned(live, Target::HOST)?;
-    let default_shadow = (!only_live).then(|| JitSpec {
+    let default_shadow = (!only_live && libraries::has_core()).then(|| JitSpec {
         name: JitName::Core,
         options: Default::default(),
     });
@@ -109,7 +109,7 @@ pub fn plan(live: &JitSpec, also: &[JitSpec], only_live: bool) -> Result<Plan> {
     for (index, spec) in also.iter().chain(&default_shadow).enumerate() {
         let jit = jits::planned(spec, Target::HOST)?;
         let is_core = jit.library.as_ref().is_some_and(|library| library.is_core);
-        let targets: &[Target] = if is_core {
+        let targets: &[Target] = if is_core && Target::HOST == Target::X64 {
             &Target::ALL
         } else {
             &[Target::HOST]

@@ -125,9 +125,14 @@ pub fn code(
 ) -> Result<Comparison> {
     let evidence = Evidence::read(&selected.collections);
     let mut report = empty_report(command, selected, sides);
+    let is_as_recorded = |it: &spmi_store::Collection| {
+        settings
+            .targets_for(it.architecture)
+            .contains(&it.architecture)
+    };
     let millis = evidence
         .program_millis()
-        .filter(|_| settings.targets.contains(&Target::HOST));
+        .filter(|_| selected.collections.iter().any(is_as_recorded));
     report.run.sampled = millis.map(|millis| Sampled {
         millis,
         diff_millis: None,
@@ -135,7 +140,7 @@ pub fn code(
     report.run.notes.extend(evidence.damage.iter().cloned());
     let report = Mutex::new(report);
     let digests = Mutex::new(Digests::new());
-    let pass = progress.begin(selected.count() * settings.targets.len());
+    let pass = progress.begin(selected.count() * settings.target_count());
     let results = replay(selected, sides, settings, |item, target, replayed| {
         let mut outcomes = pair(replayed).map(|replayed| replayed.outcome);
         let compared = compare_outcomes(item, target, &mut outcomes, &evidence);
@@ -219,7 +224,7 @@ pub fn cost(
         counter: Some(counter),
         ..settings.clone()
     };
-    let pass = progress.begin(selected.count() * settings.targets.len());
+    let pass = progress.begin(selected.count() * settings.target_count());
     let results = replay(&selected, sides, &settings, |item, target, replayed| {
         pass.advance();
         cost_row(item, target, pair(replayed))

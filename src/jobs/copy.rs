@@ -51,7 +51,7 @@ enum Surveys {
 pub fn merge(request: &Request, progress: &dyn Progress) -> Result<Copied> {
     copy(
         request,
-        &request.select(progress)?,
+        request.select(progress)?,
         Surveys::Whole,
         progress,
         |_| (),
@@ -73,7 +73,7 @@ pub fn extract(
         Surveys::None
     };
     let mut borrowed = borrowed_facts(&selected, borrowers, settings)?;
-    copy(request, &selected, surveys, progress, |item| {
+    copy(request, selected, surveys, progress, |item| {
         for record in borrowed.remove(&context_key(item)).unwrap_or_default() {
             item.context.record.0.extend(record.0);
         }
@@ -117,19 +117,25 @@ fn only_version(selected: &Selected) -> Result<Version> {
             .map(|source| format!("{} is of {}", source.path.display(), source.version));
         bail!("{first} and {other}; a collection holds one version");
     }
+    let mut sources = selected.collections.iter();
+    if let Some(other) = sources.find(|other| other.platform() != first.platform()) {
+        let [first, other] = [first, other]
+            .map(|source| format!("{} is of {}", source.path.display(), source.platform()));
+        bail!("{first} and {other}; a collection holds one platform");
+    }
     Ok(first.version)
 }
 
 /// Writes the selected contexts, each after `amend` has seen it.
 fn copy(
     request: &Request,
-    selected: &Selected,
+    selected: Selected,
     surveys: Surveys,
     progress: &dyn Progress,
     mut amend: impl FnMut(&mut Item),
 ) -> Result<Copied> {
     let path = &request.output;
-    let version = only_version(selected)?;
+    let version = only_version(&selected)?;
     let cannot_write = || format!("cannot write {}", path.display());
     let scratch = path.with_extension(format!("{}.spmi-partial", std::process::id()));
     let mut writer = Writer::create(&scratch, version).with_context(cannot_write)?;
@@ -146,9 +152,11 @@ fn copy(
             writer.add(&item.process, item.context)
         })
         .with_context(cannot_write)?;
-    copy_attachments(selected, surveys, related, &mut writer).with_context(cannot_write)?;
+    copy_attachments(&selected, surveys, related, &mut writer).with_context(cannot_write)?;
     let contexts = writer.added;
     let duplicates = writer.duplicates;
+    // The output may be one of the inputs, and Windows does not replace an open file.
+    drop(selected);
     writer.finish(path).with_context(cannot_write)?;
     Ok(Copied {
         path: path.clone(),

@@ -8,14 +8,6 @@ use spmi_store::Collection;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-/// Where .NET's installers and the distributions put it.
-const USUAL_ROOTS: [&str; 4] = [
-    "/usr/share/dotnet",
-    "/usr/lib/dotnet",
-    "/usr/lib64/dotnet",
-    "/opt/dotnet",
-];
-
 pub struct Diagnosis {
     pub findings: Vec<Finding>,
     /// Whether a part of spmi itself does not work.
@@ -40,7 +32,10 @@ pub fn doctor() -> Diagnosis {
         finding("jit-core", libraries::core().and_then(try_jit)),
         finding("bundled collection", bundled),
     ];
-    let is_broken = findings.iter().any(|finding| !finding.ok);
+    let is_absent = |finding: &Finding| finding.part == "jit-core" && !libraries::has_core();
+    let is_broken = findings
+        .iter()
+        .any(|finding| !finding.ok && !is_absent(finding));
     findings.extend(runtimes());
     findings.push(finding(
         "result cache",
@@ -72,40 +67,18 @@ fn try_jit(path: PathBuf) -> Result<String> {
     Ok(shown(path))
 }
 
-/// The folders that may hold an installation of .NET.
-fn dotnet_roots() -> BTreeSet<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut roots: Vec<PathBuf> = std::env::split_paths(&path)
-        .filter_map(|folder| folder.join("dotnet").canonicalize().ok())
-        .filter_map(|program| Some(program.parent()?.to_owned()))
-        .collect();
-    roots.extend(std::env::var_os("DOTNET_ROOT").map(PathBuf::from));
-    roots.extend(std::env::home_dir().map(|home| home.join(".dotnet")));
-    roots.extend(USUAL_ROOTS.map(PathBuf::from));
-    let existing = roots.iter().filter_map(|root| root.canonicalize().ok());
-    existing.collect()
-}
-
 fn runtimes() -> Vec<Finding> {
-    let mut folders = BTreeSet::new();
-    for root in dotnet_roots() {
-        if let Ok(versions) = root.join("shared/Microsoft.NETCore.App").read_dir() {
-            folders.extend(versions.flatten().map(|entry| entry.path()));
-        }
-    }
-    if folders.is_empty() {
+    let jits = BTreeSet::from_iter(jit_host::installed_jits());
+    if jits.is_empty() {
         let why = anyhow!(
             "none is on PATH, in DOTNET_ROOT or in a usual place. Recording needs one; replaying \
              does not"
         );
         return vec![finding(".NET", Err(why))];
     }
-    let runtime = |folder: &PathBuf| {
-        let version = folder.file_name().unwrap_or_default().display();
-        finding(
-            format!(".NET {version}"),
-            try_jit(folder.join("libclrjit.so")),
-        )
+    let runtime = |jit: PathBuf| {
+        let version = jit_host::runtime_version(&jit).unwrap_or_default();
+        finding(format!(".NET {version}"), try_jit(jit))
     };
-    folders.iter().map(runtime).collect()
+    jits.into_iter().map(runtime).collect()
 }

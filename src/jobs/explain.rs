@@ -10,7 +10,7 @@ use super::jits::{self, Workers};
 use super::progress::Progress;
 use super::selection::cores;
 use anyhow::Result;
-use jit_ee::Target;
+
 use jit_ee::output::{Compiled, Outcome};
 use spmi_diffs::findings::{Analysis, Facts, Setting};
 use spmi_replayer::{Item, Replayed, Results, Selected, Side, check_sides, replay};
@@ -55,7 +55,7 @@ pub fn explain<R: Send>(
             });
         }
     };
-    let settings = Workers::default().settings(&[Target::HOST]);
+    let settings = Workers::default().settings(&[]);
     let mut results = replay(&optimised, &[side], &settings, |item, _, replayed| {
         each(
             item,

@@ -63,6 +63,7 @@ impl Inventory {
                 "bytes": collection.file_bytes,
                 "format": FORMAT_VERSION,
                 "interface": collection.version.guid().to_string(),
+                "platform": collection.platform(),
                 "contexts": collection.context_count(),
                 "processes": collection.processes(),
             })

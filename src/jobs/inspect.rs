@@ -8,7 +8,7 @@ use super::progress::{Event, Progress};
 use super::selection::Selection;
 use super::source_text::SourceFiles;
 use anyhow::{Result, ensure};
-use jit_ee::Target;
+
 use jit_ee::output::OutputKind;
 use spmi_diffs::Subject;
 use spmi_diffs::annotated;
@@ -118,13 +118,17 @@ pub fn inspect(mut request: Request, progress: &dyn Progress) -> Result<Inspecte
 }
 
 fn key(item: &Item) -> Subject {
-    subject_of(item.collection, &item.context.header, Target::HOST)
+    subject_of(
+        item.collection,
+        &item.context.header,
+        item.collection.architecture,
+    )
 }
 
 /// From the catalogue alone, and so without findings.
 fn methods(selected: &Selected, evidence: &Evidence) -> Vec<Method> {
     let methods = selected.headers().map(|(collection, header)| Method {
-        subject: subject_of(collection, &header, Target::HOST),
+        subject: subject_of(collection, &header, collection.architecture),
         millis: evidence.millis_of(collection, &header),
         assembly: header.assembly,
         findings: Vec::new(),

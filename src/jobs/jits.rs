@@ -61,7 +61,7 @@ impl Workers {
 
 /// A JIT to replay on.
 pub fn side(spec: &JitSpec) -> Result<Side> {
-    Side::new(spec.clone(), libraries::core)
+    Side::new(spec.clone(), libraries::core, libraries::hosted)
 }
 
 /// Loads a JIT in a worker, to see that it starts and that its interface is known.
@@ -94,6 +94,11 @@ pub fn planned(spec: &JitSpec, target: Target) -> Result<PlannedJit> {
 
 fn planned_library(path: &Path, options: &Options) -> Result<PlannedLibrary> {
     let identity = JitIdentity::of(path)?;
+    ensure!(
+        identity.app_runtime.is_none(),
+        "{} is a single-file app, whose JIT can replay but cannot be loaded into another program; use `live`",
+        path.display()
+    );
     try_out(&identity.path, options.clone())?.check(options.keys())?;
     let path = identity
         .path

@@ -45,7 +45,7 @@ pub fn replay(request: &Request, progress: &dyn Progress) -> Result<Replay> {
     let selected = request.selection.select(progress)?;
     let settings = &request.settings;
     let metrics = Mutex::new(Metrics::default());
-    let pass = progress.begin(selected.count() * settings.targets.len());
+    let pass = progress.begin(selected.count() * settings.target_count());
     let each = |item: &Item, target, mut replayed: Vec<Replayed>| {
         pass.advance();
         let replayed = replayed.remove(0);

@@ -3,6 +3,7 @@
 use super::libraries;
 use super::progress::{Event, Progress};
 use anyhow::{Context, Result, ensure};
+use jit_platform::files::expand;
 use spmi_replayer::{Filter, Selected};
 use spmi_store::Collection;
 use std::collections::HashSet;
@@ -55,7 +56,7 @@ fn collections_in(folder: &Path) -> Result<Vec<PathBuf>> {
 /// Opens collections and folders of them. A file that is named twice is opened once.
 pub fn open(paths: &[PathBuf]) -> Result<Vec<Collection>> {
     let mut files = Vec::new();
-    for path in paths {
+    for path in &paths.iter().flat_map(|it| expand(it)).collect::<Vec<_>>() {
         if !path.is_dir() {
             files.push(path.clone());
             continue;

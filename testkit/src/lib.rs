@@ -4,6 +4,8 @@
 //! things. Every function panics with the cause when it cannot deliver: a missing .NET fails a
 //! test, it never skips one.
 
+pub mod marked;
+
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

@@ -99,7 +99,7 @@ fn commands_and_outputs() {
     desk.spmi("collect -o a.spmi --only-live -- no-such-program")
         .refused(&["no-such-program does not exist"]);
     desk.spmi("collect -o a.spmi --only-live -- true")
-        .refused(&["ran no .NET code", "single-file"]);
+        .refused(&["ran no .NET code", "native AOT"]);
     desk.spmi("run -- true").refused(&["ran no .NET code"]);
     desk.spmi("collect -o absent/a.spmi --only-live -- true")
         .refused(&["cannot write absent/a.spmi"]);

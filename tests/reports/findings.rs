@@ -2,52 +2,7 @@
 
 use crate::sandbox::*;
 use spmi_testkit::compile_text;
-use std::collections::{BTreeMap, BTreeSet};
-
-const MARKER: &str = "//! ";
-const LAST_LINE: &str = "looks at no line below this one";
-
-/// The kinds on each line, and `loop` if one is in a loop.
-type Lines = BTreeMap<usize, BTreeSet<String>>;
-
-fn found_lines(result: &serde_json::Value) -> Lines {
-    let mut lines = Lines::new();
-    let methods = list(&result["methods"]).iter();
-    for finding in methods.flat_map(|method| list(&method["findings"])) {
-        let Some(line) = finding["line"].as_u64() else {
-            continue;
-        };
-        assert!(text(&finding["file"]).ends_with("/Marked.cs"), "{finding}");
-        let words = lines.entry(line as usize).or_default();
-        words.insert(text(&finding["kind"]).to_owned());
-        if finding["in_loop"] == true {
-            words.insert("loop".to_owned());
-        }
-    }
-    lines
-}
-
-/// How many lines are marked, and the lines that have other findings than their marker says.
-fn judge(source: &str, mut found: Lines) -> (usize, Vec<String>) {
-    let mut marked = 0;
-    let mut wrong = Vec::new();
-    for (line, number) in source.lines().zip(1..line_of(source, LAST_LINE)) {
-        let marker = line.split_once(MARKER).map_or("", |(_, marker)| marker);
-        let mut words = found.remove(&number).unwrap_or_default();
-        let mut expected = BTreeSet::new();
-        for word in marker.split_whitespace() {
-            match word.strip_suffix('?') {
-                Some(allowed) => words.remove(allowed),
-                None => expected.insert(word.to_owned()),
-            };
-        }
-        marked += usize::from(!expected.is_empty());
-        if words != expected {
-            wrong.push(format!("{number} has {words:?}: {}", line.trim()));
-        }
-    }
-    (marked, wrong)
-}
+use spmi_testkit::marked::{found_lines, judge};
 
 #[test]
 fn every_finding_is_on_its_line_in_each_version_of_dotnet() {

@@ -284,7 +284,7 @@ impl Namer {
         member
     }
 
-    unsafe fn assembly(&self, class: ClassHandle) -> String {
+    pub(crate) unsafe fn assembly(&self, class: ClassHandle) -> String {
         // SAFETY: the class came from the runtime, which answers with a C string or null.
         unsafe {
             let name: *const c_char = if self.runtime.version == Version::Net8 {

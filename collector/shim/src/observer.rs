@@ -7,13 +7,17 @@ use jit_ee::calls::Word;
 use jit_ee::record::Reader;
 use jit_ee::{Call, MethodHandle, MethodInfo, ModuleHandle};
 use jit_host::{Capture, Runtime};
+use jit_platform::files::canonical;
+use jit_platform::library::RUNTIME;
 use jit_platform::maps::Maps;
+use jit_platform::{Mapped, injection, linked_in};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmi_store::Context;
 use spmi_store::samples::CodeKey;
 use spmi_store::sources::{FileStamp, ModuleFile, Sighting};
 use spmi_store::spool::{Event, SpoolWriter};
-use std::path::{Path, PathBuf};
+use std::fs::Metadata;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// In the runtime's own folder, assemblies with these names are the framework's. A self-contained
@@ -53,7 +57,7 @@ impl Observer {
                 )));
             })
         };
-        let jit = jit_platform::injection::replaced_jit().and_then(|path| path.canonicalize().ok());
+        let jit = injection::replaced_jit().and_then(|path| canonical(path).ok());
         Observer {
             spool: spool.clone(),
             sampler: sample.then(start).and_then(Result::ok),
@@ -105,7 +109,10 @@ impl Observer {
             };
             // A dynamic method has no module, but its handle may have been another method's.
             let is_dynamic = info.scope.0 & 1 == 1;
-            if !is_dynamic && self.is_of_interest(&info, is_lasting) || !is_lasting {
+            // SAFETY: the compile is in progress, and the method's class is loaded.
+            let assembly =
+                || unsafe { namer.assembly(runtime.ask(Call::getMethodClass, &[method.0])) };
+            if !is_dynamic && self.is_of_interest(&info, is_lasting, assembly) || !is_lasting {
                 sightings.push(Sighting::Method {
                     method: method.0,
                     module: info.scope.0,
@@ -158,19 +165,22 @@ impl Observer {
     }
 
     /// A new module is reported at once and under the lock, so that no method of it comes first.
-    fn is_of_interest(&self, method: &MethodInfo, is_lasting: bool) -> bool {
+    fn is_of_interest(
+        &self,
+        method: &MethodInfo,
+        is_lasting: bool,
+        assembly: impl FnOnce() -> String,
+    ) -> bool {
         let mut seen = self.seen();
         if let Some(&known) = seen.modules.get(&method.scope) {
             return known;
         }
-        // The runtime reads a method's IL where it lies, in the mapped file.
-        let maps = Maps::read();
-        let path = maps.path_at(method.il_code.addr() as u64).map(Path::new);
-        let is_of_interest = !path.is_some_and(|path| self.is_framework(path));
+        let place = place_of(method, assembly);
+        let is_of_interest = !self.is_framework(&place);
         if is_of_interest {
             self.spool.append(&Event::Sighted(vec![Sighting::Module {
                 module: method.scope.0,
-                file: path.and_then(module_file),
+                file: module_file(place),
             }]));
         }
         if is_lasting || !is_of_interest {
@@ -179,19 +189,54 @@ impl Observer {
         is_of_interest
     }
 
-    fn is_framework(&self, path: &Path) -> bool {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        // The IL of a few intrinsics lies in the runtime's native library.
-        let is_its_name =
-            FRAMEWORK.iter().any(|prefix| name.starts_with(prefix)) || name.ends_with(".so");
-        is_its_name && path.parent() == self.runtime_folder.as_deref()
+    fn is_framework(&self, place: &Place) -> bool {
+        let has_its_name = |name: &str| FRAMEWORK.iter().any(|prefix| name.starts_with(prefix));
+        match place {
+            Place::Memory => false,
+            Place::Runtime => true,
+            Place::Carried(_, name) => has_its_name(name),
+            Place::File(path) => {
+                has_its_name(&path.file_name().unwrap_or_default().to_string_lossy())
+                    && canonical(path)
+                        .is_ok_and(|path| path.parent() == self.runtime_folder.as_deref())
+            }
+        }
     }
 }
 
-/// `None` for an assembly that was loaded from memory.
-fn module_file(path: &Path) -> Option<ModuleFile> {
+/// Where a module comes from.
+enum Place {
+    Memory,
+    /// The IL of a few intrinsics lies in the runtime's native code.
+    Runtime,
+    File(PathBuf),
+    /// A single-file app, and the assembly's file name in it.
+    Carried(PathBuf, String),
+}
+
+/// The runtime reads a method's IL where it lies, in the mapped file. Of a single-file app's
+/// assemblies, it has copied those that are compressed.
+fn place_of(method: &MethodInfo, assembly: impl FnOnce() -> String) -> Place {
+    let app = std::env::current_exe().unwrap_or_default();
+    match Maps::default().at(method.il_code.addr() as u64) {
+        Mapped::Native(path) if path == app || path.ends_with(RUNTIME) => Place::Runtime,
+        Mapped::Native(path) => Place::File(path),
+        Mapped::Anonymous if linked_in::runtime_version().is_none() => Place::Memory,
+        Mapped::Assembly(path) if path.file_name() != app.file_name() => Place::File(path),
+        _ => Place::Carried(app, format!("{}.dll", assembly())),
+    }
+}
+
+fn module_file(place: Place) -> Option<ModuleFile> {
+    let (path, carried) = match place {
+        Place::Memory | Place::Runtime => return None,
+        Place::File(path) => (path, None),
+        Place::Carried(app, name) => (app, Some(name)),
+    };
+    let is_on_disk = |file: &Metadata| path.is_absolute() && file.is_file();
     Some(ModuleFile {
-        stamp: FileStamp::of(&path.metadata().ok().filter(|_| path.is_absolute())?),
+        stamp: FileStamp::of(&path.metadata().ok().filter(is_on_disk)?),
         path: path.to_str()?.to_owned(),
+        carried,
     })
 }

@@ -2,7 +2,6 @@
 
 use jit_ee::Target;
 use spmi_store::Origin;
-use std::path::Path;
 
 /// The runtime's settings that decide what it asks the JIT to compile.
 const LAUNCH_SETTINGS: [&str; 6] = [
@@ -14,8 +13,8 @@ const LAUNCH_SETTINGS: [&str; 6] = [
     "TC_CallCountingDelayMs",
 ];
 
-/// `jit` is the library that the runtime asked for.
-pub(crate) fn of_this_process(jit: &Path) -> Origin {
+/// `runtime` is the version of its runtime.
+pub(crate) fn of_this_process(runtime: String) -> Origin {
     let setting = |name: &str| {
         let value = std::env::var(format!("DOTNET_{name}")).ok()?;
         Some((name.to_owned(), value))
@@ -23,7 +22,7 @@ pub(crate) fn of_this_process(jit: &Path) -> Origin {
     Origin {
         os: std::env::consts::OS.into(),
         architecture: Target::HOST,
-        runtime: jit_host::runtime_version(jit).unwrap_or_default(),
+        runtime,
         launch: LAUNCH_SETTINGS.into_iter().filter_map(setting).collect(),
     }
 }

@@ -3,17 +3,21 @@
 //! [`timers`] interrupts the threads and keeps their addresses. A thread of our own turns those into
 //! methods and libraries while the code is still there, and appends the sums to the spool.
 
-pub(crate) use jit_platform::timers::Compiling;
+pub(crate) use jit_platform::samples::Compiling;
 
 use jit_ee::Call;
 use jit_ee::calls::Word;
 use jit_host::Runtime;
+use jit_platform::library::RUNTIME;
 use jit_platform::maps::Maps;
-use jit_platform::timers::{self, Sample, Timers};
+use jit_platform::samples::{self, Sample};
+use jit_platform::timers::{self, Timers};
+use jit_platform::{Mapped, linked_in};
 use spmi_store::samples::{CodeKey, Elsewhere, Samples};
 use spmi_store::spool::{Event, SpoolWriter};
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{io, process, thread};
 
@@ -48,7 +52,7 @@ impl Sampler {
     pub(crate) fn start(spool: Arc<SpoolWriter>) -> io::Result<&'static Sampler> {
         timers::install_handler()?;
         let mut timers = Timers::default();
-        timers.add(timers::this_thread())?;
+        timers.add(samples::this_thread())?;
         let sampler = SAMPLER.get_or_init(|| Sampler {
             process: process::id(),
             spool,
@@ -65,7 +69,7 @@ impl Sampler {
         timers::block_signals();
         while !self.spool.is_stopped() {
             for _ in 0..ROUNDS_PER_WRITE {
-                thread::sleep(ROUND);
+                timers.sample_for(ROUND);
                 timers.follow_threads();
                 self.gather();
             }
@@ -84,7 +88,7 @@ impl Sampler {
             // runtime's, which is never unloaded.
             unsafe {
                 let flag = runtime.ask(Call::getAddrOfCaptureThreadGlobal, &arguments);
-                timers::watch_suspensions(flag);
+                samples::watch_suspensions(flag);
             }
         });
         Compiling::begin()
@@ -107,7 +111,7 @@ impl Sampler {
 
     fn gather(&self) {
         let tally = &mut *lock(&self.tally);
-        for sample in timers::take_samples() {
+        for sample in samples::take_samples() {
             tally.unwritten.count += 1;
             match self
                 .method_at(sample.address)
@@ -132,28 +136,36 @@ impl Sampler {
 }
 
 extern "C" fn write_the_rest() {
-    if let Some(sampler) = SAMPLER.get().filter(|it| it.process == process::id()) {
-        sampler.gather();
-        sampler.write();
+    let Some(sampler) = SAMPLER.get().filter(|it| it.process == process::id()) else {
+        return;
+    };
+    // Where exiting has ended the other threads, one of them may hold a lock for good.
+    for _ in 0..ROUNDS_PER_WRITE {
+        if sampler.tally.try_lock().is_ok() && sampler.code.try_lock().is_ok() {
+            sampler.gather();
+            return sampler.write();
+        }
+        thread::sleep(ROUND);
     }
 }
 
 fn elsewhere(sample: &Sample, maps: &mut Maps) -> Elsewhere {
+    static SINGLE_FILE: LazyLock<Option<PathBuf>> =
+        LazyLock::new(|| linked_in::runtime_version().and(std::env::current_exe().ok()));
     if sample.is_compiling {
         return Elsewhere::Compiling;
     }
-    if maps.path_at(sample.address).is_none() {
-        *maps = Maps::read();
-    }
-    let path = maps.path_at(sample.address).unwrap_or_default();
-    let name = path.rsplit('/').next().unwrap_or_default();
-    match name.trim_end_matches(" (deleted)") {
-        "" | "memfd:doublemapper" => Elsewhere::Stubs,
-        name if name.ends_with(".dll") => Elsewhere::Precompiled(name.to_owned()),
-        // The collector is a part of libcoreclr.so, which ships without symbols.
-        _ if sample.is_collecting => Elsewhere::Gc,
-        name if name.starts_with("libclrgc") => Elsewhere::Gc,
-        "libcoreclr.so" => Elsewhere::Runtime,
-        name => Elsewhere::Native(name.to_owned()),
+    let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
+    match maps.at(sample.address) {
+        Mapped::Anonymous => Elsewhere::Stubs,
+        Mapped::Assembly(path) => Elsewhere::Precompiled(name(&path)),
+        // The collector is a part of the runtime's library, which ships without symbols.
+        Mapped::Native(path) if sample.is_collecting || name(&path).contains("clrgc") => {
+            Elsewhere::Gc
+        }
+        Mapped::Native(path) if path.ends_with(RUNTIME) || SINGLE_FILE.as_ref() == Some(&path) => {
+            Elsewhere::Runtime
+        }
+        Mapped::Native(path) => Elsewhere::Native(name(&path)),
     }
 }

@@ -1,11 +1,13 @@
 //! Starting the JITs that the plan asks for.
 
 use crate::origin;
+use crate::original::Original;
 use crate::record::{Recorder, Shadow};
 use crate::run::Runner;
 use anyhow::{Result, bail};
 use jit_ee::{JitHost, Version};
-use jit_host::{Host, Jit, JitIdentity, Options, OptionsRead, Pattern, supported_versions};
+use jit_host::{Host, Jit, Options, OptionsRead, Pattern, supported_versions};
+use jit_platform::installation::MUXER;
 use jit_platform::process as platform;
 use spmi_store::plan::{Job, PLAN_FILE, Plan, PlannedJit, SPOOL_VARIABLE};
 use spmi_store::spool::{Event, SpoolWriter};
@@ -58,9 +60,13 @@ impl CommandLine {
     /// `csc.dll` for `dotnet exec /sdk/csc.dll a.cs`, `dotnet build` for that, and otherwise the
     /// executable.
     fn name(&self) -> String {
-        let file_name = |path: &String| path.rsplit('/').next().unwrap_or_default().to_owned();
+        let file_name = |path: &String| {
+            let name = Path::new(path).file_name().unwrap_or_default();
+            name.to_string_lossy().into_owned()
+        };
         let program = self.0.first().map(file_name).unwrap_or_default();
-        match self.0.get(1).filter(|_| program == "dotnet") {
+        let is_muxer = program == "dotnet" || program.eq_ignore_ascii_case(MUXER);
+        match self.0.get(1).filter(|_| is_muxer) {
             Some(first) if first == "exec" || first.starts_with('-') || first.contains('.') => self
                 .0
                 .iter()
@@ -84,8 +90,12 @@ fn merely_launches(command: &CommandLine) -> bool {
         process.parent()
     });
     command.is_launcher()
-        || SDK_TOOLS.contains(&command.name().trim_end_matches(".dll"))
-            && ancestors.any(|process| CommandLine::of(process).is_launcher())
+        || SDK_TOOLS.contains(
+            &command
+                .name()
+                .trim_end_matches(".dll")
+                .trim_end_matches(".exe"),
+        ) && ancestors.any(|process| CommandLine::of(process).is_launcher())
 }
 
 /// The plan and the spool folder, if there is a plan and it includes this process.
@@ -106,21 +116,35 @@ fn plan_for(command: &CommandLine) -> Option<(Plan, PathBuf)> {
 
 /// Whether the JIT to run on is not the runtime's own instance. Options that are meant for some
 /// methods only need a copy of it.
-fn needs_second_jit(plan: &Plan) -> bool {
+fn needs_second_jit(plan: &Plan, source: &Original) -> bool {
     let is_for_some = matches!(&plan.job, Job::Run(choice) if choice.leaves_some_out());
-    plan.live.library.is_some() || is_for_some && !plan.live.options.is_empty()
+    let needs_copy = is_for_some || !source.takes_options();
+    plan.live.library.is_some() || needs_copy && !plan.live.options.is_empty()
+}
+
+/// Tells spmi of a single-file app whose JIT was not found.
+pub(crate) fn leave_single_file_alone(version: &str) {
+    let command = CommandLine::of(platform::Process::current());
+    let spool = plan_for(&command).and_then(|(_, folder)| SpoolWriter::create(&folder, 0).ok());
+    if let Some(spool) = spool {
+        spool.append(&Event::Warning(format!(
+            "{} was left alone: it is a single-file app of .NET {version}, and spmi found no JIT of {} in it",
+            command.name(),
+            supported_versions()
+        )));
+    }
 }
 
 /// # Safety
-/// `runtime_host` is the runtime's, and `path` is the JIT that it asked for.
-pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<Shim> {
+/// `runtime_host` is the runtime's, and `source` is the JIT that it wants.
+pub(crate) unsafe fn start(source: Original, runtime_host: *const JitHost) -> Result<Shim> {
     let command = CommandLine::of(platform::Process::current());
     let uid = RandomState::new().hash_one(std::process::id());
     let planned = plan_for(&command)
         .and_then(|(plan, folder)| Some((plan, SpoolWriter::create(&folder, uid).ok()?)));
     let live = planned
         .as_ref()
-        .filter(|(plan, _)| !needs_second_jit(plan))
+        .filter(|(plan, _)| !needs_second_jit(plan, &source))
         .map(|(plan, _)| &plan.live);
     // SAFETY: the runtime's host lasts as long as the process.
     let host = unsafe {
@@ -131,7 +155,7 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
         )
     };
     // SAFETY: the runtime was about to do the same.
-    let original = unsafe { Jit::load(path, host) }?;
+    let original = unsafe { source.start(host) }?;
     let Some((plan, spool)) = planned else {
         return Ok(Shim {
             original,
@@ -154,13 +178,13 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
         });
     };
     let mut loader = Loader {
-        original_path: path,
+        source: &source,
         runtime_host,
         version,
         hosts: vec![host],
         loaded: Vec::new(),
     };
-    let replacement = match needs_second_jit(&plan)
+    let replacement = match needs_second_jit(&plan, &source)
         .then(|| loader.load(&plan.live, true))
         .transpose()
     {
@@ -189,7 +213,7 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
             Work::Run(Box::new(Runner::new(replacement, original, choice, spool)))
         }
         Job::Collect(recording) => {
-            let identity = JitIdentity::of(path)?;
+            let identity = source.identity()?;
             let describe = |planned: &PlannedJit| {
                 let (path, content, is_core) = match &planned.library {
                     Some(library) => (library.path.clone(), library.content, library.is_core),
@@ -225,6 +249,7 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
                 .hosts
                 .iter()
                 .flat_map(|host| host.read().inherited.clone())
+                .chain(source.unseen_options())
                 .collect();
             let options = OptionsRead::that_shape_code(&inherited);
             let described = jits.iter().map(|jit| describe(jit.1));
@@ -234,7 +259,7 @@ pub(crate) unsafe fn start(path: &Path, runtime_host: *const JitHost) -> Result<
                 version,
                 options,
                 jits: described.collect(),
-                origin: origin::of_this_process(path),
+                origin: origin::of_this_process(source.runtime_version()),
             }));
             let jits = jits
                 .into_iter()
@@ -259,7 +284,7 @@ fn as_shadow(planned: &PlannedJit) -> PlannedJit {
 }
 
 struct Loader<'a> {
-    original_path: &'a Path,
+    source: &'a Original<'a>,
     runtime_host: *const JitHost,
     version: Version,
     hosts: Vec<&'static Host>,
@@ -278,10 +303,10 @@ impl Loader<'_> {
         {
             return Ok(*jit);
         }
-        let path = planned
-            .library
-            .as_ref()
-            .map_or(self.original_path, |library| Path::new(&library.path));
+        let path = &match &planned.library {
+            Some(library) => PathBuf::from(&library.path),
+            None => self.source.library()?,
+        };
         let is_core = planned
             .library
             .as_ref()

@@ -1,6 +1,7 @@
 //! Finding the portable PDB that belongs to an assembly: inside it, beside it, or where the
 //! compiler wrote it. One of another build is never used.
 
+mod bundle;
 mod bytes;
 mod image;
 mod portable;
@@ -14,7 +15,11 @@ use std::path::{Path, PathBuf};
 
 /// The error says, for the user, why the module has no source lines.
 pub(crate) fn open(module: &ModuleFile) -> Result<Pdb, String> {
-    let image = read_unchanged(module).ok_or("it was replaced or removed while the program ran")?;
+    let mut image =
+        read_unchanged(module).ok_or("it was replaced or removed while the program ran")?;
+    if let Some(name) = &module.carried {
+        image = bundle::file(&image, name).ok_or("it was loaded from memory")?;
+    }
     let link = image::link(&image).ok_or("it was built without a PDB")?;
     if !link.is_portable {
         return Err("its PDB is of the Windows format; build with DebugType=portable".to_owned());

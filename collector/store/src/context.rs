@@ -2,7 +2,7 @@
 
 use crate::LiveOutputs;
 use jit_ee::record::Record;
-use jit_ee::{Target, Version};
+use jit_ee::{Os, Target, Version};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -61,6 +61,15 @@ pub struct RecordedJit {
     pub target: Target,
 }
 
+impl RecordedJit {
+    /// The content of a JIT that is no file, but a part of the single-file app at its path.
+    pub const LINKED_IN: [u8; 16] = [0; 16];
+
+    pub fn is_linked_in(&self) -> bool {
+        self.content == Self::LINKED_IN
+    }
+}
+
 /// A recorded process. Its handles mean nothing in any other.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
@@ -87,6 +96,17 @@ pub struct Origin {
     /// The runtime's settings for tiering and precompiled code, without their prefix. Format 1 has
     /// none.
     pub launch: BTreeMap<String, String>,
+}
+
+impl Origin {
+    pub fn system(&self) -> Os {
+        Os::named(&self.os)
+    }
+
+    /// Such as `win-x64`.
+    pub fn platform(&self) -> String {
+        self.system().runtime_identifier(self.architecture)
+    }
 }
 
 /// Answers that hold for a whole process, from `moment` on.

@@ -40,6 +40,8 @@ pub enum Sighting {
 pub struct ModuleFile {
     pub path: String,
     pub stamp: FileStamp,
+    /// The assembly's file name, if the path is that of a single-file app which carries it.
+    pub carried: Option<String>,
 }
 
 /// Tells whether a file is still the one that was loaded.

@@ -3,7 +3,7 @@
 //!
 //! The programs are the self-checking ones of [`checks`], and the generated ones of [`unit`].
 
-mod bundle;
+pub mod bundle;
 pub mod campaign;
 pub mod checks;
 pub mod compare;

@@ -98,7 +98,7 @@ impl<'a> Analysis<'a> {
             graph: &graph,
             version: setting.version,
         };
-        let sites = finder.find(&call_sites(&machine, &steps));
+        let sites = finder.find(&call_sites(&machine, &steps, compiled.os));
         let matcher = Matcher {
             facts,
             inlined: &inlined,

@@ -38,8 +38,8 @@ pub struct CallSite {
     pub arguments: [Value; 2],
 }
 
-pub fn call_sites(machine: &Machine, steps: &[Step]) -> Vec<CallSite> {
-    let convention = machine.isa.convention();
+pub fn call_sites(machine: &Machine, steps: &[Step], os: jit_ee::Os) -> Vec<CallSite> {
+    let convention = machine.isa.convention(os);
     let mut registers = [Value::Unknown; 32];
     let mut sites = Vec::new();
     for (index, step) in steps.iter().enumerate() {

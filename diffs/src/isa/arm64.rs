@@ -4,6 +4,7 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+use jit_ee::Os;
 use rustc_hash::FxHashMap;
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::InstDecoder;
@@ -115,6 +116,64 @@ fn flow(word: u32, place: Option<Place>) -> Flow {
     }
 }
 
+const MOVZ: u32 = 0xd280_0000;
+const MOVK: u32 = 0xf280_0000;
+
+/// A constant that several instructions in a row put in a register, 16 bits at a time.
+pub struct WideConstant {
+    /// Of the first instruction.
+    pub index: usize,
+    pub instructions: usize,
+    pub value: u64,
+}
+
+impl WideConstant {
+    /// Gives it another value, which has no more bits than its instructions hold.
+    pub fn replace(&self, code: &mut [u8], value: u64) {
+        let words = &mut code.as_chunks_mut::<4>().0[self.index..][..self.instructions];
+        for (part, word) in (0..).zip(words) {
+            let opcode = if part == 0 { MOVZ } else { MOVK };
+            let bits = value.unbounded_shr(16 * part) as u32 & 0xffff;
+            *word = (opcode | part << 21 | bits << 5 | u32::from(word[0] & 31)).to_le_bytes();
+        }
+    }
+}
+
+pub fn wide_constants(code: &[u8]) -> Vec<WideConstant> {
+    let words: Vec<u32> = words(code).take(code.len() / 4).collect();
+    let at = |index| {
+        let (value, instructions) = wide_constant(&words[index..])?;
+        Some(WideConstant {
+            index,
+            instructions,
+            value,
+        })
+    };
+    (0..words.len()).filter_map(at).collect()
+}
+
+/// The number that `movz w0` loads, if this instruction is that.
+pub fn first_argument(code: &[u8], index: usize) -> Option<u32> {
+    let word = words(code.get(4 * index..)?).next()?;
+    (word & 0xffe0_001f == 0x5280_0000).then_some(word >> 5 & 0xffff)
+}
+
+/// Changes the number of [`first_argument`].
+pub fn set_first_argument(code: &mut [u8], index: usize, value: u16) {
+    code.as_chunks_mut().0[index] = (0x5280_0000 | u32::from(value) << 5).to_le_bytes();
+}
+
+/// The instructions without those that load constants, and without their distances to one another.
+pub fn shape(code: &[u8]) -> impl Iterator<Item = u32> {
+    let loads_constant = |word: u32| word & 0x1f80_0000 == 0x1280_0000;
+    let kept = words(code).filter(move |&word| word != NOP && !loads_constant(word));
+    kept.map(|word| match relative(word) {
+        Some((Relative::Jump | Relative::Call, _)) => word & 0xfc00_0000,
+        Some(_) => word & 0x9f00_001f,
+        None => word,
+    })
+}
+
 /// The constant that a 64-bit `movz` and the `movk`s after it put in one register, and how many
 /// words that takes.
 fn wide_constant(words: &[u32]) -> Option<(u64, usize)> {
@@ -198,7 +257,7 @@ impl Isa for Arm64 {
             .any(|it| text.contains(it))
     }
 
-    fn convention(&self) -> Convention {
+    fn convention(&self, _: Os) -> Convention {
         Convention {
             arguments: [0, 1],
             dispatch_cell: 11,

@@ -1,5 +1,7 @@
 //! What a target provides, and the instructions that it gives.
 
+use jit_ee::Os;
+
 use super::effects::{Convention, Step};
 
 /// What an address in the code stands for.
@@ -97,7 +99,7 @@ pub trait Isa: Sync {
     /// What each instruction that [`Isa::decode`] gave does to the registers.
     fn steps(&self, code: &[u8], instructions: &[Instruction]) -> Vec<Step>;
 
-    fn convention(&self) -> Convention;
+    fn convention(&self, os: Os) -> Convention;
 
     /// Whether an instruction's only number is an offset in the stack frame, or the frame's size.
     /// `text` has its registers replaced by their classes.

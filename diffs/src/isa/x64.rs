@@ -6,6 +6,7 @@ use iced_x86::{
     Code, Decoder, DecoderOptions, FlowControl, Formatter, FormatterOutput, FormatterTextKind,
     IntelFormatter, MemorySizeOptions, Mnemonic, NumberKind, OpKind, Register,
 };
+use jit_ee::Os;
 use rustc_hash::FxHashMap;
 
 use super::effects::{Convention, Effect, FieldAccess, Operand, Step};
@@ -235,13 +236,17 @@ impl Isa for X64 {
         names_the_frame && !stores_constant
     }
 
-    fn convention(&self) -> Convention {
-        use Register::{R11, R12, R13, R14, R15, RBP, RBX, RDI, RSI};
-        let bits = [RBX, RBP, R12, R13, R14, R15].map(|register| 1 << register.number());
+    fn convention(&self, os: Os) -> Convention {
+        use Register::{R11, R12, R13, R14, R15, RBP, RBX, RCX, RDI, RDX, RSI};
+        let (arguments, also_preserved) = match os {
+            Os::Linux => ([RDI, RSI], [].as_slice()),
+            Os::Windows => ([RCX, RDX], [RDI, RSI].as_slice()),
+        };
+        let preserved = [RBX, RBP, R12, R13, R14, R15].iter().chain(also_preserved);
         Convention {
-            arguments: [RDI, RSI].map(|register| register.number() as u8),
+            arguments: arguments.map(|register| register.number() as u8),
             dispatch_cell: R11.number() as u8,
-            preserved: bits.into_iter().sum(),
+            preserved: preserved.map(|register| 1 << register.number()).sum(),
         }
     }
 

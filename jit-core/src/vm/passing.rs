@@ -49,7 +49,7 @@ impl Runtime {
 
     /// Only an arm64 runtime knows this. Elsewhere it is worked out from the fields.
     fn homogeneous_element(&self, layout: &Layout) -> HfaType {
-        if !cfg!(target_arch = "aarch64") {
+        if !self.is_native() {
             return self.derived_element(layout);
         }
         let known = self.get_hfa_type(layout.class);

@@ -24,6 +24,7 @@ const MAX_LAYOUT_NODES: usize = 64;
 pub struct Runtime {
     vm: Box<dyn Vm>,
     arch: Arch,
+    runs_on_arm64: bool,
     layouts: RefCell<FxHashMap<ClassHandle, Rc<Layout>>>,
     ee_info: OnceCell<EeInfo>,
 }
@@ -44,7 +45,21 @@ impl Runtime {
             arch: if is_arm64 { Arch::Arm64 } else { Arch::X64 },
             layouts: RefCell::default(),
             ee_info: OnceCell::new(),
+            runs_on_arm64: false,
         }
+    }
+
+    pub fn running_on_arm64(self, runs_on_arm64: bool) -> Runtime {
+        Runtime {
+            runs_on_arm64,
+            ..self
+        }
+    }
+
+    /// Whether the code is for the kind of machine that the runtime is on. Only then do its
+    /// instruction sets, and its ways of passing structs, apply.
+    pub fn is_native(&self) -> bool {
+        self.runs_on_arm64 == (self.arch == Arch::Arm64)
     }
 
     pub fn arch(&self) -> Arch {

@@ -17,12 +17,13 @@ mod passes;
 mod pattern;
 mod runtime;
 mod session;
+pub mod single_file;
 
 pub use answers::Answers;
 pub use capture::{Capture, metadata_value};
 pub use faults::fault_point;
-pub use installed::{installed_jits, runtime_version};
-pub use library::{Jit, JitIdentity, JitName, JitSpec, supported_versions};
+pub use installed::{installed_jits, jit_of_runtime, known_jits, runtime_version};
+pub use library::{BUNDLE_SIGNATURE, Jit, JitIdentity, JitName, JitSpec, supported_versions};
 pub use marks::Marks;
 pub use options::{Host, Options, OptionsRead, parse_option};
 pub use passes::optional_passes;

@@ -1,12 +1,12 @@
 //! Naming, identifying and loading a JIT library.
 
-use crate::{Host, Options, parse_option};
+use crate::options::{Host, Options, parse_option};
 use anyhow::{Context, Result, anyhow, bail};
 use jit_ee::{
-    Address, GetJitFn, Guid, JitCompiler, JitInfo, JitResult, JitStartupFn, MethodInfo, OS_UNIX,
-    Version,
+    Address, GetJitFn, Guid, JitCompiler, JitInfo, JitResult, JitStartupFn, MethodInfo, Os, Version,
 };
 use jit_platform::library::{Library, private_copy};
+use jit_platform::linked_in;
 use object::{Object, ObjectSection};
 use serde::{Deserialize, Serialize};
 use std::fs;
@@ -83,6 +83,8 @@ pub struct JitIdentity {
     pub content: [u8; 16],
     /// Whether it is a build of jit-core rather than of RyuJIT.
     pub is_core: bool,
+    /// If it is a self-contained single-file app and no library, the version of its runtime.
+    pub app_runtime: Option<String>,
 }
 
 impl JitIdentity {
@@ -97,8 +99,23 @@ impl JitIdentity {
             path: std::path::absolute(path)?,
             content,
             is_core: is_jit_core(&bytes),
+            app_runtime: runtime_of_app(&bytes),
         })
     }
+}
+
+/// In every host of an app, this follows the place of the bundle's manifest.
+pub const BUNDLE_SIGNATURE: [u8; 32] = [
+    0x8b, 0x12, 0x02, 0xb9, 0x6a, 0x61, 0x20, 0x38, 0x72, 0x7b, 0x93, 0x02, 0x14, 0xd7, 0xa0, 0x32,
+    0x13, 0xf5, 0xb9, 0xe6, 0xef, 0xae, 0x33, 0x18, 0xee, 0x3b, 0x2d, 0xce, 0x24, 0xb3, 0x6a, 0xae,
+];
+
+/// The version of the runtime in a file, if that is a self-contained single-file app.
+fn runtime_of_app(file: &[u8]) -> Option<String> {
+    memchr::memmem::find(file, &BUNDLE_SIGNATURE)?;
+    let mut candidates =
+        memchr::memmem::find_iter(file, linked_in::RUNTIME_INFO.to_bytes_with_nul());
+    candidates.find_map(|at| linked_in::version_in(file[at..].first_chunk()?))
 }
 
 /// jit-core says what it is through an export. The first release's has none, and is known by an
@@ -166,7 +183,7 @@ impl Jit {
             let mut guid = Guid::default();
             ((*compiler).vtable.get_version_identifier)(compiler, &mut guid);
             if Version::from_guid(guid).is_some() {
-                ((*compiler).vtable.set_target_os)(compiler, OS_UNIX);
+                ((*compiler).vtable.set_target_os)(compiler, Os::host().number());
             }
             Ok(Jit { compiler, guid })
         }

@@ -23,6 +23,7 @@ pub unsafe fn free(block: *mut c_void) {
 
 /// A JIT frees all its memory after each method. Giving that back to the kernel would only fault it
 /// in again.
+#[cfg(unix)]
 pub fn keep_freed_memory() {
     const KEPT_BYTES: libc::c_int = 64 << 20;
     const LARGEST_HEAP_BLOCK: libc::c_int = 16 << 20;
@@ -34,8 +35,29 @@ pub fn keep_freed_memory() {
     }
 }
 
+/// Windows' heap has no such setting.
+#[cfg(windows)]
+pub fn keep_freed_memory() {}
+
 /// Writes out what a JIT has printed.
+#[cfg(unix)]
 pub fn flush_streams() {
     // SAFETY: null means every stream.
     unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// A JIT prints through the system's C library, and this program may have one of its own.
+#[cfg(windows)]
+pub fn flush_streams() {
+    use libloading::os::windows::Library;
+    type Flush = unsafe extern "C" fn(*mut c_void) -> i32;
+    let Ok(library) = Library::open_already_loaded("ucrtbase.dll") else {
+        return;
+    };
+    // SAFETY: this is the type of `fflush`, and null means every stream.
+    unsafe {
+        if let Ok(flush) = library.get::<Flush>("fflush") {
+            flush(std::ptr::null_mut());
+        }
+    }
 }

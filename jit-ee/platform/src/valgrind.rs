@@ -23,5 +23,14 @@ impl Callgrind {
                 in("rax") request.as_ptr(), inout("rdx") 0usize => _, out("rdi") _,
             );
         }
+        // SAFETY: as above.
+        #[cfg(target_arch = "aarch64")]
+        unsafe {
+            std::arch::asm!(
+                "ror x12, x12, #3", "ror x12, x12, #13", "ror x12, x12, #51", "ror x12, x12, #61",
+                "orr x10, x10, x10",
+                in("x4") request.as_ptr(), inout("x3") 0usize => _,
+            );
+        }
     }
 }

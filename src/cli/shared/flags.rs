@@ -234,13 +234,8 @@ impl WorkerArgs {
 pub struct ReplayArgs {
     #[command(flatten)]
     pub workers: WorkerArgs,
-    /// The machines to make code for: x64, arm64, or both with a comma
-    #[arg(
-        long = "target",
-        value_name = "TARGET",
-        value_delimiter = ',',
-        default_value = "x64"
-    )]
+    /// The machines to make code for: x64, arm64, or both with a comma [default: as recorded]
+    #[arg(long = "target", value_name = "TARGET", value_delimiter = ',')]
     pub targets: Vec<Target>,
     /// Lower each profile counter by up to this much, as racing threads do (of two JITs, for the
     /// diff)

@@ -21,7 +21,7 @@ pub enum Status {
     Trouble,
     JitFailed,
     /// The status of the user's command, which was not 0.
-    Workload(u8),
+    Workload(i32),
 }
 
 impl Status {
@@ -31,7 +31,7 @@ impl Status {
     }
 
     pub fn of_workload(status: i32) -> Status {
-        Status::Workload(status as u8).when(status != 0)
+        Status::Workload(status).when(status != 0)
     }
 }
 
@@ -42,7 +42,8 @@ impl From<Status> for ExitCode {
             Status::Found => 1,
             Status::Trouble => 2,
             Status::JitFailed => 3,
-            Status::Workload(status) => status,
+            // Windows has 32 bits of status, and `ExitCode` only eight.
+            Status::Workload(status) => std::process::exit(status),
         })
     }
 }
@@ -73,7 +74,8 @@ pub fn warn(message: impl AsRef<str>) {
 pub fn style() -> Style {
     let is_terminal = io::stdout().is_terminal();
     let columns = jit_platform::terminal::columns();
-    let colour = is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let is_wanted = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let colour = is_terminal && is_wanted && jit_platform::terminal::enable_colour();
     Style {
         colour,
         width: if columns == 0 { 160 } else { columns },

@@ -14,7 +14,7 @@ use super::progress::Progress;
 use super::selection::{self, cores};
 use anyhow::{Result, bail, ensure};
 use code::{Code, compare_pair};
-use jit_ee::{Target, Version};
+use jit_ee::Version;
 use jit_host::Pattern;
 use pairing::{Method, Pairing, hash, is_unlike, pair_up};
 use rayon::prelude::*;
@@ -99,7 +99,7 @@ impl Recording {
             .narrowed(|header| ids.contains(header.id.as_str()))?;
         let explained = explain(&selected, progress, |item, compiled| {
             let code = Code::of(item, compiled, &self.evidence, across_versions);
-            (subject(item, Target::HOST), code)
+            (subject(item, item.collection.architecture), code)
         })?;
         let missing = self
             .evidence
@@ -181,6 +181,13 @@ pub fn compare(request: &Request, progress: &dyn Progress) -> Result<Checked> {
             diff_millis: millis[0].and(millis[1]),
         }),
     });
+    let platforms = [&old, &new].map(|side| side.selected.collections[0].platform());
+    if platforms[0] != platforms[1] {
+        report.run.notes.insert(format!(
+            "{} is from {} and {} from {}, so nearly all code differs",
+            old.name, platforms[0], new.name, platforms[1]
+        ));
+    }
     fill_in(
         &mut report,
         [&old, &new],

@@ -1,6 +1,5 @@
 //! Which method of one recording is which of the other.
 
-use jit_ee::Target;
 use jit_ee::output::Outcome;
 use spmi_diffs::portable::unnumbered;
 use spmi_diffs::report::Ending;
@@ -53,7 +52,7 @@ impl Method {
             signature,
         } = item.context.method_key();
         Method {
-            subject: subject(item, Target::HOST),
+            subject: subject(item, item.collection.architecture),
             ending,
             key: hash((&assembly, &name, &signature)),
             loose_key: hash((&assembly, unnumbered(&name), unnumbered(&signature))),

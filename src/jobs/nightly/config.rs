@@ -178,7 +178,10 @@ impl Config {
             )?;
         }
         for (index, Workload { name, command, .. }) in self.workloads.iter().enumerate() {
-            let is_file_name = !name.get_ref().is_empty() && !name.get_ref().contains(['/', '\0']);
+            let is_file_name = !name.get_ref().is_empty()
+                && !name
+                    .get_ref()
+                    .contains(|c| std::path::is_separator(c) || c == '\0');
             require(
                 is_file_name,
                 self.place(name),

@@ -11,7 +11,7 @@ use super::summarize::summarize;
 use super::{collect, libraries, selection};
 use anyhow::{Context, Result, ensure};
 use config::{Config, Switch, Workload};
-use jit_ee::Target;
+
 use spmi_collector::{Existing, Launch, Tiering};
 use spmi_diffs::gates::Gates;
 use spmi_diffs::history::History;
@@ -228,7 +228,7 @@ fn replay(request: &Request, config: &Config, progress: &dyn Progress) -> Result
     let selected = Selected::new(selection::open(&paths)?, &request.filter)?;
     let settings = match &config.targets {
         Some(targets) => request.workers.settings(targets.get_ref()),
-        None => request.workers.settings(&[Target::HOST]),
+        None => request.workers.settings(&[]),
     };
     let mut code = comparison::code("nightly", &selected, &sides, &settings, progress)?;
     if wants_cost {

@@ -36,7 +36,8 @@ pub struct Request {
 /// A compile in this very process, where a debugger can follow it.
 pub struct Recompile {
     pub jit: JitSpec,
-    pub target: Target,
+    /// `None` is the machine that it was recorded on.
+    pub target: Option<Target>,
 }
 
 pub struct Shown {
@@ -116,7 +117,7 @@ fn choose(request: &Request, progress: &dyn Progress) -> Result<(Selected, Evide
         let name = generic_name(&header.method);
         let prefix = name.strip_suffix(wanted.as_str());
         let is_named = prefix.is_some_and(|it| it.is_empty() || it.ends_with(['.', '+', ':']));
-        let is_final = !subject_of(collection, header, Target::HOST).runs_briefly();
+        let is_final = !subject_of(collection, header, collection.architecture).runs_briefly();
         Reverse((
             is_named,
             is_final,
@@ -237,7 +238,10 @@ fn compiled(lister: &Lister, recompile: &Recompile) -> Result<(Vec<Section>, End
     let jit = &recompile.jit;
     let side = jits::side(jit)?;
     let outcome = InProcess::new(&side)
-        .compile(item, recompile.target)
+        .compile(
+            item,
+            recompile.target.unwrap_or(item.process.origin.architecture),
+        )
         .with_context(|| format!("cannot compile on {jit}"))?;
     let said = |line: String, ended| Ok((vec![("Outcome", vec![line])], ended));
     match outcome {

@@ -8,6 +8,7 @@
 //! Two more are for live programs. `constant` changes the number 0x5EED1234 wherever the code has
 //! it, which makes just those methods wrong. `safepoints` is GC stress: see [`safepoints`].
 
+#[cfg(unix)]
 mod safepoints;
 
 use std::cell::Cell;
@@ -62,6 +63,7 @@ pub unsafe extern "C-unwind" fn jitStartup(host: *const JitHost) {
         let library = Box::leak(Box::new(libloading::Library::new(path).expect("a library")));
         library.get::<JitStartupFn>("jitStartup").expect("a JIT")(host);
         let compiler = &*library.get::<GetJitFn>("getJit").expect("a JIT")();
+        #[cfg(unix)]
         if change == "safepoints" {
             // The runtime is still starting, and runs no program yet.
             safepoints::publish();
@@ -146,6 +148,7 @@ unsafe extern "C-unwind" fn compile_method(
             let code = std::slice::from_raw_parts_mut(seen.code, *size as usize);
             match change.as_str() {
                 "constant" => change_constant(code),
+                #[cfg(unix)]
                 "safepoints" => {
                     safepoints::plant(code, std::slice::from_raw_parts(seen.gc, seen.gc_size))
                 }

@@ -7,7 +7,7 @@ use super::{attachment, frame};
 use crate::encoding::MAX_BYTES;
 use crate::{Attachment, Header};
 use anyhow::{Context as _, Result, anyhow, ensure};
-use jit_ee::Version;
+use jit_ee::{Os, Target, Version};
 use rusqlite::{Connection, OpenFlags, Row};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -19,6 +19,9 @@ use std::sync::{Mutex, MutexGuard};
 pub struct Collection {
     pub path: PathBuf,
     pub version: Version,
+    /// Where its first process ran.
+    pub os: Os,
+    pub architecture: Target,
     pub file_bytes: u64,
     /// The version of the format that it is stored in.
     pub format: u32,
@@ -108,6 +111,8 @@ impl Collection {
         let mut collection = Collection {
             path: path.to_owned(),
             version: Version::Net10,
+            os: Os::Linux,
+            architecture: Target::X64,
             file_bytes,
             format,
             totals: Totals::default(),
@@ -117,6 +122,10 @@ impl Collection {
         collection
             .read_totals()
             .with_context(|| format!("{name} is damaged beyond reading"))?;
+        // Format 1 has no such columns, and was only ever recorded on linux-x64.
+        if let Some(platform) = collection.read_platform() {
+            (collection.os, collection.architecture) = platform;
+        }
         let interface = &collection.totals.interface;
         let is_ours = |version: &Version| version.guid().to_string() == *interface;
         // Each page describes an interface that is not built in.
@@ -128,6 +137,20 @@ impl Collection {
             format!("{name} was recorded with interface {interface}: it needs a newer spmi")
         })?;
         Ok(collection)
+    }
+
+    fn read_platform(&self) -> Option<(Os, Target)> {
+        let sql = "SELECT os, architecture FROM processes LIMIT 1";
+        let row = self
+            .connection()
+            .query_row(sql, [], |row| <(String, String)>::try_from(row));
+        let (os, architecture) = row.ok()?;
+        Some((Os::named(&os), architecture.parse().ok()?))
+    }
+
+    /// Such as `win-x64`.
+    pub fn platform(&self) -> String {
+        self.os.runtime_identifier(self.architecture)
     }
 
     fn page_of_any_version(&self, number: u32) -> Result<Page> {

@@ -436,10 +436,13 @@ impl Writer {
             self.connection.execute_batch("VACUUM")?;
         }
         self.connection.close().map_err(|(_, error)| error)?;
+        File::options()
+            .write(true)
+            .open(&self.scratch.0)?
+            .sync_all()?;
         if let Ok(replaced) = fs::metadata(path) {
             fs::set_permissions(&self.scratch.0, replaced.permissions())?;
         }
-        File::open(&self.scratch.0)?.sync_all()?;
         // A link stays a link, if its target is on this file system.
         let target = path.canonicalize().unwrap_or(path.to_owned());
         Ok(fs::rename(&self.scratch.0, target).or_else(|_| fs::rename(&self.scratch.0, path))?)

@@ -11,6 +11,7 @@ use crate::subject::{Subject, Which};
 use crate::summary::Summary;
 use crate::text::{counted, percent, share, shell_word, signed};
 use crate::totals::SideTotals;
+use jit_platform::terminal::DEBUGGER;
 
 /// The label of the contexts that a side did not compile, and why.
 pub fn outcome_label(side: Which, ending: &Ending) -> Option<String> {
@@ -161,7 +162,7 @@ pub fn reproduction(subject: &Subject, jit: &str) -> [String; 2] {
         format!(
             "spmi extract -c {source} --id {id} --jit {jit}{target} -o {file} && spmi replay {jit} -c {file}{target}"
         ),
-        format!("gdb --args spmi show {id} -c {file} --jit {jit}{target}"),
+        format!("{DEBUGGER} spmi show {id} -c {file} --jit {jit}{target}"),
     ]
 }
 

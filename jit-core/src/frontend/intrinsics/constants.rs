@@ -123,9 +123,8 @@ impl<'a> Constants<'a> {
     /// The flags describe the machine that the runtime is on. For another target, only its baseline
     /// is assumed.
     pub fn supports(&self, arch: Arch, set: u32) -> bool {
-        let is_host = (arch == Arch::Arm64) == cfg!(target_arch = "aarch64");
         arch == self.compilation.target().arch
-            && if is_host {
+            && if self.compilation.runtime().is_native() {
                 self.compilation.flags().supports(set)
             } else {
                 matches!(set, arm64::ARMBASE | arm64::ADVSIMD)

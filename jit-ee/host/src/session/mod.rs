@@ -38,6 +38,8 @@ pub trait Replayer {
     }
     /// A checked JIT's assertion failed. The JIT goes on if this returns.
     fn assertion_failed(&self, detail: String);
+    /// The machine that the recorded runtime ran on.
+    fn recorded_on(&self) -> Target;
     /// The root's name, for listings.
     fn method_name(&self) -> &str;
     /// Whether nobody will read the instructions of a listing, so that the names in them can be
@@ -78,6 +80,14 @@ impl Role<'_> {
             Some(runtime)
         } else {
             None
+        }
+    }
+
+    /// The machine that the runtime's answers describe.
+    fn machine(self) -> Target {
+        match self {
+            Role::Live { .. } | Role::Shadow { .. } => Target::HOST,
+            Role::Replay { replayer, .. } => replayer.recorded_on(),
         }
     }
 

@@ -79,7 +79,7 @@ impl State<'_> {
                     0
                 }
                 Call::getJitFlags
-                    if self.target == Target::Arm64 && self.target != Target::HOST =>
+                    if self.target == Target::Arm64 && self.target != self.role.machine() =>
                 {
                     let size = self.answer(call, args);
                     let sets = ARM64_BASELINE.iter().fold(0, |sets, set| sets | 1 << set);
@@ -234,7 +234,7 @@ impl State<'_> {
                 RelocKind::NONE
             }
         };
-        if self.target != Target::HOST {
+        if self.target != self.role.machine() {
             return hint(false).to_word();
         }
         let expected = self

@@ -1,9 +1,10 @@
 //! Putting a library in the place of the runtime's JIT, without changing the installation.
 //!
 //! `LD_PRELOAD` brings the library into every process of a command. There it interposes `dlopen`, and
-//! gives the runtime itself when the runtime asks for its JIT.
+//! gives the runtime itself when the runtime asks for its JIT. A single-file app asks for none,
+//! so there the library's constructor acts: see [`crate::linked_in`].
 
-use crate::library::RYUJIT;
+use super::library::RYUJIT;
 use std::ffi::{CStr, OsStr, OsString, c_char, c_int, c_void};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -95,18 +96,28 @@ unsafe extern "C" fn open_this_library(_: *const c_char, flags: c_int) -> *mut c
 }
 
 /// Exports what makes a library stand in for the JIT. It is a macro so that no other library that
-/// links this crate exports it.
+/// links this crate exports it. The function is called before any JIT starts, and says whether this
+/// is a single-file app.
 #[macro_export]
 macro_rules! stand_in_for_the_jit {
-    () => {
+    ($take_over_linked_in:path) => {
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static CONSTRUCTOR: extern "C" fn() = {
+            extern "C" fn construct() {
+                let _: bool = $take_over_linked_in();
+            }
+            construct
+        };
+
         /// Ends in a jump and not a call, because glibc takes the search path from the return address.
         ///
         /// # Safety
         /// As for the C library's `dlopen`.
-        #[cfg(target_arch = "x86_64")]
         #[unsafe(naked)]
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn dlopen(path: *const std::ffi::c_char, flags: std::ffi::c_int) -> *mut std::ffi::c_void {
+            #[cfg(target_arch = "x86_64")]
             std::arch::naked_asm!(
                 "push rdi",
                 "push rsi",
@@ -117,7 +128,18 @@ macro_rules! stand_in_for_the_jit {
                 "pop rdi",
                 "jmp rax",
                 route = sym $crate::injection::route,
-            )
+            );
+            #[cfg(target_arch = "aarch64")]
+            std::arch::naked_asm!(
+                "stp x29, x30, [sp, #-32]!",
+                "stp x0, x1, [sp, #16]",
+                "bl {route}",
+                "mov x16, x0",
+                "ldp x0, x1, [sp, #16]",
+                "ldp x29, x30, [sp], #32",
+                "br x16",
+                route = sym $crate::injection::route,
+            );
         }
     };
 }

@@ -1,6 +1,6 @@
 //! Shared libraries.
 
-use crate::files::memory_file;
+use super::files::memory_file;
 use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
 use std::fs::File;
 use std::io;
@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 /// The file name of the runtime's own JIT.
 pub const RYUJIT: &str = "libclrjit.so";
+/// The file name of the runtime.
+pub const RUNTIME: &str = "libcoreclr.so";
 
 /// A loaded library. It is never unloaded.
 pub struct Library(&'static unix::Library);

@@ -1,10 +1,10 @@
 //! Files: those in memory, and what the standard library cannot ask on every system.
 
-use std::fs::{self, File, Metadata, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 /// A file in memory that every holder appends to, so that one of them can empty it.
@@ -39,7 +39,7 @@ pub fn path_of(file: &File) -> PathBuf {
 }
 
 /// Whether an open file has lost its last name.
-pub fn is_deleted(metadata: &Metadata) -> bool {
+pub fn is_deleted(metadata: &fs::Metadata) -> bool {
     metadata.nlink() == 0
 }
 
@@ -55,8 +55,37 @@ pub fn size_limit() -> u64 {
 }
 
 /// Lets every user read a file, since a command may change its user.
-pub fn readable_by_all() -> Permissions {
-    Permissions::from_mode(0o644)
+pub fn let_all_read(file: &File) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(0o644))
+}
+
+/// The absolute path without links, in a form that other programs take.
+pub fn canonical(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize()
+}
+
+/// The files that an argument stands for. The shell has expanded any wildcards.
+pub fn expand(argument: &Path) -> Vec<PathBuf> {
+    vec![argument.to_owned()]
+}
+
+/// Where programs keep what they can make again, unless `XDG_CACHE_HOME` says otherwise.
+pub fn user_cache() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(".cache"))
+}
+
+/// Holds a folder against other processes that ask for the same lock. It ends with its process.
+pub struct FolderLock {
+    _folder: File,
+}
+
+impl FolderLock {
+    /// `None` if another has it.
+    pub fn take(folder: &Path) -> io::Result<Option<FolderLock>> {
+        let folder = File::open(folder)?;
+        let is_taken = folder.try_lock().is_ok();
+        Ok(is_taken.then_some(FolderLock { _folder: folder }))
+    }
 }
 
 /// Our own standard input from its start, if that is a file. A pipe or a terminal could serve only

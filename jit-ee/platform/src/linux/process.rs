@@ -1,11 +1,12 @@
 //! Processes: their kin, their ends and their time.
 
-use crate::signals::Signal;
-use std::ffi::CStr;
-use std::fs;
+use super::signals::Signal;
+use std::ffi::{CStr, OsStr};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
-use std::time::{Duration, SystemTime};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant, SystemTime};
+use std::{fs, io, thread};
 
 /// This name still works if the executable is replaced during the run.
 const OWN_PROGRAM: &str = "/proc/self/exe";
@@ -13,6 +14,7 @@ const OWN_PROGRAM: &str = "/proc/self/exe";
 const STATE_FIELD: usize = 0;
 const PARENT_FIELD: usize = 1;
 const ZOMBIE: &str = "Z";
+const POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Process(pub u32);
@@ -33,7 +35,7 @@ impl Process {
         self.stat_field(PARENT_FIELD)?.parse().ok().map(Process)
     }
 
-    pub fn is_running(self) -> bool {
+    fn is_running(self) -> bool {
         self.stat_field(STATE_FIELD)
             .is_some_and(|state| state != ZOMBIE)
     }
@@ -48,7 +50,7 @@ impl Process {
     }
 
     /// This process and all that descend from it.
-    pub fn family(self) -> Vec<Process> {
+    fn family(self) -> Vec<Process> {
         let with_parent = |entry: fs::DirEntry| {
             let process = Process(entry.file_name().to_str()?.parse().ok()?);
             Some((process, process.parent()?))
@@ -65,16 +67,58 @@ impl Process {
         family
     }
 
-    pub fn send(self, signal: Signal) {
+    fn send(self, signal: Signal) {
         // SAFETY: sending a signal touches no memory.
         unsafe { libc::kill(self.0 as libc::pid_t, signal.0) };
     }
+}
 
-    pub fn send_to_family(self, signal: Signal) {
-        for member in self.family() {
+/// A command's process, and all that descend from it.
+pub struct Family {
+    leader: Process,
+    cpu_before: Duration,
+}
+
+impl Family {
+    /// The flag says whether [`Family::stop`] may follow.
+    pub fn start(command: &mut Command, _will_be_stopped: bool) -> io::Result<(Child, Family)> {
+        let cpu_before = children_cpu_time();
+        let child = command.spawn()?;
+        let leader = Process(child.id());
+        Ok((child, Family { leader, cpu_before }))
+    }
+
+    pub fn send(&self, signal: Signal) {
+        for member in self.leader.family() {
             member.send(signal);
         }
     }
+
+    /// Asks all to end, and kills those that have not after a while.
+    pub fn stop(&self, grace: Duration) {
+        let mut left = self.leader.family();
+        left.iter().for_each(|it| it.send(Signal::TERMINATE));
+        let deadline = Instant::now() + grace;
+        while !left.is_empty() && Instant::now() < deadline {
+            thread::sleep(POLL);
+            left.retain(|process| process.is_running());
+        }
+        left.iter().for_each(|it| it.send(Signal::KILL));
+    }
+
+    /// Once the command has ended, and if no other child of ours ended meanwhile.
+    pub fn cpu_time(&self) -> Duration {
+        children_cpu_time() - self.cpu_before
+    }
+}
+
+/// Starts a program as the user's shell would find it in a folder, or in the current one.
+pub fn shell_command(program: &OsStr, folder: Option<&Path>) -> Command {
+    let mut command = Command::new(program);
+    if let Some(folder) = folder {
+        command.current_dir(folder);
+    }
+    command
 }
 
 /// A command that starts this very program again, under a name.
@@ -122,7 +166,7 @@ pub fn thread_cpu_nanos() -> u64 {
 }
 
 /// Of the children that have ended, and of those that they waited for.
-pub fn children_cpu_time() -> Duration {
+fn children_cpu_time() -> Duration {
     // SAFETY: all zeroes is a `rusage`, and the call writes one.
     let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();

@@ -3,7 +3,7 @@
 //! Results go through a file in memory and not through the socket, so that the parent is woken once
 //! for a batch, and still has every finished result if the worker dies.
 
-use crate::files::memory_file;
+use super::files::memory_file;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 
 /// A request that can be passed on to other processes.
 #[derive(Clone, Copy)]
-pub struct Signal(pub(crate) c_int);
+pub struct Signal(pub(super) c_int);
 
 impl Signal {
     /// Asks a process to end.
-    pub const TERMINATE: Signal = Signal(libc::SIGTERM);
+    pub(super) const TERMINATE: Signal = Signal(libc::SIGTERM);
     pub const KILL: Signal = Signal(libc::SIGKILL);
 }
 

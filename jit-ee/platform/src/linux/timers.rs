@@ -5,9 +5,10 @@
 //! timers once in each tick, and says by how many periods one is late. So samples come 100 to 1,000
 //! times a second, each with the time that it stands for, and a thread that sleeps is left alone.
 
+use crate::samples::{self, GC_THREADS, this_thread};
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 use std::{fs, io, mem, ptr};
 
 const PERIOD: libc::timespec = libc::timespec {
@@ -15,37 +16,8 @@ const PERIOD: libc::timespec = libc::timespec {
     tv_nsec: 1_000_000,
 };
 
-/// Room for the samples of 256 busy cores between two calls of [`take_samples`].
-const RING_SLOTS: usize = 8192;
-const COMPILING_SLOTS: usize = 1024;
-
-/// A slot of the ring has the address in its low bits, then the milliseconds, then two flags.
-const ADDRESS_BITS: u32 = 48;
-const MOST_MILLIS: u64 = (1 << 14) - 1;
-const COMPILING: u64 = 1 << 62;
-const COLLECTING: u64 = 1 << 63;
-
-/// The names that the runtime gives the threads of its collector.
-const GC_THREADS: [&str; 2] = [".NET BGC", ".NET Server GC"];
-
-static RING: [AtomicU64; RING_SLOTS] = [const { AtomicU64::new(0) }; RING_SLOTS];
-static NEXT_SLOT: AtomicUsize = AtomicUsize::new(0);
-
-/// The id of each thread that is compiling, at its id modulo the size. A signal handler cannot use
-/// a library's thread-local storage, whose first access may allocate.
-static COMPILING_THREADS: [AtomicI32; COMPILING_SLOTS] =
-    [const { AtomicI32::new(0) }; COMPILING_SLOTS];
-
-/// The runtime's word that is not zero while it has its threads stopped, as for a collection.
-static SUSPENSION_FLAG: AtomicPtr<AtomicI32> = AtomicPtr::new(ptr::null_mut());
-
-pub struct Sample {
-    pub address: u64,
-    pub millis: u32,
-    pub is_compiling: bool,
-    /// The thread is the collector's, or a collection is under way.
-    pub is_collecting: bool,
-}
+/// A timer's value is its thread's id, with this bit if that is one of the collector's.
+const COLLECTOR: usize = 1 << 63;
 
 #[cfg(target_arch = "x86_64")]
 fn instruction_address(context: &libc::ucontext_t) -> u64 {
@@ -65,19 +37,12 @@ extern "C" fn on_tick(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void
     }
     // SAFETY: these are the fields that `SI_TIMER` fills in.
     let (late_periods, timer) = unsafe { (info.si_overrun(), info.si_value().sival_ptr.addr()) };
-    let thread = timer as i32;
-    let mut slot = instruction_address(context) & ((1 << ADDRESS_BITS) - 1);
-    slot |= (1 + late_periods as u64).min(MOST_MILLIS) << ADDRESS_BITS;
-    slot |= timer as u64 & COLLECTING;
-    if compiling_slot(thread).load(Relaxed) == thread {
-        slot |= COMPILING;
-    }
-    // SAFETY: `watch_suspensions` was given a word that lasts as long as the process.
-    let suspension = unsafe { SUSPENSION_FLAG.load(Relaxed).as_ref() };
-    if suspension.is_some_and(|flag| flag.load(Relaxed) != 0) {
-        slot |= COLLECTING;
-    }
-    RING[NEXT_SLOT.fetch_add(1, Relaxed) % RING_SLOTS].store(slot, Relaxed);
+    samples::add(
+        timer as i32,
+        timer & COLLECTOR != 0,
+        instruction_address(context),
+        1 + late_periods as u64,
+    );
 }
 
 /// Fails if the program uses `SIGPROF` itself.
@@ -114,55 +79,6 @@ pub fn at_exit(work: extern "C" fn()) {
     unsafe { libc::atexit(work) };
 }
 
-/// # Safety
-/// `address` is that of a 32-bit word that lasts as long as the process.
-pub unsafe fn watch_suspensions(address: u64) {
-    SUSPENSION_FLAG.store(address as *mut AtomicI32, Relaxed);
-}
-
-pub fn take_samples() -> impl Iterator<Item = Sample> {
-    let filled = RING.iter().filter(|slot| slot.load(Relaxed) != 0);
-    filled.map(|slot| slot.swap(0, Relaxed)).map(|slot| Sample {
-        address: slot & ((1 << ADDRESS_BITS) - 1),
-        millis: (slot >> ADDRESS_BITS & MOST_MILLIS) as u32,
-        is_compiling: slot & COMPILING != 0,
-        is_collecting: slot & COLLECTING != 0,
-    })
-}
-
-pub fn this_thread() -> i32 {
-    // SAFETY: it takes no argument, and cannot fail.
-    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
-}
-
-fn compiling_slot(thread: i32) -> &'static AtomicI32 {
-    &COMPILING_THREADS[thread as usize % COMPILING_SLOTS]
-}
-
-/// While this lives, the thread's samples count as compiling.
-pub struct Compiling {
-    /// `None` for a compile that began inside another.
-    outermost_on: Option<i32>,
-}
-
-impl Compiling {
-    pub fn begin() -> Compiling {
-        let thread = this_thread();
-        let is_nested = compiling_slot(thread).swap(thread, Relaxed) == thread;
-        Compiling {
-            outermost_on: (!is_nested).then_some(thread),
-        }
-    }
-}
-
-impl Drop for Compiling {
-    fn drop(&mut self) {
-        if let Some(thread) = self.outermost_on {
-            let _ = compiling_slot(thread).compare_exchange(thread, 0, Relaxed, Relaxed);
-        }
-    }
-}
-
 /// The kernel's id of a timer, which is deleted with this.
 struct Timer(c_int);
 
@@ -170,7 +86,7 @@ impl Timer {
     fn start(thread: i32) -> io::Result<Timer> {
         let name = fs::read_to_string(format!("/proc/self/task/{thread}/comm")).unwrap_or_default();
         let role = if GC_THREADS.contains(&name.trim_end()) {
-            COLLECTING
+            COLLECTOR
         } else {
             0
         };
@@ -183,8 +99,7 @@ impl Timer {
             event.sigev_notify = libc::SIGEV_THREAD_ID;
             event.sigev_signo = libc::SIGPROF;
             event.sigev_notify_thread_id = thread;
-            event.sigev_value.sival_ptr =
-                ptr::without_provenance_mut(role as usize | thread as usize);
+            event.sigev_value.sival_ptr = ptr::without_provenance_mut(role | thread as usize);
             libc::syscall(libc::SYS_timer_create, clock, &raw const event, &raw mut id)
         };
         if created != 0 {
@@ -214,6 +129,11 @@ impl Timers {
     pub fn add(&mut self, thread: i32) -> io::Result<()> {
         self.0.insert(thread, Timer::start(thread)?);
         Ok(())
+    }
+
+    /// Lets time pass, in which the threads are sampled.
+    pub fn sample_for(&mut self, time: Duration) {
+        std::thread::sleep(time);
     }
 
     /// Gives each new thread but the calling one a timer, and drops those of threads that ended.
