@@ -79,7 +79,8 @@ pub fn driver(assemblies: &[PathBuf], scratch: &Path) -> Result<Driver> {
     runtimes.retain(|(name, _)| {
         Version::ALL
             .iter()
-            .any(|version| name.starts_with(&format!("{}.", version.major())))
+            .filter_map(|version| version.interface().major)
+            .any(|major| name.starts_with(&format!("{major}.")))
     });
     // A framework's own libraries can only be compiled by that framework.
     let own = runtimes

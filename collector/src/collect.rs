@@ -56,7 +56,7 @@ pub fn spool_folder(output: &Path) -> PathBuf {
 
 /// `app.net8.spmi` for `app.spmi`.
 fn sibling(output: &Path, version: Version) -> PathBuf {
-    output.with_extension(format!("net{}.spmi", version.major()))
+    output.with_extension(format!("{}.spmi", version.label()))
 }
 
 struct Fold<'a> {
@@ -126,7 +126,7 @@ impl<'a> Fold<'a> {
                 // Among the spools if they are beside the output, so that a kill leaves only one
                 // thing behind.
                 let spools = spool_folder(self.output);
-                let name = format!("net{}.spmi-partial", version.major());
+                let name = format!("{}.spmi-partial", version.label());
                 let scratch = if spools.is_dir() {
                     spools.join(name)
                 } else {

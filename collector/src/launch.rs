@@ -46,6 +46,8 @@ pub struct Launch {
     /// The command's working folder, if it is not this one.
     pub folder: Option<PathBuf>,
     pub shim: PathBuf,
+    /// Variables to set beside spmi's own.
+    pub environment: Vec<(&'static str, OsString)>,
     /// `None` leaves it to the program.
     pub tiering: Option<Tiering>,
     pub no_r2r: bool,
@@ -73,8 +75,8 @@ impl Launch {
         command
             .args(&self.command[1..])
             .env(SPOOL_VARIABLE, spools)
-            .envs(NO_BUILD_SERVERS);
-
+            .envs(NO_BUILD_SERVERS)
+            .envs(self.environment.iter().cloned());
         if let Some(tiering) = self.tiering {
             command.env(
                 "DOTNET_TieredCompilation",

@@ -92,7 +92,7 @@ pub fn list(
         match table {
             OutputKind::Unwind => writer.unwind(),
             OutputKind::Gc => writer.gc(version),
-            OutputKind::Debug => writer.debug(),
+            OutputKind::Debug => writer.debug(version),
             OutputKind::Code | OutputKind::Data | OutputKind::Eh => {}
         }
     }
@@ -336,10 +336,15 @@ impl Writer<'_> {
             .unwrap_or_else(|error| vec![error.to_string()])
             .into_iter()
             .for_each(|line| self.entry(line));
-        bytes
-            .chunks(16)
-            .filter(|_| with_bytes)
-            .for_each(|bytes| self.entry(format!("bytes {}", hex(bytes))));
+        if with_bytes {
+            self.bytes(bytes);
+        }
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) {
+        for line in bytes.chunks(16) {
+            self.entry(format!("bytes {}", hex(line)));
+        }
     }
 
     fn unwind(&mut self) {
@@ -362,19 +367,23 @@ impl Writer<'_> {
 
     fn gc(&mut self, version: Version) {
         let (bytes, arch) = (&self.machine.outputs.gc, self.arch());
-        let format = if version.major() < 10 {
-            gc::Format::V3
-        } else {
-            gc::Format::V4
+        // Version 5 differs from 4 only on x86.
+        let format = match version.interface().gc_info {
+            Some(3) => Some(gc::Format::V3),
+            Some(4 | 5) => Some(gc::Format::V4),
+            _ => None,
         };
         self.heading("GC info");
-        self.decoded(
-            bytes,
-            gc::decode(bytes, arch, format).map(|info| info.lines(arch)),
-        );
+        match format {
+            Some(format) => {
+                let info = gc::decode(bytes, arch, format);
+                self.decoded(bytes, info.map(|info| info.lines(arch)));
+            }
+            None => self.bytes(bytes),
+        }
     }
 
-    fn debug(&mut self) {
+    fn debug(&mut self, version: Version) {
         let outputs = self.machine.outputs;
         self.heading("Debug info");
         for mapping in &outputs.boundaries {
@@ -390,7 +399,7 @@ impl Writer<'_> {
             ));
         }
         for variable in &outputs.variables {
-            let home = home(variable, self.arch());
+            let home = home(variable, self.arch(), version);
             self.entry(format!(
                 "{:#06x}..{:#06x} variable {} in {home}",
                 variable.start, variable.end, variable.number
@@ -404,14 +413,21 @@ impl Writer<'_> {
             .rich_mappings
             .iter()
             .for_each(|mapping| self.entry(format!("{mapping:x?}")));
+        for further in outputs.further.entries() {
+            self.entry(jit_ee::record::Shown::key(further.key, &|_| None).to_string());
+        }
     }
 }
 
-fn home(variable: &Variable, arch: Arch) -> String {
+fn home(variable: &Variable, arch: Arch, version: Version) -> String {
     let [register, offset, _] = variable.location;
+    let interface = version.interface();
+    let name = interface.enumerator_name("ICorDebugInfo::RegNum", register.into());
+    let name = name.and_then(|name| Some(name.strip_prefix("REGNUM_")?.to_lowercase()));
+    let register = name.unwrap_or_else(|| arch.register_name(register as u8));
     match variable.location_type {
-        VarLocType::REG => arch.register_name(register as u8),
-        VarLocType::STK => format!("[{}{offset:+}]", arch.register_name(register as u8)),
+        VarLocType::REG => register,
+        VarLocType::STK => format!("[{register}{offset:+}]"),
         other => format!("{other:?} {:?}", variable.location),
     }
 }

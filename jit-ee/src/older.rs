@@ -1,7 +1,7 @@
 //! Structs that .NET 8 or 9 lays out differently from .NET 10.
 
 use crate::handles::*;
-use crate::structs::{Layouts, ResolvedToken, c_structs};
+use crate::structs::{ResolvedToken, c_structs};
 
 c_structs! {
     /// `CORINFO_DEVIRTUALIZATION_INFO` of .NET 8 and 9.

@@ -126,6 +126,8 @@ pub struct Outputs {
     pub patchpoints: Vec<u8>,
     /// The schema of an instrumented method's counters.
     pub probes: Vec<Probe>,
+    /// What a learned interface hands over beyond all this, as the keys of its calls.
+    pub further: crate::record::Record,
 }
 
 /// The groups of outputs, as reports name them.
@@ -170,17 +172,11 @@ impl Outputs {
         let same_relocations = |section| a.relocations_in(section).eq(b.relocations_in(section));
         let same_code = (a.target, &a.code, a.alignment, &a.probes)
             == (b.target, &b.code, b.alignment, &b.probes);
-        let same_debug = (
-            &a.boundaries,
-            &a.variables,
-            &a.inline_tree,
-            &a.rich_mappings,
-        ) == (
-            &b.boundaries,
-            &b.variables,
-            &b.inline_tree,
-            &b.rich_mappings,
-        );
+        let same_debug = a.boundaries == b.boundaries
+            && a.variables == b.variables
+            && a.inline_tree == b.inline_tree
+            && a.rich_mappings == b.rich_mappings
+            && a.further == b.further;
         [
             (
                 OutputKind::Code,

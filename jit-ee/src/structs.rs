@@ -9,15 +9,33 @@ use crate::helpers::Helper;
 use serde::{Deserialize, Serialize};
 use std::slice;
 
-/// The name and the size of each struct, with the name and the offset of each of its fields.
-pub(crate) type Layouts = &'static [(&'static str, usize, &'static [(&'static str, usize)])];
+/// A struct as [`c_structs`] was given it.
+pub(crate) struct Declared {
+    pub name: &'static str,
+    pub size: usize,
+    pub fields: &'static [DeclaredField],
+}
 
-/// Declares C structs whose default is all zeroes, checks their sizes, and lists them in `LAYOUTS`.
+pub(crate) struct DeclaredField {
+    pub name: &'static str,
+    pub ty: &'static str,
+    pub offset: usize,
+    pub size: usize,
+}
+
+/// Declares C structs whose default is all zeroes, checks their sizes, and lists them in `DECLARED`.
 macro_rules! c_structs {
     ($($(#[$attr:meta])* $name:ident: $size:literal { $($(#[$doc:meta])* $field:ident: $ty:ty),* $(,)? })*) => {
-        pub(crate) const LAYOUTS: Layouts = &[$(
-            (stringify!($name), $size, &[$((stringify!($field), std::mem::offset_of!($name, $field))),*]),
-        )*];
+        pub(crate) const DECLARED: &[$crate::structs::Declared] = &[$($crate::structs::Declared {
+            name: stringify!($name),
+            size: $size,
+            fields: &[$($crate::structs::DeclaredField {
+                name: stringify!($field),
+                ty: stringify!($ty),
+                offset: std::mem::offset_of!($name, $field),
+                size: size_of::<$ty>(),
+            }),*],
+        }),*];
         $(
         $(#[$attr])*
         #[derive(Clone, Copy, Debug)]

@@ -1,14 +1,41 @@
 //! Arguments and results as they travel in registers.
 //!
-//! Every parameter and result is at most one machine word and none is floating-point, so any call
+//! In the table, every parameter and result is at most one machine word and none is floating-point, so any call
 //! can be made or received as [`RawCall`]. A narrow value carries garbage above its width.
 
 use crate::constants::Enumeration;
 use crate::handles::*;
 use std::ffi::c_void;
 
-/// The arguments of a call after `this`.
-pub type Args = [u64; 7];
+/// The most that a call of the table takes after `this`.
+pub const ARGUMENTS: usize = 7;
+pub type Args = [u64; ARGUMENTS];
+
+pub const WIDE_WORDS: usize = 15;
+pub const WIDE_FLOATS: usize = 8;
+
+/// The arguments of a call that is not in the table: its integer registers and stack words, and its
+/// floating-point registers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WideArgs {
+    pub words: [u64; WIDE_WORDS],
+    pub floats: [f64; WIDE_FLOATS],
+    /// Whether the result travels in a floating-point register. It is handled as its bits.
+    pub returns_float: bool,
+}
+
+impl WideArgs {
+    pub fn narrow(&self) -> &Args {
+        self.words.first_chunk().expect("there are more words")
+    }
+}
+
+#[rustfmt::skip]
+pub(crate) type WideCall<R> = unsafe extern "C-unwind" fn(
+    *mut c_void,
+    u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64,
+    f64, f64, f64, f64, f64, f64, f64, f64,
+) -> R;
 
 /// Any slot of `ICorJitInfo`.
 pub type RawCall =

@@ -1,84 +1,71 @@
 //! An interface that is not built in is served from its description alone.
 
-use jit_ee::calls::{Args, Callee, RawCall};
-use jit_ee::interface::Description;
-use jit_ee::{Call, Guid, Helper, JitInfo, Version};
-use std::ffi::c_void;
+use jit_ee::bridge::Form;
+use jit_ee::description::{Base, Description, Signature, Type};
+use jit_ee::{Call, Guid, Helper, Version};
 
-fn like_net10(number: u32) -> Description {
-    Description {
-        guid: Guid(number, 0, 0, [0; 8]),
-        major: 11,
-        ..Version::Net10.interface().description().clone()
-    }
+fn like_net10(change: impl FnOnce(&mut Description)) -> Result<Version, String> {
+    let mut description = Version::Net10.interface().description().into_owned();
+    description.guid = Guid(1, 0, 0, [0; 8]);
+    change(&mut description);
+    Version::described(description)
 }
 
-struct Echo;
-
-impl Callee for Echo {
-    unsafe fn receive(_: *mut c_void, call: Call, _: &Args) -> u64 {
-        call as u64
+#[test]
+fn the_description_of_a_release_is_served_just_as_that_release() {
+    for release in Version::ALL {
+        let description = release.interface().description().into_owned();
+        let learned = Version::described(description).unwrap().interface();
+        assert_eq!(learned.differences_from(release.interface()), [""; 0]);
+        let mut forms = learned.forms().iter();
+        assert!(forms.all(|form| matches!(form, Form::Same(_))), "{release}");
     }
 }
 
 #[test]
-fn slots_and_helpers_follow_the_description() {
-    let mut description = like_net10(1);
-    description.calls.reverse();
-    description.calls.retain(|name| name != "getUnboxedEntry");
-    description.helpers.insert(1, "BRAND_NEW".into());
-    let version = Version::described(description.clone()).unwrap();
-
-    let vtable = version.interface().vtable::<Echo>();
-    let mut object: *const RawCall = vtable.as_ptr();
-    let info = JitInfo((&raw mut object).cast());
-    for (slot, name) in description.calls.iter().enumerate() {
-        // SAFETY: the object is a pointer to a vtable, whose every slot ignores its arguments.
-        let heard = Call::from_tag(unsafe { info.call_slot(slot, &[0; 7]) } as u8).unwrap();
-        assert_eq!(
-            (heard.variant(), heard.slot(version)),
-            (&**name, Some(slot))
-        );
-    }
+fn slots_and_helpers_follow_their_names() {
+    let version = like_net10(|description| {
+        description.calls.reverse();
+        description.calls.retain(|it| it.name != "getUnboxedEntry");
+        for (_, number) in description.enums.get_mut("CorInfoHelpFunc").unwrap() {
+            *number += 1;
+        }
+    });
+    let version = version.unwrap();
+    let last = version.interface().forms().len() - 1;
+    assert_eq!(Call::isIntrinsic.slot(Version::Net10), Some(0));
+    assert_eq!(Call::isIntrinsic.slot(version), Some(last));
     assert_eq!(Call::getUnboxedEntry.slot(version), None);
-    assert_eq!(
-        Helper(Helper::NEWSFAST.0 + 1).name(version),
-        Some("NEWSFAST")
-    );
-    assert_eq!(Version::described(description), Ok(version));
+    let moved = Helper(Helper::NEWSFAST.0 + 1);
+    assert_eq!(moved.name(version), Some("NEWSFAST"));
+}
+
+#[test]
+fn each_kind_of_difference_from_a_release_is_found() {
+    let differences = |change: fn(&mut Description)| {
+        let learned = like_net10(change).unwrap().interface();
+        let found = learned.differences_from(Version::Net10.interface());
+        found.join("\n")
+    };
+    assert!(differences(|it| it.calls.swap(0, 1)).contains("slot 1 is isIntrinsic"));
+    let grown = |it: &mut Description| it.structs.get_mut("CORINFO_CALL_INFO").unwrap().size += 8;
+    assert!(differences(grown).contains("getCallInfo has other"));
+    let renumbered = |it: &mut Description| it.enums.get_mut("CorInfoType").unwrap()[1].1 = 40;
+    assert!(differences(renumbered).contains("CORINFO_TYPE_VOID is 40, not 1"));
+    assert!(differences(|it| it.gc_info = Some(5)).contains("GC info has version 5"));
 }
 
 #[test]
 fn what_cannot_be_served_is_named() {
-    let refusal = |change: fn(&mut Description)| {
-        let mut description = like_net10(2);
-        change(&mut description);
-        Version::described(description).unwrap_err()
+    let twice = like_net10(|it| it.calls.push(it.calls[0].clone()));
+    assert!(twice.unwrap_err().contains("isIntrinsic has two slots"));
+    let returns_struct = Signature {
+        name: "getTemperature".into(),
+        result: Type::of(Base::Struct("CORINFO_CALL_INFO".into())),
+        ..Signature::default()
     };
-    assert!(refusal(|it| it.calls.push("getWeather".into())).contains("getWeather"));
-    assert!(refusal(|it| it.calls.push("canInline".into())).contains("canInline has two slots"));
-    assert!(refusal(|it| it.structs.get_mut("CallInfo").unwrap().size += 8).contains("CallInfo"));
-    assert!(
-        refusal(|it| _ = it
-            .numbers
-            .get_mut("CorInfoType")
-            .unwrap()
-            .insert("PTR".into(), 16))
-        .contains("CorInfoType")
-    );
-}
-
-#[test]
-fn built_in_versions_differ_where_their_headers_do() {
-    let sizes = Version::ALL.map(|version| {
-        let structs = &version.interface().description().structs;
-        (
-            structs["DevirtualizationInfo"].fields["exact_context"],
-            version.interface().patchpoint_info_bytes(),
-        )
-    });
-    assert_eq!(sizes, [(48, 32), (48, 32), (40, 40)]);
-    let net10 = Version::Net10.interface().description();
-    assert_eq!(net10.structs["MethodInfo"].fields["il_code_size"], 24);
-    assert_eq!(Version::described(net10.clone()), Ok(Version::Net10));
+    let refusal = like_net10(|it| it.calls.push(returns_struct)).unwrap_err();
+    assert!(refusal.contains("getTemperature"), "{refusal}");
+    let shrunk = like_net10(|it| it.structs.get_mut("CORINFO_METHOD_INFO").unwrap().size = 8);
+    assert!(shrunk.unwrap_err().contains("beyond its end"));
 }

@@ -54,7 +54,7 @@ pub(crate) fn check_version(guid: Guid, resolved: &Resolved, item: &Item) -> Res
         });
     ensure!(
         guid == recorded.guid(),
-        "{} is a JIT for {theirs} (interface {guid}), but {} was recorded on {recorded} (interface {}); spmi supports {}",
+        "{} is a JIT for {theirs} (interface {guid}), but {} was recorded on {recorded} (interface {}); to compare JITs of two interfaces, use `spmi asmdiffs BASE DIFF -- COMMAND`; spmi supports {}",
         resolved.setup.library.display(),
         item.collection.path.display(),
         recorded.guid(),

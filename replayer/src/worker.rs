@@ -32,6 +32,7 @@ pub(crate) struct Compiler {
     pub jit: Jit,
     pub read: OptionsRead,
     header_only: bool,
+    has_compiled: bool,
     answers: Answers,
 }
 
@@ -87,6 +88,7 @@ impl Compiler {
             jit,
             read: host.read().clone(),
             header_only: setup.header_only,
+            has_compiled: false,
             answers: Answers::default(),
         })
     }
@@ -105,6 +107,7 @@ impl Compiler {
                 ..OptionsRead::default()
             },
             header_only: setup.header_only,
+            has_compiled: false,
             answers: Answers::default(),
         }
     }
@@ -112,6 +115,10 @@ impl Compiler {
     /// The JIT's version must be the job's.
     pub(crate) fn compile(&mut self, mut job: Job, surroundings: &dyn Surroundings) -> JobResult {
         let version = job.version;
+        if !std::mem::replace(&mut self.has_compiled, true) {
+            // SAFETY: the JIT's interface is the job's.
+            unsafe { self.jit.set_target_os() };
+        }
         let own_bytes = job.record.0.len();
         self.answers
             .reset(std::mem::take(&mut job.record).into_owned());

@@ -12,6 +12,7 @@ mod doctor;
 mod extract;
 mod info;
 mod inspect;
+mod learn;
 mod list;
 mod merge;
 mod nightly;
@@ -65,6 +66,7 @@ enum Command {
     Check(check::Args),
     Merge(merge::Args),
     Extract(extract::Args),
+    Learn(learn::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
     #[command(name = spmi_replayer::WORKER_COMMAND, hide = true)]
@@ -80,6 +82,7 @@ pub fn main() -> ExitCode {
         Command::Tpdiff(args) => tpdiff::run(args),
         Command::Summarize(args) => summarize::run(args),
         Command::Nightly(args) => nightly::run(args),
+        Command::Learn(args) => learn::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Completions(args) => completions::run(args, Cli::command()),
         Command::Compare(args) => compare::run(args),

@@ -4,7 +4,7 @@ use super::comparison::{self, Comparison};
 use super::jits::Pair;
 use super::progress::{Event, Progress};
 use super::selection::Selection;
-use super::{collect, files, libraries};
+use super::{both_runtimes, collect, files, runtimes};
 use anyhow::{Context, Result, bail, ensure};
 use jit_host::{JitName, JitSpec};
 use spmi_collector::{Existing, Launch, Tiering};
@@ -17,20 +17,39 @@ pub struct Request {
     pub jits: Pair,
     pub selection: Selection,
     pub settings: Settings,
-    pub fill: Option<Fill>,
+    pub workload: Option<Workload>,
 }
 
-/// Recording the workload again, with both JITs as shadows.
-pub struct Fill {
+/// A command to record first.
+pub struct Workload {
     pub command: Vec<OsString>,
-    /// Where the folder `filled` goes. `None` is beside the old collection.
+    /// Whether to record it as the selected collection was, with both JITs as shadows.
+    pub fills: bool,
+    /// Where the new recording's folder goes. `None` is beside the collection that is filled.
     pub parent: Option<PathBuf>,
 }
 
 pub fn asmdiffs(request: Request, progress: &dyn Progress) -> Result<Comparison> {
     let sides = request.jits.sides()?;
+    let fill = match request.workload {
+        Some(workload) if !workload.fills || both_runtimes::have_different_interfaces(&sides)? => {
+            ensure!(
+                workload.fills || request.selection.collections.is_empty(),
+                "give a collection or a command; or both with --fill, to record the command as the collection was"
+            );
+            let request = both_runtimes::Request {
+                jits: request.jits,
+                command: workload.command,
+                filter: request.selection.filter,
+                settings: request.settings,
+                parent: workload.parent,
+            };
+            return both_runtimes::asmdiffs(&request, progress);
+        }
+        fill => fill,
+    };
     let mut selected = request.selection.select(progress)?;
-    if let Some(fill) = request.fill {
+    if let Some(fill) = fill {
         spmi_replayer::check_sides(&selected, &sides)?;
         let [old] = selected.collections.as_slice() else {
             bail!("--fill records one workload again: name its collection with -c")
@@ -74,7 +93,7 @@ fn live_jit(collection: &Collection) -> Result<JitSpec> {
 fn record_again(
     old: &Collection,
     sides: &[Side; 2],
-    fill: Fill,
+    fill: Workload,
     progress: &dyn Progress,
 ) -> Result<Collection> {
     let (tiering, no_r2r) = launch_settings(old);
@@ -91,12 +110,10 @@ fn record_again(
         no_r2r,
     });
     let launch = Launch {
-        command: fill.command,
-        shim: libraries::shim()?,
         tiering: Some(tiering),
         no_r2r,
         stdout_to_stderr: true,
-        ..Launch::default()
+        ..runtimes::launch(fill.command)?
     };
     let recorded = collect::record(&path, Existing::Replace, plan, &launch)?;
     progress.tell(Event::Recorded(&recorded));

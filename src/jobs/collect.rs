@@ -1,7 +1,7 @@
 //! Recording the compiles of a command, or of libraries that are not run.
 
 use super::progress::{Recorded, RecordedFile};
-use super::{jits, libraries};
+use super::{jits, libraries, runtimes};
 use anyhow::Result;
 use jit_ee::Target;
 use jit_host::{JitName, JitSpec};
@@ -45,28 +45,27 @@ pub fn collect(request: Request) -> Result<Recorded> {
     if let Job::Collect(recording) = &mut plan.job {
         recording.sample = request.sample;
     }
-    let mut launch = Launch {
-        shim: libraries::shim()?,
-        tiering: Some(request.tiering),
-        no_r2r: request.no_r2r,
-        duration: request.duration,
-        stdout_to_stderr: request.stdout_to_stderr,
-        ..Launch::default()
-    };
+    let is_of_assemblies = matches!(request.source, Source::Assemblies(_));
     // Holds the driver of `Source::Assemblies` until the recording ends.
     let scratch;
-    match request.source {
-        Source::Command(command) => launch.command = command,
+    let command = match request.source {
+        Source::Command(command) => command,
         Source::Assemblies(paths) => {
             scratch = tempfile::tempdir()?;
             let driver = assemblies::driver(&paths, scratch.path())?;
-            launch.command = driver.command;
-            launch.no_r2r = true;
             if let Job::Collect(recording) = &mut plan.job {
                 recording.skip_assemblies = driver.own_assemblies;
             }
+            driver.command
         }
-    }
+    };
+    let launch = Launch {
+        tiering: Some(request.tiering),
+        no_r2r: request.no_r2r || is_of_assemblies,
+        duration: request.duration,
+        stdout_to_stderr: request.stdout_to_stderr,
+        ..runtimes::launch(command)?
+    };
     record(&request.output, request.existing, plan, &launch)
 }
 

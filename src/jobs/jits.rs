@@ -1,9 +1,9 @@
 //! From the name of a JIT to one that can be replayed on, or loaded into a program.
 
-use super::{libraries, selection};
+use super::{learn, libraries, selection};
 use anyhow::{Context, Result, ensure};
 use jit_ee::{Target, Version};
-use jit_host::{JitIdentity, JitName, JitSpec, Options, OptionsRead, supported_versions};
+use jit_host::{JitIdentity, JitName, JitSpec, Options, OptionsRead};
 use spmi_replayer::{Settings, Side, Stress};
 use spmi_store::plan::{PlannedJit, PlannedLibrary};
 use std::num::NonZeroUsize;
@@ -65,15 +65,9 @@ pub fn side(spec: &JitSpec) -> Result<Side> {
 }
 
 /// Loads a JIT in a worker, to see that it starts and that its interface is known.
-pub fn try_out(path: &Path, options: Options) -> Result<OptionsRead> {
+pub fn try_out(path: &Path, options: Options) -> Result<(Version, OptionsRead)> {
     let (guid, read) = spmi_replayer::probe(path, options)?;
-    ensure!(
-        Version::from_guid(guid).is_some(),
-        "{} has interface {guid}; spmi supports {}",
-        path.display(),
-        supported_versions()
-    );
-    Ok(read)
+    Ok((learn::version_of(path, guid)?, read))
 }
 
 /// A JIT to load into a program. A library is tried out first, so that a mistake costs no run of
@@ -99,7 +93,8 @@ fn planned_library(path: &Path, options: &Options) -> Result<PlannedLibrary> {
         "{} is a single-file app, whose JIT can replay but cannot be loaded into another program; use `live`",
         path.display()
     );
-    try_out(&identity.path, options.clone())?.check(options.keys())?;
+    let (_, read) = try_out(&identity.path, options.clone())?;
+    read.check(options.keys())?;
     let path = identity
         .path
         .to_str()

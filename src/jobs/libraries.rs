@@ -5,6 +5,7 @@
 
 use anyhow::{Context, Result, ensure};
 use jit_ee::Os;
+use spmi_store::interfaces::Interfaces;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::io::Write;
 
@@ -51,6 +52,11 @@ pub fn bundled() -> Result<PathBuf> {
 
 pub fn result_cache() -> Result<PathBuf> {
     Ok(cache()?.join("results"))
+}
+
+pub fn interfaces() -> Result<Interfaces> {
+    let usual = || Ok(Interfaces(cache()?.join("interfaces")));
+    Interfaces::named_by_environment().map_or_else(usual, Ok)
 }
 
 fn find(name: &str, embedded: Option<&[u8]>) -> Result<PathBuf> {

@@ -1,6 +1,6 @@
 //! The user's command, for the jobs that run it on a JIT of their choice.
 
-use super::libraries;
+use super::runtimes;
 use anyhow::Result;
 use spmi_collector::{Launch, Tiering};
 use spmi_store::plan::{Choice, Job, Plan, PlannedJit};
@@ -18,11 +18,9 @@ pub struct Program {
 impl Program {
     pub fn launch(&self) -> Result<Launch> {
         Ok(Launch {
-            command: self.command.clone(),
-            shim: libraries::shim()?,
             tiering: self.tiering,
             no_r2r: self.no_r2r,
-            ..Launch::default()
+            ..runtimes::launch(self.command.clone())?
         })
     }
 

@@ -8,6 +8,11 @@ pub enum Event<'a> {
     FoundCollections(&'a [PathBuf]),
     /// No collection was named, and the current folder has none.
     UsingBundled,
+    /// A collection's interface has these calls, which could not be recorded.
+    UnrecordedCalls {
+        collection: &'a Path,
+        calls: &'a [&'a str],
+    },
     /// `--fill` is about to record, with the settings that it read from the old collection.
     Filling {
         path: &'a Path,

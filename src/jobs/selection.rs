@@ -25,6 +25,16 @@ impl Selection {
         } else {
             open(&self.collections)?
         };
+        for collection in &collections {
+            let unsupported = collection.version.interface().unsupported();
+            let calls: Vec<&str> = unsupported.map(|(name, _)| name).collect();
+            if !calls.is_empty() {
+                progress.tell(Event::UnrecordedCalls {
+                    collection: &collection.path,
+                    calls: &calls,
+                });
+            }
+        }
         Selected::new(collections, &self.filter)
     }
 }

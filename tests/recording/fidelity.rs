@@ -70,6 +70,24 @@ fn replay_equals_live_on_every_version_untiered_and_tiered() {
     }
 }
 
+/// The RyuJIT of .NET 8 asks for the GC layout of structs whose size it has not asked for.
+#[test]
+fn each_context_of_every_versions_compiler_holds_all_that_its_replay_needs() {
+    for major in [8, 9, 10] {
+        let desk = Desk::new();
+        let sdks = Path::new(&dotnet(major))
+            .with_file_name("sdk")
+            .read_dir()
+            .unwrap();
+        let sdk = sdks.map(|entry| entry.unwrap().path()).max().unwrap();
+        let compiler = text(sdk.join("Roslyn/bincore/csc.dll"));
+        let flags = "collect --only-live --no-r2r --tiering on -o a.spmi --";
+        let ran = desk.with(flags, &[&dotnet(major), &compiler, "absent.cs"]);
+        assert!(ran.stdout.contains("CS2001"), "{}", ran.stdout);
+        assert!(desk.verify("a.spmi") > 2000);
+    }
+}
+
 #[test]
 fn the_program_and_its_code_are_as_unrecorded_and_names_are_ryujits() {
     for major in [8, 9, 10] {

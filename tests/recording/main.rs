@@ -11,6 +11,7 @@ mod fidelity;
 mod formats;
 mod hostile;
 mod later_jits;
+mod learning;
 mod panics;
 mod processes;
 mod run;

@@ -155,5 +155,5 @@ unsafe extern "C-unwind" fn get_version_identifier(_: *const JitCompiler, guid: 
     unsafe { guid.write(shim().original.guid) }
 }
 
-/// Every JIT was told when it was loaded.
+/// Every JIT was told at start-up.
 unsafe extern "C-unwind" fn set_target_os(_: *const JitCompiler, _: u32) {}

@@ -6,6 +6,7 @@
 //! Every `unsafe` block needs the compile to be in progress, and a handle to come from it. Any call
 //! may throw.
 
+use jit_ee::bridge::RootMethod;
 use jit_ee::calls::Word;
 use jit_ee::record::{Kind, Named, Put};
 use jit_ee::*;
@@ -86,14 +87,14 @@ fn primitive_name(ty: CorInfoType, version: Version) -> &'static str {
         "typedbyref",
         "var",
     ];
-    match (ty, version) {
-        (_, Version::Net10) => NET10.get(ty.0 as usize).copied().unwrap_or("?"),
-        (CorInfoType::BOOL, Version::Net8) => "bool",
-        (CorInfoType::BOOL | CorInfoType::UBYTE, _) => "ubyte",
-        (CorInfoType::BYTE, _) => "byte",
-        (CorInfoType::CHAR, _) => "ushort",
-        (CorInfoType::NATIVEINT, _) => "long",
-        (CorInfoType::NATIVEUINT | CorInfoType::PTR, _) => "ulong",
+    match ty {
+        _ if !version.is_before(10) => NET10.get(ty.0 as usize).copied().unwrap_or("?"),
+        CorInfoType::BOOL if version.is_before(9) => "bool",
+        CorInfoType::BOOL | CorInfoType::UBYTE => "ubyte",
+        CorInfoType::BYTE => "byte",
+        CorInfoType::CHAR => "ushort",
+        CorInfoType::NATIVEINT => "long",
+        CorInfoType::NATIVEUINT | CorInfoType::PTR => "ulong",
         _ => primitive_name(ty, Version::Net10),
     }
 }
@@ -287,14 +288,16 @@ impl Namer {
     pub(crate) unsafe fn assembly(&self, class: ClassHandle) -> String {
         // SAFETY: the class came from the runtime, which answers with a C string or null.
         unsafe {
-            let name: *const c_char = if self.runtime.version == Version::Net8 {
+            let name: *const c_char = if self.runtime.has(Call::getClassAssemblyName) {
+                self.runtime.ask(Call::getClassAssemblyName, &[class.0])
+            } else if self.runtime.has(Call::getAssemblyName) {
                 let module = self.runtime.ask(Call::getClassModule, &[class.0]);
                 self.runtime.ask(
                     Call::getAssemblyName,
                     &[self.runtime.ask(Call::getModuleAssembly, &[module])],
                 )
             } else {
-                self.runtime.ask(Call::getClassAssemblyName, &[class.0])
+                std::ptr::null()
             };
             if name.is_null() {
                 String::new()
@@ -304,8 +307,8 @@ impl Namer {
         }
     }
 
-    /// Names the method being compiled.
-    pub(crate) unsafe fn root(&self, method: &MethodInfo) -> RootName {
+    /// Names the method being compiled. `their_signature` is its own, in the interface's layout.
+    unsafe fn root(&self, method: &MethodInfo, their_signature: u64) -> RootName {
         let sig = &method.args;
         // SAFETY: the runtime filled in the method's struct, and keeps its signature during the
         // compile.
@@ -324,18 +327,19 @@ impl Namer {
             let mut position = sig.args;
             for index in 0..sig.num_args {
                 name.push(if index == 0 { "" } else { "," });
-                let asked = [std::ptr::from_ref(sig).to_word(), position.0];
+                let asked = [their_signature, position.0];
                 let mut ignored = ClassHandle::NULL;
                 let words = [asked[0], asked[1], (&raw mut ignored).to_word()];
                 let ty = self
                     .runtime
-                    .ask::<CorInfoTypeWithMod>(Call::getArgType, &words)
+                    .ask_in_their_layout::<CorInfoTypeWithMod>(Call::getArgType, &words)
                     .strip();
                 if matches!(ty, CorInfoType::PTR | CorInfoType::BYREF) {
                     name.canonical.push_str(pointee(position));
                     name.append(&self.primitive(ty));
                 } else {
-                    self.append_type(&mut name, ty, self.runtime.ask(Call::getArgClass, &asked));
+                    let class = self.runtime.ask_in_their_layout(Call::getArgClass, &asked);
+                    self.append_type(&mut name, ty, class);
                 }
                 position = self.runtime.ask(Call::getArgNext, &[position.0]);
             }
@@ -458,7 +462,8 @@ impl Namer {
 
     /// As [`Namer::root`], but never throws. A method whose signature cannot be loaded is named
     /// without it.
-    pub(crate) unsafe fn root_or_less(&self, method: &MethodInfo) -> RootName {
+    pub(crate) unsafe fn root_or_less(&self, root: &RootMethod) -> RootName {
+        let method = &root.info;
         let bare = MethodInfo {
             args: SigInfo {
                 ret_type: CorInfoType::VOID.0 as u8,
@@ -467,9 +472,10 @@ impl Namer {
             ..*method
         };
         // SAFETY: both structs describe the method of the compile in progress.
-        let named = [method, &bare]
-            .into_iter()
-            .find_map(|method| unsafe { self.runtime.trap(|| self.root(method)) });
+        let named = [method, &bare].into_iter().find_map(|method| unsafe {
+            self.runtime
+                .trap(|| self.root(method, root.their_signature()))
+        });
         named.unwrap_or(RootName {
             method: "<unknown method>".into(),
             signature: String::new(),

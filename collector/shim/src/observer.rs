@@ -105,6 +105,9 @@ impl Observer {
                 if method != compile.method.ftn && runtime.trap(ask) != Some(true) {
                     continue;
                 }
+                if !runtime.has(Call::getMethodDefFromMethod) {
+                    continue;
+                }
                 runtime.ask(Call::getMethodDefFromMethod, &[method.0])
             };
             // A dynamic method has no module, but its handle may have been another method's.

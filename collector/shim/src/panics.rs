@@ -29,7 +29,7 @@ pub(crate) unsafe fn guard(
     // SAFETY: the runtime's method and its place for the entry point outlive the compile.
     unsafe {
         if FIRST_PANIC.get().is_none() {
-            let method = *request.method;
+            let method = request.root();
             *request.entry = Address::NULL;
             if let Ok(result) = catch_own_panic(work) {
                 return result;
@@ -41,7 +41,7 @@ pub(crate) unsafe fn guard(
             if !(*request.entry).is_null() {
                 return JitResult::OK;
             }
-            *request.method = method;
+            method.restore(request.method);
         }
         request.compile_with(original)
     }

@@ -4,9 +4,10 @@
 
 use crate::naming::Namer;
 use crate::observer::{Observed, Observer};
-use crate::request::Request;
+use crate::request::{Request, has_lasting_handles};
 use crate::survey::{self, Survey};
 use crate::tier::tier_name;
+use jit_ee::bridge::RootMethod;
 use jit_ee::record::{Named, Note};
 use jit_ee::*;
 use jit_host::{Answers, Finished, Jit, Marks, Role, Session, fault_point};
@@ -15,7 +16,7 @@ use spmi_store::plan::{PlannedJit, Recording};
 use spmi_store::spool::{Event, SpoolWriter};
 use spmi_store::{Context, Header, LiveOutputs, MAX_CONTEXT_BYTES};
 use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// A record mentions something with a name about this often.
 const RECORD_BYTES_PER_NAME: usize = 256;
@@ -46,6 +47,8 @@ pub(crate) struct Recorder {
     recording: Recording,
     survey: Survey,
     observer: Observer,
+    /// The calls that cannot be recorded, of which `spmi` has been told.
+    unrecorded: Mutex<FxHashSet<&'static str>>,
     pub spool: Arc<SpoolWriter>,
 }
 
@@ -53,7 +56,7 @@ pub(crate) struct Recorder {
 struct Live {
     namer: Namer,
     /// As the runtime gave it.
-    method: MethodInfo,
+    method: RootMethod,
     flags: JitFlags,
     /// The index of the JIT that made the code.
     jit: usize,
@@ -70,6 +73,7 @@ impl Recorder {
         jits: Vec<Shadow>,
         live_count: usize,
         recording: Recording,
+        may_survey: bool,
         spool: SpoolWriter,
     ) -> Recorder {
         let spool = Arc::new(spool);
@@ -77,7 +81,8 @@ impl Recorder {
             observer: Observer::new(&spool, recording.sample),
             jits,
             live_count,
-            survey: Survey::new(recording.survey),
+            survey: Survey::new(may_survey, recording.survey),
+            unrecorded: Mutex::default(),
             recording,
             spool,
         }
@@ -116,8 +121,8 @@ impl Recorder {
         // SAFETY: the pointers are the runtime's arguments, and every JIT has the runtime's version.
         unsafe {
             let flags = request.flags();
-            let original = *method;
-            let lasting = request.has_lasting_handles(flags);
+            let original = request.root();
+            let lasting = has_lasting_handles(&original, flags);
             let mut index = 0;
             loop {
                 let candidate = &self.jits[index];
@@ -140,7 +145,7 @@ impl Recorder {
                     };
                 }
                 index += 1;
-                *method = original;
+                original.restore(method);
             }
         }
     }
@@ -163,13 +168,14 @@ impl Recorder {
             name
         };
         let capture = &live.finished.capture;
+        self.warn_of(&capture.unrecorded);
         let outputs = &capture.compiled.outputs;
         let header = Header {
             method: name.method,
             assembly: name.assembly,
             tier: tier_name(live.flags, capture.switched, !outputs.probes.is_empty()),
             flags: live.flags.flags,
-            il_bytes: live.method.il_code_size,
+            il_bytes: live.method.info.il_code_size,
             live_bytes: outputs.code.len() as u32,
             ..Header::default()
         };
@@ -184,7 +190,7 @@ impl Recorder {
         };
         let observed = Observed {
             namer: live.namer,
-            method: &live.method,
+            method: &live.method.info,
             capture,
         };
         // SAFETY: the compile is in progress.
@@ -201,6 +207,20 @@ impl Recorder {
         self.spool.append_after(sighted.as_ref(), &event);
     }
 
+    fn warn_of(&self, unrecorded: &[&'static str]) {
+        for &call in unrecorded {
+            let mut told = self
+                .unrecorded
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            if told.insert(call) {
+                self.spool.append(&Event::Warning(format!(
+                    "methods whose compile calls {call} cannot be replayed; `spmi learn CHECKOUT` says what hint it needs"
+                )));
+            }
+        }
+    }
+
     /// # Safety
     /// The compile is in progress, and `answers` is its record.
     unsafe fn extend_survey(&self, live: &Live, answers: &mut Answers) {
@@ -209,7 +229,7 @@ impl Recorder {
         let has_switched = capture.switched & runtime_flag::SWITCHED_TO_OPTIMIZED != 0;
         let compile = survey::Compile {
             namer: &live.namer,
-            method: &live.method,
+            method: &live.method.info,
             is_optimised: has_switched || !live.flags.has(UNOPTIMISED),
             inlined: &capture.inlined,
         };
@@ -234,12 +254,14 @@ impl Recorder {
                 marks: lasting.then_some(&shadow.marks),
             };
             let session = Session::new(role, shadow.target, Some(index), answers);
-            let mut method = live.method;
+            let mut method = live.method.clone();
             let mut entry = Address::NULL;
             let mut size = 0;
             // SAFETY: the shadow has the runtime's version, and its outputs go to locals.
             unsafe {
-                runtime.trap(|| session.compile(shadow.jit, &mut method, &mut entry, &mut size))
+                runtime.trap(|| {
+                    session.compile(shadow.jit, method.as_argument(), &mut entry, &mut size)
+                })
             };
         }
     }

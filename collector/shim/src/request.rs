@@ -1,5 +1,6 @@
 //! A compile that the runtime has asked for.
 
+use jit_ee::bridge::RootMethod;
 use jit_ee::*;
 use jit_host::{Jit, Runtime};
 
@@ -7,6 +8,7 @@ use jit_host::{Jit, Runtime};
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
     pub runtime: Runtime,
+    /// In the interface's layout: see [`Request::root`].
     pub method: *mut MethodInfo,
     pub entry: *mut Address,
     pub size: *mut u32,
@@ -24,8 +26,18 @@ impl Request {
 
     /// # Safety
     /// The compile is in progress.
+    pub(crate) unsafe fn root(self) -> RootMethod {
+        // SAFETY: the runtime keeps its method valid while the compile lasts.
+        unsafe { self.runtime.version.interface().read_root(self.method) }
+    }
+
+    /// # Safety
+    /// The compile is in progress.
     pub(crate) unsafe fn flags(self) -> JitFlags {
         let mut flags = JitFlags::default();
+        if !self.runtime.has(Call::getJitFlags) {
+            return flags;
+        }
         // SAFETY: the runtime keeps its object and these pointers valid while the compile lasts.
         unsafe {
             self.runtime.ask::<u32>(
@@ -35,14 +47,9 @@ impl Request {
         };
         flags
     }
+}
 
-    /// Whether this compile's handles keep their meaning: unloadable and dynamic methods' are used
-    /// again.
-    ///
-    /// # Safety
-    /// The compile is in progress.
-    pub(crate) unsafe fn has_lasting_handles(self, flags: JitFlags) -> bool {
-        // SAFETY: the runtime keeps its object and these pointers valid while the compile lasts.
-        flags.has(jit_flag::FROZEN_ALLOC_ALLOWED) && unsafe { (*self.method).scope.0 & 1 == 0 }
-    }
+/// Whether a compile's handles keep their meaning: unloadable and dynamic methods' are used again.
+pub(crate) fn has_lasting_handles(method: &RootMethod, flags: JitFlags) -> bool {
+    flags.has(jit_flag::FROZEN_ALLOC_ALLOWED) && method.info.scope.0 & 1 == 0
 }

@@ -4,9 +4,10 @@
 //! Every `unsafe` block needs only that the request is that of a compile in progress.
 
 use crate::naming::Namer;
-use crate::request::Request;
+use crate::request::{Request, has_lasting_handles};
 use crate::tier::tier_name;
-use jit_ee::calls::{Args, Callee, RawCall};
+use jit_ee::bridge::Asked;
+use jit_ee::calls::{Args, Callee, RawCall, WideArgs};
 use jit_ee::output::Outcome;
 use jit_ee::{Call, JitInfo, JitResult};
 use jit_host::{Capture, Finished, Jit, Pattern, Runtime, metadata_value};
@@ -48,7 +49,17 @@ impl Callee for Listener {
                     .push(metadata_value(args));
                 return 0;
             }
-            listener.runtime.forward(call, args)
+            listener.runtime.forward(Asked::plain(call, args))
+        }
+    }
+
+    unsafe fn receive_slot(this: *mut c_void, slot: usize, args: &WideArgs) -> u64 {
+        // SAFETY: `this` is a listener, and the arguments are the JIT's own.
+        unsafe {
+            (*this.cast::<Listener>())
+                .runtime
+                .info
+                .call_wide(slot, args)
         }
     }
 }
@@ -84,12 +95,12 @@ impl Runner {
 
     pub(crate) unsafe fn compile(&self, request: Request) -> JitResult {
         // SAFETY: the compile is in progress, so the runtime's object and arguments are valid.
-        let (original, flags) = unsafe { (*request.method, request.flags()) };
+        let (original, flags) = unsafe { (request.root(), request.flags()) };
         // SAFETY: the name is asked for before this compile returns.
         let name = || unsafe {
             Namer {
                 runtime: request.runtime,
-                lasting: request.has_lasting_handles(flags),
+                lasting: has_lasting_handles(&original, flags),
             }
             .root_or_less(&original)
             .method
@@ -162,7 +173,7 @@ impl Runner {
                 0
             },
             verdict,
-            il_bytes: original.il_code_size,
+            il_bytes: original.info.il_code_size,
             nanos,
             ordinal,
             tier: tier_name(flags, 0, false),
@@ -174,7 +185,7 @@ impl Runner {
         }
         // SAFETY: the compile is in progress, and the JIT that declined it has given no output.
         unsafe {
-            *request.method = original;
+            original.restore(request.method);
             request.compile_with(self.original)
         }
     }

@@ -82,6 +82,9 @@ impl Sampler {
     pub(crate) unsafe fn begin_compile(&self, runtime: Runtime) -> Compiling {
         static FIRST: Once = Once::new();
         FIRST.call_once(|| {
+            if !runtime.has(Call::getAddrOfCaptureThreadGlobal) {
+                return;
+            }
             let mut indirection = 0_u64;
             let arguments = [(&raw mut indirection).to_word()];
             // SAFETY: a compile is in progress, and the answer is the address of a global of the

@@ -1,20 +1,22 @@
 //! Starting the JITs that the plan asks for.
 
-use crate::origin;
 use crate::original::Original;
 use crate::record::{Recorder, Shadow};
 use crate::run::Runner;
+use crate::{origin, survey};
 use anyhow::{Result, bail};
 use jit_ee::{JitHost, Version};
 use jit_host::{Host, Jit, Options, OptionsRead, Pattern, supported_versions};
-use jit_platform::installation::MUXER;
 use jit_platform::process as platform;
+use spmi_store::interfaces::Interfaces;
 use spmi_store::plan::{Job, PLAN_FILE, Plan, PlannedJit, SPOOL_VARIABLE};
 use spmi_store::spool::{Event, SpoolWriter};
 use spmi_store::{Process, RecordedJit, encoding};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
+/// The programs that run an assembly which their command line names.
+const HOSTS: [&str; 2] = ["dotnet", "corerun"];
 /// The verbs with which the SDK only builds and launches a program.
 const LAUNCHING_VERBS: [&str; 3] = ["run", "test", "watch"];
 /// The SDK's own tools, which those verbs start on the way.
@@ -65,8 +67,8 @@ impl CommandLine {
             name.to_string_lossy().into_owned()
         };
         let program = self.0.first().map(file_name).unwrap_or_default();
-        let is_muxer = program == "dotnet" || program.eq_ignore_ascii_case(MUXER);
-        match self.0.get(1).filter(|_| is_muxer) {
+        let is_host = HOSTS.contains(&program.to_ascii_lowercase().trim_end_matches(".exe"));
+        match self.0.get(1).filter(|_| is_host) {
             Some(first) if first == "exec" || first.starts_with('-') || first.contains('.') => self
                 .0
                 .iter()
@@ -166,7 +168,8 @@ pub(crate) unsafe fn start(source: Original, runtime_host: *const JitHost) -> Re
     let name = command.name();
     let warn = |message: String| spool.append(&Event::Warning(message));
     let complain = |message: String| spool.append(&Event::Mistake(message));
-    let Some(version) = Version::from_guid(original.guid) else {
+    let interfaces = Interfaces::named_by_environment();
+    let Some(version) = interfaces.and_then(|it| it.find(original.guid)) else {
         let guid = original.guid;
         let supported = supported_versions();
         warn(format!(
@@ -177,6 +180,8 @@ pub(crate) unsafe fn start(source: Original, runtime_host: *const JitHost) -> Re
             work: None,
         });
     };
+    // SAFETY: its interface has just been found.
+    unsafe { original.set_target_os() };
     let mut loader = Loader {
         source: &source,
         runtime_host,
@@ -265,13 +270,35 @@ pub(crate) unsafe fn start(source: Original, runtime_host: *const JitHost) -> Re
                 .into_iter()
                 .map(|(jit, planned)| Shadow::new(jit, planned))
                 .collect();
-            Work::Record(Box::new(Recorder::new(jits, live_count, recording, spool)))
+            let obstacle = survey_obstacle(version, &identity.path);
+            if let Some(obstacle) = obstacle.filter(|_| recording.survey) {
+                warn(format!(
+                    "{obstacle}, so only the questions of the JITs at hand are recorded; `asmdiffs --fill` adds a later JIT's"
+                ));
+            }
+            let recorder = Recorder::new(jits, live_count, recording, obstacle.is_none(), spool);
+            Work::Record(Box::new(recorder))
         }
     };
     Ok(Shim {
         original,
         work: Some((version, work)),
     })
+}
+
+/// Why spmi must not put questions of its own to this runtime. `jit` lies beside it.
+fn survey_obstacle(version: Version, jit: &Path) -> Option<&'static str> {
+    // As in `artifacts/tests/coreclr/linux.x64.Checked/Tests/Core_Root`.
+    let is_checked = |folder: &Path| {
+        let flavour = folder.extension().unwrap_or_default();
+        let is_of_coreclr = folder.parent().is_some_and(|it| it.ends_with("coreclr"));
+        is_of_coreclr && (flavour == "Checked" || flavour == "Debug")
+    };
+    if jit.ancestors().any(is_checked) {
+        return Some("a Checked runtime may assert on a question that no JIT has asked");
+    }
+    (!survey::is_possible(version))
+        .then_some("this interface lacks questions that the survey needs")
 }
 
 /// A default shadow is a jit-core of this very build, which can stop once it has asked its questions.
@@ -311,7 +338,7 @@ impl Loader<'_> {
             .library
             .as_ref()
             .is_some_and(|library| library.is_core);
-        if is_core && self.version != Version::Net10 {
+        if is_core && self.version.guid() != Version::Net10.guid() {
             bail!("jit-core needs .NET 10, and this is {}", self.version);
         }
         // A library is loaded by its own path where possible, so that debuggers and backtraces find
@@ -339,6 +366,8 @@ impl Loader<'_> {
                 "{path} has interface {theirs}, and this process runs on {version} ({ours}); spmi supports {supported}"
             );
         }
+        // SAFETY: its interface is the one that was found for the process.
+        unsafe { jit.set_target_os() };
         self.hosts.push(host);
         self.loaded.push((planned.clone(), jit));
         Ok(jit)

@@ -8,6 +8,7 @@ mod collection;
 mod context;
 pub mod encoding;
 mod identity;
+pub mod interfaces;
 mod live;
 pub mod plan;
 pub mod samples;

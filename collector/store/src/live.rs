@@ -23,6 +23,8 @@ const RICH_MAPPINGS: u8 = 233;
 const PATCHPOINTS: u8 = 234;
 const PROBES: u8 = 235;
 const ALIGNMENT: u8 = 236;
+/// One entry for each of [`Outputs::further`]: the tag of its key, and the rest.
+const FURTHER: u8 = 237;
 
 /// The previous value of a column.
 #[derive(Default)]
@@ -185,6 +187,12 @@ impl LiveOutputs {
                 put_all(out, &[probe.kind.0, probe.count as u32, probe.other as u32]);
             }
         });
+        for further in outputs.further.entries() {
+            entry(FURTHER, &mut |out, _| {
+                out.put_number(further.tag().into());
+                out.extend(&further.key[1..]);
+            });
+        }
         LiveOutputs(record)
     }
 
@@ -277,6 +285,10 @@ impl LiveOutputs {
                             source,
                         }
                     });
+                }
+                FURTHER => {
+                    let key = [&[reader.word() as u8], reader.rest()].concat();
+                    outputs.further.push(&key, &[]);
                 }
                 PROBES => {
                     outputs.probes = read_list(reader, |reader| {

@@ -102,12 +102,19 @@ fn outputs() -> impl Strategy<Value = Outputs> {
             };
             let section = |w: &[u32; 6]| [Section::Code, Section::Data][w[5] as usize % 2];
             let rows = || rows.iter();
+            let mut further = Record::default();
+            for row in rows() {
+                let mut key = vec![calls::NEW_CALL];
+                key.put_number(row[0].into());
+                further.push(&key, &[]);
+            }
             Outputs {
                 target: Target::ALL[bytes.len() % 2],
                 data: bytes.iter().copied().step_by(2).collect(),
                 gc: bytes.iter().copied().step_by(3).collect(),
                 patchpoints: bytes.iter().copied().skip(40).collect(),
                 alignment: bytes.len() as u32,
+                further,
                 relocations: rows()
                     .map(|w| Relocation {
                         section: section(w),
@@ -366,7 +373,7 @@ fn what_is_over_a_limit_is_refused() {
 
 #[test]
 fn a_collection_carries_an_interface_that_is_not_built_in() {
-    let mut description = Version::Net10.interface().description().clone();
+    let mut description = Version::Net10.interface().description().into_owned();
     description.guid.0 += 1;
     description.calls.swap(0, 1);
     let version = Version::described(description).unwrap();

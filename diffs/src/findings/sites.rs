@@ -150,10 +150,11 @@ impl Sites<'_> {
         let runs_constructor = helper.contains("STATIC_BASE") && !helper.contains("NOCTOR");
         Some(match helper {
             _ if starts(&["BOX"]) => Cost::Box(class),
-            _ if starts(&["NEW"]) => Cost::Allocation(class),
+            _ if starts(&["NEW", "ALLOC_CONTINUATION"]) => Cost::Allocation(class),
             _ if starts(&["CHKCAST", "ISINSTANCEOF", "UNBOX"]) => Cost::Cast(class),
             "ARRADDR_ST" | "LDELEMA_REF" => Cost::ArrayStore,
-            "VIRTUAL_FUNC_PTR" => Cost::GenericVirtualCall,
+            "VIRTUAL_FUNC_PTR" | "GVMLOOKUP_FOR_SLOT" => Cost::GenericVirtualCall,
+            "INTERFACEDISPATCH_FOR_SLOT" | "INTERFACELOOKUP_FOR_SLOT" => Cost::InterfaceCall(None),
             _ if starts(&["RUNTIMEHANDLE_"]) => Cost::GenericLookup(second),
             _ if runs_constructor || starts(&["INITCLASS", "INITINSTCLASS", "CLASSINIT"]) => {
                 Cost::ClassInit(class)

@@ -55,7 +55,7 @@ impl<'a> Tree<'a> {
         Tree {
             facts,
             outputs,
-            has_offsets: version < Version::Net10,
+            has_offsets: version.is_before(10),
             children,
             first_mapping,
         }

@@ -128,6 +128,23 @@ impl Answers {
         (&self.record.0[link.answer.range()], &mut self.arena)
     }
 
+    /// Makes the next answer the first that is accepted, from the present one on or else from the
+    /// start. False if there is none.
+    pub(crate) fn seek(&mut self, id: QuestionId, accepts: impl Fn(&Self, &[u8]) -> bool) -> bool {
+        let question = &self.questions[id.0 as usize];
+        let from = |start: u32| {
+            let next = |&link: &u32| Some(self.links[link as usize].next).filter(|&it| it != link);
+            std::iter::successors(Some(start), next)
+        };
+        let answer = |link: u32| &self.record.0[self.links[link as usize].answer.range()];
+        let mut links = from(question.cursor).chain(from(question.first));
+        let Some(link) = links.find(|&link| accepts(self, answer(link))) else {
+            return false;
+        };
+        self.questions[id.0 as usize].cursor = link;
+        true
+    }
+
     /// Adds `self.answer` as the next answer to `self.key`, for which `find` gave `found`.
     pub(crate) fn add(&mut self, found: Option<QuestionId>) -> QuestionId {
         if let Some(id) = found {

@@ -1,18 +1,16 @@
 //! Capturing what a JIT hands over, in a form that does not depend on where the code lies.
 
+use crate::memory::Memory;
+use jit_ee::bridge::Asked;
 use jit_ee::calls::{Args, Word};
 use jit_ee::output::*;
-use jit_ee::record::{Arena, patchpoint_info_size};
 use jit_ee::*;
 use std::ffi::{CStr, c_char};
-
-/// Where code that will never run is said to lie.
-const CODE_ADDRESS: u64 = 0x1000_0000_0000;
 
 /// Everything that one compile has sent so far.
 #[derive(Default)]
 pub struct Capture {
-    memory: AllocMemArgs,
+    memory: Memory,
     gc: Option<(*const u8, usize)>,
     pub compiled: Compiled,
     /// The flags of `setMethodAttribs` about the root.
@@ -21,6 +19,8 @@ pub struct Capture {
     pub inlined: Vec<MethodHandle>,
     /// The methods, root or not, that were given counters.
     pub instrumented: Vec<MethodHandle>,
+    /// The calls that were made and cannot be recorded.
+    pub unrecorded: Vec<&'static str>,
 }
 
 /// # Safety
@@ -66,55 +66,34 @@ pub unsafe fn metadata_value(args: &Args) -> (String, Metadata) {
 impl Capture {
     /// Whether the JIT has asked for the code's memory, and so has decided all that goes into it.
     pub(crate) fn is_emitting(&self) -> bool {
-        self.memory.hot_code_size > 0
+        self.memory.hot_size() > 0
     }
 
     /// Where the code starts.
     pub fn code_address(&self) -> Address {
-        self.memory.hot_code_block
-    }
-
-    /// Serves `allocMem` from the arena.
-    pub(crate) fn allocate(request: &mut AllocMemArgs, arena: &mut Arena) {
-        let code = request.hot_code_size as usize + request.cold_code_size as usize;
-        let data = code.next_multiple_of(64);
-        // RyuJIT may write a little past its estimate before it notices.
-        let block = arena.allocate::<u8>(data + request.ro_data_size as usize + 256);
-        let block = block.wrapping_add(block.align_offset(64));
-        let place = |offset: usize, size: u32| match size {
-            0 => (Address::NULL, std::ptr::null_mut()),
-            _ => (
-                Address(CODE_ADDRESS + offset as u64),
-                block.wrapping_add(offset),
-            ),
-        };
-        (request.hot_code_block, request.hot_code_block_rw) = place(0, 1);
-        (request.cold_code_block, request.cold_code_block_rw) =
-            place(request.hot_code_size as usize, request.cold_code_size);
-        (request.ro_data_block, request.ro_data_block_rw) = place(data, request.ro_data_size);
+        self.memory.code_address()
     }
 
     /// Notes the memory that `allocMem` gave, and zeroes it so that padding is the same every time.
     ///
     /// # Safety
     /// The blocks are writable, and stay valid until [`Capture::finish`].
-    pub(crate) unsafe fn allocated(&mut self, memory: AllocMemArgs) {
-        for (block, size) in [
-            (memory.hot_code_block_rw, memory.hot_code_size),
-            (memory.ro_data_block_rw, memory.ro_data_size),
-        ] {
-            if !block.is_null() {
-                // SAFETY: the block was just allocated with this size.
-                unsafe { block.write_bytes(0, size as usize) };
-            }
-        }
+    pub(crate) unsafe fn allocated(&mut self, memory: Memory, alignment: u32) {
+        // SAFETY: the blocks were just allocated.
+        unsafe { memory.clear() };
+        let starts_over = self.is_emitting();
         self.memory = memory;
         // A JIT that starts over, as RyuJIT does in MinOpts after an internal error, allocates
         // again.
         let outputs = &mut self.compiled.outputs;
         *outputs = Outputs {
             probes: std::mem::take(&mut outputs.probes),
-            alignment: memory.flag,
+            alignment,
+            further: if starts_over {
+                Default::default()
+            } else {
+                std::mem::take(&mut outputs.further)
+            },
             ..Outputs::default()
         };
     }
@@ -123,41 +102,28 @@ impl Capture {
         self.gc = Some((block, size));
     }
 
-    /// The section and offset of an address in this method. An address just past the code is in it.
-    fn locate(&self, address: u64) -> Option<(Section, u32)> {
-        let memory = &self.memory;
-        let within = |block: Address, size: u64| {
-            address
-                .checked_sub(block.0)
-                .filter(|&at| at < size)
-                .map(|at| at as u32)
-        };
-        let data =
-            within(memory.ro_data_block, memory.ro_data_size.into()).map(|at| (Section::Data, at));
-        let cold = within(memory.cold_code_block, memory.cold_code_size.into())
-            .map(|at| at + memory.hot_code_size);
-        data.or(cold
-            .or(within(
-                memory.hot_code_block,
-                u64::from(memory.hot_code_size) + 1,
-            ))
-            .map(|at| (Section::Code, at)))
-    }
-
     /// Copies what an output call passes.
     ///
     /// # Safety
     /// `args` are valid as `call` requires.
-    pub(crate) unsafe fn observe(&mut self, call: Call, args: &Args, version: Version) {
+    pub(crate) unsafe fn observe(&mut self, asked: Asked, version: Version) {
+        let Asked { call, args, .. } = asked;
+        if let Some(crossing) = asked.crossing {
+            let mut key = vec![call as u8];
+            crossing.put_unknown(&mut key);
+            if key.len() > 1 {
+                self.compiled.outputs.further.push(&key, &[]);
+            }
+        }
         let count = |index: usize| args[index] as u32 as usize;
         // SAFETY: these are the JIT's own arguments, and each is read as its call's row declares
         // it.
         unsafe {
             if call == Call::recordRelocation {
-                let Some((section, offset)) = self.locate(args[0]) else {
+                let Some((section, offset)) = self.memory.locate(args[0]) else {
                     return;
                 };
-                let target = match self.locate(args[2]) {
+                let target = match self.memory.locate(args[2]) {
                     Some((Section::Code, at)) => RelocTarget::Code(at),
                     Some((Section::Data, at)) => RelocTarget::Data(at),
                     None => RelocTarget::External(args[2]),
@@ -178,7 +144,7 @@ impl Capture {
                     let base = if args[1] == 0 {
                         0
                     } else {
-                        self.memory.hot_code_size
+                        self.memory.hot_size()
                     };
                     outputs.unwind.push(Unwind {
                         kind: FuncKind::from_word(args[6]),
@@ -214,11 +180,8 @@ impl Capture {
                 }
                 Call::setPatchpointInfo | Call::setPatchpointInfo_9 => {
                     let info = args[0] as *const u8;
-                    outputs.patchpoints = c_slice(
-                        info,
-                        patchpoint_info_size(info, version.interface().patchpoint_info_bytes()),
-                    )
-                    .to_vec();
+                    outputs.patchpoints =
+                        c_slice(info, version.interface().patchpoints().size(info)).to_vec();
                 }
                 _ => {}
             }
@@ -234,17 +197,11 @@ impl Capture {
         let memory = &self.memory;
         let outputs = &mut self.compiled.outputs;
         outputs.target = target;
-        let hot = if memory.cold_code_size == 0 {
-            size.min(memory.hot_code_size)
-        } else {
-            memory.hot_code_size
-        };
         // SAFETY: each block has the size that the JIT asked for, and lives until the compile
         // returns.
         unsafe {
-            let cold = c_slice(memory.cold_code_block_rw, memory.cold_code_size as usize);
-            outputs.code = [c_slice(memory.hot_code_block_rw, hot as usize), cold].concat();
-            outputs.data = c_slice(memory.ro_data_block_rw, memory.ro_data_size as usize).to_vec();
+            outputs.code = memory.code(size);
+            outputs.data = memory.data();
             outputs.gc = self
                 .gc
                 .map(|(block, size)| c_slice(block, size).to_vec())

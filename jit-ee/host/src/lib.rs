@@ -12,6 +12,7 @@ mod faults;
 mod installed;
 mod library;
 mod marks;
+mod memory;
 mod options;
 mod passes;
 mod pattern;

@@ -136,11 +136,13 @@ fn is_jit_core(library: &[u8]) -> bool {
     constants.is_some_and(|constants| memchr::memmem::find(constants, OWN_OPTION).is_some())
 }
 
-/// `.NET 8 (guid), ...`, for messages.
+/// `.NET 8 (guid), ...`, and how to add to them, for messages.
 pub fn supported_versions() -> String {
-    Version::ALL
-        .map(|version| format!("{version} ({})", version.guid()))
-        .join(", ")
+    let built_in = Version::ALL.map(|version| format!("{version} ({})", version.guid()));
+    format!(
+        "{}, and any other after `spmi learn CHECKOUT`, where CHECKOUT is the dotnet/runtime that it was built from",
+        built_in.join(", ")
+    )
 }
 
 /// A started JIT. It is never unloaded.
@@ -182,11 +184,17 @@ impl Jit {
             }
             let mut guid = Guid::default();
             ((*compiler).vtable.get_version_identifier)(compiler, &mut guid);
-            if Version::from_guid(guid).is_some() {
-                ((*compiler).vtable.set_target_os)(compiler, Os::host().number());
-            }
             Ok(Jit { compiler, guid })
         }
+    }
+
+    /// What the runtime does before the first compile, once it has accepted the JIT's identifier.
+    ///
+    /// # Safety
+    /// spmi knows the JIT's interface: another may have any method in that slot.
+    pub unsafe fn set_target_os(self) {
+        // SAFETY: every interface that spmi knows has this method here.
+        unsafe { ((*self.compiler).vtable.set_target_os)(self.compiler, Os::host().number()) }
     }
 
     /// Loads an instance of its own, with its own options, even if the file is loaded already.

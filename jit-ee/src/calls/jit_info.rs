@@ -1,6 +1,6 @@
 //! The caller's side of `ICorJitInfo`.
 
-use crate::word::{Args, RawCall};
+use crate::word::{Args, RawCall, WideArgs, WideCall};
 use std::ffi::c_void;
 
 /// A pointer to an `ICorJitInfo` object. Its typed methods use the slots of .NET 10.
@@ -22,5 +22,33 @@ impl JitInfo {
         let [a, b, c, d, e, f, g] = *args;
         // SAFETY: the object starts with its vtable; a callee ignores arguments beyond its own.
         unsafe { (*(*self.0.cast::<*const RawCall>()).add(slot))(self.0, a, b, c, d, e, f, g) }
+    }
+
+    /// Calls a slot that is not in the table.
+    ///
+    /// # Safety
+    /// As for [`JitInfo::call_slot`].
+    pub unsafe fn call_wide(self, slot: usize, args: &WideArgs) -> u64 {
+        // SAFETY: the result is taken from the kind of register that the slot returns it in.
+        unsafe {
+            match args.returns_float {
+                true => self.call_for::<f64>(slot, args).to_bits(),
+                false => self.call_for(slot, args),
+            }
+        }
+    }
+
+    #[rustfmt::skip]
+    unsafe fn call_for<R>(self, slot: usize, args: &WideArgs) -> R {
+        let [w0, w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12, w13, w14] = args.words;
+        let [f0, f1, f2, f3, f4, f5, f6, f7] = args.floats;
+        // SAFETY: the object starts with its vtable; a callee ignores arguments beyond its own.
+        unsafe {
+            (*(*self.0.cast::<*const WideCall<R>>()).add(slot))(
+                self.0,
+                w0, w1, w2, w3, w4, w5, w6, w7, w8, w9, w10, w11, w12, w13, w14,
+                f0, f1, f2, f3, f4, f5, f6, f7,
+            )
+        }
     }
 }

@@ -81,6 +81,8 @@ macro_rules! calls {
             class: Class::$class,
             slots: [slot!($net8), slot!($net9), slot!($net10)],
             variant: stringify!($call),
+            parameters: &[$((stringify!($param), stringify!($ty))),*],
+            result: stringify!($($ret)?),
         },)*];
 
         #[allow(unused_parens, clippy::let_unit_value)]

@@ -13,17 +13,23 @@ use crate::handles::*;
 use crate::helpers::Helper;
 use crate::older::*;
 use crate::structs::*;
-use crate::word::{Args, RawCall, TrapFn, Word, args};
+use crate::word::{Args, RawCall, TrapFn, WideArgs, Word, args};
 use std::ffi::{c_char, c_void};
 
 /// The number of columns of slots.
 pub(crate) const BUILT_IN_VERSIONS: usize = 3;
+
+/// The tag of every call that is not in the table. Its name comes next in the key.
+pub const NEW_CALL: u8 = 223;
 
 struct Row {
     call: Call,
     class: Class,
     slots: [Option<u8>; BUILT_IN_VERSIONS],
     variant: &'static str,
+    /// Names and types, as text.
+    parameters: &'static [(&'static str, &'static str)],
+    result: &'static str,
 }
 
 impl Call {
@@ -46,13 +52,18 @@ impl Call {
             .trim_end_matches('_')
     }
 
-    /// The name, with the last version that had this form of the call if there are several.
+    /// The name, with the version that this form of the call is named after if there are several.
     pub fn variant(self) -> &'static str {
         self.row().variant
     }
 
     pub fn class(self) -> Class {
         self.row().class
+    }
+
+    /// The names and types of the parameters, and the type of the result, as the row spells them.
+    pub(crate) fn declared(self) -> (&'static [(&'static str, &'static str)], &'static str) {
+        (self.row().parameters, self.row().result)
     }
 
     pub(crate) fn built_in_slot(self, column: usize) -> Option<u8> {
@@ -65,6 +76,14 @@ pub trait Callee {
     /// # Safety
     /// `this` is the object that the vtable belongs to, and `args` are valid as `call` requires.
     unsafe fn receive(this: *mut c_void, call: Call, args: &Args) -> u64;
+
+    /// Takes the calls of a learned interface that are not just as the table has them.
+    ///
+    /// # Safety
+    /// As for [`Callee::receive`], with the arguments that the interface declares for the slot.
+    unsafe fn receive_slot(_this: *mut c_void, slot: usize, _args: &WideArgs) -> u64 {
+        unreachable!("slot {slot} is not one of a built-in interface")
+    }
 }
 
 /// A slot takes every possible argument. Those that the caller did not pass are stale registers and
@@ -136,7 +155,7 @@ calls! {
         method_must_be_loaded_before_code_is_run(method: MethodHandle);
     28 Fact [25 26 28] getGSCookie get_gs_cookie(cookie: *mut Address, cookie_addr: *mut Address);
     29 Output [_ _ 29] setPatchpointInfo set_patchpoint_info(info: *const PatchpointInfo);
-    30 State [_ _ 30] getOSRInfo get_osr_info(il_offset: *mut u32) -> *const PatchpointInfo = OsrInfo<true>;
+    30 State [_ _ 30] getOSRInfo get_osr_info(il_offset: *mut u32) -> *const PatchpointInfo = OsrInfo<10>;
     31 Fact [28 29 31] resolveToken resolve_token(token: *mut ResolvedToken);
     32 Fact [29 30 32] findSig
         find_sig(module: ModuleHandle, sig_token: u32, context: ContextHandle, sig: *mut SigInfo);
@@ -384,7 +403,7 @@ calls! {
     // Calls that .NET 10 dropped or changed. A suffix is the last version with that form.
     176 Fact [14 16 _] resolveVirtualMethod_9 resolve_virtual_method_9(info: *mut DevirtualizationInfo9) -> bool;
     177 Output [26 27 _] setPatchpointInfo_9 set_patchpoint_info_9(info: *const PatchpointInfo9);
-    178 State [27 28 _] getOSRInfo_9 get_osr_info_9(il_offset: *mut u32) -> *const PatchpointInfo9 = OsrInfo<false>;
+    178 State [27 28 _] getOSRInfo_9 get_osr_info_9(il_offset: *mut u32) -> *const PatchpointInfo9 = OsrInfo<9>;
     179 Fact [_ 62 _] getTypeForBoxOnStack get_type_for_box_on_stack(cls: ClassHandle) -> ClassHandle;
     180 Fact [_ 116 _] getEEInfo_9 get_ee_info_9(info: *mut EeInfo9);
     181 Computed [112 117 _] getJitTimeLogFilename get_jit_time_log_filename() -> *const u16;
@@ -427,4 +446,7 @@ calls! {
         get_pgo_instrumentation_results_8(ftn: MethodHandle, schema: *mut *const PgoSchema,
             count_schema_items: *mut u32, data: *mut *const u8, source: *mut PgoSource) -> i32
             = PgoResults<false>;
+
+    // Forms that only learned interfaces have. A suffix is the first version with that form.
+    203 State [_ _ _] getOSRInfo_11 get_osr_info_11(il_offset: *mut u32) -> *const PatchpointInfo = OsrInfo<11>;
 }

@@ -14,6 +14,7 @@ use crate::structs::*;
 use crate::word::{Args, Word};
 use std::ffi::c_char;
 use std::marker::PhantomData;
+use std::mem::offset_of;
 
 fn arg<T: Word>(args: &Args, index: usize) -> T {
     T::from_word(args[index])
@@ -292,20 +293,52 @@ impl<T: Value, S: Value> Irregular for DebugRequest<T, S> {
     }
 }
 
-/// The size of a `PatchpointInfo` with its locals.
-///
-/// # Safety
-/// `info` points to one whose fixed part has `fixed` bytes, at any alignment.
-pub unsafe fn patchpoint_info_size(info: *const u8, fixed: usize) -> usize {
-    // SAFETY: in every version the number of locals is the sixth word from the end of the fixed
-    // part.
-    fixed + 4 * unsafe { info.add(fixed - 24).cast::<u32>().read_unaligned() } as usize
+/// All that spmi needs to know of a `PatchpointInfo`, which it stores as bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PatchpointLayout {
+    /// Without the locals.
+    pub fixed_bytes: usize,
+    /// Of the number of locals.
+    pub count_offset: usize,
 }
 
-/// `getOSRInfo`, of .NET 10 or before it.
-pub struct OsrInfo<const NET10: bool>;
+impl PatchpointLayout {
+    pub(crate) const NET9: Self = PatchpointLayout {
+        fixed_bytes: size_of::<PatchpointInfo9>(),
+        count_offset: offset_of!(PatchpointInfo9, number_of_locals),
+    };
+    pub(crate) const NET10: Self = PatchpointLayout {
+        fixed_bytes: size_of::<PatchpointInfo>(),
+        count_offset: offset_of!(PatchpointInfo, number_of_locals),
+    };
 
-impl<const NET10: bool> Irregular for OsrInfo<NET10> {
+    /// The unused arguments of `getOSRInfo_11` that carry it, by their indexes.
+    pub(crate) fn as_arguments(self) -> [(usize, u64); 2] {
+        [(1, self.fixed_bytes as u64), (2, self.count_offset as u64)]
+    }
+
+    fn of_arguments(args: &Args) -> Self {
+        PatchpointLayout {
+            fixed_bytes: args[1] as usize,
+            count_offset: args[2] as usize,
+        }
+    }
+
+    /// The size with the locals.
+    ///
+    /// # Safety
+    /// `info` points to the fixed part of one, at any alignment.
+    pub unsafe fn size(self, info: *const u8) -> usize {
+        // SAFETY: the number of locals lies in the fixed part.
+        let locals = unsafe { info.add(self.count_offset).cast::<u32>().read_unaligned() };
+        self.fixed_bytes + 4 * locals as usize
+    }
+}
+
+/// `getOSRInfo`, in the form of a version of .NET.
+pub struct OsrInfo<const MAJOR: u32>;
+
+impl<const MAJOR: u32> Irregular for OsrInfo<MAJOR> {
     unsafe fn put(_: &Args, _: &mut Vec<u8>) {}
 
     unsafe fn transfer<C: Codec>(args: &Args, result: u64, codec: &mut C) -> u64 {
@@ -316,19 +349,19 @@ impl<const NET10: bool> Irregular for OsrInfo<NET10> {
             if codec.number((result != 0).into()) == 0 {
                 return 0;
             }
-            let fixed = if NET10 {
-                size_of::<PatchpointInfo>()
-            } else {
-                size_of::<PatchpointInfo9>()
+            let layout = match MAJOR {
+                9 => PatchpointLayout::NET9,
+                10 => PatchpointLayout::NET10,
+                _ => PatchpointLayout::of_arguments(args),
             };
             let size = if C::LOADING {
                 0
             } else {
-                patchpoint_info_size(result as *const u8, fixed)
+                layout.size(result as *const u8)
             };
             let (info, length) = codec.bytes(result as *const u8, size);
-            let has_fixed_part = length >= fixed;
-            codec.require(has_fixed_part && patchpoint_info_size(info, fixed) == length);
+            let has_fixed_part = length >= layout.fixed_bytes;
+            codec.require(has_fixed_part && layout.size(info) == length);
             info as u64
         }
     }

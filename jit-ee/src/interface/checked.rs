@@ -1,66 +1,93 @@
-//! A description that spmi can serve, with the tables that its hot paths need.
+//! An interface that spmi can serve, with the tables that its hot paths need.
 
-use super::description::Description;
-use crate::calls::{Call, Callee};
+use super::built_in::{HELPER_PREFIX, HELPERS, Release};
+use crate::bridge::{Adapter, Allocator, Form, Linked, RootMethod};
+use crate::calls::{Call, Callee, slot_thunk};
+use crate::codec::irregular::PatchpointLayout;
+use crate::codec::transfer::Loader;
+use crate::description::Description;
+use crate::guid::Guid;
 use crate::helpers::Helper;
+use crate::structs::MethodInfo;
 use crate::word::RawCall;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Interface {
-    description: Description,
-    /// By slot.
-    calls: Vec<Call>,
+    pub guid: Guid,
+    /// The release of .NET, if that is known.
+    pub major: Option<u32>,
+    /// `GCINFO_VERSION`, if that is known.
+    pub gc_info: Option<u32>,
+    source: Source,
+    pub(super) linked: Linked,
     /// By tag.
     slots: Vec<Option<usize>>,
 }
 
+enum Source {
+    BuiltIn(&'static Release),
+    Learned {
+        description: Description,
+        /// By number, without `CORINFO_HELP_`.
+        helpers: BTreeMap<i64, String>,
+    },
+}
+
+fn slots(linked: &Linked) -> Vec<Option<usize>> {
+    let mut slots = vec![None; Call::all().count()];
+    for (slot, form) in linked.forms.iter().enumerate() {
+        if let Some(call) = form.call() {
+            slots[call as usize] = Some(slot);
+        }
+    }
+    slots
+}
+
 impl Interface {
-    /// Matches the calls by name.
-    pub(super) fn new(description: Description) -> Result<Interface, String> {
-        let mut calls = Vec::new();
-        let mut slots = vec![None; Call::all().count()];
-        for (slot, name) in description.calls.iter().enumerate() {
-            let call = Call::all().find(|call| call.variant() == name);
-            let call = call.ok_or_else(|| format!("spmi does not know the call {name}"))?;
-            if slots[call as usize].replace(slot).is_some() {
-                return Err(format!("the call {name} has two slots"));
+    pub(super) fn built_in(release: &'static Release) -> Interface {
+        let linked = release.linked();
+        Interface {
+            guid: release.guid,
+            major: Some(release.major),
+            gc_info: Some(release.gc_info),
+            source: Source::BuiltIn(release),
+            slots: slots(&linked),
+            linked,
+        }
+    }
+
+    pub(super) fn learned(description: Description) -> Result<Interface, String> {
+        let linked = Linked::new(&description)?;
+        let mut helpers = BTreeMap::new();
+        for (name, number) in description.enums.get(HELPERS).into_iter().flatten() {
+            if let Some(name) = name.strip_prefix(HELPER_PREFIX).filter(|&it| it != "COUNT") {
+                helpers.entry(*number).or_insert(name.to_owned());
             }
-            calls.push(call);
         }
         Ok(Interface {
-            description,
-            calls,
-            slots,
+            guid: description.guid,
+            major: description.major,
+            gc_info: description.gc_info,
+            source: Source::Learned {
+                description,
+                helpers,
+            },
+            slots: slots(&linked),
+            linked,
         })
     }
 
-    /// spmi reads structs and enumerations in place, so theirs must be those of `model`.
-    pub(super) fn check_data_against(&self, model: &Interface) -> Result<(), String> {
-        let ours = &self.description;
-        let model = &model.description;
-        let structs = model
-            .structs
-            .iter()
-            .filter(|&(name, layout)| ours.structs.get(name) != Some(layout));
-        let numbers = model
-            .numbers
-            .iter()
-            .filter(|&(name, items)| ours.numbers.get(name) != Some(items));
-        match structs
-            .map(|(name, _)| name)
-            .chain(numbers.map(|(name, _)| name))
-            .next()
-        {
-            Some(name) => Err(format!(
-                "its {name} differs from that of .NET {}",
-                model.major
-            )),
-            None => Ok(()),
+    pub fn description(&self) -> Cow<'_, Description> {
+        match &self.source {
+            Source::BuiltIn(release) => Cow::Owned(release.describe()),
+            Source::Learned { description, .. } => Cow::Borrowed(description),
         }
     }
 
-    pub fn description(&self) -> &Description {
-        &self.description
+    /// By slot.
+    pub fn forms(&self) -> &[Form] {
+        &self.linked.forms
     }
 
     /// The position in the vtable, if the interface has the call in this form.
@@ -69,25 +96,74 @@ impl Interface {
         self.slots[call as usize]
     }
 
+    /// What differs between the call in a slot and its row, if anything does.
+    #[inline]
+    pub fn adapter(&self, slot: usize) -> Option<&Adapter> {
+        match &self.linked.forms[slot] {
+            Form::Adapted(adapter) => Some(adapter),
+            _ => None,
+        }
+    }
+
+    /// Whether spmi can make the call itself.
     pub fn has(&self, call: Call) -> bool {
-        self.slot(call).is_some()
+        let slot = self.slot(call);
+        slot.is_some_and(|slot| self.adapter(slot).is_none_or(Adapter::can_be_asked))
+    }
+
+    /// The calls that cannot be recorded, each with the reason.
+    pub fn unsupported(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.forms().iter().filter_map(|form| match form {
+            Form::Unsupported { name, why } => Some((name.as_str(), why.as_str())),
+            _ => None,
+        })
     }
 
     /// The name without its `CORINFO_HELP_` prefix.
     pub fn helper_name(&self, helper: Helper) -> Option<&str> {
-        self.description
-            .helpers
-            .get(helper.0 as usize)
-            .map(String::as_str)
+        match &self.source {
+            Source::BuiltIn(release) => release.helpers.get(helper.0 as usize).copied(),
+            Source::Learned { helpers, .. } => helpers.get(&helper.0.into()).map(String::as_str),
+        }
     }
 
-    /// The size of a `PatchpointInfo` without its locals.
-    pub fn patchpoint_info_bytes(&self) -> usize {
-        self.description.structs["PatchpointInfo"].size
+    /// The name of an item of an enumeration that a learned interface numbers in its own way.
+    pub fn enumerator_name(&self, of_enum: &str, number: i64) -> Option<&str> {
+        let Source::Learned { description, .. } = &self.source else {
+            return None;
+        };
+        let mut items = description.enums.get(of_enum)?.iter();
+        // Of two names, the first is often that of a boundary, such as `REGNUM_FP_FIRST`.
+        let (name, _) = items.find(|it| it.1 == number && !it.0.ends_with("_FIRST"))?;
+        Some(name)
+    }
+
+    pub fn allocator(&self) -> &Allocator {
+        &self.linked.allocator
+    }
+
+    pub fn patchpoints(&self) -> PatchpointLayout {
+        self.linked.patchpoints
+    }
+
+    /// # Safety
+    /// `argument` is the method of a compile in progress with this interface.
+    pub unsafe fn read_root(&'static self, argument: *const MethodInfo) -> RootMethod {
+        // SAFETY: the mapping is this interface's.
+        unsafe { RootMethod::read(self.linked.root.as_ref(), argument) }
+    }
+
+    pub fn load_root(&'static self, loader: &mut Loader) -> RootMethod {
+        RootMethod::load(self.linked.root.as_ref(), loader)
     }
 
     /// The vtable of an `ICorJitInfo` whose calls all arrive at `T`.
     pub fn vtable<T: Callee>(&self) -> Vec<RawCall> {
-        self.calls.iter().map(|call| call.thunk::<T>()).collect()
+        let thunk = |(slot, form): (usize, &Form)| match form {
+            Form::Same(call) => call.thunk::<T>(),
+            _ if self.description().calls[slot].result.is_float() => slot_thunk::<T, f64>(slot),
+            _ => slot_thunk::<T, u64>(slot),
+        };
+        self.forms().iter().enumerate().map(thunk).collect()
     }
 }

@@ -1,13 +1,12 @@
 //! An interface as a value: its slots, its struct layouts and its numbers.
 //!
-//! Those of .NET 8, 9 and 10 are built in. Any other travels as its [`Description`], inside
-//! whatever names its [`Version`].
+//! Those of .NET 8, 9 and 10 are built in. Any other travels as its
+//! [`Description`](crate::description::Description), inside whatever names its [`Version`].
 
 mod built_in;
 mod checked;
-mod description;
+mod differences;
 mod version;
 
 pub use checked::Interface;
-pub use description::{Description, Layout};
 pub use version::Version;

@@ -1,13 +1,15 @@
 //! The name of an interface, which is cheap to copy and can be stored.
 
-use super::built_in;
+use super::built_in::RELEASES;
 use super::checked::Interface;
-use super::description::Description;
 use crate::calls::{BUILT_IN_VERSIONS, Call};
+use crate::description::Description;
 use crate::guid::Guid;
 use crate::helpers::Helper;
 use serde::{Deserialize, Serialize};
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::{LazyLock, Mutex};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -28,11 +30,8 @@ enum Stored {
     Described(Box<Description>),
 }
 
-static BUILT_IN: LazyLock<[Interface; BUILT_IN_VERSIONS]> = LazyLock::new(|| {
-    std::array::from_fn(|column| {
-        Interface::new(built_in::describe(column)).expect("the table knows its own calls")
-    })
-});
+static BUILT_IN: LazyLock<[Interface; BUILT_IN_VERSIONS]> =
+    LazyLock::new(|| RELEASES.each_ref().map(Interface::built_in));
 
 impl Version {
     /// The built-in ones.
@@ -40,27 +39,17 @@ impl Version {
 
     /// The version for a description. It is made once, and lasts as long as the process.
     pub fn described(description: Description) -> Result<Version, String> {
-        static MADE: Mutex<Vec<Version>> = Mutex::new(Vec::new());
+        static MADE: Mutex<Vec<&Interface>> = Mutex::new(Vec::new());
         let mut made = MADE.lock().expect("no panic while locked");
-        let mut known = Version::ALL.iter().chain(&*made);
-        if let Some(&version) =
-            known.find(|version| *version.interface().description() == description)
-        {
-            return Ok(version);
+        if let Some(known) = made.iter().find(|it| *it.description() == description) {
+            return Ok(Version::Described(known));
         }
         let guid = description.guid;
-        let refuse = |why| format!("the interface {guid} cannot be served: {why}");
-        let model = Version::ALL
-            .into_iter()
-            .rfind(|model| model.major() <= description.major);
-        let model = model.ok_or_else(|| refuse("it is too old".to_owned()))?;
-        let interface = Interface::new(description).map_err(refuse)?;
-        interface
-            .check_data_against(model.interface())
-            .map_err(refuse)?;
-        let version = Version::Described(Box::leak(Box::new(interface)));
-        made.push(version);
-        Ok(version)
+        let interface = Interface::learned(description)
+            .map_err(|why| format!("the interface {guid} cannot be served: {why}"))?;
+        let interface = Box::leak(Box::new(interface));
+        made.push(interface);
+        Ok(Version::Described(interface))
     }
 
     #[inline]
@@ -76,8 +65,8 @@ impl Version {
     /// For a built-in one this builds no tables, since every process asks it at start-up.
     pub fn guid(self) -> Guid {
         match Version::ALL.iter().position(|&built_in| built_in == self) {
-            Some(column) => built_in::guid_of(column),
-            None => self.interface().description().guid,
+            Some(column) => RELEASES[column].guid,
+            None => self.interface().guid,
         }
     }
 
@@ -86,8 +75,50 @@ impl Version {
         Self::ALL.into_iter().find(|version| version.guid() == guid)
     }
 
-    pub fn major(self) -> u32 {
-        self.interface().description().major
+    /// Whether it is of a release before this one. An interface of no known release is the newest.
+    pub fn is_before(self, major: u32) -> bool {
+        self.interface().major.is_some_and(|ours| ours < major)
+    }
+
+    /// A word for file names: `net8`, or the start of a learned interface's identifier.
+    pub fn label(self) -> String {
+        match (self, self.interface().major) {
+            (Version::Described(_), _) | (_, None) => format!("{:08x}", self.guid().0),
+            (_, Some(major)) => format!("net{major}"),
+        }
+    }
+}
+
+// Each interface is made once, so its address tells it from another with the same identifier.
+impl Interface {
+    fn identity(&self) -> (Guid, usize) {
+        (self.guid, std::ptr::from_ref(self).addr())
+    }
+}
+
+impl PartialEq for Interface {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for Interface {}
+
+impl PartialOrd for Interface {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Interface {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.identity().cmp(&other.identity())
+    }
+}
+
+impl Hash for Interface {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.guid.hash(state);
     }
 }
 
@@ -113,7 +144,7 @@ impl From<Version> for Stored {
             Version::Net9 => Stored::Net9,
             Version::Net10 => Stored::Net10,
             Version::Described(interface) => {
-                Stored::Described(Box::new(interface.description().clone()))
+                Stored::Described(Box::new(interface.description().into_owned()))
             }
         }
     }
@@ -134,7 +165,14 @@ impl TryFrom<Stored> for Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, ".NET {}", self.major())
+        f.write_str(".NET")?;
+        if let Some(major) = self.interface().major {
+            write!(f, " {major}")?;
+        }
+        match self {
+            Version::Described(_) => write!(f, " with learned interface {}", self.label()),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A record, and its entries.
 
-use crate::calls::Call;
+use crate::calls::{Call, NEW_CALL};
 use crate::codec::wire::{Put, Reader};
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +28,14 @@ impl<'a> Entry<'a> {
 
     pub fn arguments(&self) -> Reader<'a> {
         Reader::new(&self.key[1..])
+    }
+}
+
+/// The name of the call that a key asks, as CoreCLR spells it.
+pub fn call_name(key: &[u8]) -> Option<&str> {
+    match *key.first()? {
+        NEW_CALL => str::from_utf8(Reader::new(&key[1..]).bytes()).ok(),
+        tag => Call::from_tag(tag).map(Call::name),
     }
 }
 

@@ -13,10 +13,10 @@ pub mod sharing;
 mod shown;
 
 pub use crate::codec::arena::Arena;
-pub use crate::codec::irregular::{GC_LAYOUT_SLOTS, patchpoint_info_size};
+pub use crate::codec::irregular::{GC_LAYOUT_SLOTS, PatchpointLayout};
 pub use crate::codec::transfer::{Codec, Input, Loader, Value};
 pub use crate::codec::wire::{self, Kind, Put, Reader, Token, looks_like_address};
-pub use entries::{Entry, Record, THREW};
+pub use entries::{Entry, Record, THREW, call_name};
 pub use meaning::{Meaning, Named, Symbol};
 pub use note::Note;
 pub use root::Root;

@@ -35,6 +35,11 @@ pub enum Note {
     /// Key: a module. Answer: its group, 0 or 1, by whether it wraps thrown objects that are no
     /// exceptions.
     Wrapping,
+    /// Key: the name of a call that is not in the table, and the index of a field that the runtime
+    /// was seen to write.
+    Written,
+    /// Key: the name of a call that was made, and could not be recorded.
+    Unrecorded,
     /// Key: a JIT's index in its process. What only that shadow asked comes next.
     Shadow = 255,
 }
@@ -44,7 +49,7 @@ impl Note {
         use Note::*;
         [
             Root, NoInline, Counters, NearRange, ClassName, MemberName, Literal, Definition,
-            Marked, Unmarked, Handlers, Wrapping, Shadow,
+            Marked, Unmarked, Handlers, Wrapping, Written, Unrecorded, Shadow,
         ]
         .into_iter()
         .find(|&note| note as u8 == tag)

@@ -41,7 +41,9 @@ impl Record {
                     clauses.push((entry.arguments().nth(1), answer.load()))
                 }
                 Some(Call::getJitFlags) => root.flags = (answer.load::<u32>(), answer.load()).1,
-                Some(Call::getOSRInfo | Call::getOSRInfo_9) => root.osr_entry = Some(answer.load()),
+                Some(Call::getOSRInfo | Call::getOSRInfo_9 | Call::getOSRInfo_11) => {
+                    root.osr_entry = Some(answer.load())
+                }
                 _ if root.profile.is_none() && about_root() => root.profile = entry.profile(),
                 _ => {}
             }

@@ -13,7 +13,7 @@
 
 use super::entries::{Entry, THREW};
 use super::note::Note;
-use crate::calls::{Call, Class};
+use crate::calls::{Call, Class, NEW_CALL};
 use crate::codec::wire::{Kind, Put, Reader, Token};
 use crate::constants::{AccessAllowed, CallKind, FieldAccessor, TokenKind, access_flag};
 use crate::handles::ContextHandle;
@@ -26,6 +26,8 @@ pub const STAND_IN: u64 = 1 << 62;
 pub const MAX_CONSTANT_BYTES: u32 = 64;
 /// The room for nodes with which a survey asks for a struct's whole layout.
 pub const LAYOUT_ROOM: usize = 256;
+/// The room for classes with which a survey asks for the exact classes of a base type.
+pub const EXACT_CLASSES_ROOM: usize = 5;
 /// The room for characters with which a survey asks for a literal.
 pub const LITERAL_ROOM: usize = 128;
 /// Where the characters of a string begin. A survey stores them whole, and any part is lent.
@@ -57,6 +59,7 @@ const MOST_VALUES: usize = 2 * TOKEN_VALUES + 3;
 
 const ENTRY_POINT_FLAGS: usize = 2;
 const DELEGATE_CALLER: usize = 4;
+const NEW_CALL_IS_FACT: usize = 1;
 
 // Places in answers.
 const RESOLVED_TYPE_SPEC: usize = 3;
@@ -95,6 +98,10 @@ pub fn lifetime(entry: Entry) -> Option<Lifetime> {
     if entry.answer == THREW {
         return None;
     }
+    if entry.tag() == NEW_CALL {
+        let is_fact = word_at(&entry.key[1..], NEW_CALL_IS_FACT) != 0;
+        return is_fact.then_some(Lifetime::Fixed);
+    }
     let Some(call) = entry.call() else {
         let is_fact = matches!(
             Note::from_tag(entry.tag())?,
@@ -104,6 +111,7 @@ pub fn lifetime(entry: Entry) -> Option<Lifetime> {
                 | Note::Definition
                 | Note::Handlers
                 | Note::Wrapping
+                | Note::Written
         );
         return is_fact.then_some(Lifetime::Fixed);
     };

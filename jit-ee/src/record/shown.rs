@@ -1,14 +1,15 @@
 //! Questions and answers as text.
 
-use super::entries::THREW;
+use super::entries::{THREW, call_name};
 use super::note::Note;
-use crate::calls::Call;
+use crate::calls::NEW_CALL;
 use crate::codec::wire::{Kind, Reader, Token};
 use std::fmt;
 
 /// Prints a key as a call, or an answer as a list, with the names that are known for its handles.
 pub struct Shown<'a> {
-    tag: Option<u8>,
+    /// Empty for an answer.
+    key: &'a [u8],
     values: &'a [u8],
     name: &'a dyn Fn(u64) -> Option<String>,
 }
@@ -16,7 +17,7 @@ pub struct Shown<'a> {
 impl<'a> Shown<'a> {
     pub fn key(key: &'a [u8], name: &'a dyn Fn(u64) -> Option<String>) -> Self {
         Shown {
-            tag: key.first().copied(),
+            key,
             values: key.get(1..).unwrap_or_default(),
             name,
         }
@@ -24,7 +25,7 @@ impl<'a> Shown<'a> {
 
     pub fn answer(answer: &'a [u8], name: &'a dyn Fn(u64) -> Option<String>) -> Self {
         Shown {
-            tag: None,
+            key: &[],
             values: answer,
             name,
         }
@@ -33,17 +34,17 @@ impl<'a> Shown<'a> {
 
 impl fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self
-            .tag
-            .map(|tag| (Call::from_tag(tag), Note::from_tag(tag)))
-        {
-            Some((Some(call), _)) => write!(f, "{}(", call.name())?,
-            Some((_, Some(note))) => write!(f, "{note:?}(")?,
-            Some(_) => f.write_str("unknown(")?,
-            None if self.values == THREW => return f.write_str("threw"),
-            None => {}
+        let tag = self.key.first().copied();
+        match (call_name(self.key), tag.map(Note::from_tag)) {
+            (Some(call), _) => write!(f, "{call}(")?,
+            (_, Some(Some(note))) => write!(f, "{note:?}(")?,
+            (_, Some(None)) => f.write_str("unknown(")?,
+            (_, None) if self.values == THREW => return f.write_str("threw"),
+            (_, None) => {}
         }
-        for (index, token) in Reader::new(self.values).enumerate() {
+        // The name and the kind of a new call are no arguments.
+        let skipped = if tag == Some(NEW_CALL) { 2 } else { 0 };
+        for (index, token) in Reader::new(self.values).skip(skipped).enumerate() {
             f.write_str(if index == 0 { "" } else { ", " })?;
             match token {
                 Token::Number(number @ ..1000) => write!(f, "{number}")?,
@@ -62,6 +63,6 @@ impl fmt::Display for Shown<'_> {
                 },
             }
         }
-        f.write_str(if self.tag.is_some() { ")" } else { "" })
+        f.write_str(if tag.is_some() { ")" } else { "" })
     }
 }

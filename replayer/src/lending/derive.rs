@@ -1,7 +1,9 @@
 //! Answers that were not stored as such, and follow from stored ones by a rule of the runtime's.
 
 use super::table::Table;
-use jit_ee::record::sharing::{LAYOUT_ROOM, LITERAL_ROOM, MAX_CONSTANT_BYTES, STRING_TEXT_OFFSET};
+use jit_ee::record::sharing::{
+    EXACT_CLASSES_ROOM, LAYOUT_ROOM, LITERAL_ROOM, MAX_CONSTANT_BYTES, STRING_TEXT_OFFSET,
+};
 use jit_ee::record::{Kind, Note, Put, Reader, Token};
 use jit_ee::{Call, TypeCompare, TypeLayoutResult, class_flag, method_flag};
 
@@ -31,9 +33,6 @@ fn comparison(holds: bool) -> Vec<u8> {
 
 const YES: Token = Token::Number(1);
 const NONE: Token = Token::Number(0);
-/// The most classes that a survey asks `getExactClasses` for.
-const EXACT_CLASSES_ROOM: usize = 5;
-
 impl<'t> Rules<'t> {
     pub(super) fn derive(self, key: &[u8]) -> Option<Vec<u8>> {
         let mut arguments = Reader::new(&key[1..]);

@@ -17,6 +17,11 @@ impl Progress for Console {
             Event::UsingBundled => {
                 "there is no collection (*.spmi) here, so using the bundled one".to_owned()
             }
+            Event::UnrecordedCalls { collection, calls } => format!(
+                "{} has no answers to {}, so a compile that asks one misses; `spmi learn` says what hints to give before recording again",
+                collection.display(),
+                calls.join(", ")
+            ),
             Event::Filling {
                 path,
                 tiering,

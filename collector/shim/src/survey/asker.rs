@@ -75,6 +75,13 @@ pub(super) struct Learned {
     pub from_now: Record,
 }
 
+pub(super) struct Devirtualized {
+    pub method: MethodHandle,
+    pub context: ContextHandle,
+    /// From .NET 11 on, what `method` calls if it is a stub that unboxes.
+    pub unboxed: MethodHandle,
+}
+
 pub(super) struct Asker<'a> {
     runtime: Runtime,
     memory: &'a Memory,
@@ -92,7 +99,9 @@ pub(super) struct Asker<'a> {
 }
 
 macro_rules! questions {
-    ($($name:ident = $call:ident($($param:ident: $ty:ty),*) $(-> $result:ty)?;)*) => {$(
+    ($($name:ident = $call:ident($($param:ident: $ty:ty),*) $(-> $result:ty)?;)*) => {
+        pub(super) const QUESTIONS: &'static [Call] = &[$(Call::$call),*];
+        $(
         pub(super) fn $name(&mut self, $($param: $ty),*) $(-> $result)? {
             // SAFETY: the row has the call's own signature, with references for its pointers.
             Word::from_word(unsafe { self.ask(Call::$call, &[$($param.word()),*]) })
@@ -161,7 +170,7 @@ impl<'a> Asker<'a> {
     /// # Safety
     /// `words` are arguments that suit the call.
     unsafe fn ask(&mut self, call: Call, words: &[u64]) -> u64 {
-        if call.slot(self.runtime.version).is_none() {
+        if !self.runtime.has(call) {
             return 0;
         }
         let args = calls::args(words);
@@ -170,7 +179,7 @@ impl<'a> Asker<'a> {
         // SAFETY: the arguments suit the call, and the compile is in progress.
         let result = unsafe {
             call.put_question(&args, &mut self.key);
-            self.runtime.answer(call, &args, &mut self.answer)
+            self.runtime.ask_and_save(call, &args, &mut self.answer)
         };
         if self.shares && is_about_objects(call) {
             self.key = self.with_stand_ins(1, &self.key.clone());
@@ -367,13 +376,13 @@ impl<'a> Asker<'a> {
         }
     }
 
-    /// The method that a virtual call reaches on an object of a class, and its context.
+    /// The method that a virtual call reaches on an object of a class.
     pub(super) fn devirtualize(
         &mut self,
         method: MethodHandle,
         class: ClassHandle,
         context: ContextHandle,
-    ) -> Option<(MethodHandle, ContextHandle)> {
+    ) -> Option<Devirtualized> {
         macro_rules! resolve {
             ($call:ident, $info:ty) => {{
                 let mut info = <$info>::default();
@@ -382,7 +391,11 @@ impl<'a> Asker<'a> {
                 info.context = context;
                 // SAFETY: the struct is the one that this call takes.
                 let found = unsafe { self.ask(Call::$call, &[(&mut info).word()]) };
-                bool::from_word(found).then_some((info.devirtualized_method, info.exact_context))
+                bool::from_word(found).then_some(Devirtualized {
+                    method: info.devirtualized_method,
+                    context: info.exact_context,
+                    unboxed: info.resolved_token_devirtualized_unboxed_method.method,
+                })
             }};
         }
         if self.version().interface().has(Call::resolveVirtualMethod) {

@@ -92,7 +92,7 @@ impl Surveyor<'_> {
             MAX_IL_BYTES
         };
         // Before .NET 10, the runtime knows the handlers of the root alone.
-        let has_unknown_handlers = info.eh_count > 0 && self.asker.version().major() < 10;
+        let has_unknown_handlers = info.eh_count > 0 && self.asker.version().is_before(10);
         if has_unknown_handlers || info.il_code_size > limit && !is_forced {
             return None;
         }

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 /// where its padding is.
 const TYPE_LAYOUT_ROOMS: [usize; 2] = [9, LAYOUT_ROOM];
 /// The numbers of classes that JITs ask `getExactClasses` for.
-const EXACT_CLASS_ROOMS: [usize; 3] = [0, 1, 5];
+const EXACT_CLASS_ROOMS: [usize; 3] = [0, 1, jit_ee::record::sharing::EXACT_CLASSES_ROOM];
 /// A JIT may name each field of a struct that has this few.
 const MAX_NAMED_FIELDS: u32 = 4;
 

@@ -44,6 +44,7 @@ use surveyor::Surveyor;
 /// One process's survey.
 pub(crate) struct Survey {
     /// False to cover only the runtime itself, which the program cannot notice.
+    is_on: bool,
     covers_methods: bool,
     has_begun: AtomicBool,
     memory: Memory,
@@ -88,9 +89,30 @@ unsafe fn has_started(runtime: Runtime) -> bool {
     !string.is_null()
 }
 
+/// Whether an interface has every question that the survey cannot do without: those that all the
+/// built-in ones have, but for three whose answers lead nowhere else.
+pub(crate) fn is_possible(version: Version) -> bool {
+    const DISPENSABLE: [Call; 3] = [
+        Call::getUnboxedEntry,
+        Call::getLazyStringLiteralHelper,
+        Call::getSystemVAmd64PassStructInRegisterDescriptor,
+    ];
+    let has = |version: Version, call: Call| {
+        let mut forms = Call::all().filter(|form| form.name() == call.name());
+        forms.any(|form| version.interface().has(form))
+    };
+    let is_needed = |call: Call| {
+        !DISPENSABLE.contains(&call) && Version::ALL.iter().all(|&built_in| has(built_in, call))
+    };
+    let mut calls = Asker::QUESTIONS.iter().chain(&[Call::runWithErrorTrap]);
+    Version::ALL.contains(&version) || calls.all(|&call| has(version, call) || !is_needed(call))
+}
+
 impl Survey {
-    pub(crate) fn new(covers_methods: bool) -> Survey {
+    /// Unless `is_on`, it asks nothing at all.
+    pub(crate) fn new(is_on: bool, covers_methods: bool) -> Survey {
         Survey {
+            is_on,
             covers_methods,
             has_begun: AtomicBool::new(false),
             memory: Memory::default(),
@@ -116,7 +138,8 @@ impl Survey {
     pub(crate) unsafe fn extend(&self, compile: &Compile, answers: &mut Answers) -> Vec<Surveyed> {
         let Namer { runtime, lasting } = *compile.namer;
         // SAFETY: the compile is in progress.
-        if !self.has_begun.load(Ordering::Relaxed) && !unsafe { has_started(runtime) } {
+        let has_started = || unsafe { has_started(runtime) };
+        if !self.is_on || !self.has_begun.load(Ordering::Relaxed) && !has_started() {
             return Vec::new();
         }
         let is_first = lasting && !self.has_begun.swap(true, Ordering::Relaxed);

@@ -1,5 +1,6 @@
 //! Where a virtual call goes, on an object whose class is known.
 
+use super::asker::Devirtualized;
 use super::body::{Callee, Known};
 use super::members::is_type_desc;
 use super::surveyor::Surveyor;
@@ -26,9 +27,13 @@ impl Surveyor<'_> {
         if class_flags & class_flag::INTERFACE != 0 {
             return None;
         }
-        let (method, context) =
-            self.asker
-                .devirtualize(called.method, known.class, called.context)?;
+        let Devirtualized {
+            method,
+            context,
+            unboxed,
+        } = self
+            .asker
+            .devirtualize(called.method, known.class, called.context)?;
         self.method(method);
         let is_final_method = self.asker.method_flags(method) & method_flag::FINAL != 0;
         if !(known.is_exact || class_flags & class_flag::FINAL != 0 || is_final_method) {
@@ -42,10 +47,15 @@ impl Surveyor<'_> {
         self.signature(&sig);
         let mut target = Callee { method, context };
         if class_flags & class_flag::ARRAY != 0 {
-            target = self.array_method(target, known.class);
+            target = self.array_method(target, known.class)?;
         }
         if class_flags & class_flag::VALUECLASS != 0 {
-            let unboxed = self.asker.unboxed_entry(method, &mut false);
+            let unboxed = match self.asker.version().interface().has(Call::getUnboxedEntry) {
+                true => self.asker.unboxed_entry(method, &mut false),
+                // It may be a stub, and asking for the body of one corrupts the runtime.
+                false if unboxed.is_null() => return None,
+                false => unboxed,
+            };
             if !unboxed.is_null() {
                 self.method(unboxed);
                 self.entry_point(unboxed);
@@ -56,7 +66,7 @@ impl Surveyor<'_> {
     }
 
     /// An array has the methods of its generic interfaces through stubs that supply the element type.
-    fn array_method(&mut self, stub: Callee, array: ClassHandle) -> Callee {
+    fn array_method(&mut self, stub: Callee, array: ClassHandle) -> Option<Callee> {
         let mut element = ClassHandle::NULL;
         self.asker.child_type(array, &mut element);
         if !element.is_null() && !is_type_desc(element) && stub.context.as_method().is_some() {
@@ -68,15 +78,18 @@ impl Surveyor<'_> {
             self.asker
                 .instantiated_entry(stub.method, &mut exact, &mut ClassHandle::default());
         if shared.is_null() {
-            return stub;
+            let version = self.asker.version();
+            let is_no_stub =
+                version.is_before(10) || version.interface().has(Call::getInstantiatedEntry);
+            return is_no_stub.then_some(stub);
         }
         self.method(shared);
         self.entry_point(shared);
         self.asker
             .embed_method(stub.method, &mut Address::default());
-        Callee {
+        Some(Callee {
             method: shared,
             ..stub
-        }
+        })
     }
 }

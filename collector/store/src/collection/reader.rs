@@ -128,11 +128,11 @@ impl Collection {
         }
         let interface = &collection.totals.interface;
         let is_ours = |version: &Version| version.guid().to_string() == *interface;
-        // Each page describes an interface that is not built in.
-        let described = collection.pages().filter_map(|number| {
+        // Each page names its interface, and describes one that was learned.
+        let of_pages = collection.pages().filter_map(|number| {
             Some(collection.page_of_any_version(number).ok()?.process.version)
         });
-        let version = Version::ALL.into_iter().chain(described).find(is_ours);
+        let version = of_pages.chain(Version::ALL).find(is_ours);
         collection.version = version.with_context(|| {
             format!("{name} was recorded with interface {interface}: it needs a newer spmi")
         })?;

@@ -10,14 +10,16 @@
 //! unwinds through these frames too, and must never meet `catch_unwind`; only the replay role uses
 //! that.
 
+mod new_calls;
 mod questions;
 mod services;
 
 use crate::display::DisplayNames;
 use crate::{Answers, Capture, Jit, Marks, Runtime, fault_point};
-use jit_ee::calls::{Args, Callee, Class, RawCall, TrapFn};
+use jit_ee::bridge::{Asked, Crossing, Form, RootMethod};
+use jit_ee::calls::{Args, Callee, Class, RawCall, TrapFn, WideArgs};
 use jit_ee::output::{FailureCause, Metadata, Outcome};
-use jit_ee::record::{Loader, Note, Put, Reader, Shown, Value};
+use jit_ee::record::{Loader, Note, Put, Reader, Shown, call_name};
 use jit_ee::*;
 use jit_platform::unwinding::catch_own_panic;
 use rustc_hash::FxHashMap;
@@ -102,8 +104,10 @@ impl Role<'_> {
 /// Why a replay unwinds.
 enum Unwind {
     Missed(Vec<u8>),
-    Threw(Call),
-    Damaged(Call),
+    /// The name of a call that cannot be recorded, and why.
+    Unsupported(&'static str, &'static str),
+    Threw(&'static str),
+    Damaged(&'static str),
     /// See [`Replayer::made_mark`].
     Finished,
 }
@@ -167,13 +171,13 @@ impl<'a> Session<'a> {
     ///
     /// # Safety
     /// The compile is in progress, and `method` is its argument.
-    pub unsafe fn begin_record(answers: &mut Answers, runtime: Runtime, method: &MethodInfo) {
+    pub unsafe fn begin_record(answers: &mut Answers, runtime: Runtime, method: &RootMethod) {
         answers.reset(Default::default());
         answers.arena.in_recorded_process = true;
         // SAFETY: the runtime keeps the method's IL and signatures during the compile.
         answers.note(
             |key| key.push(Note::Root as u8),
-            |answer| unsafe { { *method }.transfer(answer) },
+            |answer| unsafe { method.save(answer) },
         );
         // SAFETY: the compile is in progress on this thread.
         if let Some((first, last)) = unsafe { runtime.near_range() } {
@@ -264,18 +268,22 @@ impl<'a> Session<'a> {
         let mut entry = Address::NULL;
         let mut size = 0;
         // SAFETY: the method comes from the record, and the other two are locals.
-        let compile = || unsafe { self.compile(jit, &mut method, &mut entry, &mut size) };
+        let compile = || unsafe { self.compile(jit, method.as_argument(), &mut entry, &mut size) };
         let payload = match catch_unwind(AssertUnwindSafe(compile)) {
             Ok(finished) => return Ok(finished.into_outcome()),
             Err(payload) => payload,
         };
         match payload.downcast::<Unwind>().map(|unwind| *unwind) {
             Ok(Unwind::Missed(key)) => Ok(self.missed(&key)),
+            Ok(Unwind::Unsupported(call, why)) => Ok(Outcome::Missed {
+                call: call.into(),
+                question: format!("{call}, which cannot be replayed: {why}"),
+            }),
             Ok(Unwind::Threw(call)) => Ok(Outcome::Failed {
                 cause: FailureCause::Error,
-                detail: format!("the runtime threw in {}", call.name()),
+                detail: format!("the runtime threw in {call}"),
             }),
-            Ok(Unwind::Damaged(call)) => Err(Damaged(call.name())),
+            Ok(Unwind::Damaged(call)) => Err(Damaged(call)),
             Ok(Unwind::Finished) => Ok(Outcome::Declined {
                 reason: "stopped early".into(),
             }),
@@ -283,14 +291,14 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn root_method(&self) -> Result<MethodInfo, Damaged> {
+    fn root_method(&self) -> Result<RootMethod, Damaged> {
         let answers = &mut *self.state.borrow_mut().answers;
         let root = answers
             .get(&[Note::Root as u8])
             .unwrap_or_default()
             .to_vec();
         let mut loader = Loader::new(&root, &mut answers.arena);
-        let method = loader.load();
+        let method = self.role.version().interface().load_root(&mut loader);
         if loader.reader.failed() {
             Err(Damaged("compileMethod"))
         } else {
@@ -310,9 +318,7 @@ impl<'a> Session<'a> {
             Some(symbol.name.clone())
         };
         Outcome::Missed {
-            call: Call::from_tag(key[0])
-                .map_or("unknown", Call::name)
-                .to_owned(),
+            call: call_name(key).unwrap_or("unknown").to_owned(),
             question: Shown::key(key, &name).to_string(),
         }
     }
@@ -323,8 +329,10 @@ impl<'a> Session<'a> {
         let callback =
             || unsafe { std::mem::transmute::<u64, TrapFn>(args[0])(args[1] as *mut c_void) };
         match self.role {
-            // SAFETY: these are the JIT's own arguments.
-            Role::Live { runtime, .. } => return unsafe { runtime.forward(call, args) },
+            Role::Live { runtime, .. } => {
+                // SAFETY: these are the JIT's own arguments.
+                return unsafe { runtime.forward(Asked::plain(call, args)) };
+            }
             Role::Shadow { runtime, .. } => {
                 // SAFETY: a shadow runs within the runtime's compile.
 
@@ -353,21 +361,47 @@ impl<'a> Session<'a> {
     /// # Safety
     /// `args` are those that the JIT passed to this call.
     #[inline]
-    unsafe fn dispatch(&self, call: Call, args: &Args) -> u64 {
+    unsafe fn dispatch(&self, asked: Asked) -> u64 {
+        let Asked { call, args, .. } = asked;
         // SAFETY: each of these needs only the JIT's own arguments.
         let result = unsafe {
             match (call, call.class()) {
-                (_, Class::Fact | Class::State) => self.state.borrow_mut().question(call, args),
+                (_, Class::Fact | Class::State) => self.state.borrow_mut().question(asked),
                 // These call back into the JIT, which goes on asking: the state must not stay
                 // borrowed.
                 (Call::runWithErrorTrap | Call::runWithSPMIErrorTrap, _) => {
                     return self.trap(call, args);
                 }
-                _ => self.state.borrow_mut().serve(call, args, &self.forwarded),
+                _ => self.state.borrow_mut().serve(asked, &self.forwarded),
             }
         };
         fault_point(|| call.name());
         result
+    }
+
+    /// Gives the result of `work`. The program needs a live compile whatever goes wrong with its
+    /// record, so after a panic `pass_on` takes the call, unless the runtime has had it.
+    #[inline]
+    fn guarded(&self, work: impl FnOnce() -> u64, pass_on: impl FnOnce(Runtime) -> u64) -> u64 {
+        let Role::Live { runtime, .. } = self.role else {
+            return work();
+        };
+        self.forwarded.set(None);
+        if !self.has_panicked.get() {
+            match catch_own_panic(work) {
+                Ok(result) => return result,
+                Err(_) => self.has_panicked.set(true),
+            }
+        }
+        (self.forwarded.take()).unwrap_or_else(|| pass_on(runtime))
+    }
+
+    /// # Safety
+    /// The arguments are those that the JIT passed to this call.
+    #[inline]
+    unsafe fn take(&self, asked: Asked) -> u64 {
+        // SAFETY: these are the JIT's arguments, and the runtime gets them at most once.
+        unsafe { self.guarded(|| self.dispatch(asked), |runtime| runtime.forward(asked)) }
     }
 }
 
@@ -375,25 +409,37 @@ impl Callee for Session<'_> {
     #[inline(never)]
     unsafe fn receive(this: *mut c_void, call: Call, args: &Args) -> u64 {
         // SAFETY: `this` came from `Session::info`, and the session outlives the compile.
+        unsafe { (*this.cast::<Session>()).take(Asked::plain(call, args)) }
+    }
+
+    #[inline(never)]
+    unsafe fn receive_slot(this: *mut c_void, slot: usize, args: &WideArgs) -> u64 {
+        // SAFETY: `this` came from `Session::info`, and the session outlives the compile.
         let session = unsafe { &*this.cast::<Session>() };
-        // SAFETY: these are the JIT's arguments.
-        let dispatch = || unsafe { session.dispatch(call, args) };
-        let Role::Live { runtime, .. } = session.role else {
-            return dispatch();
+        // SAFETY: these are the JIT's arguments to this slot of the runtime's interface.
+        let pass_on = |runtime: Runtime| unsafe { runtime.info.call_wide(slot, args) };
+        let pass_on_once = |runtime| {
+            let result = pass_on(runtime);
+            session.forwarded.set(Some(result));
+            result
         };
-        // The program needs this compile, whatever goes wrong with its record.
-        session.forwarded.set(None);
-        if !session.has_panicked.get() {
-            match catch_own_panic(dispatch) {
-                Ok(result) => return result,
-                Err(_) => session.has_panicked.set(true),
+        let state = || session.state.borrow_mut();
+        // SAFETY: these are the JIT's arguments, as the slot's form has them.
+        unsafe {
+            match &session.role.version().interface().forms()[slot] {
+                Form::Same(call) => session.take(Asked::plain(*call, args.narrow())),
+                Form::Adapted(adapter) => {
+                    let crossing = Crossing::of_theirs(adapter, args.narrow());
+                    crossing.finish(session.take(crossing.asked()))
+                }
+                Form::New(call) => {
+                    session.guarded(|| state().new_call(call, args, &pass_on_once), pass_on)
+                }
+                Form::Unsupported { name, why } => {
+                    session.guarded(|| state().unsupported(name, why, &pass_on_once), pass_on)
+                }
             }
         }
-        // SAFETY: these are the JIT's arguments, and the runtime has not had this call yet.
-        session
-            .forwarded
-            .take()
-            .unwrap_or_else(|| unsafe { runtime.forward(call, args) })
     }
 }
 

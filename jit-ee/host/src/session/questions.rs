@@ -6,6 +6,7 @@ use super::{Replayer, Role, State, Unwind};
 use crate::Runtime;
 use crate::answers::{Answers, QuestionId};
 use crate::display::{Display, DisplayNames};
+use jit_ee::bridge::{Asked, Crossing};
 use jit_ee::calls::{Args, Class, Word};
 use jit_ee::record::{GC_LAYOUT_SLOTS, Kind, Loader, Named, Note, Put, Reader, Record, THREW};
 use jit_ee::*;
@@ -39,7 +40,7 @@ pub(super) fn put_mark_key(key: &mut Vec<u8>, note: Note, jit: u8, method: Metho
 }
 
 /// Records that the runtime threw, unless it is forgotten first.
-struct ThrowGuard<'a>(&'a mut Answers, Option<QuestionId>);
+pub(super) struct ThrowGuard<'a>(pub &'a mut Answers, pub Option<QuestionId>);
 
 impl Drop for ThrowGuard<'_> {
     fn drop(&mut self) {
@@ -51,7 +52,8 @@ impl Drop for ThrowGuard<'_> {
 
 impl State<'_> {
     #[inline]
-    pub(super) unsafe fn question(&mut self, call: Call, args: &Args) -> u64 {
+    pub(super) unsafe fn question(&mut self, asked: Asked) -> u64 {
+        let Asked { call, args, .. } = asked;
         // SAFETY: these are the JIT's own arguments, so each pointer has the type of its call's
         // row.
         unsafe {
@@ -64,16 +66,16 @@ impl State<'_> {
                 return result;
             }
             match call {
-                Call::getRelocTypeHint => self.relocation_hint(args),
+                Call::getRelocTypeHint => self.relocation_hint(asked),
                 Call::canInline if self.is_marked(MethodHandle(args[1])) => {
                     InlineResult::NEVER.to_word()
                 }
                 Call::getMethodAttribs => {
-                    let flags = self.answer(call, args) as u32;
+                    let flags = self.answer(asked) as u32;
                     self.with_mark(MethodHandle(args[0]), flags).into()
                 }
                 Call::getCallInfo => {
-                    self.answer(call, args);
+                    self.answer(asked);
                     let info = &mut *(args[4] as *mut CallInfo);
                     info.method_flags = self.with_mark(info.method, info.method_flags);
                     0
@@ -81,20 +83,20 @@ impl State<'_> {
                 Call::getJitFlags
                     if self.target == Target::Arm64 && self.target != self.role.machine() =>
                 {
-                    let size = self.answer(call, args);
+                    let size = self.answer(asked);
                     let sets = ARM64_BASELINE.iter().fold(0, |sets, set| sets | 1 << set);
                     (*(args[0] as *mut JitFlags)).instruction_sets = [sets, 0];
                     size
                 }
                 Call::getClassSize | Call::getHeapClassSize => {
-                    let size = self.answer(call, args) as u32;
+                    let size = self.answer(asked) as u32;
                     let least = self.sizes_told.entry((call, args[0])).or_insert(size);
                     *least = size.min(*least);
                     size.into()
                 }
                 Call::getClassGClayout => self.gc_layout(args),
                 _ if offers_profile(call) => {
-                    let result = self.answer(call, args);
+                    let result = self.answer(asked);
                     let method = MethodHandle(args[0]);
                     let offered = &mut self.capture.compiled.profiles_offered;
                     if *(args[2] as *const u32) > 0 && !offered.contains(&method) {
@@ -102,42 +104,49 @@ impl State<'_> {
                     }
                     result
                 }
-                _ => self.answer(call, args),
+                _ => self.answer(asked),
             }
         }
     }
 
-    unsafe fn answer(&mut self, call: Call, args: &Args) -> u64 {
+    unsafe fn answer(&mut self, asked: Asked) -> u64 {
+        let call = asked.call;
         // SAFETY: the call is a question, and these are the JIT's own arguments to it.
         unsafe {
             self.answers.key.clear();
-            call.put_question(args, &mut self.answers.key);
+            asked.put_question(&mut self.answers.key);
             let found = self.answers.find();
             let id = match (self.role, found) {
                 // A profile is copied once, because its counters keep changing.
                 (Role::Live { runtime, .. }, Some(_))
                     if call.class() == Class::State && !offers_profile(call) =>
                 {
-                    return self.ask_runtime(runtime, call, args, found);
+                    return self.ask_runtime(runtime, asked, found);
                 }
                 (_, Some(id)) => id,
                 (Role::Live { runtime, .. } | Role::Shadow { runtime, .. }, None) => {
-                    return self.ask_runtime(runtime, call, args, None);
+                    return self.ask_runtime(runtime, asked, None);
                 }
-                (Role::Replay { replayer, .. }, None) => self.borrow(replayer),
+                (Role::Replay { replayer, .. }, None) => {
+                    // Nobody knows on which parts of such a question the answer depends.
+                    if asked.crossing.is_some_and(Crossing::has_unknown_inputs) {
+                        resume_unwind(Box::new(Unwind::Missed(self.answers.key.clone())));
+                    }
+                    self.borrow(replayer)
+                }
             };
             let (answer, arena) = self.answers.next(id);
             if answer == THREW {
                 return match self.role.runtime() {
                     // Only the runtime can throw what its own trap will catch.
-                    Some(runtime) => self.ask_runtime(runtime, call, args, found),
-                    None => resume_unwind(Box::new(Unwind::Threw(call))),
+                    Some(runtime) => self.ask_runtime(runtime, asked, found),
+                    None => resume_unwind(Box::new(Unwind::Threw(call.name()))),
                 };
             }
             let mut loader = Loader::new(answer, arena);
-            let result = call.transfer_answer(args, 0, &mut loader);
+            let result = asked.transfer_answer(0, &mut loader);
             if loader.reader.failed() && self.role.runtime().is_none() {
-                resume_unwind(Box::new(Unwind::Damaged(call)));
+                resume_unwind(Box::new(Unwind::Damaged(call.name())));
             }
             result
         }
@@ -146,7 +155,7 @@ impl State<'_> {
     /// Adds the process's answer to the question at hand to the record, with the names that a
     /// listing needs for it; or misses.
     #[cold]
-    fn borrow(&mut self, replayer: &dyn Replayer) -> QuestionId {
+    pub(super) fn borrow(&mut self, replayer: &dyn Replayer) -> QuestionId {
         let key = &self.answers.key;
         let Some(answer) = (self.display_depth == 0)
             .then(|| replayer.borrow(key))
@@ -188,36 +197,39 @@ impl State<'_> {
         let call = Call::getClassGClayout;
         let told = |call| self.sizes_told.get(&(call, args[0])).copied();
         let mut bounded = *args;
-        bounded[GC_LAYOUT_SLOTS] = match told(Call::getHeapClassSize).or(told(Call::getClassSize)) {
-            // This process's own record is trusted.
-            _ if self.role.runtime().is_some() => u32::MAX.into(),
-            Some(size) => size.div_ceil(8).into(),
+        let size = match told(Call::getHeapClassSize).or(told(Call::getClassSize)) {
+            Some(size) => size,
             // SAFETY: this call takes the class alone.
-            None => (unsafe { self.answer(Call::getClassSize, args) } as u32)
-                .div_ceil(8)
-                .into(),
+            None => unsafe { self.answer(Asked::plain(Call::getClassSize, args)) as u32 },
         };
+        // This process's own record is trusted.
+        let is_trusted = self.role.runtime().is_some();
+        bounded[GC_LAYOUT_SLOTS] = if is_trusted {
+            u32::MAX
+        } else {
+            size.div_ceil(8)
+        }
+        .into();
         // SAFETY: these are the JIT's arguments, and one that the call does not read.
-        unsafe { self.answer(call, &bounded) }
+        unsafe { self.answer(Asked::plain(call, &bounded)) }
     }
 
     unsafe fn ask_runtime(
         &mut self,
         runtime: Runtime,
-        call: Call,
-        args: &Args,
+        asked: Asked,
         found: Option<QuestionId>,
     ) -> u64 {
         // SAFETY: the compile is in progress, and these are the JIT's own arguments.
         unsafe {
             let guard = ThrowGuard(self.answers, found);
             guard.0.answer.clear();
-            let mut result = runtime.answer(call, args, &mut guard.0.answer);
+            let mut result = runtime.answer(asked, &mut guard.0.answer);
             std::mem::forget(guard);
             self.answers.add(found);
-            if offers_profile(call) {
+            if offers_profile(asked.call) {
                 let Answers { answer, arena, .. } = &mut *self.answers;
-                result = call.transfer_answer(args, 0, &mut Loader::new(answer, arena));
+                result = asked.transfer_answer(0, &mut Loader::new(answer, arena));
             }
             result
         }
@@ -225,8 +237,8 @@ impl State<'_> {
 
     /// The hint follows from the recorded range. An answer is stored only where there is no range,
     /// or it disagrees.
-    unsafe fn relocation_hint(&mut self, args: &Args) -> u64 {
-        let call = Call::getRelocTypeHint;
+    unsafe fn relocation_hint(&mut self, asked: Asked) -> u64 {
+        let Asked { call, args, .. } = asked;
         let hint = |near| {
             if near {
                 RelocKind::REL32
@@ -243,7 +255,7 @@ impl State<'_> {
         // SAFETY: this call takes one address, which nobody follows.
         unsafe {
             self.answers.key.clear();
-            call.put_question(args, &mut self.answers.key);
+            asked.put_question(&mut self.answers.key);
             match expected.filter(|_| self.answers.find().is_none()) {
                 Some(hint)
                     if self
@@ -253,7 +265,7 @@ impl State<'_> {
                 {
                     hint.to_word()
                 }
-                _ => self.answer(call, args),
+                _ => self.answer(asked),
             }
         }
     }

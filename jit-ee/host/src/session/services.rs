@@ -4,7 +4,9 @@
 
 use super::questions::put_mark_key;
 use super::{Role, State};
-use crate::capture::{Capture, c_text, metadata_value};
+use crate::capture::{c_text, metadata_value};
+use crate::memory::Memory;
+use jit_ee::bridge::Asked;
 use jit_ee::calls::{Args, Word};
 use jit_ee::output::{InlineDecision, Probe};
 use jit_ee::record::{Kind, Note, Put, Reader};
@@ -26,18 +28,14 @@ impl State<'_> {
     }
 
     /// `forwarded` gets the runtime's result as soon as the call has reached it.
-    pub(super) unsafe fn serve(
-        &mut self,
-        call: Call,
-        args: &Args,
-        forwarded: &Cell<Option<u64>>,
-    ) -> u64 {
+    pub(super) unsafe fn serve(&mut self, asked: Asked, forwarded: &Cell<Option<u64>>) -> u64 {
+        let Asked { call, args, .. } = asked;
         let listener = self.role.listener();
         // SAFETY: these are the JIT's own arguments, so each pointer has the type of its call's
         // row.
         unsafe {
             let forward = || {
-                let result = listener.map(|runtime| runtime.forward(call, args));
+                let result = listener.map(|runtime| runtime.forward(asked));
                 forwarded.set(result);
                 result
             };
@@ -64,11 +62,15 @@ impl State<'_> {
                     return 0;
                 }
                 Call::allocMem => {
-                    let request = args[0] as *mut AllocMemArgs;
+                    let allocator = self.role.version().interface().allocator();
+                    let request = args[0] as *mut u8;
                     if forward().is_none() {
-                        Capture::allocate(&mut *request, &mut self.answers.arena);
+                        let mut chunks = allocator.chunks(request);
+                        Memory::place(&mut chunks, &mut self.answers.arena);
+                        allocator.grant(request, &chunks);
                     }
-                    self.capture.allocated(*request);
+                    let memory = Memory::new(allocator.chunks(request));
+                    (self.capture).allocated(memory, allocator.alignment_flags(request));
                     return 0;
                 }
                 Call::allocPgoInstrumentationBySchema => {
@@ -103,7 +105,7 @@ impl State<'_> {
                 }
                 // Before the runtime hears of it: it may free what it is given.
                 _ if call.class() == calls::Class::Output => {
-                    self.capture.observe(call, args, self.role.version())
+                    self.capture.observe(asked, self.role.version())
                 }
                 _ => {}
             }
