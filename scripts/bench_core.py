@@ -2,10 +2,12 @@
 
 import argparse
 import os
+import re
 import statistics
 import subprocess
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -154,37 +156,65 @@ def switches() -> None:
     show("least of 3 each", f"{min(it[0] for it in rounds) / min(it[1] for it in rounds):.3f}x")
 
 
-def large_method(size: int) -> str:
-    """A method with `size` locals, as many struct fields, and three times as many blocks, in one loop."""
-    fields = ", ".join(f"F{n}" for n in range(size))
-    locals_ = ", ".join(f"v{n} = x + {n}" for n in range(size))
-    steps = "\n".join(
-        f"if (items[i] > v{n}) s.F{n} += v{(n + 1) % size}; else v{n} ^= s.F{n * 7 % size};" for n in range(size)
-    )
-    total = " + ".join(f"v{n} + s.F{n}" for n in range(size))
-    return f"""
-        struct S {{ public int {fields}; }}
-        class Large {{
-            static int Work(int[] items, int x) {{
-                S s = default; int {locals_};
-                for (int i = 0; i < items.Length; i++) {{ {steps} }}
-                return {total};
-            }}
-            static void Main() => ((System.Func<int[], int, int>)Work)([1, 2, 3], 2);
-        }}"""
+@dataclass
+class Shape:
+    """A method that repeats a statement, in which `#` is its number."""
+
+    statement: str
+    optimised: int
+    """How many fit within the limits of what is optimised."""
+    largest: int
+    """How many make about 1 MB of IL."""
+    declaration: str = ""
+    last_use: str = ""
+
+
+SHAPES = {
+    "calls": Shape("x = Other(x, #);", 5_000, 80_000),
+    "inlinees": Shape("x = Small(x, #);", 5_000, 80_000),
+    "locals": Shape("v# = Other(x, #);", 1_500, 35_000, "int v#;", "x += v#;"),
+    "blocks": Shape("if (items[# & 7] > x) x += #;", 1_800, 55_000),
+    "merges": Shape("x = Other(x, x > # ? items[0] : #);", 1_200, 35_000),
+    "locals in blocks": Shape("if (items[0] > v#) x += v#; else v# ^= x;", 800, 20_000, "int v# = x + #;", "x += v#;"),
+    "handlers": Shape("try { x = Other(x, items[#]); } catch (System.Exception) { x++; }", 1_200, 40_000),
+    "finallys": Shape("try { x = Other(x, items[#]); } finally { x++; }", 1_200, 40_000),
+    "loops": Shape("for (int i = 0; i < x; i++) items[i] += #;", 900, 25_000),
+    "objects": Shape("x += new[] { x, # }[x & 1];", 2_000, 35_000),
+}
+
+
+def large_method(name: str, shape: Shape, count: int) -> str:
+    parts = (shape.declaration, shape.statement, shape.last_use)
+    body = "\n".join(part.replace("#", str(number)) for part in parts for number in range(count))
+    return f"public static int {name}(int[] items, int x) {{ {body} return x; }}"
 
 
 def growth() -> None:
-    print("Compile time of a method ten times larger")
-    seconds: dict[int, float] = {}
-    for size in (8, 80, 800):
-        source = work / f"Large{size}.cs"
-        source.write_text(large_method(size))
-        run([ROOT / "corpora/compile", source.with_suffix(".dll"), source])
-        collection = record(["dotnet", str(source.with_suffix(".dll"))], "--also", "core")
-        seconds[size] = min(replay("core", collection, "--method", "Large:Work")["jit_seconds"] for _ in range(7))
-    for size in (8, 80):
-        show(f"{size} locals and fields, to {10 * size}", f"{seconds[10 * size] / seconds[size]:.1f}x")
+    print("Compile time and peak memory of a method with ten times as much, optimised; and up to 1 MB of IL")
+    for label, shape in SHAPES.items():
+        counts = [shape.optimised // 10, shape.optimised, shape.largest // 10, shape.largest]
+        # Beyond a limit a method is not optimised, so its tenth must not be either.
+        attributes = ["", "", "[MethodImpl(MethodImplOptions.NoOptimization)] ", ""]
+        methods = "\n".join(attributes[n] + large_method(f"Work{n}", shape, count) for n, count in enumerate(counts))
+        source = work / "Large.cs"
+        source.write_text(f"""
+            using System.Runtime.CompilerServices;
+            class Large {{
+                [MethodImpl(MethodImplOptions.NoInlining)] static int Other(int x, int y) => x + y;
+                static int Small(int x, int y) => x * 3 ^ y;
+                {methods}
+                static void Main() {{
+                    for (int n = 0; n < 4; n++) RuntimeHelpers.PrepareMethod(typeof(Large).GetMethod("Work" + n).MethodHandle);
+                }}
+            }}""")
+        program = source.with_suffix(".dll")
+        run([ROOT / "corpora/compile", program, source])
+        timed = run([spmi, "run", "--option", "JitTimePasses=Large:Work*", "--", "dotnet", program], {"DOTNET_TieredCompilation": "0"})
+        memory = [int(it) for it in re.findall(r"(\d+) bytes of memory", timed.stdout)]
+        collection = record(["dotnet", str(program)], "--jit", "core")
+        time = [min(replay("core", collection, "--method", f"Large:Work{n}")["jit_seconds"] for _ in range(3)) for n in range(4)]
+        ratios = (f"time {time[n + 1] / time[n]:.1f}x, memory {memory[n + 1] / memory[n]:.1f}x" for n in (0, 2))
+        show(label, "; ".join(ratios) + f" ({time[3]:.2f} s, {memory[3] / 1e6:.0f} MB)")
 
 
 PARTS: dict[str, Callable[[], None]] = {

@@ -32,6 +32,7 @@ thread_local! {
 }
 
 /// The class of a piece of `size` bytes, and its length with the header.
+#[inline]
 fn class_of(size: usize) -> (usize, usize) {
     let length = (size + HEADER).next_multiple_of(GRAIN);
     if length <= MAX_EXACT {
@@ -61,6 +62,8 @@ struct Owner {
     next: Cell<*mut u8>,
     end: Cell<*mut u8>,
     last_chunk: Cell<*mut Chunk>,
+    /// The bytes that have been cut from the chunks.
+    used: Cell<usize>,
     /// The pieces that have been handed out, less those that were freed within the scope.
     live: Cell<isize>,
     /// Less one for each piece that is freed elsewhere. The scope adds `live` when it ends, so that it
@@ -92,6 +95,7 @@ impl Owner {
                 next: Cell::new(start.wrapping_add(first_header::<Owner>())),
                 end: Cell::new(start.wrapping_add(FIRST_CHUNK)),
                 last_chunk: Cell::new(null_mut()),
+                used: Cell::new(0),
                 live: Cell::new(0),
                 outstanding: AtomicIsize::new(0),
                 free: [const { Cell::new(null_mut()) }; CLASSES],
@@ -131,6 +135,7 @@ impl Owner {
     ///
     /// # Safety
     /// `owner` came from `open`, and the caller has not yet given up the scope or the piece that it counts.
+    #[cold]
     unsafe fn settle(owner: *const Owner, change: isize) {
         // SAFETY: the scope or the piece keeps the arena alive, and only the last of them makes the count 0.
         unsafe {
@@ -149,6 +154,7 @@ impl Owner {
             if self.end.get().addr() - self.next.get().addr() < length && !self.add_chunk(length) {
                 return null_mut();
             }
+            self.used.set(self.used.get() + length);
             let header = self.next.replace(self.next.get().wrapping_add(length));
             // SAFETY: the header is aligned, within the chunk, and in no piece.
             unsafe { header.cast::<*const Owner>().write(this) };
@@ -193,6 +199,12 @@ impl Drop for Scope {
 pub struct Arena;
 
 impl Arena {
+    /// The most memory that this thread's compile has needed so far.
+    pub fn peak_bytes() -> usize {
+        // SAFETY: the thread's scope, if it has one, keeps its arena alive.
+        unsafe { CURRENT.get().as_ref() }.map_or(0, |owner| owner.used.get())
+    }
+
     /// Runs `work` with an arena of its own, or in that of the compile which it is inside.
     pub fn scope<T>(work: impl FnOnce() -> T) -> T {
         let owner = if CURRENT.get().is_null() {
@@ -215,6 +227,25 @@ fn system_layout(layout: Layout) -> Option<(Layout, usize)> {
     Some((whole, offset))
 }
 
+#[cold]
+fn take_from_system(layout: Layout) -> *mut u8 {
+    let Some((whole, offset)) = system_layout(layout) else {
+        return null_mut();
+    };
+    // SAFETY: `whole` is not empty, and has room for the header and the piece after it.
+    unsafe {
+        let start = System.alloc(whole);
+        if start.is_null() {
+            return start;
+        }
+        start
+            .add(offset - HEADER)
+            .cast::<*const Owner>()
+            .write(null());
+        start.add(offset)
+    }
+}
+
 /// Null for a piece from the system.
 ///
 /// # Safety
@@ -234,21 +265,7 @@ unsafe impl GlobalAlloc for Arena {
             // SAFETY: the thread's scope keeps its arena alive.
             return unsafe { &*current }.take_piece(current, layout.size());
         }
-        let Some((whole, offset)) = system_layout(layout) else {
-            return null_mut();
-        };
-        // SAFETY: `whole` is not empty, and has room for the header and the piece after it.
-        unsafe {
-            let start = System.alloc(whole);
-            if start.is_null() {
-                return start;
-            }
-            start
-                .add(offset - HEADER)
-                .cast::<*const Owner>()
-                .write(null());
-            start.add(offset)
-        }
+        take_from_system(layout)
     }
 
     #[inline]
@@ -270,6 +287,7 @@ unsafe impl GlobalAlloc for Arena {
         }
     }
 
+    #[inline]
     unsafe fn realloc(&self, piece: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         // SAFETY: `GlobalAlloc` demands a live piece, and a new size that makes a valid layout. The old piece
         // is alive during the copy, so the two are apart, and each is at least as long as what is copied.

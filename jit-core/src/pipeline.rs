@@ -5,6 +5,9 @@ use std::cell::Cell;
 use std::fmt::Write as _;
 use std::time::{Duration, Instant};
 
+use smallvec::SmallVec;
+
+use crate::arena::Arena;
 use crate::ir::{Function, verify};
 use crate::options::{
     GUARDED_DEVIRTUALIZATION, INLINE, INLINE_HANDLERS, LIKELY_CASTS, LITERALS, Options,
@@ -77,7 +80,8 @@ impl<'a> Monitor<'a> {
         for (step, time) in self.times.iter().flatten() {
             _ = write!(line, " {step}={}", time.as_nanos());
         }
-        self.options.print(&(line + "\n"));
+        _ = writeln!(line, "; {} bytes of memory", Arena::peak_bytes());
+        self.options.print(&line);
     }
 }
 
@@ -117,13 +121,25 @@ fn run(passes: &[Pass], function: &mut Function, context: &mut Context, monitor:
         compilation.optimize() && !compilation.options().skipped_passes.contains(pass.name)
     };
     let mut repeats = 0;
+    // The passes that have run since the last change that was not tidying.
+    let mut up_to_date: SmallVec<[&str; 4]> = SmallVec::new();
     let mut remaining = passes.iter();
     while let Some(pass) = remaining.next() {
         if !pass.required && !is_wanted(pass) {
             continue;
         }
+        if pass.needs_changes && up_to_date.contains(&pass.name) {
+            continue;
+        }
         let contract = function.contract_revision();
+        let before = function.revision();
         monitor.step(pass.name, || (pass.run)(function, context));
+        if !pass.is_tidying && function.revision() != before {
+            up_to_date.clear();
+        }
+        if pass.needs_changes {
+            up_to_date.push(pass.name);
+        }
         debug_assert!(
             function.contract_revision() == contract || IMPORTING.contains(&pass.name),
             "only the front end may change the contract"

@@ -45,7 +45,7 @@ const CHECKED: [A; 6] = [
 /// Decodes a whole method body.
 pub fn decode(code: &[u8]) -> Result<Vec<Instruction>, InvalidIl> {
     let mut reader = Reader { code, at: 0 };
-    let mut instructions = Vec::with_capacity(code.len() / 2 + 1);
+    let mut instructions = Vec::with_capacity(code.len() / 2 + 4);
     while reader.at < code.len() {
         let offset = reader.at as u32;
         instructions.push(Instruction {

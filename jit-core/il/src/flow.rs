@@ -110,7 +110,8 @@ impl FlowGraph {
         let instructions = decode(code)?;
         let size = code.len() as u32;
         let after = |index: usize| instructions.get(index + 1).map_or(size, |next| next.offset);
-        let mut starts = vec![0, size];
+        let mut starts = Vec::with_capacity(2 + instructions.len() / 2);
+        starts.extend([0, size]);
         for (index, &Instruction { offset, il }) in instructions.iter().enumerate() {
             let folded = next_branch == NextBranch::Folded
                 && matches!(il, Il::Br(to) | Il::Leave(to) if to == after(index));
@@ -239,6 +240,7 @@ impl FlowGraph {
 }
 
 /// How the instruction ends its block, if it does.
+#[inline]
 fn end_of(instructions: &[Instruction], index: usize) -> Option<BlockEnd> {
     match instructions[index].il {
         Il::Br(_) | Il::Leave(_) => Some(BlockEnd::Jump),

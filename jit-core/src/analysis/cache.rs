@@ -11,9 +11,9 @@ use super::classes::Classes;
 use super::counted::{CountedLoop, counted_loops};
 use super::induction::Induction;
 use super::loops::LoopForest;
-use super::slots::{ExposedSlots, exposed_slots};
+use super::slots::ExposedSlots;
 use super::uses::Uses;
-use crate::ir::{Block, Cfg, Function, Revision};
+use crate::ir::{Block, Cfg, Function, Revision, Value};
 
 /// Ends a list of blocks in an outline.
 const END: u32 = u32::MAX;
@@ -41,6 +41,7 @@ struct OfEdges {
 struct OfCode {
     uses: Option<Rc<Uses>>,
     exposed: Option<Rc<ExposedSlots>>,
+    objects: Option<Rc<Vec<Value>>>,
     classes: Option<Rc<Classes>>,
     induction: Option<Rc<Induction>>,
     counted_loops: Option<Rc<Vec<CountedLoop>>>,
@@ -59,8 +60,9 @@ impl Analyses {
     }
 
     pub fn loops(&mut self, function: &Function) -> Rc<LoopForest> {
+        let cfg = self.cfg(function);
         cached(&mut self.current_of_edges(function).loops, || {
-            LoopForest::new(function)
+            LoopForest::new(function, &cfg)
         })
     }
 
@@ -72,12 +74,19 @@ impl Analyses {
 
     pub fn exposed_slots(&mut self, function: &Function) -> Rc<ExposedSlots> {
         cached(&mut self.current_of_code(function).exposed, || {
-            exposed_slots(function)
+            ExposedSlots::new(function)
         })
     }
 
     pub fn aliasing(&mut self, function: &Function) -> Aliasing {
         Aliasing::new(self.exposed_slots(function))
+    }
+
+    /// The new objects that need not be made if they are not used.
+    pub fn discardable_objects(&mut self, function: &Function) -> Rc<Vec<Value>> {
+        cached(&mut self.current_of_code(function).objects, || {
+            function.discardable_objects()
+        })
     }
 
     pub fn classes(&mut self, function: &Function) -> Rc<Classes> {
@@ -123,6 +132,7 @@ impl Analyses {
 /// Writes down all that dominators and loops depend on.
 fn write_outline(function: &Function, outline: &mut Vec<u32>) {
     outline.clear();
+    outline.reserve(5 * function.layout.len());
     outline.push(function.blocks.len() as u32);
     for clause in function.clauses() {
         outline.extend(clause.entries().map(Block::as_u32));
@@ -134,7 +144,9 @@ fn write_outline(function: &Function, outline: &mut Vec<u32>) {
             block.as_u32(),
             end.exit.resumes_at().map_or(END, Block::as_u32),
         ]);
-        outline.extend(end.edges.iter().map(|edge| edge.target.as_u32()));
+        for edge in end.edges.iter() {
+            outline.push(edge.target.as_u32());
+        }
     }
 }
 
@@ -142,7 +154,7 @@ fn write_outline(function: &Function, outline: &mut Vec<u32>) {
 mod tests {
     use super::*;
     use crate::analysis::uses::User;
-    use crate::ir::{Terminator, Value, parse};
+    use crate::ir::{Terminator, parse};
     use crate::types::Ty;
 
     const LOOP: &str = "

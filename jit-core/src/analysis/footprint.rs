@@ -1,7 +1,5 @@
 //! The bytes of a new object that a method reads and writes, which is all that a copy in the frame needs.
 
-use std::collections::BTreeSet;
-
 use crate::ir::{Access, Base, Function, Inst, LENGTH_OFFSET, Op, Place, Value};
 use crate::types::{MemTy, Roots, Ty};
 
@@ -13,9 +11,9 @@ pub const HEADER_SIZE: u32 = 16;
 #[derive(Default)]
 pub struct Footprint {
     size: u32,
-    references: BTreeSet<u32>,
-    /// The offsets of the words into which anything else is stored.
-    plain_words: BTreeSet<u32>,
+    /// A bit for each word that is taken for a reference, and for each into which anything else is stored.
+    references: u64,
+    plain_words: u64,
 }
 
 /// One way in which an operand is used as an address.
@@ -74,10 +72,10 @@ fn addresses(op: Op) -> [Option<Reach>; 2] {
 impl Footprint {
     pub fn of_header(function: &Function, object: Value) -> Footprint {
         let is_array = function.new_array_length(function.arg(object, 0)).is_some();
-        let length = is_array.then_some(LENGTH_OFFSET);
+
         Footprint {
             size: HEADER_SIZE,
-            plain_words: [0].into_iter().chain(length).collect(),
+            plain_words: 1 | u64::from(is_array) << (LENGTH_OFFSET / 8),
             ..Footprint::default()
         }
     }
@@ -91,10 +89,9 @@ impl Footprint {
         }
         self.size = self.size.max(end as u32);
         if reach.is_reference {
-            self.references.insert(start as u32);
+            self.references |= 1 << (start / 8);
         } else if reach.writes {
-            self.plain_words
-                .extend((start as u32 & !7..end as u32).step_by(8));
+            self.plain_words |= (1 << (end as u32).div_ceil(8)) - (1 << (start / 8));
         }
         true
     }
@@ -107,14 +104,12 @@ impl Footprint {
     /// The size and the roots of the copy. Unsafe code, or code behind a type test that always fails, can
     /// take a number for a reference. The collector must not, so then there is none.
     pub fn layout(&self) -> Option<(u32, Option<Roots>)> {
-        let roots: Roots = self
-            .references
-            .iter()
-            .map(|&offset| (offset, Ty::Ref))
+        let roots: Roots = (0..self.size)
+            .step_by(8)
+            .filter(|offset| self.references >> (offset / 8) & 1 != 0)
+            .map(|offset| (offset, Ty::Ref))
             .collect();
         let roots = Some(roots).filter(|roots| !roots.is_empty());
-        self.references
-            .is_disjoint(&self.plain_words)
-            .then_some((self.size, roots))
+        (self.references & self.plain_words == 0).then_some((self.size, roots))
     }
 }

@@ -1,10 +1,12 @@
 //! The natural loops, as a forest.
 
+use std::cell::OnceCell;
+
 use cranelift_entity::{EntityRef, SecondaryMap};
 use jit_il::profile::Shape;
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Function};
+use crate::ir::{Block, Cfg, Function};
 
 pub struct Loop {
     blocks: Vec<Block>,
@@ -23,17 +25,20 @@ impl Loop {
 
 /// A loop that passes through a funclet, by a catch or a finally, is left out: no value can be kept
 /// around it.
+#[derive(Default)]
 pub struct LoopForest {
-    shape: Shape,
+    shape: OnceCell<Shape>,
     loops: Vec<Loop>,
     /// The header of the innermost loop around each block.
     innermost: SecondaryMap<Block, Option<Block>>,
 }
 
 impl LoopForest {
-    pub(super) fn new(function: &Function) -> LoopForest {
-        let entries = function.entries().into_iter().map(Block::index);
-        let shape = Shape::new(&weighted_successors(function), entries.rev());
+    pub(super) fn new(function: &Function, cfg: &Cfg) -> LoopForest {
+        if !cfg.has_cycles() {
+            return LoopForest::default();
+        }
+        let shape = shape_of(function);
         let leaves_funclet =
             |&block: &Block| function.blocks[block].end.exit.resumes_at().is_some();
         let mut loops = Vec::new();
@@ -49,7 +54,7 @@ impl LoopForest {
             loops.push(Loop { blocks });
         }
         LoopForest {
-            shape,
+            shape: shape.into(),
             loops,
             innermost,
         }
@@ -66,22 +71,29 @@ impl LoopForest {
     }
 
     /// The graph as the solver of block weights sees it.
-    pub fn shape(&self) -> &Shape {
-        &self.shape
+    pub fn shape(&self, function: &Function) -> &Shape {
+        self.shape.get_or_init(|| shape_of(function))
     }
+}
+
+fn shape_of(function: &Function) -> Shape {
+    let entries = function.entries().into_iter().map(Block::index);
+    Shape::new(&weighted_successors(function), entries.rev())
 }
 
 /// By block index: where control goes on, directly or through a funclet, and how likely that is.
 pub fn weighted_successors(function: &Function) -> Vec<SmallVec<[(usize, f64); 2]>> {
-    let mut successors = vec![SmallVec::new(); function.blocks.len()];
+    let mut successors = Vec::new();
+    successors.resize_with(function.blocks.len(), SmallVec::new);
     for &block in &function.layout {
         let end = &function.blocks[block].end;
-        let edges = end
-            .edges
-            .iter()
-            .map(|edge| (edge.target.index(), edge.likelihood.into()));
-        let resumed = end.exit.resumes_at().map(|next| (next.index(), 1.0));
-        successors[block.index()] = edges.chain(resumed).collect();
+        let own = &mut successors[block.index()];
+        for edge in end.edges.iter() {
+            own.push((edge.target.index(), edge.likelihood.into()));
+        }
+        if let Some(next) = end.exit.resumes_at() {
+            own.push((next.index(), 1.0));
+        }
     }
     successors
 }

@@ -26,5 +26,5 @@ pub use self::induction::Induction;
 pub use self::loops::{Loop, LoopForest, weighted_successors};
 pub use self::predictable::{Claim, FLAT, Predictable, Prediction, Slope};
 pub use self::ranges::Ranges;
-pub use self::slots::{ExposedSlots, SlotAccess, overlap, slot_accesses};
+pub use self::slots::{ExposedSlots, SlotAccess, may_name_slots, overlap, slot_accesses};
 pub use self::uses::{User, Uses};

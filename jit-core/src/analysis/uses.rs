@@ -23,17 +23,18 @@ pub struct Uses {
 fn for_each_use(function: &Function, mut visit: impl FnMut(Value, User)) {
     for &block in &function.layout {
         let data = &function.blocks[block];
-        let of_insts = data.insts.iter().flat_map(|&inst| {
-            function.insts[inst]
-                .args
-                .iter()
-                .map(move |&arg| (arg, User::Inst(inst)))
-        });
-        let of_exit = data.end.operands().map(|arg| (arg, User::Exit(block)));
-        of_insts
-            .chain(of_exit)
-            .filter(|&(arg, _)| !function.op(arg).is_floating())
-            .for_each(|(arg, user)| visit(arg, user));
+        let mut visit_unless_floating = |operand: Value, user: User| {
+            if !function.op(operand).is_floating() {
+                visit(operand, user);
+            }
+        };
+        for &inst in &data.insts {
+            for &operand in function.insts[inst].args.iter() {
+                visit_unless_floating(operand, User::Inst(inst));
+            }
+        }
+        data.end
+            .for_each_operand(|operand| visit_unless_floating(operand, User::Exit(block)));
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Body {
     /// The targets of backward branches, in order.
     pub loop_heads: Vec<usize>,
     locals: OnceCell<Signature>,
-    estimate: OnceCell<Estimate>,
+    estimate: OnceCell<Option<Estimate>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -107,14 +107,14 @@ impl Body {
             .get_or_init(|| runtime.signature(&self.info.locals))
     }
 
-    /// Set for a body that is being optimised.
+    /// Set for a body that is being optimised, unless it has no profile and is one straight line.
     pub fn estimate(&self) -> Option<&Estimate> {
-        self.estimate.get()
+        self.estimate.get()?.as_ref()
     }
 
     /// Reads the profile, if there is one.
-    pub fn make_estimate(&self, compilation: &Compilation, entry: usize) -> &Estimate {
-        self.estimate.get_or_init(|| {
+    pub fn make_estimate(&self, compilation: &Compilation, entry: usize) -> Option<&Estimate> {
+        let estimate = self.estimate.get_or_init(|| {
             let mut settings = SynthesisSettings {
                 entry,
                 retain_entry_weight: compilation.options().retain_entry_weight,
@@ -130,10 +130,15 @@ impl Body {
             let mut metrics = Metrics::default();
             let mut counts = None;
             let mut items = Vec::new();
-            if let Some(offered) = wanted
+            let offered = wanted
                 .then(|| compilation.runtime().profile(self.info.ftn))
-                .flatten()
+                .flatten();
+            if offered.is_none()
+                && matches!(&self.graph.blocks[..], [only] if only.successors.is_empty())
             {
+                return None;
+            }
+            if let Some(offered) = offered {
                 metrics.add(Metric::PgoOffered, 1);
                 settings.blend = if offered.dynamic { 0.0 } else { STATIC_BLEND };
                 match reconstruct(&self.graph, &offered.items, negatives) {
@@ -154,13 +159,14 @@ impl Body {
             for &block in profile.shape.loops.iter().flat_map(|it| &it.nodes) {
                 in_loop[block] = true;
             }
-            Estimate {
+            Some(Estimate {
                 in_loop,
                 cyclic: profile.shape.cyclic_probabilities(&profile.successors),
                 profile,
                 items,
                 metrics,
-            }
-        })
+            })
+        });
+        estimate.as_ref()
     }
 }

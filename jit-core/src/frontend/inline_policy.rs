@@ -176,14 +176,15 @@ struct Scan<'s> {
 }
 
 impl Scan<'_> {
-    fn run(&self) -> Remains {
+    /// It stops once more than `max_il_bytes` remain.
+    fn run(&self, max_il_bytes: u32) -> Remains {
         let graph = &self.body.graph;
         let mut remains = Remains::default();
         let mut reached = vec![false; graph.blocks.len()];
         let handlers = graph.handler_entries().map(|(entry, _)| entry);
         let mut pending: Vec<usize> = handlers.chain([0]).collect();
         remains.size = CLAUSE_SIZE * graph.clauses.len() as u32;
-        while let Some(index) = pending.pop() {
+        while let Some(index) = pending.pop().filter(|_| remains.il_bytes <= max_il_bytes) {
             if std::mem::replace(&mut reached[index], true) {
                 continue;
             }
@@ -391,15 +392,16 @@ impl InlinePolicy<'_> {
             context,
             arguments,
         };
-        let remains = scan.run();
         let max_il_bytes = if self.is_hot() {
             MAX_HOT_LIVE_IL_BYTES
         } else {
             MAX_LIVE_IL_BYTES
         };
+        let max_il_bytes = max_il_bytes.saturating_mul(self.compilation.options().inline_factor);
+        let remains = scan.run(max_il_bytes);
         if remains.il_bytes <= ALWAYS_IL_BYTES {
             return Ok(c"tiny once folded");
-        } else if remains.il_bytes / self.compilation.options().inline_factor > max_il_bytes {
+        } else if remains.il_bytes > max_il_bytes {
             return refuse(c"too much IL");
         }
         let mut benefit = self.benefit(site, body, &remains) * self.frequency_factor();

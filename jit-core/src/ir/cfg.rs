@@ -4,7 +4,6 @@
 //! precedes every entry.
 
 use cranelift_entity::EntityRef;
-use smallvec::SmallVec;
 
 use super::entities::Block;
 use super::function::Function;
@@ -17,7 +16,10 @@ const UNREACHED: u32 = u32::MAX;
 pub struct Cfg {
     /// The reachable blocks in reverse postorder.
     order: Vec<Block>,
-    preds: Vec<SmallVec<[Block; 4]>>,
+    /// Those of all blocks, and by block where its own start.
+    preds: Vec<Block>,
+    first_pred: Vec<u32>,
+    has_cycles: bool,
     position: Vec<u32>,
     /// By position.
     idom: Vec<u32>,
@@ -30,16 +32,33 @@ impl Cfg {
         let entries = function.entries();
         let order = reverse_postorder(function, &entries);
         let mut position = vec![UNREACHED; function.blocks.len()];
-        let mut preds = vec![SmallVec::new(); function.blocks.len()];
+        let mut first_pred = vec![0; function.blocks.len() + 1];
+        let mut has_cycles = false;
         for (index, &block) in order.iter().enumerate() {
             position[block.index()] = index as u32 + 1;
-            for edge in &function.blocks[block].end.edges {
-                preds[edge.target.index()].push(block);
+            for edge in function.blocks[block].end.edges.iter() {
+                first_pred[edge.target.index()] += 1;
+                has_cycles |= position[edge.target.index()] != UNREACHED;
+            }
+        }
+        // Each entry becomes the end of its block's list, which is then filled backwards.
+        let mut total = 0;
+        for count in &mut first_pred {
+            total += *count;
+            *count = total;
+        }
+        let mut preds = vec![function.entry(); total as usize];
+        for &block in order.iter().rev() {
+            for edge in function.blocks[block].end.edges.iter() {
+                first_pred[edge.target.index()] -= 1;
+                preds[first_pred[edge.target.index()] as usize] = block;
             }
         }
         let mut cfg = Cfg {
             order,
             preds,
+            first_pred,
+            has_cycles,
             position,
             idom: Vec::new(),
             subtree: Vec::new(),
@@ -56,7 +75,8 @@ impl Cfg {
         while changed {
             changed = false;
             for (index, &block) in self.order.iter().enumerate() {
-                let preds = self.preds[block.index()]
+                let preds = self
+                    .preds(block)
                     .iter()
                     .map(|pred| self.position[pred.index()]);
                 let common = preds
@@ -72,7 +92,7 @@ impl Cfg {
                         a
                     });
                 let common = common.unwrap_or(ROOT);
-                changed |= idom[index + 1] != common;
+                changed |= self.has_cycles && idom[index + 1] != common;
                 idom[index + 1] = common;
             }
         }
@@ -118,17 +138,24 @@ impl Cfg {
 
     /// Whether any edge goes back in the order.
     pub fn has_cycles(&self) -> bool {
-        let retreats = |&block: &Block| {
-            self.preds(block)
-                .iter()
-                .any(|&pred| self.position(pred) >= self.position(block))
+        self.has_cycles
+    }
+
+    /// Whether some cycle can be entered at two blocks.
+    pub fn is_irreducible(&self) -> bool {
+        let is_entered_sideways = |&block: &Block| {
+            self.preds(block).iter().any(|&pred| {
+                self.position(pred) > self.position(block) && !self.is_back_edge(pred, block)
+            })
         };
-        self.order.iter().any(retreats)
+        self.has_cycles && self.order.iter().any(is_entered_sideways)
     }
 
     /// One entry for each edge that arrives.
     pub fn preds(&self, block: Block) -> &[Block] {
-        &self.preds[block.index()]
+        let start = self.first_pred[block.index()];
+        let end = self.first_pred[block.index() + 1];
+        &self.preds[start as usize..end as usize]
     }
 
     /// The block's index in `order`.
@@ -152,7 +179,7 @@ impl Cfg {
 fn reverse_postorder(function: &Function, entries: &[Block]) -> Vec<Block> {
     let mut order = Vec::with_capacity(function.layout.len());
     let mut seen = vec![false; function.blocks.len()];
-    let mut stack = Vec::new();
+    let mut stack = Vec::with_capacity(function.layout.len());
     for &entry in entries.iter().rev() {
         seen[entry.index()] = true;
         stack.push((entry, 0));

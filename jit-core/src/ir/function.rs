@@ -137,6 +137,15 @@ impl Terminator {
             .copied()
     }
 
+    /// The same as a plain loop, for the walks over a whole function.
+    #[inline]
+    pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
+        self.args.iter().for_each(|&operand| visit(operand));
+        for edge in self.edges.iter() {
+            edge.args.iter().for_each(|&operand| visit(operand));
+        }
+    }
+
     pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.args
             .iter_mut()
@@ -230,6 +239,8 @@ pub struct Function {
     pub(super) handlers: SecondaryMap<Region, SmallVec<[Block; 2]>>,
     contract: Tracked<Contract>,
     floating: FxHashMap<(Op, Ty), Value>,
+    /// When all blocks were last seen to be reachable.
+    pruned_at: Option<Revision>,
 }
 
 /// Stays the same for as long as a part of a function is not edited.
@@ -261,6 +272,15 @@ impl Function {
         Revision(
             self.graph_revision().0 + self.insts.edits() + self.slots.edits() + self.calls.edits(),
         )
+    }
+
+    /// Whether the graph is as it was when [`Function::note_pruned`] was last called.
+    pub fn is_pruned(&self) -> bool {
+        self.pruned_at == Some(self.graph_revision())
+    }
+
+    pub fn note_pruned(&mut self) {
+        self.pruned_at = Some(self.graph_revision());
     }
 
     pub fn entry(&self) -> Block {
@@ -318,18 +338,22 @@ impl Function {
         self.floating(Op::Const(bits), ty)
     }
 
+    #[inline]
     pub fn op(&self, value: Value) -> Op {
         self.insts[value].op
     }
 
+    #[inline]
     pub fn ty(&self, value: Value) -> Ty {
         self.insts[value].ty
     }
 
+    #[inline]
     pub fn arg(&self, value: Value, index: usize) -> Value {
         self.insts[value].args[index]
     }
 
+    #[inline]
     pub fn as_const(&self, value: Value) -> Option<i64> {
         match self.op(value) {
             Op::Const(bits) => Some(bits),
@@ -374,6 +398,7 @@ impl Function {
     }
 
     /// The call that the instruction makes, if it is one.
+    #[inline]
     pub fn as_call(&self, value: Value) -> Option<&Call> {
         match self.op(value) {
             Op::Call(call) => Some(&self.calls[call]),
@@ -386,6 +411,7 @@ impl Function {
     }
 
     /// The slot that the value is the address of, or of a byte in.
+    #[inline]
     pub fn addressed_slot(&self, value: Value) -> Option<Slot> {
         match self.op(value) {
             Op::SlotAddress(slot, _) => Some(slot),

@@ -139,6 +139,7 @@ fn manner(access: Access) -> Behaviour {
 }
 
 impl Function {
+    #[inline]
     pub fn behaviour(&self, value: Value) -> Behaviour {
         let inst = &self.insts[value];
         match inst.op {
@@ -197,6 +198,7 @@ impl Function {
     }
 
     /// Whether it is the object that an allocation gives.
+    #[inline]
     pub fn is_new_object(&self, value: Value) -> bool {
         let Op::Result(_) = self.op(value) else {
             return false;

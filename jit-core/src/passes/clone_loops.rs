@@ -8,7 +8,8 @@ use crate::analysis::{CountedLoop, Predictable, Prediction};
 use crate::ir::{Block, Cfg, Function, InstBuilder, Value};
 use crate::metrics::Metric;
 use crate::transform::{
-    Prechecks, Replacements, build_ssa, copy_loop, isolate_loops, prune, simplify_cfg, take_edge,
+    Prechecks, Replacements, build_ssa_since, copy_loop, isolate_loops, prune, simplify_cfg,
+    take_edge,
 };
 
 /// In a longer loop, a few checks cost too little to be worth its size again.
@@ -51,6 +52,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
         return prune(function);
     }
     context.count(Metric::LoopsCloned, plans.len());
+    let earlier_slots = function.slots.len();
     isolate_loops(function, plans.iter().map(|plan| plan.the_loop));
     let mut replacements = Replacements::default();
     for plan in &plans {
@@ -58,7 +60,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
     }
     prune(function);
     replacements.apply(function);
-    build_ssa(function, context);
+    build_ssa_since(function, context, earlier_slots);
     simplify_cfg(function);
 }
 

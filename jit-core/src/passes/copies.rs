@@ -47,7 +47,14 @@ pub fn run(function: &mut Function, context: &mut Context) {
 
 impl Forwarder<'_> {
     fn forward(&mut self, block: Block) {
-        let insts = std::mem::take(&mut self.function.blocks[block].insts);
+        let insts = &self.function.blocks[block].insts;
+        if !insts
+            .iter()
+            .any(|&value| matches!(self.function.op(value), Op::Copy { .. }))
+        {
+            return;
+        }
+        let insts = insts.clone();
         let handler_may_look = self.function.has_exception_edges(block);
         let mut kept = Vec::with_capacity(insts.len());
         for (index, &value) in insts.iter().enumerate() {
@@ -65,7 +72,9 @@ impl Forwarder<'_> {
                 kept.push(value);
             }
         }
-        self.function.blocks[block].insts = kept;
+        if kept.len() < insts.len() {
+            self.function.blocks[block].insts = kept;
+        }
     }
 
     /// A copy of what has just been zeroed is a zeroing.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::context::Context;
-use crate::analysis::{ExposedSlots, SlotAccess, overlap, slot_accesses};
+use crate::analysis::{ExposedSlots, SlotAccess, may_name_slots, overlap, slot_accesses};
 use crate::ir::{Base, Block, Function, NULL_PAGE, Op, Slot, Value};
 use crate::transform::{prune, retain_params};
 use crate::types::Ty;
@@ -17,15 +17,21 @@ pub fn run(function: &mut Function, context: &mut Context) {
     prune(function);
     let live = find_live(function, &context.exposed_slots(function));
     retain_params(function, |param| live[param.index()] == Need::Value);
-    for &block in &function.layout {
-        function.blocks[block]
-            .insts
-            .retain(|&value| live[value.index()] != Need::Nothing);
-        for &value in &function.blocks[block].insts {
+    for index in 0..function.layout.len() {
+        let block = function.layout[index];
+        let mut has_dead = false;
+        for position in 0..function.blocks[block].insts.len() {
+            let value = function.blocks[block].insts[position];
+            has_dead |= live[value.index()] == Need::Nothing;
             if live[value.index()] == Need::Effect && is_only_a_null_check(function, value) {
                 function.insts[value].op = Op::NullCheck;
                 function.insts[value].ty = Ty::Void;
             }
+        }
+        if has_dead {
+            function.blocks[block]
+                .insts
+                .retain(|&value| live[value.index()] != Need::Nothing);
         }
     }
 }
@@ -68,80 +74,122 @@ fn written_object(function: &Function, value: Value) -> Option<Value> {
 }
 
 fn find_live(function: &Function, exposed: &ExposedSlots) -> Vec<Need> {
-    let mut pending: Vec<(Value, Need)> = Vec::new();
-    // What becomes needed with a slot's bytes, with an object, and with a parameter.
-    let mut slot_writes: SecondaryMap<Slot, Vec<(Value, SlotAccess)>> = SecondaryMap::new();
-    let mut object_writes: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
-    let mut param_places: SecondaryMap<Value, Option<(Block, u32)>> = SecondaryMap::new();
-    let mut arrivals: SecondaryMap<Block, SmallVec<[&[Value]; 2]>> = SecondaryMap::new();
+    let mut marker = Marker {
+        function,
+        live: vec![Need::Nothing; function.insts.len()],
+        pending: Vec::with_capacity(function.insts.len() / 2),
+        slot_writes: SecondaryMap::new(),
+        object_writes: FxHashMap::default(),
+        last_passed: vec![NO_ARGUMENT; function.insts.len()],
+        passed: Vec::new(),
+    };
     for &block in &function.layout {
-        let data = &function.blocks[block];
-        for (index, &param) in (0..).zip(&data.params) {
-            param_places[param] = Some((block, index));
+        marker.survey(block, exposed);
+    }
+    while let Some(value) = marker.pending.pop() {
+        marker.follow(value);
+    }
+    marker.live
+}
+
+const NO_ARGUMENT: u32 = u32::MAX;
+
+struct Marker<'m> {
+    function: &'m Function,
+    live: Vec<Need>,
+    /// What has been found to be needed, but not yet what it needs in turn.
+    pending: Vec<Value>,
+    /// What becomes needed with a slot's bytes, and with an object.
+    slot_writes: SecondaryMap<Slot, Vec<(Value, SlotAccess)>>,
+    object_writes: FxHashMap<Value, SmallVec<[Value; 4]>>,
+    /// By parameter, a list through `passed`: each argument has the position of the one before.
+    last_passed: Vec<u32>,
+    passed: Vec<(Value, u32)>,
+}
+
+impl Marker<'_> {
+    #[inline]
+    fn need(&mut self, value: Value, need: Need) {
+        let known = &mut self.live[value.index()];
+        if *known == Need::Nothing {
+            self.pending.push(value);
         }
-        for &value in data
-            .insts
-            .iter()
-            .filter(|&&value| function.behaviour(value).must_run())
-        {
+        *known = need.max(*known);
+    }
+
+    fn survey(&mut self, block: Block, exposed: &ExposedSlots) {
+        let function = self.function;
+        let data = &function.blocks[block];
+        for &value in &data.insts {
+            if !function.behaviour(value).must_run() {
+                continue;
+            }
             let op = function.op(value);
-            if let Op::Call(_) = op {
-                pending.push((value, Need::Effect));
+            if !matches!(op, Op::Store(..) | Op::Copy { .. } | Op::Zero { .. }) {
+                self.need(value, Need::Effect);
             } else if let Some(write) = slot_accesses(function, op)
                 .pop()
                 .filter(|it| it.writes && !exposed[it.slot])
             {
-                slot_writes[write.slot].push((value, write));
+                self.slot_writes[write.slot].push((value, write));
             } else if let Some(object) =
                 written_object(function, value).filter(|&it| function.is_discardable_object(it))
             {
-                object_writes.entry(object).or_default().push(value);
+                self.object_writes.entry(object).or_default().push(value);
             } else {
-                pending.push((value, Need::Effect));
+                self.need(value, Need::Effect);
             }
         }
-        pending.extend(data.end.args.iter().map(|&arg| (arg, Need::Value)));
-        for edge in data.end.edges.iter().filter(|edge| !edge.args.is_empty()) {
-            arrivals[edge.target].push(&edge.args);
+        for &operand in data.end.args.iter() {
+            self.need(operand, Need::Value);
+        }
+        for edge in data.end.edges.iter() {
+            for (index, &arg) in edge.args.iter().enumerate() {
+                let param = function.blocks[edge.target].params[index];
+                let position = self.passed.len() as u32;
+                let previous = std::mem::replace(&mut self.last_passed[param.index()], position);
+                self.passed.push((arg, previous));
+            }
         }
     }
 
-    let mut live = vec![Need::Nothing; function.insts.len()];
-    while let Some((value, need)) = pending.pop() {
-        let before = live[value.index()];
-        live[value.index()] = before.max(need);
-        if before != Need::Nothing {
-            continue;
+    fn follow(&mut self, value: Value) {
+        let inst = &self.function.insts[value];
+        for &operand in inst.args.iter() {
+            self.need(operand, Need::Value);
         }
-        let inst = &function.insts[value];
-        pending.extend(inst.args.iter().map(|&arg| (arg, Need::Value)));
         match inst.op {
             Op::Param => {
-                let (block, index) = param_places[value].expect("a parameter in use has a block");
-                pending.extend(
-                    arrivals[block]
-                        .iter()
-                        .map(|args| (args[index as usize], Need::Value)),
-                );
-            }
-            Op::Result(_) => pending.extend(
-                object_writes
-                    .remove(&value)
-                    .into_iter()
-                    .flatten()
-                    .map(|write| (write, Need::Effect)),
-            ),
-            op => {
-                for read in slot_accesses(function, op)
-                    .into_iter()
-                    .filter(|it| !it.writes)
-                {
-                    let needed = slot_writes[read.slot]
-                        .extract_if(.., |(_, write)| overlap(&write.bytes, &read.bytes));
-                    pending.extend(needed.map(|(write, _)| (write, Need::Effect)));
+                let mut position = self.last_passed[value.index()];
+                while let Some(&(arg, previous)) = self.passed.get(position as usize) {
+                    self.need(arg, Need::Value);
+                    position = previous;
                 }
             }
+            Op::Result(_) if !self.object_writes.is_empty() => {
+                for write in self.object_writes.remove(&value).unwrap_or_default() {
+                    self.need(write, Need::Effect);
+                }
+            }
+            op if may_name_slots(self.function, op) => {
+                let accesses = slot_accesses(self.function, op);
+                for read in accesses.iter().filter(|it| !it.writes) {
+                    self.need_writes_of(read);
+                }
+            }
+            _ => {}
         }
     }
-    live
+
+    fn need_writes_of(&mut self, read: &SlotAccess) {
+        let mut writes = std::mem::take(&mut self.slot_writes[read.slot]);
+        writes.retain(|(value, write)| {
+            let is_read = overlap(&write.bytes, &read.bytes);
+            if is_read {
+                self.need(*value, Need::Effect);
+            }
+            !is_read
+        });
+        self.slot_writes[read.slot] = writes;
+    }
 }

@@ -4,7 +4,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::context::Context;
-use crate::analysis::{SlotAccess, overlap, slot_accesses};
+use crate::analysis::{SlotAccess, may_name_slots, overlap, slot_accesses};
 use crate::ir::{Block, Cfg, Exit, Function, Home, Op, Slot};
 
 /// How many upcoming writes are kept in mind.
@@ -13,7 +13,11 @@ const WINDOW: usize = 16;
 pub fn run(function: &mut Function, context: &mut Context) {
     let exposed = context.exposed_slots(function);
     for index in 0..function.layout.len() {
-        remove_overwritten(function, function.layout[index], &exposed);
+        let block = function.layout[index];
+        let mut insts = function.blocks[block].insts.iter();
+        if insts.any(|&value| may_name_slots(function, function.op(value))) {
+            remove_overwritten(function, block, &exposed);
+        }
     }
     if function
         .slots
@@ -38,7 +42,7 @@ fn is_covered(write: &SlotAccess, ranges: &[SlotAccess]) -> bool {
 }
 
 fn remove_overwritten(function: &mut Function, block: Block, exposed: &SecondaryMap<Slot, bool>) {
-    let mut insts = std::mem::take(&mut function.blocks[block].insts);
+    let mut insts = function.blocks[block].insts.clone();
     let handler_may_look = function.has_exception_edges(block);
     let returns = function.blocks[block].end.exit == Exit::Return;
     let mut overwritten: Vec<SlotAccess> = Vec::new();
@@ -76,8 +80,10 @@ fn remove_overwritten(function: &mut Function, block: Block, exposed: &Secondary
         }
         true
     });
-    insts.reverse();
-    function.blocks[block].insts = insts;
+    if insts.len() < function.blocks[block].insts.len() {
+        insts.reverse();
+        function.blocks[block].insts = insts;
+    }
 }
 
 /// How a slot is first used.
@@ -135,13 +141,16 @@ fn trim_zeroing(function: &mut Function, cfg: &Cfg) {
                 first_uses[slot] = first_uses[slot].then(cfg, block, fills);
             }
         }
-        let operands = function.blocks[block].end.operands();
-        for slot in operands.filter_map(|operand| function.addressed_slot(operand)) {
-            first_uses[slot] = first_uses[slot].then(cfg, block, false);
-        }
+        function.blocks[block].end.for_each_operand(|operand| {
+            if let Some(slot) = function.addressed_slot(operand) {
+                first_uses[slot] = first_uses[slot].then(cfg, block, false);
+            }
+        });
     }
-    for (slot, data) in function.slots.iter_mut() {
-        data.zeroed &= !matches!(first_uses[slot], FirstUse::Fills(_));
+    for (slot, first_use) in first_uses.iter() {
+        if matches!(first_use, FirstUse::Fills(_)) && function.slots[slot].zeroed {
+            function.slots[slot].zeroed = false;
+        }
     }
     for (slot, zero) in left_to_prolog {
         function.slots[slot].zeroed = true;

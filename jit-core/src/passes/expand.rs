@@ -19,8 +19,7 @@ const CHUNK: u32 = 128;
 const IN_LOOP_WEIGHT: f32 = 2.0;
 
 pub fn run(function: &mut Function, context: &mut Context) {
-    // A call that gets a fast path is no longer on every path.
-    forget_guards(function, |_| true);
+    let mut has_expanded = false;
     let builder = &mut Builder::new(function);
     for index in 0..builder.function.layout.len() {
         let block = builder.function.layout[index];
@@ -30,7 +29,12 @@ pub fn run(function: &mut Function, context: &mut Context) {
             .any(|&value| needs_expanding(builder.function, block, value))
         {
             expand_block(builder, context.runtime(), block);
+            has_expanded = true;
         }
+    }
+    // A call that has got a fast path is no longer on every path.
+    if has_expanded {
+        forget_guards(function, |_| true);
     }
 }
 

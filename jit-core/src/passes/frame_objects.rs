@@ -23,7 +23,7 @@ const MAX_TOTAL_SIZE: u32 = 1024;
 
 pub fn run(function: &mut Function, context: &mut Context) {
     prune(function);
-    let objects = function.discardable_objects();
+    let objects = context.discardable_objects(function);
     if objects.is_empty() {
         return;
     }
@@ -33,7 +33,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
     let mut chosen = Vec::new();
     let mut claimed = FxHashSet::default();
     let mut total_size = 0;
-    for object in objects {
+    for &object in objects.iter() {
         let block = uses.block_of(object).expect("an allocation is in a block");
         if function.blocks[block].weight > 0.0
             && let Some(trail) = escapes.trail(object)

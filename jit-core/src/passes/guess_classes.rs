@@ -42,14 +42,14 @@ pub fn run(function: &mut Function, context: &mut Context) {
 /// The class to guess for each call.
 fn guesses(function: &Function, context: &mut Context) -> FxHashMap<Value, u64> {
     let mut guesses = FxHashMap::default();
-    let objects = function.discardable_objects();
+    let objects = context.discardable_objects(function);
     if objects.is_empty() {
         return guesses;
     }
     let cfg = context.cfg(function);
     let uses = context.uses(function);
     let escapes = Escapes::new(function, &cfg, &uses, &context.exposed_slots(function));
-    for object in objects {
+    for &object in objects.iter() {
         if let Op::Address(class) = function.op(function.arg(function.arg(object, 0), 0))
             && uses
                 .block_of(object)

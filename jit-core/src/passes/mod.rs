@@ -47,6 +47,11 @@ pub use self::pass::{Order, Pass};
 
 const PROMOTE: Pass = optional("promote", promotion::run).asking(promotion::ask);
 const SIMPLIFY: Pass = optional("simplify", |function, _| simplify_cfg(function));
+const DEAD_CODE: Pass = optional("dead-code", dead_code::run)
+    .tidying()
+    .after_changes();
+const NUMBERING: Pass = optional("numbering", numbering::run).after_changes();
+const WEIGHTS: Pass = optional("weights", weights::run).tidying().after_changes();
 const SSA: Pass = optional("ssa", |function, context| build_ssa(function, context));
 
 pub const PIPELINE: &[Pass] = &[
@@ -58,13 +63,13 @@ pub const PIPELINE: &[Pass] = &[
     SSA,
     // Addresses that were kept in variables are now constants, so their slots are no longer
     // exposed.
-    optional("dead-code", dead_code::run),
+    DEAD_CODE,
     optional("copies", copies::run),
     PROMOTE,
     SSA,
-    optional("numbering", numbering::run),
+    NUMBERING,
     SIMPLIFY,
-    optional("dead-code", dead_code::run),
+    DEAD_CODE,
     // If one of these asks for it, the pipeline goes back to `REPEAT_FROM`.
     optional("devirtualize", devirtualize::run),
     optional("guess-classes", guess_classes::run),
@@ -84,11 +89,11 @@ pub const PIPELINE: &[Pass] = &[
     optional("clone-loops", clone_loops::run),
     optional("strides", strength_reduce::run),
     optional("invert", invert::run),
-    optional("weights", weights::run),
+    WEIGHTS,
     optional("hoist", hoist::run),
-    optional("numbering", numbering::run),
+    NUMBERING,
     optional("unroll", unroll::run),
-    optional("dead-code", dead_code::run),
+    DEAD_CODE,
     optional("copies", copies::run),
     optional("division", division::run),
     optional("switches", switches::run),
@@ -98,11 +103,11 @@ pub const PIPELINE: &[Pass] = &[
     optional("thread", thread::run),
     optional("select", select::run),
     optional("dead-stores", dead_stores::run),
-    optional("dead-code", dead_code::run),
+    DEAD_CODE,
     optional("null-checks", null_checks::run),
     optional("sink", sink::run),
     optional("tail-calls", tail_calls::run).asking(tail_calls::ask),
-    optional("weights", weights::run),
+    WEIGHTS,
     required("layout", layout::run),
 ];
 

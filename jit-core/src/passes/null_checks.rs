@@ -5,8 +5,15 @@ use crate::ir::{Base, Function, NULL_PAGE, Op, Value};
 
 pub fn run(function: &mut Function, _: &mut Context) {
     for &block in &function.layout {
+        let insts = &function.blocks[block].insts;
+        if !insts
+            .iter()
+            .any(|&value| matches!(function.op(value), Op::NullCheck))
+        {
+            continue;
+        }
         let handler_may_look = function.has_exception_edges(block);
-        let mut kept: Vec<Value> = Vec::new();
+        let mut kept: Vec<Value> = Vec::with_capacity(insts.len());
         // The position of a check with nothing observable after it yet, and its pointer.
         let mut pending: Option<(usize, Value)> = None;
         for value in std::mem::take(&mut function.blocks[block].insts) {

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::context::Context;
-use crate::analysis::{ALIAS_CLASSES, AliasSet, Aliasing, Induction, Ranges};
+use crate::analysis::{ALIAS_CLASSES, AliasSet, Aliasing, Induction, Ranges, SHARED};
 use crate::ir::{
     Access, Args, Barrier, Binary, Block, Bounds, Builder, CallId, Callee, CastPath, Cfg, Cond,
     Exit, FastPath, Function, Inst, InstBuilder, MemoryKind, Op, Place, Unary, Value, bounds_of,
@@ -26,6 +26,8 @@ use crate::types::{MemTy, Ty};
 /// How many blocks between a join and its dominator are searched for writes, before all memory is
 /// taken as changed.
 const MAX_SEARCHED_BLOCKS: usize = 64;
+/// Of the dominator tree.
+const USUAL_DEPTH: usize = 32;
 /// How many loads are carried across a store to another offset of the same pointer.
 const CARRIED_LOADS: usize = 8;
 
@@ -62,7 +64,9 @@ struct Numberer<'n> {
     induction: Option<Rc<Induction>>,
     cfg: &'n Cfg,
     aliasing: Aliasing,
-    written: SecondaryMap<Block, AliasSet>,
+    /// By each block that has been looked at, and by the current one so far.
+    written: SecondaryMap<Block, Option<AliasSet>>,
+    changed: AliasSet,
     /// An entry is valid where its block dominates.
     table: FxHashMap<Key, (Value, Block)>,
     /// What the dominating branches and checks have shown.
@@ -85,12 +89,20 @@ pub fn run(function: &mut Function, context: &mut Context) {
     let mut replacements = Numberer::new(function, &cfg, context).walk();
     prune(function);
     retain_params(function, |param| !replacements.is_replaced(param));
-    replacements.apply(function);
+    // In any other graph, the walk has met each value before its uses.
+    if cfg.is_irreducible() {
+        replacements.apply(function);
+    }
 }
 
 impl<'n> Numberer<'n> {
-    fn change(&mut self, classes: AliasSet) {
+    fn change(&mut self, mut classes: AliasSet) {
         self.clock += 1;
+        self.changed |= classes;
+        if classes & SHARED == SHARED {
+            self.versions.0[..SHARED.count_ones() as usize].fill(self.clock);
+            classes &= !SHARED;
+        }
         for class in bits(classes) {
             self.versions.0[class] = self.clock;
         }
@@ -99,20 +111,23 @@ impl<'n> Numberer<'n> {
     fn new(function: &'n mut Function, cfg: &'n Cfg, context: &mut Context) -> Numberer<'n> {
         let induction = cfg.has_cycles().then(|| context.induction(function));
         let aliasing = context.aliasing(function);
-        let mut written = SecondaryMap::new();
-        for &block in cfg.order() {
-            written[block] = aliasing.written_in(function, block);
-        }
+        let live_insts: usize = cfg
+            .order()
+            .iter()
+            .map(|&block| function.blocks[block].insts.len())
+            .sum();
+        let replacements = Replacements::of(function);
         Numberer {
             block: function.entry(),
             builder: Builder::new(function),
             cfg,
             induction,
             aliasing,
-            written,
-            table: FxHashMap::default(),
+            written: SecondaryMap::with_capacity(cfg.order().len()),
+            changed: 0,
+            table: FxHashMap::with_capacity_and_hasher(live_insts / 2, Default::default()),
             facts: Ranges::default(),
-            replacements: Replacements::default(),
+            replacements,
             versions: Versions::INITIAL,
             clock: 0,
             recent_loads: SmallVec::new(),
@@ -125,7 +140,8 @@ impl<'n> Numberer<'n> {
     fn walk(mut self) -> Replacements {
         let cfg = self.cfg;
         // The dominators of the current block, each with what was known at its end.
-        let mut dominators: Vec<(Block, usize, Versions)> = Vec::new();
+        let mut dominators: Vec<(Block, usize, Versions)> =
+            Vec::with_capacity(cfg.order().len().min(USUAL_DEPTH));
         for block in cfg.preorder() {
             while dominators
                 .pop_if(|(outer, ..)| !cfg.dominates(*outer, block))
@@ -141,7 +157,9 @@ impl<'n> Numberer<'n> {
             self.dead[block] =
                 cfg.idom(block).is_some_and(|outer| self.dead[outer]) || !self.enter();
             if !self.dead[block] {
+                self.changed = 0;
                 self.visit();
+                self.written[block] = Some(self.changed);
             }
             dominators.push((block, self.facts.mark(), self.versions.clone()));
         }
@@ -152,23 +170,21 @@ impl<'n> Numberer<'n> {
     fn enter(&mut self) -> bool {
         let block = self.block;
         let cfg = self.cfg;
-        let mut preds: SmallVec<[Block; 4]> = cfg
-            .preds(block)
-            .iter()
-            .copied()
-            .filter(|&pred| !self.dead[pred])
-            .collect();
-        preds.dedup();
+        let mut preds: SmallVec<[Block; 4]> = SmallVec::new();
+        for &pred in cfg.preds(block) {
+            if !self.dead[pred] && preds.last() != Some(&pred) {
+                preds.push(pred);
+            }
+        }
         // Edges that have been folded away are still in the `cfg`.
         let mut edges: SmallVec<[EdgeId; 4]> = SmallVec::new();
         for &source in &preds {
-            let leaving = self.builder.function.blocks[source]
-                .end
-                .edges
-                .iter()
-                .enumerate();
-            let arriving = leaving.filter(|(_, edge)| edge.target == block);
-            edges.extend(arriving.map(|(index, _)| EdgeId { source, index }));
+            let leaving = &self.builder.function.blocks[source].end.edges;
+            for (index, edge) in leaving.iter().enumerate() {
+                if edge.target == block {
+                    edges.push(EdgeId { source, index });
+                }
+            }
         }
         let is_entry = cfg.preds(block).is_empty();
         if !is_entry
@@ -186,7 +202,8 @@ impl<'n> Numberer<'n> {
             self.learn_branch(only);
         }
         if cfg.preds(block).len() != 1 {
-            self.change(self.written_since_dominator(preds));
+            let written = self.written_since_dominator(preds);
+            self.change(written);
         }
         self.recent_loads.clear();
         true
@@ -244,7 +261,7 @@ impl<'n> Numberer<'n> {
         self.flags[value] || bounds_of(self.builder.function, value).within(0, 1)
     }
 
-    fn written_since_dominator(&self, mut pending: SmallVec<[Block; 4]>) -> AliasSet {
+    fn written_since_dominator(&mut self, mut pending: SmallVec<[Block; 4]>) -> AliasSet {
         let Some(dominator) = self.cfg.idom(self.block) else {
             return AliasSet::MAX;
         };
@@ -256,7 +273,8 @@ impl<'n> Numberer<'n> {
                     return AliasSet::MAX;
                 }
                 seen.push(block);
-                classes |= self.written[block];
+                classes |= *self.written[block]
+                    .get_or_insert_with(|| self.aliasing.written_in(self.builder.function, block));
                 pending.extend_from_slice(self.cfg.preds(block));
             }
         }
@@ -276,7 +294,7 @@ impl<'n> Numberer<'n> {
         }
         let function = &mut *self.builder.function;
         self.replacements
-            .update(function.blocks[block].end.operands_mut());
+            .update_exit(&mut function.blocks[block].end);
         fold_exit(function, block);
         let end = &function.blocks[block].end;
         if let Exit::Branch(cond) = end.exit
@@ -301,13 +319,13 @@ impl<'n> Numberer<'n> {
 
     /// Replaces the value by an earlier one with the key, or enters it.
     fn merge(&mut self, value: Value, key: Key) -> bool {
-        match self.known(&key) {
-            Some(earlier) => self.replace(value, earlier),
-            None => {
-                self.table.insert(key, (value, self.block));
-                true
-            }
+        let entry = self.table.entry(key).or_insert((value, self.block));
+        let (earlier, block) = *entry;
+        if earlier != value && self.cfg.dominates(block, self.block) {
+            return self.replace(value, earlier);
         }
+        *entry = (value, self.block);
+        true
     }
 
     /// Learns that the pointer is not null from here on. Says whether that is news.
@@ -323,9 +341,9 @@ impl<'n> Numberer<'n> {
 
     /// Says whether the instruction stays.
     fn number(&mut self, value: Value) -> bool {
-        let Inst {
-            op, ty, args, il, ..
-        } = self.builder.function.insts[value].clone();
+        let inst = &self.builder.function.insts[value];
+        let Inst { op, ty, il, .. } = *inst;
+        let args = Args::from_slice(&inst.args);
         self.builder.set_il(il);
         let decided = |this: &Self, cond| {
             this.facts
@@ -356,7 +374,10 @@ impl<'n> Numberer<'n> {
             Op::Load(access) => return self.load(value, access, args.first().copied()),
             Op::Store(access, barrier) => return self.store(value, access, barrier, &args),
             Op::Call(call) => return self.call(value, call, args),
-            Op::Result(_) => return self.merge(value, Key::Inst(op, ty, args)),
+            Op::Result(_) => {
+                let may_be_shared = self.builder.function.behaviour(args[0]).is_repeatable();
+                return !may_be_shared || self.merge(value, Key::Inst(op, ty, args));
+            }
 
             Op::Unary(Unary::Extend { bits, signed })
                 if ty == self.builder.ty(args[0])

@@ -16,13 +16,14 @@ use crate::types::Roots;
 
 pub fn run(function: &mut Function, context: &mut Context) {
     prune(function);
-    let objects = function.discardable_objects();
+    let objects = context.discardable_objects(function);
     if objects.is_empty() {
         return;
     }
     let uses = context.uses(function);
     let with_layout = |object| Some((object, layout_of(function, &uses, object)?));
-    let mut layouts: FxHashMap<Value, _> = objects.into_iter().filter_map(with_layout).collect();
+    let mut layouts: FxHashMap<Value, _> =
+        objects.iter().copied().filter_map(with_layout).collect();
     if layouts.is_empty() {
         return;
     }

@@ -12,11 +12,29 @@ pub struct Pass {
     pub run: Run,
     /// It runs in unoptimised code too, and cannot be skipped.
     pub required: bool,
+    /// It only clears up after others, so what it changes is no reason to run any pass again.
+    pub is_tidying: bool,
+    /// This run is left out if, since the pass last ran, nothing but tidying has changed the function.
+    pub needs_changes: bool,
     /// For `JitQuestionsOnly`: asks the runtime all that the pass might, at any point after the import.
     pub ask: Option<fn(&Function, &Context)>,
 }
 
 impl Pass {
+    pub const fn tidying(self) -> Pass {
+        Pass {
+            is_tidying: true,
+            ..self
+        }
+    }
+
+    pub const fn after_changes(self) -> Pass {
+        Pass {
+            needs_changes: true,
+            ..self
+        }
+    }
+
     pub const fn asking(self, ask: fn(&Function, &Context)) -> Pass {
         Pass {
             ask: Some(ask),
@@ -30,6 +48,8 @@ pub const fn required(name: &'static str, run: Run) -> Pass {
         name,
         run,
         required: true,
+        is_tidying: false,
+        needs_changes: false,
         ask: None,
     }
 }
@@ -39,6 +59,8 @@ pub const fn optional(name: &'static str, run: Run) -> Pass {
         name,
         run,
         required: false,
+        is_tidying: false,
+        needs_changes: false,
         ask: None,
     }
 }

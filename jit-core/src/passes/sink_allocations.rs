@@ -31,14 +31,15 @@ struct Plan {
 
 pub fn run(function: &mut Function, context: &mut Context) {
     prune(function);
-    let objects = function.discardable_objects();
+    let objects = context.discardable_objects(function);
     if objects.is_empty() || function.layout.len() == 1 {
         return;
     }
     let cfg = context.cfg(function);
     let uses = context.uses(function);
     let plans: Vec<Plan> = objects
-        .into_iter()
+        .iter()
+        .copied()
         .filter_map(|object| Plan::new(function, &cfg, &uses, object))
         .collect();
     for plan in plans {

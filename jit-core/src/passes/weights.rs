@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 
 use super::context::Context;
 use crate::analysis::weighted_successors;
-use crate::ir::{Block, Exit, Function};
+use crate::ir::{Block, Edge, Exit, Function};
 use crate::transform::prune;
 
 /// No block is taken to run more often than this, so that sums of weights stay finite.
@@ -15,45 +15,65 @@ pub fn run(function: &mut Function, context: &mut Context) {
         return;
     }
     prune(function);
-    let forest = context.loops(function);
-    let shape = forest.shape();
-    let mut successors = weighted_successors(function);
-    // Inlining and folding can show that a block only ever throws.
-    let mut doomed = vec![false; successors.len()];
-    for &node in shape.order.iter().rev() {
-        let end = &mut function.blocks[Block::new(node)].end;
-        let edges = &mut successors[node];
-        let leads_only_to_doom =
-            !edges.is_empty() && edges.iter().all(|&(target, _)| doomed[target]);
-        doomed[node] = end.exit == Exit::Unreachable || leads_only_to_doom;
-        if !doomed[node] {
-            avoid_doomed(edges, &doomed);
-            for (own, &(_, likelihood)) in end.edges.iter_mut().zip(&*edges) {
-                own.likelihood = likelihood as f32;
-            }
-        }
+    let cfg = context.cfg(function);
+    if !cfg.has_cycles() && function.clauses().is_empty() {
+        avoid_doomed_blocks(function, cfg.order().iter().copied());
+        return pass_weights_on(function, cfg.order());
     }
+    let forest = context.loops(function);
+    let shape = forest.shape(function);
+    avoid_doomed_blocks(function, shape.order.iter().copied().map(Block::new));
+    let successors = weighted_successors(function);
     let mut entered = vec![0.0; successors.len()];
     entered[function.entry().index()] = 1.0;
-    for (node, frequency) in shape
-        .frequencies(&successors, &entered)
-        .into_iter()
-        .enumerate()
-    {
-        function.blocks[Block::new(node)].weight = frequency.min(MAX_WEIGHT) as f32;
+    let frequencies = shape.frequencies(&successors, &entered);
+    for (data, frequency) in function.blocks.values_mut().zip(frequencies) {
+        data.weight = frequency.min(MAX_WEIGHT) as f32;
     }
 }
 
-/// Shares a block's likelihood out among the successors that are not doomed.
-fn avoid_doomed(edges: &mut [(usize, f64)], doomed: &[bool]) {
-    let viable = edges.iter().filter(|&&(target, _)| !doomed[target]);
-    let count = viable.clone().count() as f64;
-    let total: f64 = viable.map(|&(_, likelihood)| likelihood).sum();
-    for (target, likelihood) in edges {
-        *likelihood = if doomed[*target] {
+/// Without cycles, one walk in reverse postorder needs no solver.
+fn pass_weights_on(function: &mut Function, order: &[Block]) {
+    let mut arriving = vec![0.0; function.blocks.len()];
+    arriving[function.entry().index()] = 1.0;
+    for &block in order {
+        let weight: f64 = arriving[block.index()];
+        let data = &mut function.blocks[block];
+        data.weight = weight as f32;
+        for edge in data.end.edges.iter() {
+            arriving[edge.target.index()] += weight * f64::from(edge.likelihood);
+        }
+    }
+}
+
+/// Inlining and folding can show that a block only ever throws. The blocks are in reverse postorder.
+fn avoid_doomed_blocks(function: &mut Function, order: impl DoubleEndedIterator<Item = Block>) {
+    let mut doomed = vec![false; function.blocks.len()];
+    for block in order.rev() {
+        let end = &mut function.blocks[block].end;
+        let is_doomed = |target: Block| doomed[target.index()];
+        let cannot_return = match end.exit.resumes_at() {
+            Some(next) => is_doomed(next),
+            None if end.edges.is_empty() => end.exit == Exit::Unreachable,
+            None => end.edges.iter().all(|edge| is_doomed(edge.target)),
+        };
+        if !cannot_return {
+            share_out(&mut end.edges, is_doomed);
+        }
+        doomed[block.index()] = cannot_return;
+    }
+}
+
+/// Gives all of a block's likelihood to the successors that are not doomed.
+fn share_out(edges: &mut [Edge], is_doomed: impl Fn(Block) -> bool) {
+    let viable = edges.iter().filter(|edge| !is_doomed(edge.target));
+    let count = viable.clone().count() as f32;
+    let total: f32 = viable.map(|edge| edge.likelihood).sum();
+    for edge in edges {
+        edge.likelihood = if is_doomed(edge.target) {
             0.0
         } else if total > 0.0 {
-            *likelihood / total
+            edge.likelihood / total
         } else {
             1.0 / count
         };

@@ -28,8 +28,8 @@ pub fn route_through_slots(
     sources: &[Block],
     is_cut: impl Fn(Block, Block) -> bool,
 ) {
-    let mut homes: SecondaryMap<Value, PackedOption<Block>> =
-        SecondaryMap::with_capacity(function.insts.len());
+    let mut homes: SecondaryMap<Value, PackedOption<Block>> = SecondaryMap::new();
+    homes.resize(function.insts.len());
     for &block in sources {
         for value in function.blocks[block].values() {
             homes[value] = block.into();
@@ -56,7 +56,9 @@ pub fn route_through_slots(
         }
         let mut foreign = Vec::new();
         for_each_operand(function, block, |operand| {
-            foreign.extend(cut_home(operand).map(|home| (operand, home)))
+            if let Some(home) = cut_home(operand) {
+                foreign.push((operand, home));
+            }
         });
         if foreign.is_empty() {
             continue;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::carriers::route_through_slots;
 use super::edit::clone_block;
 use super::simplify::{simplify_cfg, take_edge};
-use super::ssa::build_ssa;
+use super::ssa::build_ssa_since;
 use crate::analysis::Analyses;
 use crate::ir::{Block, Cfg, Function, Op, Value};
 
@@ -75,11 +75,12 @@ pub fn duplicate_blocks(
         return false;
     }
     let sources: Vec<Block> = duplicates.iter().map(|duplicate| duplicate.block).collect();
+    let earlier_slots = function.slots.len();
     route_through_slots(function, &sources, |_, _| true);
     for duplicate in duplicates {
         make_copy(function, duplicate);
     }
-    build_ssa(function, analyses);
+    build_ssa_since(function, analyses, earlier_slots);
     simplify_cfg(function);
     true
 }

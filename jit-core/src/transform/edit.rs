@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Folded, Function, Guard, Inst, Op, Value, fold};
+use crate::ir::{Block, Folded, Function, Guard, Inst, Op, Terminator, Value, fold};
 use crate::types::Ty;
 
 /// Values that are to be replaced by others wherever they are used.
@@ -17,6 +17,13 @@ pub struct Replacements {
 }
 
 impl Replacements {
+    /// With room for replacing any of the function's values.
+    pub fn of(function: &Function) -> Replacements {
+        let mut replacements = Replacements::default();
+        replacements.by.resize(function.insts.len());
+        replacements
+    }
+
     pub fn insert(&mut self, old: Value, new: Value) {
         self.by[old] = new.into();
         self.any = true;
@@ -28,6 +35,7 @@ impl Replacements {
         self.any = true;
     }
 
+    #[inline]
     fn current_guard(&self, guard: Guard) -> Guard {
         match guard.check().map(|check| self.resolve(check)) {
             Some(check) if self.dropped[check] => Guard::Position,
@@ -36,11 +44,14 @@ impl Replacements {
         }
     }
 
+    #[inline]
     fn is_current(&self, inst: &Inst) -> bool {
+        let is_same = |check: Value| self.by[check].is_none() && !self.dropped[check];
         inst.args.iter().all(|&arg| self.by[arg].is_none())
-            && self.current_guard(inst.guard) == inst.guard
+            && inst.guard.check().is_none_or(is_same)
     }
 
+    #[inline]
     pub fn resolve(&self, mut value: Value) -> Value {
         while let Some(next) = self.by[value].expand() {
             value = next;
@@ -68,8 +79,22 @@ impl Replacements {
         }
     }
 
+    pub fn update_exit(&self, end: &mut Terminator) {
+        self.update(end.args.iter_mut());
+        for edge in end.edges.iter_mut() {
+            self.update(edge.args.iter_mut());
+        }
+    }
+
     /// Updates the instruction's operands and folds it. Says whether it is still needed.
     pub fn refold(&mut self, function: &mut Function, value: Value) -> bool {
+        let inst = &mut function.insts[value];
+        // No rule is about these, and they are a third of all instructions.
+        if matches!(inst.op, Op::Call(_) | Op::Result(_)) {
+            inst.guard = self.current_guard(inst.guard);
+            self.update(inst.args.iter_mut());
+            return true;
+        }
         let mut inst = std::mem::replace(
             &mut function.insts[value],
             Inst::new(Op::Param, Ty::Void, &[], 0),
@@ -99,7 +124,7 @@ impl Replacements {
                     self.is_current(&function.insts[value]) || self.refold(function, value)
                 });
                 function.blocks[block].insts = insts;
-                self.update(function.blocks[block].end.operands_mut());
+                self.update_exit(&mut function.blocks[block].end);
             }
         }
     }
@@ -108,12 +133,11 @@ impl Replacements {
 /// Calls `visit` with each operand of the block's instructions and terminator.
 pub fn for_each_operand(function: &Function, block: Block, mut visit: impl FnMut(Value)) {
     let data = &function.blocks[block];
-    data.insts
-        .iter()
-        .flat_map(|&value| &function.insts[value].args)
-        .copied()
-        .chain(data.end.operands())
-        .for_each(&mut visit);
+    for &value in &data.insts {
+        let operands = function.insts[value].args.iter();
+        operands.for_each(|&operand| visit(operand));
+    }
+    data.end.for_each_operand(visit);
 }
 
 /// A copy of a block, whose edges go where the original's do. `copies` maps values to theirs, and
@@ -159,8 +183,29 @@ pub fn forget_guards(function: &mut Function, is_lost: impl Fn(Value) -> bool) {
 
 /// Removes the parameters that `keep` rejects, with their arguments.
 pub fn retain_params(function: &mut Function, keep: impl Fn(Value) -> bool) {
+    let keeps_all = |function: &Function, block: Block| {
+        function.blocks[block]
+            .params
+            .iter()
+            .all(|&param| keep(param))
+    };
+    if function
+        .layout
+        .iter()
+        .all(|&block| keeps_all(function, block))
+    {
+        return;
+    }
     for index in 0..function.layout.len() {
         let block = function.layout[index];
+        if function.blocks[block]
+            .end
+            .edges
+            .iter()
+            .all(|edge| edge.args.is_empty())
+        {
+            continue;
+        }
         let mut edges = std::mem::take(&mut function.blocks[block].end.edges);
         for edge in edges.iter_mut().filter(|edge| !edge.args.is_empty()) {
             let mut params = function.blocks[edge.target].params.iter();

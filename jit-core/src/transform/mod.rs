@@ -22,4 +22,4 @@ pub use self::loops::{copy_loop, isolate_loops};
 pub use self::prechecks::{Iteration, Prechecks};
 pub use self::prune::prune;
 pub use self::simplify::{can_stand_for, fold_exit, simplify_cfg, take_edge};
-pub use self::ssa::build_ssa;
+pub use self::ssa::{build_ssa, build_ssa_since};

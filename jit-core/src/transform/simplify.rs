@@ -106,13 +106,12 @@ fn skip_empty_targets(function: &mut Function, block: Block) {
 fn remove_trivial_params(function: &mut Function) -> bool {
     // Each parameter with each of its arguments.
     let mut passed: Vec<(Value, Value)> = Vec::new();
-    for edge in function
-        .layout
-        .iter()
-        .flat_map(|&block| &function.blocks[block].end.edges)
-    {
-        let params = function.blocks[edge.target].params.iter().copied();
-        passed.extend(params.zip(edge.args.iter().copied()));
+    for &block in &function.layout {
+        for edge in function.blocks[block].end.edges.iter() {
+            for (index, &arg) in edge.args.iter().enumerate() {
+                passed.push((function.blocks[edge.target].params[index], arg));
+            }
+        }
     }
     passed.sort_unstable();
     let mut pending: Vec<_> = passed.chunk_by(|a, b| a.0 == b.0).collect();
@@ -158,6 +157,7 @@ pub fn can_stand_for(function: &Function, value: Value, param: Value) -> bool {
 
 fn merge_lines(function: &mut Function) {
     let mut arrivals: SecondaryMap<Block, u32> = SecondaryMap::new();
+    arrivals.resize(function.blocks.len());
     for edge in function
         .layout
         .iter()
@@ -193,4 +193,5 @@ fn merge_lines(function: &mut Function) {
         }
     }
     function.layout.retain(|&block| !merged[block]);
+    function.note_pruned();
 }

@@ -4,12 +4,12 @@
 //! In a method with handlers the stores stay, and each entry loads the variable afresh. Unless some
 //! entry needs that value, the loads are dead code, and then so are the stores.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
 use super::edit::{Replacements, incoming_count};
 use super::prune::prune;
-use crate::analysis::{Analyses, ExposedSlots, slot_accesses};
+use crate::analysis::{Analyses, may_name_slots, slot_accesses};
 use crate::ir::{
     Access, Block, Builder, Cfg, Function, Home, InstBuilder, NO_IL, Op, Slot, Unary, Value,
 };
@@ -35,7 +35,32 @@ type Variables = SecondaryMap<Slot, Option<Variable>>;
 
 pub fn build_ssa(function: &mut Function, analyses: &mut Analyses) {
     prune(function);
-    let variables = find_variables(function, &analyses.exposed_slots(function));
+    let exposed = analyses.exposed_slots(function);
+    if exposed.has_promotable() {
+        promote_variables(function, analyses, SecondaryMap::clone(&exposed));
+    }
+}
+
+/// The same, for just the slots that have been added since there were `earlier_slots`. They are private.
+pub fn build_ssa_since(function: &mut Function, analyses: &mut Analyses, earlier_slots: usize) {
+    if function.slots.len() > earlier_slots {
+        prune(function);
+        let mut excluded = SecondaryMap::new();
+        excluded.resize(function.slots.len());
+        excluded
+            .values_mut()
+            .take(earlier_slots)
+            .for_each(|it| *it = true);
+        promote_variables(function, analyses, excluded);
+    }
+}
+
+fn promote_variables(
+    function: &mut Function,
+    analyses: &mut Analyses,
+    excluded: SecondaryMap<Slot, bool>,
+) {
+    let (variables, accessing) = find_variables(function, excluded);
     if variables.values().all(Option::is_none) {
         return;
     }
@@ -45,7 +70,7 @@ pub fn build_ssa(function: &mut Function, analyses: &mut Analyses) {
         variables,
         current: SecondaryMap::new(),
         undo: Vec::new(),
-        replacements: Replacements::default(),
+        replacements: Replacements::of(function),
         root: function.entry(),
     };
     let builder = &mut Builder::new(function);
@@ -60,7 +85,11 @@ pub fn build_ssa(function: &mut Function, analyses: &mut Analyses) {
             renamer.root = block;
         }
         open.push((block, renamer.undo.len()));
-        renamer.rename(builder, block, &merges);
+        renamer.enter(builder.function, block, &merges);
+        if accessing[block.index()] {
+            renamer.rename(builder, block);
+        }
+        renamer.leave(builder, block, &merges);
     }
     let Renamer {
         variables,
@@ -73,21 +102,30 @@ pub fn build_ssa(function: &mut Function, analyses: &mut Analyses) {
     }
 }
 
-fn find_variables(function: &Function, exposed: &ExposedSlots) -> Variables {
-    let mut excluded = exposed.clone();
+/// Also says, by block, whether it may access any of them.
+fn find_variables(
+    function: &Function,
+    mut excluded: SecondaryMap<Slot, bool>,
+) -> (Variables, Vec<bool>) {
     let mut variables = Variables::new();
+    let mut accessing = vec![false; function.blocks.len()];
     for &block in &function.layout {
         for &value in &function.blocks[block].insts {
             let op = function.op(value);
+            if !may_name_slots(function, op) {
+                continue;
+            }
             let (Op::Load(access) | Op::Store(access, _)) = op else {
                 for mention in slot_accesses(function, op).iter() {
                     excluded[mention.slot] = true;
                 }
                 continue;
             };
-            let Some(slot) = access.place.slot() else {
+            let is_candidate = |slot: &Slot| !excluded[*slot] && !function.slots[*slot].promoted;
+            let Some(slot) = access.place.slot().filter(is_candidate) else {
                 continue;
             };
+            accessing[block.index()] = true;
             let variable = variables[slot].get_or_insert(Variable {
                 ty: access.ty,
                 stores: SmallVec::new(),
@@ -114,10 +152,10 @@ fn find_variables(function: &Function, exposed: &ExposedSlots) -> Variables {
             // A reference that is read as an integer has to stay where the collector updates it.
             let hides_root =
                 data.roots().first().is_some_and(|root| root.0 == 0) != it.ty.ty().is_gc();
-            excluded[slot] || data.promoted || better_in_memory || hides_root
+            excluded[slot] || better_in_memory || hides_root
         });
     }
-    variables
+    (variables, accessing)
 }
 
 /// For each block, the variables that its last parameters merge.
@@ -126,7 +164,11 @@ fn place_params(
     cfg: &Cfg,
     variables: &Variables,
 ) -> SecondaryMap<Block, Vec<Slot>> {
-    let mut frontiers: SecondaryMap<Block, SmallVec<[Block; 2]>> = SecondaryMap::new();
+    if !variables.values().flatten().any(|it| it.crosses_blocks) {
+        return SecondaryMap::new();
+    }
+    let mut frontiers: SecondaryMap<Block, SmallVec<[Block; 2]>> =
+        SecondaryMap::with_capacity(function.blocks.len());
     for &join in cfg
         .order()
         .iter()
@@ -142,13 +184,16 @@ fn place_params(
             }
         }
     }
-    let entries = function.entries();
+    let mut entries = function.entries();
+    entries.retain(|&entry| !frontiers[entry].is_empty());
+    let mut pending: Vec<Block> = Vec::new();
     let mut merges: SecondaryMap<Block, Vec<Slot>> = SecondaryMap::new();
     for (slot, variable) in variables.iter() {
         let Some(variable) = variable.as_ref().filter(|it| it.crosses_blocks) else {
             continue;
         };
-        let mut pending: Vec<Block> = variable.stores.iter().chain(&entries).copied().collect();
+        pending.extend_from_slice(&variable.stores);
+        pending.extend_from_slice(&entries);
         while let Some(block) = pending.pop() {
             for &join in &frontiers[block] {
                 if merges[join].last() != Some(&slot) {
@@ -196,19 +241,22 @@ impl Renamer {
         value
     }
 
-    fn rename(
+    fn enter(
         &mut self,
-        builder: &mut Builder,
+        function: &Function,
         block: Block,
         merges: &SecondaryMap<Block, Vec<Slot>>,
     ) {
-        let params = &builder.function.blocks[block].params;
+        let params = &function.blocks[block].params;
         for (&slot, &param) in merges[block]
             .iter()
             .zip(&params[params.len() - merges[block].len()..])
         {
             self.define(slot, param);
         }
+    }
+
+    fn rename(&mut self, builder: &mut Builder, block: Block) {
         for value in builder.reopen(block) {
             let op = builder.function.op(value);
             let variable = match op {
@@ -244,6 +292,14 @@ impl Renamer {
                 builder.keep(value);
             }
         }
+    }
+
+    fn leave(
+        &mut self,
+        builder: &mut Builder,
+        block: Block,
+        merges: &SecondaryMap<Block, Vec<Slot>>,
+    ) {
         for index in 0..builder.function.blocks[block].end.edges.len() {
             for &slot in &merges[builder.function.blocks[block].end.edges[index].target] {
                 let ty = self.variables[slot]

@@ -1,5 +1,6 @@
 //! The state of instruction selection, and the part of it that a target supplies.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::uses::Facts;
@@ -8,7 +9,7 @@ use crate::backend::action::Action;
 use crate::backend::isa::Isa;
 use crate::backend::linker::Linker;
 use crate::backend::lir::{BlockId, Body, Data, Demands, Operand, StackArea, VReg};
-use crate::ir::{Call, Callee, Cond, Function, StackStruct, Throw, Value};
+use crate::ir::{Call, Callee, Cond, Function, Region, StackStruct, Throw, Value};
 use crate::target::{Reg, Target};
 
 /// A block that raises the exception of failed checks.
@@ -37,6 +38,8 @@ pub struct Lowerer<'a, I: Isa> {
     /// reach.
     pub(super) arrivals: SmallVec<[(Value, Reg); 8]>,
     pub(super) throwers: Vec<Thrower>,
+    /// The position among those of the one that a region has for each exception.
+    pub(super) shared_throwers: FxHashMap<(Throw, Option<Region>), usize>,
     /// The instruction that is being lowered can raise an exception of its own.
     pub(super) raises: bool,
     pub(super) current: BlockId,

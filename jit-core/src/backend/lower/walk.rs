@@ -48,6 +48,7 @@ pub fn lower<I: Select>(
         pending: SmallVec::new(),
         arrivals: SmallVec::new(),
         throwers: Vec::new(),
+        shared_throwers: Default::default(),
         raises: false,
         current: BlockId::new(0),
         il: NO_IL,
@@ -451,25 +452,19 @@ impl<I: Select> Lowerer<'_, I> {
     pub fn guard(&mut self, test: I::Test, throw: Throw) {
         let region = self.body.blocks[self.current].region;
         let il = self.il;
-        let can_share = |other: &&mut Thrower| {
-            other.throw == throw && self.body.blocks[other.block].region == region
-        };
-        let candidates = if self.function.contract().debuggable {
-            &mut []
+        let next = self.throwers.len();
+        let index = if self.function.contract().debuggable {
+            next
         } else {
-            &mut self.throwers[..]
+            *self.shared_throwers.entry((throw, region)).or_insert(next)
         };
-        let block = match candidates.iter_mut().find(can_share) {
-            Some(shared) => {
-                shared.il = shared.il.min(il);
-                shared.block
-            }
-            None => {
-                let block = self.new_sibling(0.0, Placement::Aside);
-                self.throwers.push(Thrower { throw, block, il });
-                block
-            }
-        };
+        if index == next {
+            let block = self.new_sibling(0.0, Placement::Aside);
+            self.throwers.push(Thrower { throw, block, il });
+        }
+        let thrower = &mut self.throwers[index];
+        thrower.il = thrower.il.min(il);
+        let block = thrower.block;
         self.push(Action::Guard(test, block), RegSet::EMPTY);
     }
 

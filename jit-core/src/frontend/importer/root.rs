@@ -3,6 +3,7 @@
 use jit_ee::{Helper, jit_flag};
 
 use super::state::Importer;
+use crate::frontend::body::Estimate;
 use crate::frontend::probes::Probes;
 use crate::frontend::regions::Regions;
 use crate::frontend::root::Root;
@@ -107,11 +108,13 @@ impl Importer<'_, '_> {
     }
 
     fn read_root_profile(&mut self, entry: usize) {
-        let profile = &self
+        let estimate = self
             .scope
             .body()
-            .make_estimate(self.code.compilation(), entry)
-            .profile;
+            .make_estimate(self.code.compilation(), entry);
+        let Some(Estimate { profile, .. }) = estimate else {
+            return;
+        };
         self.shared.root_calls = profile.measured.then_some(profile.calls);
         if profile.measured {
             self.code

@@ -12,7 +12,7 @@ use cranelift_entity::SecondaryMap;
 use jit_ee::ClassHandle;
 
 use super::plan::{Piece, Plan, gaps};
-use crate::analysis::{ExposedSlots, overlap, slot_accesses};
+use crate::analysis::{ExposedSlots, may_name_slots, overlap, slot_accesses};
 use crate::compilation::Compilation;
 use crate::ir::{Builder, Function, Home, InstBuilder, Op, Slot, SlotData};
 use crate::types::MemTy;
@@ -124,6 +124,9 @@ fn observe(function: &Function, exposed: &ExposedSlots) -> SecondaryMap<Slot, Us
         let weight = function.blocks[block].weight + SIZE_WEIGHT;
         for &value in &function.blocks[block].insts {
             let op = function.op(value);
+            if !may_name_slots(function, op) {
+                continue;
+            }
             let uses = slot_accesses(function, op);
             for (index, mention) in uses
                 .iter()

@@ -19,6 +19,9 @@ use crate::transform::prune;
 pub fn run(function: &mut Function, context: &mut Context) {
     prune(function);
     let exposed = context.exposed_slots(function);
+    if !exposed.has_promotable() {
+        return;
+    }
     let plans = choose::plan(function, &exposed, context.compilation());
     let count: usize = plans.values().map(|plan| plan.pieces.len()).sum();
     if count > 0 {
