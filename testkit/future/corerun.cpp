@@ -178,7 +178,7 @@ public:
         *weather = {int32_t(ftn->number - day), ftn->number == 3, &cloud};
         return true;
     }
-    void solve(Riddle* riddle) override { riddle->answer = 3 * riddle->question + 1; }
+    void solve(Riddle* riddle, uint32_t) override { riddle->answer = 3 * riddle->question + 1; }
     int64_t weigh(Pair pair, double scale, Triple triple, int last, const Weather* weather) override
     {
         return int64_t(scale * (pair.method->number + pair.number)) + 5 * triple.first + 7 * triple.third

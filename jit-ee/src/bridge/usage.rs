@@ -12,6 +12,9 @@ const EXTENT_WORDS: [&str; 9] = [
     "size", "count", "num", "len", "max", "capacity", "bytes", "room", "total",
 ];
 
+/// Endings of a name that is no extent, even if it follows a pointer.
+const OTHER_WORDS: [&str; 10] = ["flags", "options", "mask", "mode", "kind", "index", "offset", "token", "level", "version"];
+
 #[derive(Debug)]
 pub(super) struct Argument {
     pub location: Location,
@@ -133,7 +136,7 @@ impl Declared<'_> {
         }
         let may_count = |&(position, other): &(usize, &Parameter)| {
             let number = other.ty.pointee().unwrap_or(other.ty.clone());
-            let follows = position == index + 1 && other.ty.is_integer();
+            let follows = position == index + 1 && other.ty.is_integer() && !names_other(&other.name);
             let is_free = position != index && !self.counts_another(&other.name);
             number.is_integer() && is_free && (follows || names_extent(&other.name))
         };
@@ -218,4 +221,9 @@ fn names_extent(name: &str) -> bool {
     let prefix = name.split(char::is_uppercase).next().unwrap_or_default();
     let is_hungarian = ["n", "c", "cb", "cch", "pc", "pcb", "pn"].contains(&prefix);
     is_hungarian || EXTENT_WORDS.iter().any(|word| lower.contains(word))
+}
+
+fn names_other(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    OTHER_WORDS.iter().any(|word| lower.ends_with(word))
 }

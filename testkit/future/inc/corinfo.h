@@ -122,7 +122,7 @@ public:
     typedef void (*Trapped)(void*);
 #if EDITION > 1
     virtual bool getWeather(CORINFO_METHOD_HANDLE ftn, uint32_t day, Weather* weather) = 0;
-    virtual void solve(Riddle* riddle) = 0;
+    virtual void solve(Riddle* riddle, uint32_t flags = 0) = 0;
     virtual int64_t weigh(Pair pair, double scale, Triple triple, int last, const Weather* weather) = 0;
     virtual float getHumidity(float degrees) = 0;
     virtual Riddle getRiddle(double level) = 0;
