@@ -129,7 +129,8 @@ impl Writer<'_> {
 
     /// Every offset that needs a label.
     fn labelled(&self) -> BTreeSet<u32> {
-        let (machine, outputs) = (self.machine, self.machine.outputs);
+        let machine = self.machine;
+        let outputs = self.machine.outputs;
         let places = machine
             .instructions
             .iter()
@@ -168,7 +169,9 @@ impl Writer<'_> {
     }
 
     fn code(&mut self) {
-        let (machine, compiled, raw) = (self.machine, self.compiled, self.raw);
+        let machine = self.machine;
+        let compiled = self.compiled;
+        let raw = self.raw;
         let code = &machine.outputs.code;
         let labelled = self.labelled();
         let label = |offset| Line {
@@ -232,7 +235,8 @@ impl Writer<'_> {
     }
 
     fn data(&mut self) {
-        let (machine, data) = (self.machine, &self.machine.outputs.data);
+        let machine = self.machine;
+        let data = &self.machine.outputs.data;
         if data.is_empty() {
             return;
         }
@@ -366,7 +370,8 @@ impl Writer<'_> {
     }
 
     fn gc(&mut self, version: Version) {
-        let (bytes, arch) = (&self.machine.outputs.gc, self.arch());
+        let bytes = &self.machine.outputs.gc;
+        let arch = self.arch();
         // Version 5 differs from 4 only on x86.
         let format = match version.interface().gc_info {
             Some(3) => Some(gc::Format::V3),

@@ -95,7 +95,8 @@ impl<'a> Machine<'a> {
             .rev()
             .take(SWITCH_WINDOW)
             .take_while(|i| i.flow == Flow::Next);
-        let (mut table, mut base) = (None, None);
+        let mut table = None;
+        let mut base = None;
         for instruction in before {
             match instruction.place {
                 Some(Place::Data(offset)) => table = table.or(Some(offset)),
@@ -103,7 +104,8 @@ impl<'a> Machine<'a> {
                 _ => {}
             }
         }
-        let (data_offset, base) = (table?, base?);
+        let data_offset = table?;
+        let base = base?;
         let end = self
             .data_items()
             .filter(|&offset| offset > data_offset)

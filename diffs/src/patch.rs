@@ -59,7 +59,8 @@ pub fn align<'a>(base: &'a [Line], diff: &'a [Line]) -> Vec<Pair<'a>> {
             continue;
         }
         // A label whose first instruction changed is still the same label.
-        let (mut old, mut new) = (&base[old], &diff[new]);
+        let mut old = &base[old];
+        let mut new = &diff[new];
         let label = |lines: &[Line]| lines.iter().position(|line| line.kind == LineKind::Label);
         loop {
             let shared = label(old).zip(label(new));

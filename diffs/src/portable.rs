@@ -30,8 +30,9 @@ const STRING_TOKEN: u64 = 0x7000_0000;
 /// A name without the numbers that compilers put in the names they generate, as in `<Main>b__3_0`,
 /// `<>c__DisplayClass5_0`, `<Run>g__Local|2_1` or F#'s `loop@42-1`.
 pub fn unnumbered(name: &str) -> String {
-    let (mut kept, mut is_generated, mut in_number) =
-        (String::with_capacity(name.len()), false, false);
+    let mut kept = String::with_capacity(name.len());
+    let mut is_generated = false;
+    let mut in_number = false;
     for c in name.chars() {
         let starts_number = is_generated
             && ["__", "|", "@", "DisplayClass", "AnonymousType"]
@@ -183,13 +184,11 @@ fn decode(outputs: &Outputs) -> Vec<Instruction> {
 /// The same outputs, with nothing left that belongs to one run or one build. `compiled` must have
 /// its symbols.
 pub fn portable(compiled: &Compiled) -> Compiled {
-    let (mut renamer, mut outputs) = (
-        Renamer {
-            original: compiled,
-            names: BTreeMap::new(),
-        },
-        compiled.outputs.clone(),
-    );
+    let mut renamer = Renamer {
+        original: compiled,
+        names: BTreeMap::new(),
+    };
+    let mut outputs = compiled.outputs.clone();
     let instructions = decode(&outputs);
     for (index, instruction) in instructions.iter().enumerate() {
         if let Some((name, size)) = renamer.constant(&instructions[index..]) {

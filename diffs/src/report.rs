@@ -238,10 +238,8 @@ impl Changed<'_> {
         } else {
             format!(", {}", subject.target)
         };
-        let (bytes, percent) = (
-            signed(self.byte_change()),
-            signed_percent(self.byte_percent()),
-        );
+        let bytes = signed(self.byte_change());
+        let percent = signed_percent(self.byte_percent());
         format!(
             "{bytes} ({percent}) : {} - {} ({}{target})",
             subject.id, subject.method, subject.tier
@@ -385,7 +383,8 @@ impl Report {
         let mut shards = BTreeSet::new();
         for (name, part) in &parts {
             for which in Which::BOTH {
-                let (a, b) = (&first.run.sides[which], &part.run.sides[which]);
+                let a = &first.run.sides[which];
+                let b = &part.run.sides[which];
                 ensure!(
                     a.fingerprint == b.fingerprint,
                     "{first_name} and {name} have another {} side: {} and {}, or two builds of it",

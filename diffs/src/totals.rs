@@ -154,7 +154,8 @@ impl SideTotals {
             Ending::Declined { .. } => self.declined += 1,
             Ending::Failed { cause, detail } => {
                 self.failed += 1;
-                let (id, method) = (subject.id.clone(), subject.method.clone());
+                let id = subject.id.clone();
+                let method = subject.method.clone();
                 self.failures.push(Failure {
                     id,
                     method,

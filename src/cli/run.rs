@@ -99,14 +99,10 @@ fn summarize(jit: &JitSpec, counts: &RunCounts) {
         counts.il_bytes_compiled as f64,
         counts.il_bytes_offered as f64,
     );
-    let (compiled, offered) = (
-        thousands(counts.compiled),
-        counted(counts.offered as usize, "method"),
-    );
-    let (declined, failed) = (
-        thousands(counts.declined.values().sum()),
-        thousands(counts.failed),
-    );
+    let compiled = thousands(counts.compiled);
+    let offered = counted(counts.offered as usize, "method");
+    let declined = thousands(counts.declined.values().sum());
+    let failed = thousands(counts.failed);
     output::note(
         "spmi",
         format!(

@@ -143,10 +143,8 @@ fn each_pass_does_its_job_and_only_that_pass() {
         ("tail-calls", "LastCall", |it| it.count("call") == 0),
     ];
     for (pass, method, has_fired) in cases {
-        let (name, without) = (
-            format!("Passes:{method}"),
-            optimised(&[&format!("JitSkipPasses={pass}")]),
-        );
+        let name = format!("Passes:{method}");
+        let without = optimised(&[&format!("JitSkipPasses={pass}")]);
         assert!(
             has_fired(&DEFAULT.method(&name)),
             "{}",

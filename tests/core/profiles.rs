@@ -181,10 +181,8 @@ fn racing_counters_move_less_code_if_negative_counts_are_repaired() {
 #[test]
 fn a_change_that_breaks_profile_matching_trips_the_nightly_gate() {
     let folder = tempfile::tempdir().unwrap();
-    let (config, broken) = (
-        folder.path().join("spmi.toml"),
-        "core,JitUniformFlowGraph=0",
-    );
+    let config = folder.path().join("spmi.toml");
+    let broken = "core,JitUniformFlowGraph=0";
     record(folder.path(), broken);
     fs::write(
         &config,
@@ -270,7 +268,8 @@ fn sparse_counters_give_the_counts_of_counters_on_every_block() {
                 .collect()
         };
         let mut fields = method.split_whitespace();
-        let (name, il) = (fields.next().unwrap(), numbers(fields.next().unwrap()));
+        let name = fields.next().unwrap();
+        let il = numbers(fields.next().unwrap());
         let clauses = fields.map(numbers).map(|words| {
             let [
                 flags,

@@ -48,7 +48,8 @@ fn live_listings(promotion: &str) -> BTreeMap<String, String> {
 
 #[test]
 fn the_differences_are_those_of_two_live_runs() {
-    let (with, without) = (live_listings("1"), live_listings("0"));
+    let with = live_listings("1");
+    let without = live_listings("0");
     let differs = |method: &&String| {
         without
             .get(*method)
@@ -85,7 +86,8 @@ fn the_differences_are_those_of_two_live_runs() {
 
 #[test]
 fn one_changed_byte_is_found_and_its_output_named() {
-    let (sandbox, real) = (Sandbox::new(), ryujit("10.0.0").display().to_string());
+    let sandbox = Sandbox::new();
+    let real = ryujit("10.0.0").display().to_string();
     let compare = |change: &str, status| {
         sandbox.json(
             status,

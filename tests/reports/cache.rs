@@ -27,10 +27,8 @@ fn the_base_is_compiled_once() {
     );
     let second = compare(&sandbox, 1, &["live", NO_PROMOTION]);
     assert_eq!(seconds(&second)[0], seconds(&first)[0]);
-    let (cached, fresh) = (
-        compare(&sandbox, 1, &["live", NO_PROMOTION]),
-        compare(&sandbox, 1, &["live", NO_PROMOTION, "--no-cache"]),
-    );
+    let cached = compare(&sandbox, 1, &["live", NO_PROMOTION]);
+    let fresh = compare(&sandbox, 1, &["live", NO_PROMOTION, "--no-cache"]);
     assert_eq!(
         (seconds(&cached), &cached["differences"]),
         (seconds(&second), &fresh["differences"])

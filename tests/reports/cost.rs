@@ -37,7 +37,8 @@ fn tpdiff(diff: &str) -> Value {
 
 #[test]
 fn cost_repeats_and_names_the_method_that_moved() {
-    let (same, changed) = (tpdiff("live"), tpdiff(NO_PROMOTION));
+    let same = tpdiff("live");
+    let changed = tpdiff(NO_PROMOTION);
     let [base, diff] = ["base_instructions", "diff_instructions"].map(|field| number(&same[field]));
     assert!(
         base > 1_000_000 && base.abs_diff(diff) * 10_000 <= base,

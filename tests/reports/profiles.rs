@@ -24,10 +24,8 @@ fn stale_profiles_are_counted_as_ryujit_prints_them() {
             .run(&[&["replay", "live,JitDisasm=*"], &flags[..]].concat())
             .expect(0)
             .stdout;
-        let (pgo, printed) = (
-            &result["diff"]["pgo"],
-            listings.matches("IL did not match\n").count(),
-        );
+        let pgo = &result["diff"]["pgo"];
+        let printed = listings.matches("IL did not match\n").count();
         assert_eq!(
             (&pgo["mismatched"], list(&result["newly_mismatched"]).len()),
             (&json!(printed), printed)

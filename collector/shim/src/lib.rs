@@ -4,6 +4,8 @@
 //! It lands in every child process, .NET or not, so it does nothing until the runtime asks for its
 //! JIT. Trouble here becomes a warning for `spmi` to show; the program goes on with its own JIT.
 
+mod inclusion;
+mod loader;
 mod naming;
 mod observer;
 mod origin;

@@ -263,10 +263,8 @@ impl Namer {
         // SAFETY: the handle came from the runtime, and `is_method` says which kind it is.
         let member = Rc::new(unsafe {
             if is_method {
-                let (mut name, mut sig) = (
-                    ClassName::same(&self.print(Call::printMethodName, handle)),
-                    SigInfo::default(),
-                );
+                let mut name = ClassName::same(&self.print(Call::printMethodName, handle));
+                let mut sig = SigInfo::default();
                 self.runtime
                     .ask::<()>(Call::getMethodSig, &[handle, (&raw mut sig).to_word(), 0]);
                 self.append_instantiation(&mut name, sig.meth_inst());

@@ -246,7 +246,9 @@ impl Drift {
 impl Debt {
     /// Judged on the methods that tonight's recording has.
     fn is_undone(&self, reading: &Reading) -> bool {
-        let (mut whole, mut seen, mut left) = (0, 0, 0);
+        let mut whole = 0;
+        let mut seen = 0;
+        let mut left = 0;
         for (key, owed) in self.methods.iter().filter(|(_, owed)| owed.step > 0) {
             whole += owed.step;
             if reading.values.contains_key(key) || owed.left <= 0 {

@@ -44,11 +44,9 @@ pub struct Rerecording {
 
 impl Rerecording {
     pub fn describe(&self) -> Option<String> {
-        let (contexts, bytes, percent) = (
-            signed(self.contexts),
-            signed(self.bytes),
-            signed_percent(self.percent),
-        );
+        let contexts = signed(self.contexts);
+        let bytes = signed(self.bytes);
+        let percent = signed_percent(self.percent);
         (self.bytes != 0 || self.contexts != 0).then(|| {
             format!(
                 "Re-recording changed the collections since the last run: {contexts} contexts, {bytes} bytes ({percent}) \
@@ -60,7 +58,9 @@ impl Rerecording {
 
 impl Entry {
     pub fn new(summary: &Summary, label: &str) -> Self {
-        let (report, totals, diff) = (summary.report, &summary.totals, &summary.sides[Which::Diff]);
+        let report = summary.report;
+        let totals = &summary.totals;
+        let diff = &summary.sides[Which::Diff];
         let bytes = |which: Which| {
             report
                 .rows

@@ -134,7 +134,8 @@ pub(super) fn costs(table: &'static str) -> impl Iterator<Item = (&'static str, 
                     .and_then(|text| text.parse::<f32>().ok())
                     .expect("a number in a cost table")
             };
-            let (latency, throughput) = (number(), number());
+            let latency = number();
+            let throughput = number();
             (form, throughput + latency / 4.0)
         })
 }

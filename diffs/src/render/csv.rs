@@ -60,7 +60,8 @@ fn inert(field: &str) -> Cow<'_, str> {
 }
 
 fn fields(row: &Row) -> Vec<String> {
-    let (subject, difference) = (&row.subject, row.difference.as_deref());
+    let subject = &row.subject;
+    let difference = row.difference.as_deref();
     let truth = |value: bool| if value { "True" } else { "False" }.to_owned();
     let endings = row.sides.each_ref().map(|ending| match ending {
         Ending::Ok(_) => ("Success", ""),

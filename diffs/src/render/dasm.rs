@@ -72,11 +72,9 @@ fn prepare(folder: &Path) -> std::io::Result<()> {
 }
 
 fn listing(changed: Changed, which: Which) -> String {
-    let (subject, difference, measures) = (
-        changed.subject,
-        changed.difference,
-        [changed.base, changed.diff][which],
-    );
+    let subject = changed.subject;
+    let difference = changed.difference;
+    let measures = [changed.base, changed.diff][which];
     let name = format!(
         "{} ({})",
         printable(&subject.method),

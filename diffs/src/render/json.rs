@@ -227,7 +227,9 @@ impl<'a> Cost<'a> {
             base_instructions: row.instructions[0],
             diff_instructions: row.instructions[1],
         });
-        let (counter, contexts, one_in) = (&report.counter, report.rows.len(), report.one_in);
+        let counter = &report.counter;
+        let contexts = report.rows.len();
+        let one_in = report.one_in;
         Self {
             not_compared: NotCompared::new(coverage),
             counter,

@@ -185,7 +185,8 @@ pub(super) fn sides(summary: &Summary) -> String {
 }
 
 fn opening(summary: &Summary) -> String {
-    let (report, totals) = (summary.report, &summary.totals);
+    let report = summary.report;
+    let totals = &summary.totals;
     let optimised = report
         .rows
         .iter()

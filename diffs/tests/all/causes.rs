@@ -245,7 +245,8 @@ fn arm64_has_labels_and_names() {
 fn a_changed_inline_is_the_cause() {
     let deciding = |compiled: Compiled, result, reason: &str| {
         let mut compiled = named(compiled, 0x40_0000, "A.Box`1[int]:Get");
-        let (inliner, inlinee) = (MethodHandle(1), MethodHandle(0x40_0000));
+        let inliner = MethodHandle(1);
+        let inlinee = MethodHandle(0x40_0000);
         compiled.inlining.push(InlineDecision {
             inliner,
             inlinee,

@@ -26,7 +26,8 @@ fn mismatching(count: i64) -> Outcome {
 }
 
 fn strict() -> Gates {
-    let (percent, count) = (Some(0.0), Some(0));
+    let percent = Some(0.0);
+    let count = Some(0);
     Gates {
         code_size_percent: percent,
         perf_score_percent: percent,

@@ -15,7 +15,8 @@ fn in_markdown() {
     for name in hostile_names().iter().filter(|name| name.len() < 200) {
         let report = report([row(name, sized(1), ok(calling(0x10_0000, name)))]);
         let text = markdown::render(&Summary::new(&report, &Gates::default()));
-        let (mut cells, mut strong) = (Vec::new(), 0);
+        let mut cells = Vec::new();
+        let mut strong = 0;
         for event in Parser::new_ext(
             &text,
             Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH,

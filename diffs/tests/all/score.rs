@@ -23,7 +23,8 @@ fn score(compiled: Compiled, counts: Option<&IlCounts>) -> f64 {
 /// How often the two bytes at `@@` run: the cost of a division there, over that of a division run
 /// once.
 fn runs_with(code: &str, prepare: impl Fn(Compiled) -> Compiled, counts: Option<&IlCounts>) -> f64 {
-    let (division, increment) = ("f7f1", "ffc0");
+    let division = "f7f1";
+    let increment = "ffc0";
     let with = |filling| score(prepare(x64(&code.replace("@@", filling))), counts);
     let runs = (with(division) - with(increment))
         / (score(x64(division), None) - score(x64(increment), None));
@@ -62,7 +63,8 @@ fn loops_multiply_however_many_exits_they_have() {
 
 #[test]
 fn loop_inversion_hardly_moves_the_body() {
-    let (top_tested, inverted) = (runs("7404 @@ ebfa c3"), runs("7404 @@ 75fc c3"));
+    let top_tested = runs("7404 @@ ebfa c3");
+    let inverted = runs("7404 @@ 75fc c3");
     assert!(
         (top_tested / inverted - 1.0).abs() < 0.07,
         "{top_tested} against {inverted}"
@@ -182,14 +184,15 @@ fn a_call_costs_more_than_a_small_inlined_body() {
 
 #[test]
 fn arm64_has_loops_and_costs_too() {
-    let (add, sdiv, loop_back, ret) = (0x8b020020, 0x9ac20c20, 0x54ffffe1, 0xd65f03c0);
+    let add = 0x8b020020;
+    let sdiv = 0x9ac20c20;
+    let loop_back = 0x54ffffe1;
+    let ret = 0xd65f03c0;
     let dearer = |words: &dyn Fn(u32) -> Vec<u32>| {
         score(arm64(&words(sdiv)), None) - score(arm64(&words(add)), None)
     };
-    let (straight, looped) = (
-        dearer(&|word| vec![word, ret]),
-        dearer(&|word| vec![word, loop_back, ret]),
-    );
+    let straight = dearer(&|word| vec![word, ret]);
+    let looped = dearer(&|word| vec![word, loop_back, ret]);
     assert!(
         straight > 10.0 && (looped / straight - 8.0).abs() < 0.01,
         "{straight} and {looped}"

@@ -210,7 +210,8 @@ unsafe extern "C-unwind" fn get_string_config_value(
 ) -> *const c_char {
     // SAFETY: only a `Host` has this vtable, and the JIT passes a terminated name.
     unsafe {
-        let (host, wide) = (&*this.cast::<Host>(), is_wide(raw_name));
+        let host = &*this.cast::<Host>();
+        let wide = is_wide(raw_name);
         let name = text(raw_name, wide);
         host.read().names.insert(name.clone());
         let inherited = || {

@@ -132,7 +132,8 @@ fn first_constant(code: &[u8; PROLOGUE_BYTES], start: usize) -> Option<usize> {
     const PAGE_BITS: u32 = 12;
     let word = |index: usize| u32::from_le_bytes(code.as_chunks().0[index]);
     let first = usize::from(word(0) == BTI_C);
-    let (adrp, next) = (word(first), word(first + 1));
+    let adrp = word(first);
+    let next = word(first + 1);
     if adrp & 0x9F00_0000 != 0x9000_0000 {
         return None;
     }

@@ -13,7 +13,9 @@ const EXTENT_WORDS: [&str; 9] = [
 ];
 
 /// Endings of a name that is no extent, even if it follows a pointer.
-const OTHER_WORDS: [&str; 10] = ["flags", "options", "mask", "mode", "kind", "index", "offset", "token", "level", "version"];
+const OTHER_WORDS: [&str; 10] = [
+    "flags", "options", "mask", "mode", "kind", "index", "offset", "token", "level", "version",
+];
 
 #[derive(Debug)]
 pub(super) struct Argument {
@@ -136,7 +138,8 @@ impl Declared<'_> {
         }
         let may_count = |&(position, other): &(usize, &Parameter)| {
             let number = other.ty.pointee().unwrap_or(other.ty.clone());
-            let follows = position == index + 1 && other.ty.is_integer() && !names_other(&other.name);
+            let follows =
+                position == index + 1 && other.ty.is_integer() && !names_other(&other.name);
             let is_free = position != index && !self.counts_another(&other.name);
             number.is_integer() && is_free && (follows || names_extent(&other.name))
         };

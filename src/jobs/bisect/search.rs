@@ -5,7 +5,8 @@ use anyhow::Result;
 /// The least count, from 1 to `most`, that `shows` the change. It is taken that `most` does and
 /// that 0 does not.
 pub fn least(most: usize, mut shows: impl FnMut(usize) -> Result<bool>) -> Result<usize> {
-    let (mut too_few, mut enough) = (0, most);
+    let mut too_few = 0;
+    let mut enough = most;
     while enough - too_few > 1 {
         let middle = too_few.midpoint(enough);
         match shows(middle)? {

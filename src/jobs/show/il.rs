@@ -33,9 +33,11 @@ type Names<'a> = &'a dyn Fn(u64) -> Option<String>;
 
 /// The names of the tokens that were resolved for the root.
 fn token_names(root: &Root, record: &Record, name: Names) -> HashMap<u32, String> {
-    let (mut names, mut scope) = (HashMap::new(), None);
+    let mut names = HashMap::new();
+    let mut scope = None;
     for entry in record.entries() {
-        let (mut key, mut answer) = (entry.arguments(), Reader::new(entry.answer));
+        let mut key = entry.arguments();
+        let mut answer = Reader::new(entry.answer);
         if entry.tag() == Note::Root as u8 {
             scope = Some((answer.word(), answer.word()).1);
         } else if entry.tag() == Note::Literal as u8 && Some(key.word()) == scope {
@@ -62,7 +64,8 @@ fn token_names(root: &Root, record: &Record, name: Names) -> HashMap<u32, String
 fn instructions(il: &[u8], tokens: &HashMap<u32, String>) -> Vec<String> {
     let (one_byte, two_byte): (Vec<_>, Vec<_>) =
         (ONE_BYTE.split(' ').collect(), TWO_BYTE.split(' ').collect());
-    let (mut code, mut lines) = (Reader::new(il), Vec::new());
+    let mut code = Reader::new(il);
+    let mut lines = Vec::new();
     let take = |code: &mut Reader, size| {
         code.raw(size)
             .iter()
@@ -132,10 +135,8 @@ pub(super) fn list(root: &Root, record: &Record, name: Names) -> Vec<String> {
             eh_flag::FAULT => "fault".to_owned(),
             _ => format!("catch {:#010x}", clause.class_token_or_filter_offset),
         };
-        let (guarded, handler) = (
-            range(clause.try_offset, clause.try_length),
-            range(clause.handler_offset, clause.handler_length),
-        );
+        let guarded = range(clause.try_offset, clause.try_length);
+        let handler = range(clause.handler_offset, clause.handler_length);
         lines.push(format!(".try {guarded} {kind} handler {handler}"));
     }
     lines.extend(

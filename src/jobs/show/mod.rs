@@ -162,7 +162,8 @@ impl Lister<'_> {
 }
 
 fn recorded(item: &Item) -> Vec<Section> {
-    let (record, live) = (&item.context.record, item.live());
+    let record = &item.context.record;
+    let live = item.live();
     let root = record.root();
     let name = |address: u64| match live.symbol(address) {
         _ if address == root.handle.0 => Some("this method".to_owned()),

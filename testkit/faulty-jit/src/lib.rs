@@ -50,10 +50,8 @@ fn recurse(depth: u64) -> u64 {
 unsafe fn unusual_answers(info: JitInfo, method: &MethodInfo) -> String {
     // SAFETY: the compile is in progress, and the buffer is as long as the call is told.
     unsafe {
-        let (class, object) = (
-            info.get_method_class(method.ftn),
-            info.get_builtin_class(ClassId::SYSTEM_OBJECT),
-        );
+        let class = info.get_method_class(method.ftn);
+        let object = info.get_builtin_class(ClassId::SYSTEM_OBJECT);
         let mut name = [0; 200];
         let length =
             info.print_class_name(class, name.as_mut_ptr(), name.len(), std::ptr::null_mut());

@@ -272,7 +272,8 @@ fn findings_table(title: &str, mut findings: Vec<(&Subject, &Finding)>, limit: u
 
 /// The largest changes in each direction.
 pub fn methods(summary: &Summary, title: &str, key: fn(&Changed) -> f64, limit: usize) -> Table {
-    let (worse, better) = (summary.ranked(key), summary.ranked(|changed| -key(changed)));
+    let worse = summary.ranked(key);
+    let better = summary.ranked(|changed| -key(changed));
     let rows = worse
         .iter()
         .take(limit)

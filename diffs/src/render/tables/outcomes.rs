@@ -157,7 +157,9 @@ pub fn reproduction(subject: &Subject, jit: &str) -> [String; 2] {
         format!(" --target {}", subject.target)
     };
     let file = format!("repro-{}.spmi", subject.id);
-    let (id, jit, file) = (shell_word(&subject.id), shell_word(jit), shell_word(&file));
+    let id = shell_word(&subject.id);
+    let jit = shell_word(jit);
+    let file = shell_word(&file);
     [
         format!(
             "spmi extract -c {source} --id {id} --jit {jit}{target} -o {file} && spmi replay {jit} -c {file}{target}"

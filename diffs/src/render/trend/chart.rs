@@ -99,7 +99,8 @@ impl Chart {
             values().fold(0.0, f64::max),
             unit,
         );
-        let (low, high) = (ticks[0], ticks[ticks.len() - 1]);
+        let low = ticks[0];
+        let high = ticks[ticks.len() - 1];
         let nights = series[0].values.len();
         let width = (RIGHT - LEFT) / nights as f64;
         let x = |night: usize| LEFT + width * (night as f64 + 0.5);
