@@ -2,6 +2,7 @@
 // only when it is named.
 using System.Reflection;
 using System.Runtime.Intrinsics;
+using System.Runtime.Intrinsics.Arm;
 using System.Runtime.Intrinsics.X86;
 
 static class Hardware
@@ -21,7 +22,7 @@ static class Hardware
     }
 
     public static void Scalar() { Sets("X86", "X86Base", "Bmi1", "Bmi2", "Lzcnt", "Popcnt"); Sets("Arm", "ArmBase", "Crc32"); }
-    public static void Bits128() { Sets("X86", "Sse", "Sse2", "Sse3", "Ssse3", "Sse41", "Sse42"); Sets("Arm", "AdvSimd"); }
+    public static void Bits128() { Sets("X86", "Sse", "Sse2", "Sse3", "Ssse3", "Sse41", "Sse42"); Sets("Arm", "AdvSimd", "Dp", "Rdm"); }
     public static void Bits256() => Sets("X86", "Avx", "Avx2", "Fma");
     public static void Bits512() => Sets("X86", "Avx512F", "Avx512BW", "Avx512CD", "Avx512DQ", "Avx512Vbmi", "Avx512Vbmi2", "AvxVnni");
 
@@ -41,5 +42,17 @@ static class Hardware
         Throws<ArgumentOutOfRangeException>(() => Id(Avx2.GatherVector256((int*)null, narrow, Id<byte>(3))));
     }
 
-    public static void Cryptographic() { Sets("X86", "Aes", "Pclmulqdq", "Gfni"); Sets("Arm", "Aes"); }
+    public static unsafe void Tuples()
+    {
+        if (!AdvSimd.Arm64.IsSupported) return;
+        byte* bytes = stackalloc byte[66];
+        for (int i = 0; i < 66; i++) bytes[i] = (byte)i;
+        var (first, second, third) = AdvSimd.Arm64.Load3xVector128AndUnzip(bytes + 1);
+        for (int lane = 0; lane < 16; lane++) Equal((3 * lane + 1, 3 * lane + 2, 3 * lane + 3), (first.GetElement(lane), second.GetElement(lane), third.GetElement(lane)));
+        AdvSimd.Arm64.StoreVectorAndZip(bytes + 1, (third, first, second, first));
+        for (int lane = 0; lane < 16; lane++) Equal(0x03030303 * lane + 0x01020103, ((int*)(bytes + 1))[lane]);
+        Equal((0, 65), (bytes[0], bytes[65]));
+    }
+
+    public static void Cryptographic() { Sets("X86", "Aes", "Pclmulqdq", "Gfni"); Sets("Arm", "Aes", "Sha1", "Sha256"); }
 }

@@ -70,4 +70,21 @@ static class TypeFacts
         Unbox<string, string>();
         Throws<InvalidCastException>(Unbox<string, object>);
     }
+
+    enum Level { Low = -1, High = 7 }
+
+    /// The variable's type says which methods run, though the array is of another.
+    public static void InterfacesOfArraysOfNumbers()
+    {
+        foreach (object actual in new object[] { new[] { -1, 7 }, new[] { uint.MaxValue, 7u }, new[] { Level.Low, Level.High } })
+        {
+            int[] items = (int[])actual;
+            IList<int> list = items;
+            long sum = 0;
+            foreach (int item in list) sum += item;
+            True(sum == 6 && list.Count == 2 && list[0] == -1 && list.IndexOf(7) == 1);
+            Note(((System.Collections.IList)items)[0].GetType().Name);
+            Note(((IReadOnlyList<uint>)(object)items)[0]);
+        }
+    }
 }

@@ -63,8 +63,8 @@ static unsafe class Vectors
         {
             if (parameter.Position == immediate) { il.Emit(OpCodes.Ldc_I4_1); continue; }
             byte* slot = memory + (parameter.Position + 1) * Slot;
-            if (parameter.ParameterType == typeof(Vector3)) *(int*)(slot + 12) = 0;
-            if (parameter.ParameterType == typeof(Vector2)) *(long*)(slot + 8) = 0;
+            if (parameter.ParameterType.Name == "Vector3") *(int*)(slot + 12) = 0;
+            if (parameter.ParameterType.Name == "Vector2") *(long*)(slot + 8) = 0;
             for (int at = 0; at < 16; at += 8) il.Emit(OpCodes.Ldc_I8, *(long*)(slot + at));
             il.Emit(OpCodes.Call, ((Func<long, long, Vector128<long>>)Vector128.Create).Method);
             LocalBuilder bits = il.DeclareLocal(typeof(Vector128<long>));

@@ -6,12 +6,12 @@ use std::fmt::Write as _;
 use jit_ee::{Address, Helper, MethodHandle, MethodInfo, Version};
 use rustc_hash::FxHashMap;
 
-use crate::backend::{Allocator, MachineCode, generate, listing};
+use crate::backend::{Allocator, MachineCode, Settings, generate, listing};
 use crate::compilation::Compilation;
 use crate::frontend::{Frontend, Imported, Root};
 use crate::ir::{Builder, Callee, DirectCall, Function, KnownTarget, SiteId, Value};
 use crate::metrics::Metrics;
-use crate::options::{Names, Options};
+use crate::options::{ALIGN_LOOPS, Names, Options, SHARED_EPILOGS};
 use crate::passes::{Context, Inliner};
 use crate::pipeline::{Monitor, ask_for_passes, run_passes};
 use crate::publish::publish;
@@ -68,8 +68,14 @@ pub fn compile(
     } else {
         Allocator::Global
     };
+    let is_on = |name| compilation.optimize() && !options.skipped_passes.contains(name);
+    let settings = Settings {
+        allocator,
+        shares_epilogs: is_on(SHARED_EPILOGS),
+        aligns_loops: is_on(ALIGN_LOOPS),
+    };
     let code = monitor.step("backend", || {
-        generate(&function, compilation.target(), allocator, runtime)
+        generate(&function, compilation.target(), settings, runtime)
     });
     if let Some(name) = name_if_among(&compilation, &options.disassemble).or(dumped) {
         options.print(&annotated_listing(

@@ -13,6 +13,10 @@ pub const LITERALS: &str = "literals";
 pub const THREAD_STATICS: &str = "thread-statics";
 pub const LIKELY_CASTS: &str = "likely-casts";
 
+/// Likewise, for the back end.
+pub const SHARED_EPILOGS: &str = "shared-epilogs";
+pub const ALIGN_LOOPS: &str = "align-loops";
+
 /// A source of options.
 pub trait Host {
     fn integer(&self, name: &CStr, default: i32) -> i32;

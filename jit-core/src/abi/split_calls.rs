@@ -8,6 +8,7 @@ use crate::ir::{
     Args, Argument, Block, Builder, Call, CallId, Carrier, Exit, Function, InstBuilder, Location,
     Op, Slot, SlotData, StackStruct, Value,
 };
+use crate::target::Target;
 use crate::types::{MemTy, Piece, Ty};
 use crate::vm::Layout;
 
@@ -247,11 +248,8 @@ impl Splitter<'_> {
         let is_short =
             self.compilation.optimize() && layout.size <= MAX_WORDWISE && in_slot.is_none();
         if is_tail || is_short || layout.size <= 4 {
-            let words: Vec<u32> = (0..layout.size).step_by(8).collect();
-            let pieces: Vec<Piece> = words
-                .iter()
-                .map(|&offset| layout.integer_piece(offset))
-                .collect();
+            let pieces = stack_pieces(layout, self.compilation.target());
+            let words = pieces.iter().map(|piece| piece.offset).collect();
             operands.extend(load_pieces(&mut self.builder, from, layout, &pieces));
             return Carrier::Memory {
                 words,
@@ -276,5 +274,19 @@ impl Splitter<'_> {
             words: Vec::new(),
             parts: vec![part],
         }
+    }
+}
+
+/// What may be a vector is stored whole, since a load stalls if it spans several recent stores.
+fn stack_pieces(layout: &Layout, target: Target) -> Vec<Piece> {
+    let vector = [MemTy::V128, MemTy::V256]
+        .into_iter()
+        .find(|ty| ty.size() == layout.size);
+    match vector.filter(|_| layout.roots.is_none() && layout.size <= target.widest_vector()) {
+        Some(ty) => vec![Piece { offset: 0, ty }],
+        None => (0..layout.size)
+            .step_by(8)
+            .map(|offset| layout.integer_piece(offset))
+            .collect(),
     }
 }

@@ -15,7 +15,7 @@ use super::layout::Layout;
 use super::linker::Linker;
 use super::lir::{Arg, BlockId, Body, Data, Demands};
 use super::roots::Trace;
-use crate::ir::{Function, Region};
+use crate::ir::{Function, Region, Value};
 use crate::target::{Reg, Target};
 use crate::types::{MemTy, Ty};
 
@@ -60,6 +60,9 @@ pub trait Encode: Isa {
     /// Checks that cookie, and calls the profiler again.
     fn before_epilog(emitter: &mut Emitter<Self>);
 
+    /// About how many bytes the body's epilog takes.
+    fn epilog_size(frame: &Frame) -> u32;
+
     /// Undoes the prolog, and returns unless a tail call follows.
     fn epilog(emitter: &mut Emitter<Self>, returns: bool);
     /// `range` is the fragment's code before relaxation, and `place` maps such offsets to final
@@ -69,6 +72,8 @@ pub trait Encode: Isa {
     fn emit(emitter: &mut Emitter<Self>, inst: &Self::Inst);
     /// Never from memory to memory. Leaves the flags alone.
     fn emit_move(emitter: &mut Emitter<Self>, to: Loc, from: Loc, ty: Ty);
+    /// Makes a floating value in an integer register.
+    fn preset(emitter: &mut Emitter<Self>, reg: Reg, value: Value);
     fn negate(test: Self::Test) -> Self::Test;
     fn branch(emitter: &mut Emitter<Self>, test: Self::Test, target: Label);
     fn jump(emitter: &mut Emitter<Self>, target: Label);
@@ -126,11 +131,18 @@ pub struct Program<'a, I: Isa> {
     pub actions: &'a [Action<I>],
     pub allocation: &'a Allocation,
     pub layout: &'a Layout,
+    /// What [`super::epilogs::share`] gives.
+    pub shared_epilogs: &'a [(BlockId, BlockId)],
 }
 
 impl<I: Isa> Program<'_, I> {
     fn label(&self, block: BlockId) -> Label {
         Label(self.layout.destination(block).as_u32())
+    }
+
+    /// These follow the labels of the blocks.
+    fn epilog_label(&self, block: BlockId) -> Label {
+        Label(self.body.blocks.len() as u32 + block.as_u32())
     }
 }
 
@@ -143,7 +155,7 @@ impl<'a, I: Encode> Emitter<'a, I> {
         demands: &'a Demands,
         body: &Body,
     ) -> Self {
-        let mut buffer = Buffer::new(body.blocks.len(), 64 + 6 * body.insts.len());
+        let mut buffer = Buffer::new(2 * body.blocks.len(), 64 + 6 * body.insts.len());
         let start = buffer.new_label();
         buffer.bind(start);
         Emitter {
@@ -343,6 +355,9 @@ impl<'a, I: Encode> Emitter<'a, I> {
                     self.trace.note_move(self.here(), to, from);
                 }
             }
+            for &(reg, value) in body.presets_of(inst) {
+                I::preset(self, reg, value);
+            }
             self.locations = &allocation.locations[body.insts[inst].operand_range()];
             self.emit_action(program, block, inst, next);
 
@@ -423,7 +438,18 @@ impl<'a, I: Encode> Emitter<'a, I> {
                 );
                 I::switch(self, table, cases.len() as u32, program.label(default));
             }
-            Action::Return | Action::EndFunclet => self.leave(None),
+            Action::Return => match program
+                .shared_epilogs
+                .binary_search_by_key(&block, |it| it.0)
+            {
+                Ok(index) => I::jump(self, program.epilog_label(program.shared_epilogs[index].1)),
+                Err(_) => {
+                    self.prepare_to_leave();
+                    self.buffer.bind(program.epilog_label(block));
+                    self.leave(None);
+                }
+            },
+            Action::EndFunclet => self.leave(None),
             Action::TailCall(jump) => self.leave(Some(jump)),
             Action::Unreachable => I::trap(self),
             Action::LeaveCatch(resume) => {
@@ -441,13 +467,17 @@ impl<'a, I: Encode> Emitter<'a, I> {
         }
     }
 
-    fn leave(&mut self, tail_call: Option<&I::Inst>) {
-        // The runtime looks for handlers only in frames that it does not find in an epilog.
+    /// The runtime looks for handlers only in frames that it does not find in an epilog.
+    fn prepare_to_leave(&mut self) {
         if !self.function.clauses().is_empty()
             || self.function.contract().reverse_pinvoke_frame.is_some()
         {
             self.separate_from_call();
         }
+    }
+
+    fn leave(&mut self, tail_call: Option<&I::Inst>) {
+        self.prepare_to_leave();
         self.mark(Origin::Epilog);
         self.hold_collector();
         if !self.in_funclet() {

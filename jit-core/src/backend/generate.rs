@@ -13,14 +13,21 @@ use super::linker::{BackendHelper, Linker};
 use super::lir::{Data, RegSet};
 use super::lower::{Select, lower};
 use super::x64::X64;
-use super::{align, alloc, tables};
+use super::{align, alloc, epilogs, tables};
 use crate::ir::{Callee, Function};
 use crate::target::{Arch, Target};
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub allocator: Allocator,
+    pub shares_epilogs: bool,
+    pub aligns_loops: bool,
+}
 
 pub fn generate(
     function: &Function,
     target: Target,
-    allocator: Allocator,
+    settings: Settings,
     linker: &dyn Linker,
 ) -> MachineCode {
     let linker = Remembering {
@@ -28,8 +35,8 @@ pub fn generate(
         helpers: RefCell::default(),
     };
     let code = match target.arch {
-        Arch::X64 => compile_for::<X64>(allocator, function, target, &linker),
-        Arch::Arm64 => compile_for::<Arm64>(allocator, function, target, &linker),
+        Arch::X64 => compile_for::<X64>(settings, function, target, &linker),
+        Arch::Arm64 => compile_for::<Arm64>(settings, function, target, &linker),
     };
     MachineCode {
         helpers: linker.helpers.into_inner(),
@@ -64,11 +71,12 @@ impl Linker for Remembering<'_> {
 }
 
 fn compile_for<I: Select + Encode>(
-    allocator: Allocator,
+    settings: Settings,
     function: &Function,
     target: Target,
     linker: &dyn Linker,
 ) -> MachineCode {
+    let allocator = settings.allocator;
     let optimize = allocator != Allocator::Local;
     let Lowered {
         body,
@@ -112,7 +120,14 @@ fn compile_for<I: Select + Encode>(
                 .binary_search_by_key(&insts.start, |&(at, _)| at)
                 .is_err()
     });
+    let shared_epilogs =
+        if settings.shares_epilogs && I::epilog_size(&frame) >= epilogs::MIN_SHARED_SIZE {
+            epilogs::share(&body, &actions, &layout)
+        } else {
+            Vec::new()
+        };
     let program = Program {
+        shared_epilogs: &shared_epilogs,
         body: &body,
         actions: &actions,
         allocation: &allocation,
@@ -124,7 +139,7 @@ fn compile_for<I: Select + Encode>(
         emitter.emit_program(&program, padding);
         emitter
     };
-    let loops = if optimize {
+    let loops = if settings.aligns_loops {
         align::hot_loops(&body, &layout)
     } else {
         Vec::new()

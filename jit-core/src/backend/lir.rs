@@ -9,7 +9,7 @@ use std::ops::{BitAnd, BitOr, BitOrAssign, Range, Sub};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use crate::ir::Region;
+use crate::ir::{Region, Value};
 use crate::target::Reg;
 use crate::types::Ty;
 
@@ -149,6 +149,8 @@ impl Operand {
 pub struct InstData {
     pub operands: Range<u32>,
     pub clobbers: RegSet,
+    /// Its part of [`Body::presets`].
+    pub presets: Range<u32>,
     pub il: u32,
 }
 
@@ -206,11 +208,19 @@ pub struct Body {
     pub order: Vec<BlockId>,
     pub insts: Vec<InstData>,
     pub operands: Vec<Operand>,
+    /// The arguments of calls that are constants. Each is made in its register once the other
+    /// operands are in theirs, so it needs no allocation and is in nobody's way.
+    pub presets: Vec<(Reg, Value)>,
 }
 
 impl Body {
     pub fn operands_of(&self, inst: usize) -> &[Operand] {
         &self.operands[self.insts[inst].operand_range()]
+    }
+
+    pub fn presets_of(&self, inst: usize) -> &[(Reg, Value)] {
+        let presets = &self.insts[inst].presets;
+        &self.presets[presets.start as usize..presets.end as usize]
     }
 }
 

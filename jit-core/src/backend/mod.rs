@@ -14,6 +14,7 @@ mod arm64;
 mod buffer;
 mod code;
 mod emit;
+mod epilogs;
 mod frame;
 mod generate;
 mod isa;
@@ -30,6 +31,6 @@ pub use self::alloc::Allocator;
 pub use self::code::{
     Fragment, FragmentKind, MachineCode, Origin, Relocation, RelocationTarget, VariableHome,
 };
-pub use self::generate::generate;
+pub use self::generate::{Settings, generate};
 pub use self::linker::{BackendHelper, Linker};
 pub use self::listing::listing;

@@ -16,6 +16,7 @@ use super::body::{Body, Usage};
 use super::intrinsics::Constants;
 use super::operand::{Fact, Operand};
 use super::site::Site;
+use super::vector_types::VectorTypes;
 use crate::compilation::Compilation;
 use crate::ir::{Function, Op, is_non_null};
 use crate::stop::{Result, Stop};
@@ -44,6 +45,8 @@ const RARE_WEIGHT: f64 = 0.01;
 /// The bytes of a call, and of each of its arguments.
 const CALL_SIZE: f64 = 7.0;
 const ARGUMENT_SIZE: f64 = 3.0;
+/// The bytes of a call that turns out to read a field.
+const PROPERTY_SIZE: u32 = 4;
 /// A funclet's prolog and epilog, and the variables that go to memory for it.
 const CLAUSE_SIZE: u32 = 30;
 /// The benefit starts here, and each of the following adds to it.
@@ -52,13 +55,20 @@ const FOLDED_BRANCH_BENEFIT: f64 = 1.0;
 const MAX_FOLDED_BRANCHES: u32 = 3;
 const FREED_STRUCT_BENEFIT: f64 = 4.0;
 const SHOWN_CLASS_BENEFIT: f64 = 5.0;
+/// The calls in such a callee are mostly single instructions.
+const VECTOR_RESULT_BENEFIT: f64 = 6.0;
+/// For a constant argument in a test that the scan cannot decide, but later passes may.
+const TESTED_CONSTANT_BENEFIT: f64 = 2.0;
 const LEAF_BENEFIT: f64 = 1.0;
 const CONSTRUCTOR_BENEFIT: f64 = 1.0;
 /// The sum is multiplied by one of these, by how often the site runs.
 const COLD_FACTOR: f64 = 0.4;
 const MEASURED_LUKEWARM_FACTOR: f64 = 0.6;
 const IN_LOOP_FACTOR: f64 = 1.6;
-const FREQUENT_FACTOR: f64 = 2.0;
+const FREQUENT_FACTOR: f64 = 3.0;
+/// Outside loops and without a profile, it is this power of the share of the calls that are expected
+/// to reach the site. Each nested inlining lowers that share, which ends the growth.
+const UNLIKELY_EXPONENT: f64 = 0.2;
 /// For a hot site it is 1, and this for each run per call up to `MAX_HOT_WEIGHT`.
 const HOT_FACTOR_PER_RUN: f64 = 3.0;
 const MAX_HOT_WEIGHT: f64 = 1.5;
@@ -85,6 +95,7 @@ struct Remains {
     /// Roughly the bytes of machine code.
     size: u32,
     folded_branches: u32,
+    tested_constants: u32,
     calls: u32,
 }
 
@@ -132,6 +143,15 @@ fn size_of(il: Il) -> u32 {
         _ if il.is_prefix() => 0,
         _ => 3,
     }
+}
+
+/// Whether the code ends in a call on a struct variable that is likely to be a property, such as the
+/// length of a span, and so to be inlined in its turn.
+fn reads_own_struct(code: &[Instruction]) -> bool {
+    matches!(
+        code.last_chunk().map(|[before, last]| [before.il, last.il]),
+        Some([Il::LdLocA(_) | Il::LdArgA(_), Il::Call(_)])
+    )
 }
 
 fn compare(comparison: Comparison, x: Seen, y: Seen) -> Option<bool> {
@@ -203,11 +223,13 @@ impl Scan<'_> {
                     - instruction.offset;
                 let folds = self.step(&mut window, &instructions[position..], &mut taken);
                 doubtful_bytes += length;
-                if !folds {
+                if !folds && reads_own_struct(&instructions[..=position]) {
+                    doubtful_size += PROPERTY_SIZE;
+                } else if !folds {
                     doubtful_size += size_of(instruction.il);
+                    remains.calls +=
+                        u32::from(matches!(instruction.il, Il::Call(_) | Il::CallVirt(_)));
                 }
-                remains.calls +=
-                    u32::from(!folds && matches!(instruction.il, Il::Call(_) | Il::CallVirt(_)));
                 if window.0.is_empty() && taken.is_none()
                     || block.end != BlockEnd::Branch && position + 1 == instructions.len()
                 {
@@ -216,12 +238,28 @@ impl Scan<'_> {
                 }
             }
             remains.folded_branches += u32::from(taken.is_some());
+            if block.end == BlockEnd::Branch && taken.is_none() {
+                remains.tested_constants +=
+                    u32::from(self.compares_constant_argument(instructions));
+            }
             match taken {
                 Some(successor) => pending.push(block.successors[successor]),
                 None => pending.extend(&block.successors),
             }
         }
         remains
+    }
+
+    /// Whether the block is one comparison, which starts with an argument that is a constant.
+    fn compares_constant_argument(&self, block: &[Instruction]) -> bool {
+        const LONGEST_COMPARISON: usize = 7;
+        let [first, .., last] = block else {
+            return false;
+        };
+        let is_constant = |index: u16| matches!(self.arguments[usize::from(index)], Seen::Int(_));
+        block.len() <= LONGEST_COMPARISON
+            && matches!(first.il, Il::LdArg(index) if is_constant(index))
+            && matches!(last.il, Il::BrCompare(..))
     }
 
     /// Simulates `code[0]`, and says whether it gives a constant. A branch that folds sets `taken`.
@@ -465,6 +503,15 @@ impl InlinePolicy<'_> {
             && runtime.get_class_attribs(declared) & class_flag::INTERFACE != 0
     }
 
+    fn gives_vector(&self, site: &Site) -> bool {
+        let result = &site.signature.result;
+        let is_intrinsic = |class| {
+            self.compilation.runtime().get_class_attribs(class) & class_flag::INTRINSIC_TYPE != 0
+        };
+        matches!(result, Type::Struct(layout) if is_intrinsic(layout.class))
+            && VectorTypes::new(self.compilation).is_vector(result)
+    }
+
     fn benefit(&self, site: &Site, body: &Body, remains: &Remains) -> f64 {
         let folded_branches = remains.folded_branches.min(MAX_FOLDED_BRANCHES);
         let mut benefit = BASE_BENEFIT + FOLDED_BRANCH_BENEFIT * f64::from(folded_branches);
@@ -474,6 +521,11 @@ impl InlinePolicy<'_> {
         }
         if self.shows_class(site, body) {
             benefit += SHOWN_CLASS_BENEFIT;
+        }
+        benefit +=
+            TESTED_CONSTANT_BENEFIT * f64::from(remains.tested_constants.min(MAX_FOLDED_BRANCHES));
+        if self.gives_vector(site) {
+            benefit += VECTOR_RESULT_BENEFIT;
         }
         if remains.calls == 0 {
             benefit += LEAF_BENEFIT;
@@ -493,7 +545,7 @@ impl InlinePolicy<'_> {
             _ if is_measured => MEASURED_LUKEWARM_FACTOR,
             FREQUENT_WEIGHT.. => FREQUENT_FACTOR,
             _ if self.is_in_loop => IN_LOOP_FACTOR,
-            _ => 1.0,
+            weight => weight.min(1.0).powf(UNLIKELY_EXPONENT).max(COLD_FACTOR),
         }
     }
 }

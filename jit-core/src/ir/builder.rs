@@ -359,8 +359,9 @@ pub trait InstBuilder {
     fn store(&mut self, location: Location, ty: MemTy, value: Value) {
         let barrier = match location.memory {
             _ if ty != MemTy::Ref || location.off_heap => Barrier::None,
-            MemoryKind::Field | MemoryKind::Element | MemoryKind::WholeElement => Barrier::Heap,
-            MemoryKind::Any | MemoryKind::Static => Barrier::Checked,
+            MemoryKind::Any => Barrier::Checked,
+            // The runtime keeps the statics that hold references in objects too.
+            _ => Barrier::Heap,
         };
         let access = self.access(location, ty);
         self.effect(Op::Store(access, barrier), &[value, location.address]);

@@ -138,7 +138,7 @@ pub enum Carrier {
     },
     /// One for each piece.
     Pieces,
-    /// One for the word at each of these offsets. The rest comes from slots.
+    /// One for the word, or the vector, at each of these offsets. The rest comes from slots.
     Memory {
         words: Vec<u32>,
         parts: Vec<StackStruct>,

@@ -52,14 +52,15 @@ fn remove_overwritten(function: &mut Function, block: Block, exposed: &Secondary
         let op = function.op(value);
         let behaviour = function.behaviour(value);
         let uses = slot_accesses(function, op);
-        if let Some(write) = uses.last().filter(|it| it.writes && !behaviour.is_call()) {
+        if let Some(write) = uses.last().filter(|it| it.writes) {
             let data = &function.slots[write.slot];
             let is_last = returns
                 && !handler_may_look
                 && !exposed[write.slot]
                 && read_later.len() < WINDOW
                 && !read_later.contains(&write.slot);
-            let is_seen = data.observed || data.pinned || behaviour.is_ordered();
+            let is_seen =
+                data.observed || data.pinned || behaviour.is_ordered() || behaviour.is_call();
             if !is_seen && (is_last || is_covered(write, &overwritten)) {
                 return false;
             }

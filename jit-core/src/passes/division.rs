@@ -1,8 +1,10 @@
 //! Integer division by a constant, as multiplication (Granlund and Montgomery, "Division by
 //! Invariant Integers using Multiplication").
 
+use rustc_hash::FxHashSet;
+
 use super::context::Context;
-use crate::ir::{Binary, Block, Builder, Function, InstBuilder, Op, Value, bounds_of};
+use crate::ir::{Binary, Block, Builder, Cond, Exit, Function, InstBuilder, Op, Value, bounds_of};
 use crate::transform::Replacements;
 use crate::types::Ty;
 
@@ -33,6 +35,7 @@ fn as_division(function: &Function, value: Value) -> Option<Division> {
 
 pub fn run(function: &mut Function, _: &mut Context) {
     let mut replacements = Replacements::default();
+    let only_tested = remainders_only_tested(function);
     let builder = &mut Builder::new(function);
     for index in 0..builder.function.layout.len() {
         let block = builder.function.layout[index];
@@ -41,13 +44,94 @@ pub fn run(function: &mut Function, _: &mut Context) {
             .iter()
             .any(|&value| as_division(builder.function, value).is_some())
         {
-            rewrite_block(builder, block, &mut replacements);
+            rewrite_block(builder, block, &only_tested, &mut replacements);
         }
     }
     replacements.apply(function);
 }
 
-fn rewrite_block(builder: &mut Builder, block: Block, replacements: &mut Replacements) {
+/// The remainders of which it only matters whether they are 0.
+fn remainders_only_tested(function: &Function) -> FxHashSet<Value> {
+    let is_remainder =
+        |&value: &Value| matches!(function.op(value), Op::Binary(Binary::Rem | Binary::URem));
+    let mut remainders: FxHashSet<Value> = function.all_insts().filter(is_remainder).collect();
+    if remainders.is_empty() {
+        return remainders;
+    }
+    let mut note_uses = |cond: Option<Cond>, operands: &[Value]| {
+        let tests_first =
+            matches!(cond, Some(Cond::Eq | Cond::Ne)) && function.as_const(operands[1]) == Some(0);
+        for operand in &operands[usize::from(tests_first)..] {
+            remainders.remove(operand);
+        }
+    };
+    for value in function.all_insts() {
+        let cond = match function.op(value) {
+            Op::Compare(cond) | Op::Select(cond) => Some(cond),
+            _ => None,
+        };
+        note_uses(cond, &function.insts[value].args);
+    }
+    for end in function
+        .layout
+        .iter()
+        .map(|&block| &function.blocks[block].end)
+    {
+        let cond = match end.exit {
+            Exit::Branch(cond) => Some(cond),
+            _ => None,
+        };
+        note_uses(cond, &end.args);
+        for edge in &end.edges {
+            note_uses(None, &edge.args);
+        }
+    }
+    remainders
+}
+
+/// A value that is 0 just if the dividend is a multiple. Multiplying by the inverse of an odd divisor
+/// maps its multiples, and only those, to the least numbers (section 9 of that paper).
+fn misses_multiple(builder: &mut Builder, division: Division) -> Value {
+    let x = division.dividend;
+    let twos = division.divisor.trailing_zeros();
+    let odd = division.divisor as u64 >> twos;
+    if odd == 1 {
+        return builder.binary_with(Binary::And, x, division.divisor - 1);
+    }
+    // Each of Newton's steps doubles the number of right bits, which starts at 3.
+    let improve =
+        |inverse: u64, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse)));
+    let inverse = (0..5).fold(odd, improve);
+    let ty = builder.ty(x);
+    let all_ones = u64::MAX >> (64 - 8 * ty.size());
+    let bias = if division.signed {
+        (all_ones / 2 / odd) >> twos << twos
+    } else {
+        0
+    };
+    let limit = if division.signed {
+        (2 * bias) >> twos
+    } else {
+        all_ones / division.divisor as u64
+    };
+    let product = builder.binary_with(Binary::Mul, x, inverse as i64);
+    let biased = builder.binary_with(Binary::Add, product, bias as i64);
+    let rotated = builder.binary_with(Binary::RotateRight, biased, twos.into());
+    let limit = builder.constant(ty, limit as i64);
+    let misses = builder.compare(Cond::UGt, rotated, limit);
+    if ty == Ty::I32 {
+        misses
+    } else {
+        builder.widen(misses, false)
+    }
+}
+
+fn rewrite_block(
+    builder: &mut Builder,
+    block: Block,
+    only_tested: &FxHashSet<Value>,
+    replacements: &mut Replacements,
+) {
     let mut quotients: Vec<(Division, Value)> = Vec::new();
     for value in builder.reopen(block) {
         let Some(mut division) = as_division(builder.function, value) else {
@@ -56,6 +140,10 @@ fn rewrite_block(builder: &mut Builder, block: Block, replacements: &mut Replace
         };
         builder.take_il_of(value);
         division.dividend = replacements.resolve(division.dividend);
+        if only_tested.contains(&value) {
+            replacements.insert(value, misses_multiple(builder, division));
+            continue;
+        }
         let Division {
             dividend,
             divisor,

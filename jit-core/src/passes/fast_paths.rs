@@ -47,7 +47,7 @@ pub fn add_fast_path(
                 volatile: true,
                 ..Location::known(builder.address(flag))
             };
-            let flag = builder.load(flag, MemTy::I32);
+            let flag = builder.load(flag, MemTy::U8);
             let operands = [builder.binary_with(Binary::And, flag, 1), builder.int(0)];
             builder.branch_away(Cond::Eq, operands, ways.slow, &[], RARELY);
             builder.jump(ways.done, &[]);

@@ -3,11 +3,16 @@
 //! An instruction that can be speculated moves from any block that runs about once an iteration.
 //! Any other moves only from the start of the header, where it is sure to run, and first.
 
+use std::ops::Range;
+
 use cranelift_entity::SecondaryMap;
 
 use super::context::Context;
 use crate::analysis::{AliasSet, Aliasing, SHARED};
-use crate::ir::{Args, Behaviour, Binary, Block, Cfg, Function, Op, Terminator, Unary, Value};
+use crate::ir::{
+    Args, Behaviour, Binary, Block, Cfg, Effects, Function, MemoryKind, Op, Terminator, Unary,
+    Value,
+};
 use crate::metrics::Metric;
 use crate::transform::prune;
 use crate::types::Ty;
@@ -17,6 +22,8 @@ const MAX_HOISTED: usize = 10;
 const MAX_HOISTED_ACROSS_CALLS: usize = 3;
 /// A block that runs in a smaller share of the iterations keeps its instructions.
 const MIN_SHARE_OF_ITERATIONS: f32 = 0.4;
+/// Further stores of statics are told apart only by their alias sets.
+const MAX_STORED_STATICS: usize = 16;
 
 pub fn run(function: &mut Function, context: &mut Context) {
     prune(function);
@@ -37,6 +44,8 @@ pub fn run(function: &mut Function, context: &mut Context) {
             header,
             inside: &mut inside,
             written: 0,
+            stored_statics: Vec::new(),
+            written_elsewhere: 0,
             has_calls: false,
             hoisted: Vec::new(),
         };
@@ -56,11 +65,29 @@ pub fn run(function: &mut Function, context: &mut Context) {
     }
 }
 
+/// The addresses that a plain load or store of a static touches, if they are constants.
+fn static_bytes(function: &Function, value: Value) -> Option<Range<u64>> {
+    let (Op::Load(access) | Op::Store(access, _)) = function.op(value) else {
+        return None;
+    };
+    if access.memory != MemoryKind::Static || access.volatile {
+        return None;
+    }
+    let Op::Address(base) = function.op(*function.insts[value].args.last()?) else {
+        return None;
+    };
+    let start = base.wrapping_add_signed(access.place.offset.into());
+    Some(start..start + u64::from(access.ty.size()))
+}
+
 struct Hoister<'h> {
     header: Block,
     /// The header of the loop that a value was last found in.
     inside: &'h mut SecondaryMap<Value, Option<Block>>,
     written: AliasSet,
+    /// Those of the loop's stores whose addresses are constants, and what all the others write.
+    stored_statics: Vec<Range<u64>>,
+    written_elsewhere: AliasSet,
     has_calls: bool,
     hoisted: Vec<Value>,
 }
@@ -72,12 +99,22 @@ impl Hoister<'_> {
         for value in data.values() {
             self.inside[value] = Some(self.header);
         }
-        self.written |= aliasing.written_in(function, block);
+        for &value in &data.insts {
+            let classes = aliasing.written_by(function, value);
+            match static_bytes(function, value).filter(|_| classes != 0) {
+                Some(bytes) if self.stored_statics.len() < MAX_STORED_STATICS => {
+                    self.stored_statics.push(bytes)
+                }
+                _ => self.written_elsewhere |= classes,
+            }
+            self.written |= classes;
+        }
         let mut calls = data
             .insts
             .iter()
             .filter_map(|&value| function.as_call(value));
-        self.has_calls |= data.weight > 0.0 && calls.any(|call| call.fast_path.is_none());
+        self.has_calls |= data.weight > 0.0
+            && calls.any(|call| call.fast_path.is_none() && call.effects != Effects::Pure);
     }
 
     fn take_from(&mut self, function: &mut Function, aliasing: &Aliasing, block: Block) {
@@ -109,7 +146,15 @@ impl Hoister<'_> {
             Op::Load(access) => aliasing.read_by(access),
             _ => 0,
         };
-        read & self.written == 0 && inst.args.iter().all(|&arg| self.is_outside(arg))
+        let is_unchanged = match static_bytes(function, value) {
+            Some(bytes) => {
+                let is_apart =
+                    |stored: &Range<u64>| stored.end <= bytes.start || bytes.end <= stored.start;
+                read & self.written_elsewhere == 0 && self.stored_statics.iter().all(is_apart)
+            }
+            None => read & self.written == 0,
+        };
+        is_unchanged && inst.args.iter().all(|&arg| self.is_outside(arg))
     }
 
     /// Whether what it saves is worth a register.

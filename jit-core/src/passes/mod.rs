@@ -20,6 +20,8 @@ mod guess_classes;
 mod hoist;
 mod invert;
 mod layout;
+mod merge_exits;
+mod merge_stores;
 mod null_checks;
 mod numbering;
 mod objects;
@@ -104,9 +106,11 @@ pub const PIPELINE: &[Pass] = &[
     optional("select", select::run),
     optional("dead-stores", dead_stores::run),
     DEAD_CODE,
+    optional("merge-stores", merge_stores::run),
     optional("null-checks", null_checks::run),
     optional("sink", sink::run),
     optional("tail-calls", tail_calls::run).asking(tail_calls::ask),
+    optional("merge-exits", merge_exits::run),
     WEIGHTS,
     required("layout", layout::run),
 ];
@@ -212,6 +216,10 @@ pub const ORDER: &[(Order, &str)] = &[
     (
         Order::FollowedBy("dead-stores", "tail-calls"),
         "a dead store may stand between call and return",
+    ),
+    (
+        Order::NeverAfter("simplify", "merge-exits"),
+        "the blocks that edges share are empty",
     ),
     (
         Order::FollowedBy("weights", "layout"),

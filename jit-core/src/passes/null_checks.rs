@@ -1,48 +1,75 @@
 //! Folding a null check into the access that follows it, which faults just the same.
 
+use smallvec::SmallVec;
+
 use super::context::Context;
-use crate::ir::{Base, Function, NULL_PAGE, Op, Value};
+use crate::ir::{Access, Base, Binary, Function, NULL_PAGE, Op, Value};
 
 pub fn run(function: &mut Function, _: &mut Context) {
-    for &block in &function.layout {
-        let insts = &function.blocks[block].insts;
-        if !insts
-            .iter()
-            .any(|&value| matches!(function.op(value), Op::NullCheck))
-        {
-            continue;
-        }
+    let mut folded = Vec::new();
+    for index in 0..function.layout.len() {
+        let block = function.layout[index];
         let handler_may_look = function.has_exception_edges(block);
-        let mut kept: Vec<Value> = Vec::with_capacity(insts.len());
-        // The position of a check with nothing observable after it yet, and its pointer.
-        let mut pending: Option<(usize, Value)> = None;
-        for value in std::mem::take(&mut function.blocks[block].insts) {
-            let behaviour = function.behaviour(value);
-            let check_il = pending.map(|(position, _)| function.insts[kept[position]].il);
-            let inst = &mut function.insts[value];
-            match (&mut inst.op, pending) {
-                (Op::Load(access) | Op::Store(access, _), Some((position, pointer)))
-                    if access.place.base == Base::Operand
-                        && inst.args.last() == Some(&pointer)
-                        && (0..NULL_PAGE).contains(&access.place.offset) =>
-                {
-                    access.faults = true;
-                    inst.il = check_il.unwrap_or(inst.il);
-                    kept.remove(position);
-                    pending = None;
-                }
-                (Op::NullCheck, _) => pending = Some((kept.len(), inst.args[0])),
+        // The checks with nothing observable after them yet. They are folded in their order.
+        let mut pending: SmallVec<[Value; 4]> = SmallVec::new();
+        for position in 0..function.blocks[block].insts.len() {
+            let value = function.blocks[block].insts[position];
+            match function.op(value) {
+                Op::NullCheck => pending.push(value),
+                _ if pending.is_empty() => {}
                 // Only a handler could see the store.
-                (Op::Store(access, _), _) if access.place.slot().is_some() && !handler_may_look => {
+                Op::Store(access, _) if access.place.slot().is_some() && !handler_may_look => {}
+                Op::Load(access) | Op::Store(access, _) if access.place.base == Base::Operand => {
+                    let is_load = matches!(function.op(value), Op::Load(_));
+                    // A store must not get ahead of any check, nor a load of one that it may rely on.
+                    let check = if is_load {
+                        pending[0]
+                    } else {
+                        pending[pending.len() - 1]
+                    };
+                    let stands_in = faults_like(function, value, access, check);
+                    if stands_in {
+                        take_over(function, value, check);
+                        folded.push(check);
+                    }
+                    if stands_in && is_load && !access.volatile {
+                        pending.remove(0);
+                    } else {
+                        pending.clear();
+                    }
                 }
-                // A load that relies on the check, or a pointer made from null, must not get ahead
-                // of it.
-                (Op::Load(access), _) if access.place.slot().is_none() => pending = None,
-                _ if behaviour.has_effect() => pending = None,
+                _ if function.behaviour(value).has_effect() => pending.clear(),
                 _ => {}
             }
-            kept.push(value);
         }
-        function.blocks[block].insts = kept;
+        if !folded.is_empty() {
+            folded.sort_unstable();
+            function.blocks[block]
+                .insts
+                .retain(|value| folded.binary_search(value).is_err());
+            folded.clear();
+        }
+    }
+}
+
+/// Whether the access is through the pointer that is checked.
+fn faults_like(function: &Function, value: Value, access: Access, check: Value) -> bool {
+    let address = *function.insts[value]
+        .args
+        .last()
+        .expect("an address operand");
+    let pointer = function.arg(check, 0);
+    let is_same_sum = function.op(pointer) == Op::Binary(Binary::Add)
+        && function.arg(pointer, 0) == address
+        && function.as_const(function.arg(pointer, 1)) == Some(access.place.offset.into());
+    (address == pointer || is_same_sum) && (0..NULL_PAGE).contains(&access.place.offset)
+}
+
+fn take_over(function: &mut Function, value: Value, check: Value) {
+    let il = function.insts[check].il;
+    let inst = &mut function.insts[value];
+    inst.il = il;
+    if let Op::Load(access) | Op::Store(access, _) = &mut inst.op {
+        access.faults = true;
     }
 }

@@ -6,8 +6,9 @@
 mod generate;
 mod interpret;
 mod native;
+mod shapes;
 
-use jit_core::backend::{self, Allocator};
+use jit_core::backend::{self, Allocator, Settings};
 use jit_core::ir;
 use jit_core::target::{Arch, Target};
 
@@ -29,7 +30,12 @@ fn agrees_with_the_interpreter(allocator: Allocator) {
         ir::verify(&function).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{function}"));
         let text = function.to_string();
         assert_eq!(ir::parse(&text).unwrap().to_string(), text);
-        let code = backend::generate(&function, target, allocator, &native::Helpers);
+        let settings = Settings {
+            allocator,
+            shares_epilogs: seed % 3 != 0,
+            aligns_loops: true,
+        };
+        let code = backend::generate(&function, target, settings, &native::Helpers);
         let input: Vec<u8> = (0..generate::MEMORY as u64)
             .map(|at| ((at * at + seed).wrapping_mul(0x9E37_79B9) >> 9) as u8)
             .collect();

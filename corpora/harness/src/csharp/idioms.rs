@@ -11,12 +11,13 @@ const LONGEST_RUN: usize = 140;
 
 impl Generator<'_> {
     pub fn idiom(&mut self) -> Option<String> {
-        match self.random.below(8) {
+        match self.random.below(10) {
             0 | 1 => Some(self.literal_comparison()),
             2 | 3 => Some(self.constant_run()),
             4 => Some(self.byte_order()),
             5 => Some(self.float_extreme()),
             6 => self.element_move(),
+            7 | 8 => Some(self.multiple_test()),
             _ => self.matrix_bound(),
         }
     }
@@ -98,6 +99,30 @@ impl Generator<'_> {
             written.1,
             read.1,
             self.random.below(4)
+        )
+    }
+
+    /// Of a multiple of the divisor, or a neighbour of one, which may be at the end of its type's range.
+    fn multiple_test(&mut self) -> String {
+        let ty = self.random.pick(&["int", "uint", "long", "ulong"]);
+        let divisor = (1 + self.random.below(40)) << self.random.pick(&[0, 0, 1, 3, 25]);
+        let start = match self.random.pick(&["MinValue", "MaxValue", ""]) {
+            "" => format!("({ty})({})", self.expression(&LONG, 0)),
+            end => format!("{ty}.{end}"),
+        };
+        let step = self.random.pick(&[
+            0,
+            0,
+            0,
+            1,
+            -1,
+            divisor as i64,
+            -(divisor as i64),
+            divisor as i64 / 2,
+        ]);
+        let test = self.random.pick(&["==", "!="]);
+        format!(
+            "Show(Opaque(Plain({start}) / {divisor} * {divisor} + ({ty})({step})) % {divisor} {test} 0);\n"
         )
     }
 

@@ -46,12 +46,12 @@ impl Homes {
 
 /// What an instruction costs by its size alone, where one that runs once for each call of the
 /// method costs 1 more.
-const SIZE_WEIGHT: f32 = 0.25;
+const SIZE_WEIGHT: f32 = 0.5;
 /// A move between registers, in units of a load or a store.
 const MOVE_COST: f32 = 0.5;
 /// Saving a preserved register in the prolog and restoring it in the epilogs, with short
 /// instructions.
-const SAVE_COST: f32 = 2.0;
+const SAVE_COST: f32 = 1.5;
 
 #[derive(Default)]
 struct Web {

@@ -299,8 +299,11 @@ impl Local<'_> {
         }
         // `taken` has the registers that play a part at the start of the instruction; `foreign`
         // those of them that get another value than the one that they hold now.
-        let mut taken = RegSet::EMPTY;
         let mut foreign = RegSet::EMPTY;
+        for &(reg, _) in self.body.presets_of(inst) {
+            foreign.insert(reg);
+        }
+        let mut taken = foreign;
         for (index, operand) in operands.iter().enumerate() {
             self.values[operand.vreg.index()].next_use = self.following_use[base + index];
             if operand.is_use() {

@@ -12,7 +12,7 @@ use crate::backend::buffer::Label;
 use crate::backend::code::RelocationTarget;
 use crate::backend::emit::Emitter;
 use crate::backend::lir::StackArea;
-use crate::ir::Callee;
+use crate::ir::{Callee, Op, Value};
 use crate::target::Reg;
 use crate::types::{MemTy, Ty};
 
@@ -28,6 +28,20 @@ impl Emitter<'_, Arm64> {
     pub(super) fn constant(&mut self, reg: Reg, value: i64) {
         for word in op::constant(value) {
             self.word(word | rd(reg));
+        }
+    }
+
+    pub(super) fn preset(&mut self, reg: Reg, value: Value) {
+        match self.function.op(value) {
+            Op::Const(bits) if self.function.ty(value) == Ty::I32 => {
+                self.constant(reg, i64::from(bits as u32))
+            }
+            Op::Const(bits) => self.constant(reg, bits),
+            Op::Address(at) => self.constant(reg, at as i64),
+            Op::SlotAddress(slot, offset) => {
+                self.add_constant(Alu::Add, reg, FP, (self.frame.slot(slot) + offset).into())
+            }
+            op => panic!("{op:?} is not floating"),
         }
     }
 
@@ -143,14 +157,15 @@ impl Emitter<'_, Arm64> {
                 return self.word(if tail { op::B } else { op::BL });
             }
             Target::Known(Callee::Cell(cell)) => {
-                self.constant(X16, cell as i64);
-                X16
+                let (base, offset) = Transfer::load(MemTy::I64).split(cell);
+                self.constant(X16, base);
+                (X16, offset)
             }
-            Target::Known(Callee::Stub) => DISPATCH_CELL,
+            Target::Known(Callee::Stub) => (DISPATCH_CELL, 0),
             Target::Known(Callee::Operand) => panic!("a call without its target"),
         };
         self.buffer.seal();
-        self.access(Transfer::load(MemTy::I64), X16, (cell, 0));
+        self.access(Transfer::load(MemTy::I64), X16, cell);
         self.word(if tail { op::BR } else { op::BLR } | rn(X16));
     }
 

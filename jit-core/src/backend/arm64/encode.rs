@@ -341,6 +341,14 @@ pub fn vector_immediate(bits: i64) -> Option<u32> {
 pub struct Transfer(u32);
 
 impl Transfer {
+    /// A base and an offset for an address. The offset has its low 16 bits if it can, which saves one
+    /// of the instructions that make the base.
+    pub fn split(self, address: u64) -> (i64, i32) {
+        let low = i32::from(address as u16);
+        let offset = if self.at(low).is_some() { low } else { 0 };
+        (address as i64 - i64::from(offset), offset)
+    }
+
     /// `ldrsw`
     pub const LOAD_SIGNED_WORD: Transfer = Transfer(2 << 30 | 2 << 22);
 

@@ -42,6 +42,11 @@ fn saved_bytes(saved: RegSet) -> u32 {
     (8 * saved.len()).next_multiple_of(16)
 }
 
+/// A load for each pair of registers, that of `fp` and `lr` too, and the return.
+pub fn epilog_size(frame: &Frame) -> u32 {
+    4 * (saved_bytes(frame.saved) / 16 + 2)
+}
+
 pub fn outline(request: &FrameRequest) -> Frame {
     let locals = request.arrange(false, request.guards_slots());
     let outgoing_bytes = request.demands.outgoing_bytes.next_multiple_of(16);

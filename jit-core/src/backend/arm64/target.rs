@@ -72,6 +72,10 @@ impl Encode for Arm64 {
         emitter.before_epilog();
     }
 
+    fn epilog_size(frame: &Frame) -> u32 {
+        frame::epilog_size(frame)
+    }
+
     fn epilog(emitter: &mut Emitter<Self>, returns: bool) {
         emitter.epilog(returns);
     }
@@ -92,6 +96,10 @@ impl Encode for Arm64 {
 
     fn emit_move(emitter: &mut Emitter<Self>, to: Loc, from: Loc, ty: Ty) {
         emitter.transfer(to, from, ty);
+    }
+
+    fn preset(emitter: &mut Emitter<Self>, reg: Reg, value: Value) {
+        emitter.preset(reg, value);
     }
 
     fn negate(test: Test) -> Test {

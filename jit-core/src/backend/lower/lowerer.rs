@@ -1,5 +1,7 @@
 //! The state of instruction selection, and the part of it that a target supplies.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -34,6 +36,9 @@ pub struct Lowerer<'a, I: Isa> {
     pub(super) vregs: Vec<Option<VReg>>,
     /// The operands of the instruction that is being put together.
     pub(super) pending: SmallVec<[Operand; 8]>,
+    /// Likewise, its presets.
+    pub(super) pending_presets: Range<u32>,
+    pub(super) allows_presets: bool,
     /// The results of the call, or the incoming registers of the entry, that the walk is about to
     /// reach.
     pub(super) arrivals: SmallVec<[(Value, Reg); 8]>,

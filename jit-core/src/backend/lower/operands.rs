@@ -154,6 +154,7 @@ impl<I: Select> Lowerer<'_, I> {
         self.body.insts.push(InstData {
             operands: start..self.body.operands.len() as u32,
             clobbers,
+            presets: std::mem::take(&mut self.pending_presets),
             il: self.il,
         });
         self.actions.push(action);

@@ -20,13 +20,13 @@ use crate::types::Ty;
 /// edge.
 const UNLIKELY: f32 = 0.3;
 
-/// With `split_joins`, no edge goes from a block with several successors to one with several
-/// predecessors.
+/// With `for_regalloc2`, there are no presets, and no edge goes from a block with several successors
+/// to one with several predecessors.
 pub fn lower<I: Select>(
     function: &Function,
     target: Target,
     optimize: bool,
-    split_joins: bool,
+    for_regalloc2: bool,
     linker: &dyn Linker,
 ) -> Lowered<I> {
     let size = function.insts.len();
@@ -46,6 +46,8 @@ pub fn lower<I: Select>(
         facts: Facts::new(function, optimize),
         vregs: vec![None; size],
         pending: SmallVec::new(),
+        pending_presets: 0..0,
+        allows_presets: !for_regalloc2,
         arrivals: SmallVec::new(),
         throwers: Vec::new(),
         shared_throwers: Default::default(),
@@ -70,7 +72,7 @@ pub fn lower<I: Select>(
         let successors = lowerer.lower_edges(
             block,
             function.layout.get(position + 1).copied(),
-            split_joins,
+            for_regalloc2,
         );
         lowerer.lower_block(block, successors);
     }
@@ -428,18 +430,27 @@ impl<I: Select> Lowerer<'_, I> {
             self.mention(transition.frame);
             self.mention(transition.thread);
         }
+        let first_preset = self.body.presets.len() as u32;
         for (place, &value) in placement.places.iter().zip(args) {
             if let ArgPlace::Reg(reg) = *place {
-                self.use_fixed(value, reg);
+                self.pass_in_register(value, reg);
             }
         }
-        I::lower_call(
-            self,
-            call,
-            &placement,
-            (call.callee == Callee::Operand).then(|| args[args.len() - 1]),
-            tail,
-        )
+        let target = (call.callee == Callee::Operand).then(|| args[args.len() - 1]);
+        let inst = I::lower_call(self, call, &placement, target, tail);
+        self.pending_presets = first_preset..self.body.presets.len() as u32;
+        inst
+    }
+
+    fn pass_in_register(&mut self, value: Value, reg: Reg) {
+        if self.allows_presets && !reg.is_vector() && self.function.op(value).is_floating() {
+            if let Some(slot) = self.function.addressed_slot(value) {
+                self.mention(slot);
+            }
+            self.body.presets.push((reg, value));
+        } else {
+            self.use_fixed(value, reg);
+        }
     }
 
     fn test(&mut self, cond: Cond, x: Value, y: Value) -> I::Test {

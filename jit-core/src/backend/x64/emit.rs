@@ -8,6 +8,7 @@ use crate::backend::buffer::Label;
 use crate::backend::code::RelocationTarget;
 use crate::backend::emit::Emitter;
 use crate::backend::lir::StackArea;
+use crate::ir::{Op, Value};
 use crate::target::Reg;
 use crate::types::{MemTy, Ty};
 
@@ -94,6 +95,22 @@ impl Emitter<'_, X64> {
             0 => self.op(Alu::Xor.to_reg(), reg, reg),
             _ => op::encode_constant(&mut self.buffer.bytes, reg, value),
         }
+    }
+
+    pub(super) fn preset(&mut self, reg: Reg, value: Value) {
+        let at = match self.function.op(value) {
+            Op::Const(bits) if self.function.ty(value) == Ty::I32 => {
+                return self.constant(reg, i64::from(bits as u32));
+            }
+            Op::Const(bits) => return self.constant(reg, bits),
+            Op::Address(at) if at > u64::from(u32::MAX) && self.linker.is_near(at) => {
+                Mem::new(Base::Near(at), 0)
+            }
+            Op::Address(at) => return self.constant(reg, at as i64),
+            Op::SlotAddress(slot, offset) => Mem::new(Base::Slot(slot), offset),
+            op => panic!("{op:?} is not floating"),
+        };
+        self.op(op::LEA.wide(true), reg, self.mem(at));
     }
 
     pub(super) fn in_frame(&self, offset: i32) -> Operand {

@@ -104,6 +104,21 @@ pub fn outline(request: &FrameRequest) -> Frame {
     request.settle(frame, start)
 }
 
+pub fn epilog_size(frame: &Frame) -> u32 {
+    let freeing = match frame.size {
+        0 => 0,
+        8 => 1,
+        9..0x80 => 4,
+        _ => 7,
+    };
+    let pops: u32 = frame
+        .saved
+        .iter()
+        .map(|reg| 1 + u32::from(reg.number() >= 8))
+        .sum();
+    freeing + pops + u32::from(frame.has_pointer) + 1
+}
+
 impl Emitter<'_, X64> {
     fn note(&mut self, op: Unwind) {
         let end = u8::try_from(self.here() - self.fragment().code.start).expect("a short prolog");

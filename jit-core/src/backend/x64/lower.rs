@@ -98,7 +98,11 @@ impl Lowerer<'_, X64> {
     /// An operand of which only the low `size` bytes will be read.
     pub(super) fn low_part(&mut self, value: Value, size: u32) -> Rm {
         match self.movable_load(value) {
-            Some(access) if access.ty.size() >= size && !access.volatile => self.absorbed(value),
+            Some(access)
+                if access.ty.size() == size || access.ty.size() > size && !access.volatile =>
+            {
+                self.absorbed(value)
+            }
             _ => Rm::Arg(self.use_any(value)),
         }
     }

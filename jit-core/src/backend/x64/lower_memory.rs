@@ -219,6 +219,20 @@ impl Lowerer<'_, X64> {
         }
     }
 
+    /// The jump itself can read a slot of a method table, which is not in the frame and cannot fault.
+    fn tail_target(&mut self, target: Value, reg: Reg) -> Rm {
+        let load = self
+            .movable_load(target)
+            .filter(|access| access.invariant && !access.faults);
+        match (load, &self.function.insts[target].args[..]) {
+            (Some(access), &[table]) if !self.function.op(table).is_floating() => {
+                let base = Base::Reg(self.use_fixed(table, reg));
+                Rm::Mem(Mem::new(base, access.place.offset))
+            }
+            _ => Rm::Arg(self.use_fixed(target, reg)),
+        }
+    }
+
     pub(super) fn call(
         &mut self,
         call: &Call,
@@ -234,6 +248,7 @@ impl Lowerer<'_, X64> {
         };
         let target = match (target, fixed) {
             (None, _) => self.callee(call.callee, fixed),
+            (Some(target), Some(reg)) if tail => Target::Indirect(self.tail_target(target, reg)),
             (Some(target), Some(reg)) => Target::Indirect(Rm::Arg(self.use_fixed(target, reg))),
             // A fault must not happen while the collector is held for the stack arguments.
             (Some(target), None) if placement.stack_bytes > 0 => {

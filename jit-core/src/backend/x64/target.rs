@@ -15,6 +15,7 @@ use crate::backend::frame::{Frame, FrameRequest};
 use crate::backend::lir::{StackArea, VReg};
 use crate::backend::lower::{Lowerer, Select};
 use crate::ir::{Call, Callee, Cond, StackStruct, Value};
+use crate::target::Reg;
 use crate::types::Ty;
 
 impl Select for X64 {
@@ -70,6 +71,10 @@ impl Encode for X64 {
         emitter.before_epilog();
     }
 
+    fn epilog_size(frame: &Frame) -> u32 {
+        frame::epilog_size(frame)
+    }
+
     fn epilog(emitter: &mut Emitter<Self>, returns: bool) {
         emitter.epilog(returns);
     }
@@ -84,6 +89,10 @@ impl Encode for X64 {
 
     fn emit_move(emitter: &mut Emitter<Self>, to: Loc, from: Loc, ty: Ty) {
         emitter.transfer(to, from, ty);
+    }
+
+    fn preset(emitter: &mut Emitter<Self>, reg: Reg, value: Value) {
+        emitter.preset(reg, value);
     }
 
     fn negate(test: Cc) -> Cc {

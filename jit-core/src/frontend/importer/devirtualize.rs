@@ -2,8 +2,8 @@
 //! it is likely.
 
 use jit_ee::{
-    CallInfo, CallKind, ClassHandle, ContextHandle, MethodHandle, ObjectHandle, PgoKind,
-    class_flag, method_flag,
+    CallInfo, CallKind, ClassHandle, ContextHandle, CorInfoType, MethodHandle, ObjectHandle,
+    PgoKind, class_flag, method_flag,
 };
 use jit_il::profile::{Likely, likely_handles};
 
@@ -219,8 +219,12 @@ impl Importer<'_, '_> {
     fn implementation(&mut self, site: &Site, class: ClassHandle, exact: bool) -> Option<Site> {
         let runtime = self.code.runtime();
         let attributes = runtime.get_class_attribs(class);
-        let settled =
-            exact || attributes & (class_flag::FINAL | class_flag::ARRAY) == class_flag::FINAL;
+        // An `int[]` may be a `uint[]`, but the interface that is called says which method runs.
+        let settled = match attributes & class_flag::ARRAY {
+            _ if exact => true,
+            0 => attributes & class_flag::FINAL != 0,
+            _ => runtime.child_type(class).0 != CorInfoType::CLASS,
+        };
         let is_interface_call = || {
             runtime.get_class_attribs(runtime.get_method_class(site.method)) & class_flag::INTERFACE
                 != 0

@@ -12,6 +12,7 @@ mod literals;
 mod math;
 mod memory;
 mod transcendental;
+mod tuples;
 mod types;
 mod vectors;
 
@@ -63,6 +64,7 @@ const INTRINSICS: &[(&str, &[&str], Expand)] = &[
     ("System.Runtime.InteropServices", &["MemoryMarshal"], MEMORY),
     ("System.Runtime.Intrinsics", ANY, VECTORS),
     ("System.Runtime.Intrinsics.Arm", ANY, HARDWARE),
+    ("System.Runtime.Intrinsics.Arm", ANY, tuples::expand),
     ("System.Runtime.Intrinsics.X86", ANY, HARDWARE),
     ("System.StubHelpers", ANY, MEMORY),
     ("System.Threading", ANY, MEMORY),

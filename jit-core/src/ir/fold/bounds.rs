@@ -2,6 +2,7 @@
 
 use crate::ir::entities::Value;
 use crate::ir::function::Function;
+use crate::ir::machine::Form;
 use crate::ir::op::{Access, LENGTH_OFFSET, MemoryKind, Op};
 use crate::ir::operators::{Binary, Cond, Unary};
 use crate::types::{MemTy, Ty};
@@ -99,6 +100,7 @@ impl Bounds {
         match inst.op {
             Op::Const(bits) => Bounds::new(bits, bits),
             Op::Compare(_) => Bounds::new(0, 1),
+            Op::Machine(machine) if matches!(machine.form, Form::Test(_)) => Bounds::new(0, 1),
             Op::Select(_) => of(inst.args[2]).join(of(inst.args[3])),
             Op::Load(access) if access.ty.is_small() => Bounds::of_memory(access.ty),
             Op::Load(access) if is_length(access) => Bounds::new(0, MAX_LENGTH),

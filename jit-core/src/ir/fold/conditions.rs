@@ -51,7 +51,8 @@ pub fn decide(function: &mut Function, mut cond: Cond, mut x: Value, mut y: Valu
         return Decision::Test(cond, x, y);
     }
     // Rule: compare-by-bounds
-    if let Some(holds) = bounds_of(function, x).decide(cond, Bounds::new(constant, constant)) {
+    let bounds = bounds_of(function, x);
+    if let Some(holds) = bounds.decide(cond, Bounds::new(constant, constant)) {
         return Decision::Known(holds);
     }
     let inner = &function.insts[x];
@@ -68,6 +69,11 @@ pub fn decide(function: &mut Function, mut cond: Cond, mut x: Value, mut y: Valu
                 a,
                 b,
             )
+        }
+        // Rule: truth-is-one
+        _ if equality && constant == 1 && bounds == Bounds::new(0, 1) => {
+            let zero = function.constant(ty, 0);
+            decide(function, cond.negate(false), x, zero)
         }
         // Rule: difference-is-zero
         (Op::Binary(Binary::Sub | Binary::Xor), &[a, b]) if equality && constant == 0 => {
@@ -106,7 +112,11 @@ pub fn is_non_null(function: &Function, value: Value) -> bool {
         Op::Address(_) | Op::SlotAddress(..) => true,
         Op::Result(_) => function.is_new_object(value),
         Op::Binary(Binary::Add) | Op::Unary(Unary::Retype) if function.ty(value) == Ty::Byref => {
-            is_non_null(function, function.arg(value, 0))
+            let base = function.arg(value, 0);
+            // The check of an index has read the object's length.
+            let is_element =
+                function.ty(base) == Ty::Ref && function.insts[value].guard.check().is_some();
+            is_element || is_non_null(function, base)
         }
         _ => false,
     }

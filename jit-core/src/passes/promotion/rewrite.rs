@@ -448,7 +448,10 @@ impl Rewriter<'_> {
     ) -> Vec<(u32, Value)> {
         let start = self.builder.slot_location(part.slot).plus(part.slot_offset);
         let mut promoted = Vec::new();
-        for word in (0..part.size).step_by(8) {
+        let mut next_word = 0;
+        while next_word < part.size {
+            let word = next_word;
+            next_word += 8;
             let offset = part.offset + word;
             let Some((slot, bytes)) = self.split_at(start.plus(word), 8) else {
                 match rest
@@ -467,6 +470,15 @@ impl Rewriter<'_> {
             };
             let ty = match self.plans[slot].overlapping(&bytes) {
                 [piece] if piece.bytes() == bytes => piece.ty,
+                // A vector is stored whole, since the callee's load would stall on its words.
+                [piece]
+                    if piece.offset == bytes.start
+                        && piece.ty.ty().is_vector()
+                        && word + piece.ty.size() <= part.size =>
+                {
+                    next_word = word + piece.ty.size();
+                    piece.ty
+                }
                 _ => MemTy::I64,
             };
             promoted.push((offset, self.read(start.plus(word), ty)));

@@ -73,14 +73,11 @@ impl Expander<'_, '_> {
             &[]
         };
         let is_widest_blend = method == "BlendVariable" && inputs[0].shape.size == 64;
-        let named = rows(
-            arch,
-            if is_widest_blend {
-                "BlendByMask"
-            } else {
-                method
-            },
-        );
+        let named = match arch {
+            Arch::X64 if is_widest_blend => rows(arch, "BlendByMask"),
+            Arch::X64 => rows(arch, method),
+            Arch::Arm64 => self.arm64_rows(method, &mut inputs)?,
+        };
         let find = |inputs: &[Input]| {
             masked_store
                 .iter()
@@ -93,10 +90,6 @@ impl Expander<'_, '_> {
             (None, (mode, rest)) if is_evex && !mode.is_vector => (find(rest)?, Some(rest.len())),
             _ => return None,
         };
-        // The arm64 additions of mixed signs are other instructions.
-        if method == "AddSaturate" && inputs[0].shape != inputs[1].shape {
-            return None;
-        }
         let shape = inputs[row.key()].shape;
         let ty = self.result_type(site)?;
         let mut args: SmallVec<[Value; 4]> = inputs.iter().map(|input| input.value).collect();
@@ -119,6 +112,53 @@ impl Expander<'_, '_> {
             return Some(None);
         }
         self.result_operand(site, value).map(Some)
+    }
+
+    /// For a method that takes one lane of its last vector, it puts copies of that lane in its place.
+    fn arm64_rows(
+        &mut self,
+        method: &str,
+        inputs: &mut SmallVec<[Input; 4]>,
+    ) -> Option<&'static [Row]> {
+        let by_lane = ["ByScalar", "BySelectedScalar", "BySelectedQuadruplet"]
+            .into_iter()
+            .find(|infix| method.contains(infix));
+        let Some(infix) = by_lane else {
+            let is_mixed = matches!(&inputs[..], [x, y] if x.shape.lane != y.shape.lane);
+            let mixed = is_mixed.then(|| rows(Arch::Arm64, &format!("{method}Mixed")));
+            return Some(
+                mixed
+                    .filter(|rows| !rows.is_empty())
+                    .unwrap_or(rows(Arch::Arm64, method)),
+            );
+        };
+        let selector = if infix == "ByScalar" {
+            None
+        } else {
+            inputs.pop()
+        };
+        let [.., other, source] = &mut inputs[..] else {
+            return None;
+        };
+        let lane = if infix == "BySelectedQuadruplet" {
+            Lane::unsigned(4)
+        } else {
+            source.shape.lane
+        };
+        let lanes = Shape {
+            lane,
+            ..source.shape
+        };
+        let index = selector.map_or(Some(0), |selector| self.lane_index(&selector, lanes))?;
+        let element = self.vectors(lanes).element(source.value, index)?;
+        source.shape.size = other.shape.size;
+        source.value = self
+            .vectors(Shape {
+                lane,
+                ..source.shape
+            })
+            .splat(element)?;
+        Some(rows(Arch::Arm64, &method.replace(infix, "")))
     }
 
     /// The body of an intrinsic itself, for callers whose immediate is not a constant: a switch.
