@@ -237,7 +237,7 @@ static class Passes
     {
         long sum = 0;
         int width = items[2];
-        for (int row = 1; row < 8; row++) sum += items[row * width];
+        for (int row = 1; row < items[3] - 1; row++) sum += items[row * width];
         return sum;
     }
 
@@ -307,6 +307,44 @@ static class Passes
         int factor = items[1];
         return new Func<int, int>(x => x * factor)(items[2]);
     }
+
+    static int Counted(ref int calls)
+    {
+        try { return 99 / calls; }
+        finally { calls++; }
+    }
+
+    static int Caught(ref int calls)
+    {
+        try { return 99 / calls; }
+        catch (DivideByZeroException) { return 0; }
+    }
+
+    [MethodImpl(NoInlining)]
+    public static long WithFinally(int[] items)
+    {
+        long sum = 0;
+        for (int i = 0; i < items[2]; i++) sum += Counted(ref items[3]);
+        return sum;
+    }
+
+    [MethodImpl(NoInlining)]
+    public static long WithCatch(int[] items)
+    {
+        long sum = 0;
+        for (int i = 0; i < items[2]; i++) sum += Caught(ref items[3]);
+        return sum;
+    }
+
+    [MethodImpl(NoInlining)]
+    static long Mixed(System.Collections.Generic.List<int> list)
+    {
+        long sum = 0;
+        for (int i = 0; i < list.Count; i++) sum = sum * 31 + list[i];
+        return sum;
+    }
+
+    [MethodImpl(NoInlining)] public static long InlinedIndexer(int[] items) => Mixed([.. items]);
 
     static int Tiny(int x) => x + 1;
 

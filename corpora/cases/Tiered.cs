@@ -11,11 +11,13 @@ using static System.Runtime.CompilerServices.MethodImplOptions;
 
 interface IShape { int Sides(); }
 class Square : IShape { public virtual int Sides() => 4; }
+class Pentagon : IShape { public int Sides() => 5; }
 class Triangle : IShape { public int Sides() => 3; }
 
 static class Tiered
 {
     static readonly IShape[] Shapes = [new Square(), new Square(), new Square(), new Square(), new Square(), new Square(), new Square(), new Triangle()];
+    static readonly IShape[] Varied = [new Square(), new Triangle(), new Pentagon()];
     static readonly Func<int> Sides = new Triangle().Sides;
 
     [MethodImpl(AggressiveInlining)]
@@ -26,6 +28,7 @@ static class Tiered
     }
 
     [MethodImpl(NoInlining)] static int Caller(int x) => Callee(x);
+    [MethodImpl(NoInlining)] static int Guessed(int x) => Varied[x % 3].Sides();
     [MethodImpl(NoInlining)] static int Guarded(int x) => Shapes[x % 8].Sides() + Sides();
 
     [MethodImpl(NoInlining)]
@@ -70,6 +73,7 @@ static class Tiered
     {
         UntilTier1(args[0], nameof(Callee), Callee);
         UntilTier1(args[0], nameof(Caller), Caller);
+        UntilTier1(args[0], nameof(Guessed), Guessed);
         UntilTier1(args[0], nameof(Guarded), Guarded);
         UntilTier1(args[0], nameof(EntryIsHeader), x => EntryIsHeader(10));
         UntilTier1(args[0], nameof(Raced), x => Races[x % Races.Length](x), Races.Length);

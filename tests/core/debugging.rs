@@ -170,7 +170,7 @@ fn only_a_method_with_a_buffer_has_a_cookie() {
     let checks = |options: &str| {
         let mut run = on_core(&format!("core,JitDisasm=Overrun:*{options}"), &program);
         let listings = stdout_of(run.args(["Constant", "0"]));
-        listings.matches("FAIL_FAST").count()
+        listings.matches("FailFast").count()
     };
     assert_eq!(checks(""), 1);
     assert_eq!(checks(",JitStackCookie=0"), 0);

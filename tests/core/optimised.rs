@@ -122,7 +122,7 @@ fn each_pass_does_its_job_and_only_that_pass() {
         }),
         ("devirtualize", "Closure", |it| it.count("NEWSFAST") == 0),
         ("numbering", "CountedLoops", |it| it.count("call") == 0),
-        ("objects", "LocalObject", |it| {
+        ("objects;frame-objects", "LocalObject", |it| {
             it.count("NEWSFAST") == 0 && !it.loop_uses_stack()
         }),
         ("strides", "Column", |it| {
@@ -156,6 +156,26 @@ fn each_pass_does_its_job_and_only_that_pass() {
             without.method(&name).0
         );
     }
+}
+
+#[test]
+fn a_finally_is_inlined_into_a_loop_and_a_catch_is_not() {
+    let without = optimised(&["JitSkipPasses=inline-handlers"]);
+    let inlinees = |listings: &Listings, name| listings.method(name).metric("InlineCount");
+    assert_eq!(inlinees(&DEFAULT, "Passes:WithFinally"), 1);
+    assert_eq!(inlinees(&without, "Passes:WithFinally"), 0);
+    assert_eq!(inlinees(&DEFAULT, "Passes:WithCatch"), 0);
+}
+
+#[test]
+fn a_loop_over_a_list_has_no_check_left_of_its_inlined_indexer() {
+    let branches = |listings: &Listings| {
+        let listing = listings.method("Passes:Mixed");
+        let hot_loop = listing.hot_loop();
+        hot_loop.iter().filter(|line| line.starts_with('j')).count()
+    };
+    assert_eq!(branches(&DEFAULT), 1);
+    assert!(branches(&optimised(&["JitSkipPasses=clone-loops"])) > 1);
 }
 
 #[test]

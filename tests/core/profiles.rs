@@ -74,11 +74,26 @@ fn the_call_count_survives_when_the_entry_heads_a_loop() {
 }
 
 #[test]
+fn a_call_with_three_common_classes_is_guarded_for_several() {
+    let inlinees = |listings: &Listings| {
+        listings
+            .method("Tiered:Guessed (Tier1)")
+            .metric("InlineCount")
+    };
+    // The histogram is a sample, in which one of the three may be too rare.
+    assert!(inlinees(&DEFAULT) >= 2);
+    assert!(inlinees(&tiered(&["JitGuardedDevirtualizationMaxTypeChecks=1"])) <= 1);
+}
+
+#[test]
 fn histograms_give_guarded_calls() {
     let guarded = DEFAULT.method("Tiered:Guarded (Tier1)");
-    assert_eq!(
-        [guarded.metric("GDV"), guarded.metric("InlineCount")],
-        [2, 2],
+    // The rare class may have just enough of the samples for a guard of its own.
+    assert!(
+        matches!(
+            [guarded.metric("GDV"), guarded.metric("InlineCount")],
+            [2, 2 | 3]
+        ),
         "{}",
         guarded.0
     );

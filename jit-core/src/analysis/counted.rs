@@ -8,6 +8,8 @@ use crate::types::Ty;
 
 /// No pass gains by copying a loop with more.
 const MAX_BLOCKS: usize = 24;
+/// Copies of more would make a huge method, whose compile time grows faster than it does.
+const MAX_LOOPS: usize = 48;
 const MAX_STEP: i64 = 1 << 12;
 
 pub struct CountedLoop {
@@ -48,9 +50,15 @@ pub(super) fn counted_loops(
         the_loop.blocks().len() <= MAX_BLOCKS && the_loop.blocks().iter().all(belongs)
     };
     let simple = forest.inner_first().iter().filter(is_simple);
-    simple
+    let mut loops: Vec<CountedLoop> = simple
         .filter_map(|the_loop| CountedLoop::new(function, cfg, the_loop.blocks()))
-        .collect()
+        .collect();
+    if loops.len() > MAX_LOOPS {
+        let weight = |the_loop: &CountedLoop| function.blocks[the_loop.header()].weight;
+        loops.sort_by(|first, second| weight(second).total_cmp(&weight(first)));
+        loops.truncate(MAX_LOOPS);
+    }
+    loops
 }
 
 /// The value as another plus a constant.

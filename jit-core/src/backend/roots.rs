@@ -103,57 +103,119 @@ impl Trace {
     }
 }
 
-struct Liveness<'a> {
-    trace: &'a Trace,
-    /// One set of `live.len()` words for each block.
-    live_in: Vec<u64>,
-    live: Vec<u64>,
+/// A method may have thousands of spill slots, but few of them are live at once.
+#[derive(Clone, Default, PartialEq)]
+struct RootSet {
+    registers: u64,
+    /// The further words of the bit set that are not 0, by rising index.
+    spills: Vec<(u32, u64)>,
 }
 
-fn members(set: &[u64]) -> impl Iterator<Item = Root> + '_ {
-    set.iter().enumerate().flat_map(|(index, &word)| {
-        std::iter::successors((word != 0).then_some(word), |word| {
-            Some(word & (word - 1)).filter(|&rest| rest != 0)
+impl RootSet {
+    /// Says whether that changes it.
+    #[inline]
+    fn set(&mut self, root: Root, is_member: bool) -> bool {
+        let bit = 1 << (root.0 % 64);
+        let index = root.0 / 64;
+        if index == 0 {
+            let changes = (self.registers & bit != 0) != is_member;
+            self.registers ^= if changes { bit } else { 0 };
+            return changes;
+        }
+        if is_member {
+            return self.add_word(index, bit);
+        }
+        let Ok(position) = self.spills.binary_search_by_key(&index, |word| word.0) else {
+            return false;
+        };
+        let before = self.spills[position].1;
+        self.spills[position].1 &= !bit;
+        if before == bit {
+            self.spills.remove(position);
+        }
+        before & bit != 0
+    }
+
+    /// Says whether any of the bits is new.
+    fn add_word(&mut self, index: u32, bits: u64) -> bool {
+        match self.spills.binary_search_by_key(&index, |word| word.0) {
+            Ok(position) => {
+                let before = self.spills[position].1;
+                self.spills[position].1 |= bits;
+                bits & !before != 0
+            }
+            Err(position) => {
+                self.spills.insert(position, (index, bits));
+                true
+            }
+        }
+    }
+
+    fn members(&self) -> impl Iterator<Item = Root> + '_ {
+        let mut spills = self.spills.iter();
+        let mut index = 0;
+        let mut bits = self.registers;
+        std::iter::from_fn(move || {
+            if bits == 0 {
+                (index, bits) = *spills.next()?;
+            }
+            let root = Root(64 * index + bits.trailing_zeros());
+            bits &= bits - 1;
+            Some(root)
         })
-        .map(move |word| Root(64 * index as u32 + word.trailing_zeros()))
-    })
+    }
+}
+
+struct Liveness<'a> {
+    trace: &'a Trace,
+    /// By block.
+    live_in: Vec<RootSet>,
+    live: RootSet,
 }
 
 impl<'a> Liveness<'a> {
-    fn solve(trace: &'a Trace, spill_words: u32) -> Self {
-        let words = 1 + (2 * spill_words as usize).div_ceil(64);
+    fn solve(trace: &'a Trace) -> Self {
         let mut liveness = Liveness {
             trace,
-            live_in: vec![0; words * trace.blocks.len()],
-            live: vec![0; words],
+            live_in: Vec::new(),
+            live: RootSet::default(),
         };
+        liveness
+            .live_in
+            .resize_with(trace.blocks.len(), RootSet::default);
+        if trace.blocks.len() == 1 && trace.successors.is_empty() {
+            return liveness;
+        }
         let mut is_loop_head = vec![false; trace.blocks.len()];
         for (position, block) in trace.blocks.iter().enumerate() {
             for &next in &trace.successors[block.successors.clone()] {
                 is_loop_head[next as usize] |= next as usize <= position;
             }
         }
-        let mut changed = trace.blocks.len() > 1;
+        let mut changed = true;
         while std::mem::take(&mut changed) {
             for (position, block) in trace.blocks.iter().enumerate().rev() {
                 liveness.start_at_end(block);
                 for &(_, event) in trace.events[block.events.clone()].iter().rev() {
                     liveness.undo(event, |_, _| {});
                 }
-                let known = &mut liveness.live_in[position * words..][..words];
+                let known = &mut liveness.live_in[position];
                 changed |= is_loop_head[position] && *known != liveness.live;
-                known.copy_from_slice(&liveness.live);
+                known.registers = liveness.live.registers;
+                known.spills.clone_from(&liveness.live.spills);
             }
         }
         liveness
     }
 
     fn start_at_end(&mut self, block: &BlockEvents) {
-        self.live.fill(0);
+        self.live.registers = 0;
+        self.live.spills.clear();
         for &next in &self.trace.successors[block.successors.clone()] {
-            let live_in = &self.live_in[next as usize * self.live.len()..];
-            for (word, other) in self.live.iter_mut().zip(live_in) {
-                *word |= other;
+            let live_in = &self.live_in[next as usize];
+            self.live.registers |= live_in.registers;
+            for &(index, bits) in &live_in.spills {
+                self.live.add_word(index, bits);
             }
         }
     }
@@ -161,11 +223,8 @@ impl<'a> Liveness<'a> {
     /// Steps back over an event, and tells of each root that is, or is no longer, live before it.
     fn undo(&mut self, event: Event, mut on_change: impl FnMut(Root, bool)) {
         let mut set = |root: Root, live: bool| {
-            let word = &mut self.live[root.0 as usize / 64];
-            let bit = 1 << (root.0 % 64);
-            let changes = (*word & bit != 0) != live;
+            let changes = self.live.set(root, live);
             if changes {
-                *word ^= bit;
                 on_change(root, live);
             }
             changes
@@ -195,6 +254,10 @@ pub struct Reporter<'a> {
 }
 
 impl Reporter<'_> {
+    fn root_count(&self) -> usize {
+        Root::new(Loc::Spill(self.spill_words), false).0 as usize
+    }
+
     fn stack(&self, offset: i32) -> Location {
         Location::Stack {
             offset,
@@ -244,14 +307,16 @@ impl Reporter<'_> {
     }
 
     pub fn report_safepoints(&self, info: &mut GcInfo) {
-        let mut liveness = Liveness::solve(self.trace, self.spill_words);
-        let mut indices = vec![None; 64 * liveness.live.len()];
+        let mut liveness = Liveness::solve(self.trace);
+        let mut indices = vec![None; self.root_count()];
         for block in self.trace.blocks.iter().rev() {
             liveness.start_at_end(block);
             for &(at, event) in self.trace.events[block.events.clone()].iter().rev() {
                 if let Event::Safepoint = event {
                     let mut tracked = std::mem::take(&mut info.tracked);
-                    let live = members(&liveness.live)
+                    let live = liveness
+                        .live
+                        .members()
                         .map(|root| self.track(root, &mut indices, &mut tracked));
                     info.push_safepoint(self.placed.offset(at), live);
                     info.tracked = tracked;
@@ -277,8 +342,8 @@ impl Reporter<'_> {
         info.interruptible
             .extend((from < info.header.code_length).then_some(from..info.header.code_length));
 
-        let mut liveness = Liveness::solve(self.trace, self.spill_words);
-        let mut indices = vec![None; 64 * liveness.live.len()];
+        let mut liveness = Liveness::solve(self.trace);
+        let mut indices = vec![None; self.root_count()];
         let mut ends = vec![0; indices.len()];
         let mut close = |root: Root, start: u32, end: u32| {
             if start < end {
@@ -291,7 +356,7 @@ impl Reporter<'_> {
         };
         for block in &self.trace.blocks {
             liveness.start_at_end(block);
-            for root in members(&liveness.live) {
+            for root in liveness.live.members() {
                 ends[root.0 as usize] = block.code.end;
             }
             for &(at, event) in self.trace.events[block.events.clone()].iter().rev() {
@@ -303,7 +368,7 @@ impl Reporter<'_> {
                     }
                 });
             }
-            for root in members(&liveness.live) {
+            for root in liveness.live.members() {
                 close(root, block.code.start, ends[root.0 as usize]);
             }
         }

@@ -219,7 +219,7 @@ impl Exit {
 /// | The public tables | Any pass. Entries are added and changed, but never removed: what no block of the layout refers to is dead. Each edit outdates the cached analyses |
 /// | The clauses, with their exception edges | Any pass, through [`Function::add_clause`] and [`Function::retain_clauses`] |
 /// | The [`Contract`] | The front end, and the `structs` pass |
-/// | Floating values | Nobody. They are shared, and [`Function::floating`] makes each once |
+/// | Floating values, and constant vectors | Nobody. They are shared, and [`Function::floating`] and [`Function::vector_constant`] make each once |
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     pub insts: Tracked<PrimaryMap<Value, Inst>>,
@@ -233,7 +233,7 @@ pub struct Function {
     /// adjacent.
     pub layout: Tracked<Vec<Block>>,
     /// For [`Op::VectorConstant`]. Unused bytes are 0.
-    pub vector_constants: Vec<VectorBytes>,
+    pub(super) vector_constants: Vec<VectorBytes>,
     pub(super) clauses: Tracked<Vec<Clause>>,
     /// For each `try`, the targets of its exception edges.
     pub(super) handlers: SecondaryMap<Region, SmallVec<[Block; 2]>>,

@@ -126,8 +126,8 @@ impl Lowerer<'_, Arm64> {
                 let d = tied.unwrap_or_else(|| self.def(value));
                 self.emit(Inst::Op(machine.code, [Some(d), n, m, None]));
             }
-            Op::VectorConstant(index) => {
-                let bytes = &function.vector_constants[index as usize][..16];
+            Op::VectorConstant(_) => {
+                let bytes = &function.constant_bytes(value).expect("it is a constant")[..16];
                 let result = self.def(value);
                 let inst = match bytes.as_chunks::<8>().0 {
                     [low, high] if low == high => Inst::FloatConstant {
