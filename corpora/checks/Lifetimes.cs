@@ -41,6 +41,15 @@ static class Lifetimes
         AllocatesNothing(12, n => { long total = 0; foreach (int term in new[] { n, 4, 5 }) total += term; return total; });
     }
 
+    static long Sum(params int[] terms)
+    {
+        long total = 0;
+        foreach (int term in terms) total += term;
+        return total;
+    }
+
+    public static void ParamsArrays() => AllocatesNothing(12, n => Sum(n, 4, 5));
+
     static long Twice(Func<long, long> step, long start) => step(step(start));
 
     public static void Delegates() => AllocatesNothing(7, n => Twice(it => it + n, 1));

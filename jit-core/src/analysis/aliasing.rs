@@ -163,6 +163,7 @@ impl Aliasing {
             Op::Store(access, _) => match self.of_access(access) {
                 classes if access.volatile => classes | SHARED,
                 ANYWHERE if !may_cover_reference(access.ty) => SHARED & !HEAP_REFERENCES,
+                classes if !may_cover_reference(access.ty) => spread(classes & !HEAP_REFERENCES),
                 classes => spread(classes),
             },
             Op::Copy { to, size, .. } | Op::Zero { to, size } => spread(self.of_block(to, size)),

@@ -10,6 +10,8 @@ use crate::types::Ty;
 const MAX_BLOCKS: usize = 24;
 /// Copies of more would make a huge method, whose compile time grows faster than it does.
 const MAX_LOOPS: usize = 48;
+/// What the heuristics give a loop.
+const USUAL_PERSISTENCE: f32 = 0.9;
 const MAX_STEP: i64 = 1 << 12;
 
 pub struct CountedLoop {
@@ -18,6 +20,8 @@ pub struct CountedLoop {
     /// For each parameter of the header: what every iteration adds to it, if that is a constant.
     pub steps: Vec<Option<i64>>,
     pub test: LoopTest,
+    /// How likely the test is to let it go on.
+    pub persistence: f32,
     values: FxHashSet<Value>,
 }
 
@@ -59,6 +63,28 @@ pub(super) fn counted_loops(
         loops.truncate(MAX_LOOPS);
     }
     loops
+}
+
+/// A likelihood that was estimated inside an inlinee, such as `MoveNext`, knows nothing of the loop. The
+/// weight of the header does.
+fn persistence(function: &Function, cfg: &Cfg, blocks: &[Block], test: LoopTest) -> f32 {
+    let header = blocks[0];
+    let mut entering = 0.0;
+    for &pred in cfg
+        .preds(header)
+        .iter()
+        .filter(|pred| !blocks.contains(pred))
+    {
+        let data = &function.blocks[pred];
+        for edge in data.end.edges.iter().filter(|edge| edge.target == header) {
+            entering += data.weight * edge.likelihood;
+        }
+    }
+    let own = function.blocks[test.block].end.edges[test.staying].likelihood;
+    if entering == 0.0 {
+        return own;
+    }
+    own.max((1.0 - entering / function.blocks[header].weight).min(USUAL_PERSISTENCE))
 }
 
 /// The value as another plus a constant.
@@ -117,6 +143,7 @@ impl CountedLoop {
             blocks: blocks.to_vec(),
             steps,
             test,
+            persistence: persistence(function, cfg, blocks, test),
             values: blocks
                 .iter()
                 .flat_map(|&block| function.blocks[block].values())
@@ -142,11 +169,6 @@ impl CountedLoop {
             .iter()
             .map(|&block| function.blocks[block].insts.len() + 1)
             .sum()
-    }
-
-    /// How likely the test is to let it go on.
-    pub fn persistence(&self, function: &Function) -> f32 {
-        function.blocks[self.test.block].end.edges[self.test.staying].likelihood
     }
 
     /// What each iteration adds to the value, if it is a parameter of the header with a constant step.

@@ -491,6 +491,18 @@ impl InlinePolicy<'_> {
                 .any(is_struct_or_in_frame)
     }
 
+    /// A new object that is passed, such as a `params` array, can stay in the frame only if the callee is
+    /// inlined.
+    fn frees_object(&self, site: &Site, remains: &Remains) -> bool {
+        let is_new = |operand: &Operand| {
+            operand
+                .value()
+                .is_ok_and(|value| self.function.is_discardable_object(value))
+        };
+        self.is_late && site.this.is_some()
+            || remains.calls == 0 && site.this.is_none() && site.args.iter().any(is_new)
+    }
+
     /// Calls on a new object that is returned as an interface, such as an enumerator, become direct only
     /// if the callee is inlined. The object may then stay in the frame.
     fn shows_class(&self, site: &Site, body: &Body) -> bool {
@@ -516,7 +528,7 @@ impl InlinePolicy<'_> {
         let folded_branches = remains.folded_branches.min(MAX_FOLDED_BRANCHES);
         let mut benefit = BASE_BENEFIT + FOLDED_BRANCH_BENEFIT * f64::from(folded_branches);
         benefit *= f64::from(self.compilation.options().inline_factor);
-        if self.frees_struct(site) || self.is_late && site.this.is_some() {
+        if self.frees_struct(site) || self.frees_object(site, remains) {
             benefit += FREED_STRUCT_BENEFIT;
         }
         if self.shows_class(site, body) {

@@ -8,8 +8,8 @@ use crate::analysis::{CountedLoop, Predictable, Prediction};
 use crate::ir::{Block, Cfg, Function, InstBuilder, Value};
 use crate::metrics::Metric;
 use crate::transform::{
-    Prechecks, Replacements, build_ssa_since, copy_loop, isolate_loops, prune, simplify_cfg,
-    take_edge,
+    Prechecks, Replacements, build_ssa_since, copy_loop, isolate_loops, prune, set_persistence,
+    simplify_cfg, take_edge,
 };
 
 /// In a longer loop, a few checks cost too little to be worth its size again.
@@ -39,7 +39,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
     let mut plans = Vec::new();
     for the_loop in loops.iter() {
         let is_worth_a_look = function.blocks[the_loop.header()].weight > 0.0
-            && the_loop.persistence(function) >= MIN_PERSISTENCE
+            && the_loop.persistence >= MIN_PERSISTENCE
             && the_loop.size(function) <= MAX_SIZE;
         if is_worth_a_look
             && let Some(predictable) = Predictable::new(function, &aliasing, the_loop)
@@ -110,6 +110,7 @@ fn add_tests<'p>(
 }
 
 fn add_fast_loop(function: &mut Function, plan: &Plan, replacements: &mut Replacements) {
+    set_persistence(function, plan.the_loop, plan.the_loop.persistence);
     let copy = copy_loop(function, plan.the_loop);
     function.blocks[plan.tests_passed].end.edges[0].target = copy.blocks[&plan.the_loop.header()];
     let mut gone = Vec::new();

@@ -87,6 +87,7 @@ pub const PIPELINE: &[Pass] = &[
     PROMOTE,
     SSA,
     optional("thread", thread::run),
+    optional("division", division::run),
     optional("vectorize", vectorize::run),
     optional("clone-loops", clone_loops::run),
     optional("strides", strength_reduce::run),
@@ -180,6 +181,10 @@ pub const ORDER: &[(Order, &str)] = &[
     (
         Order::Precedes("thread", "vectorize"),
         "an enumerator's loop is counted once its flag is gone",
+    ),
+    (
+        Order::Precedes("division", "vectorize"),
+        "vectors can shift and multiply, but not divide",
     ),
     (
         Order::NeverAfter("vectorize", "clone-loops"),

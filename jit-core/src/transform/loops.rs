@@ -42,3 +42,11 @@ pub fn copy_loop(function: &mut Function, the_loop: &CountedLoop) -> LoopCopy {
     }
     LoopCopy { blocks, values }
 }
+
+/// Says how likely the loop's test is to let it go on.
+pub fn set_persistence(function: &mut Function, the_loop: &CountedLoop, likelihood: f32) {
+    let test = the_loop.test;
+    let edges = &mut function.blocks[test.block].end.edges;
+    edges[test.staying].likelihood = likelihood;
+    edges[1 - test.staying].likelihood = 1.0 - likelihood;
+}

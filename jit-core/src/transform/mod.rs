@@ -18,7 +18,7 @@ pub use self::edit::{
     Replacements, clone_block, for_each_operand, forget_guards, incoming_count, retain_params,
 };
 pub use self::frame_objects::allocate_in_frame;
-pub use self::loops::{copy_loop, isolate_loops};
+pub use self::loops::{copy_loop, isolate_loops, set_persistence};
 pub use self::prechecks::{Iteration, Prechecks};
 pub use self::prune::prune;
 pub use self::simplify::{can_stand_for, fold_exit, simplify_cfg, take_edge};

@@ -39,6 +39,7 @@ pub fn methods(name: &str, random: &mut Random) -> String {
     let holder = random.pick(&[Holder::Array, Holder::Array, Holder::Span, Holder::Row]);
     let mut array = |_| match random.below(10) {
         0 => (random.pick(&numbers), holder),
+        2 if is_real(usual) => (random.pick(&["int", "float", "double"]), holder),
         1 => (usual, Holder::Array),
         _ => (usual, holder),
     };
@@ -127,7 +128,11 @@ impl Kernel<'_> {
     fn statement(&mut self) -> String {
         let value = self.expression(2);
         match self.random.below(16) {
-            0..=5 => {
+            0 => {
+                let (element, ty) = self.element();
+                format!("{element} += {};\n", converted(&value, self.ty, ty))
+            }
+            1..=5 => {
                 let (element, ty) = self.element();
                 format!("{element} = {};\n", converted(&value, self.ty, ty))
             }
@@ -234,7 +239,13 @@ impl Kernel<'_> {
             let function = self.random.pick(&["-", "Math.Abs", "Math.Sqrt"]);
             return format!("({ty})({function}({operand}))");
         }
-        match self.random.below(4) {
+        match self.random.below(5) {
+            4 => {
+                let division = self
+                    .random
+                    .pick(&["/ 2", "% 2", "/ 8", "% 16", "/ 3", "% 10"]);
+                format!("{operand} {division}")
+            }
             0 => format!("~{operand}"),
             1 => format!("({ty})({}){operand}", self.random.pick(&INTEGERS).0),
             _ => {

@@ -16,6 +16,7 @@ use crate::vm::Type;
 
 /// How many times its IL an optimised method is expected to grow to, by inlining and passes.
 const OPTIMIZED_GROWTH: usize = 4;
+const INSTRUCTIONS_PER_CALL: usize = 6;
 /// Room for what the frame needs.
 const SPARE_INSTS: usize = 12;
 const SPARE_SLOTS: usize = 4;
@@ -99,6 +100,9 @@ impl Importer<'_, '_> {
         function
             .insts
             .reserve(growth * (graph.instructions.len() + SPARE_INSTS));
+        function
+            .calls
+            .reserve(growth * graph.instructions.len() / INSTRUCTIONS_PER_CALL);
         function.blocks.reserve(growth * (graph.blocks.len() + 1));
         function
             .slots

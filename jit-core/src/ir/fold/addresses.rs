@@ -1,8 +1,9 @@
 //! Rules for the instructions that reach memory.
 
 use super::conditions::is_non_null;
+use crate::ir::entities::Value;
 use crate::ir::function::{Args, Function, Inst};
-use crate::ir::op::{Access, Barrier, Base, MemoryKind, NULL_PAGE, Op, Place};
+use crate::ir::op::{Access, Barrier, Base, MemoryKind, NULL_PAGE, Op, Place, Throw};
 use crate::ir::operators::{Binary, Unary};
 use crate::types::Ty;
 
@@ -54,6 +55,22 @@ fn fold_access(function: &Function, access: &mut Access, args: &mut Args, index:
         // Rule: access-of-non-null
         access.faults = false;
     }
+    // Rule: access-of-element
+    if access.memory == MemoryKind::Any
+        && access.place.base == Base::Operand
+        && is_element_address(function, args[index])
+    {
+        access.memory = MemoryKind::Element;
+    }
+}
+
+/// Whether it is an object plus an index that has been checked, as `ldelema` gives.
+fn is_element_address(function: &Function, address: Value) -> bool {
+    let inst = &function.insts[address];
+    let checks_index = |check| matches!(function.op(check), Op::ThrowIf(_, Throw::IndexOutOfRange));
+    inst.guard.check().is_some_and(checks_index)
+        && matches!(inst.op, Op::Binary(Binary::Add))
+        && function.ty(inst.args[0]) == Ty::Ref
 }
 
 /// Moves what is constant of the address operand at `index` into the place.

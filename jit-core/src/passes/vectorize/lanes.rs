@@ -16,7 +16,7 @@ use crate::ir::{
 use crate::simd::{Kind, Lane, Relation, Shape, Shift, Vectors};
 use crate::target::Target;
 use crate::transform::{EdgeId, Iteration, Prechecks};
-use crate::types::Ty;
+use crate::types::{MemTy, Ty};
 
 /// The most vectors that one value may take.
 const MAX_PARTS: u32 = 4;
@@ -298,6 +298,13 @@ impl<'l> Lanes<'l> {
                         .or_else(|| vectors.op("ConvertToVector128Single", &[x]))
                 })
             }
+            Unary::IntToFloat { signed: true } if (from, size) == (Ty::I32, 8) => {
+                self.doubles_of(x)
+            }
+            Unary::FloatResize => {
+                let parts = self.of(x, from.size())?;
+                self.resize(parts, Lane::of(MemTy::of(from)), size)
+            }
             Unary::Neg | Unary::Not | Unary::Abs | Unary::Sqrt => {
                 let parts = self.of(x, size)?;
                 self.map(lane, &parts, |vectors, x| match op {
@@ -309,6 +316,25 @@ impl<'l> Lanes<'l> {
             }
             _ => None,
         }
+    }
+
+    /// Of an `I32`. x64 widens as it converts.
+    fn doubles_of(&mut self, x: Value) -> Option<Parts> {
+        self.part_count(8)?;
+        let integers = self.of(x, 4)?;
+        let mut vectors = self.vectors(Lane::signed(4));
+        let mut convert = |(part, upper)| {
+            if vectors.is_x64() {
+                let half = vectors.half(part, upper)?;
+                return vectors.op("ConvertToVector128Double", &[half]);
+            }
+            let wide = vectors.widened(part, upper)?;
+            vectors.with(Lane::signed(8)).op("ConvertToDouble", &[wide])
+        };
+        let halves = integers
+            .iter()
+            .flat_map(|&part| [(part, false), (part, true)]);
+        halves.map(&mut convert).collect()
     }
 
     /// One whose low bits depend only on the low bits of its operands, or one on floats.

@@ -19,10 +19,12 @@ use crate::analysis::Predictable;
 use crate::ir::Function;
 use crate::metrics::Metric;
 use crate::target::Arch;
-use crate::transform::prune;
+use crate::transform::{prune, set_persistence};
 
 /// A loop that ends sooner seldom has a whole vector of iterations.
 const MIN_PERSISTENCE: f32 = 0.8;
+/// So that no block that ran gets a weight of 0.
+const MAX_PERSISTENCE: f32 = 0.999_99;
 /// How likely the loop is to go on once it only does what is left over.
 const REMAINDER_PERSISTENCE: f32 = 0.7;
 
@@ -42,7 +44,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
     let uses = context.uses(function);
     let aliasing = context.aliasing(function);
     for the_loop in loops.iter() {
-        if the_loop.persistence(function) >= MIN_PERSISTENCE
+        if the_loop.persistence >= MIN_PERSISTENCE
             && plan::may_suit(function, the_loop)
             && let Some(predictable) = Predictable::new(function, &aliasing, the_loop)
             && let Some(plan) = plan::Plan::new(
@@ -57,9 +59,12 @@ pub fn run(function: &mut Function, context: &mut Context) {
             && vector_loop::build(function, target, &plan).is_some()
         {
             context.count(Metric::LoopsVectorized, 1);
-            let edges = &mut function.blocks[the_loop.test.block].end.edges;
-            edges[the_loop.test.staying].likelihood = REMAINDER_PERSISTENCE;
-            edges[1 - the_loop.test.staying].likelihood = 1.0 - REMAINDER_PERSISTENCE;
+            set_persistence(function, the_loop, REMAINDER_PERSISTENCE);
+            // The loop that does what is left over is no longer worth a copy.
+            for &block in &the_loop.blocks {
+                function.blocks[block].weight *= (1.0 - the_loop.persistence.min(MAX_PERSISTENCE))
+                    / (1.0 - REMAINDER_PERSISTENCE);
+            }
         }
     }
     prune(function);
