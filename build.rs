@@ -43,6 +43,10 @@ fn main() {
             variable("CARGO_CFG_TARGET_ENV") == "msvc",
             "build for x86_64-pc-windows-msvc: with other toolchains, the runtime's exceptions skip destructors"
         );
+        assert!(
+            !variable("CARGO_CFG_TARGET_FEATURE").contains("crt-static"),
+            "build without crt-static: the shim has to stand before the C library's exception handler"
+        );
         // `spmi show` runs a JIT on the main thread, which has only 1 MiB by default.
         println!("cargo::rustc-link-arg-bins=/STACK:{}", 8 << 20);
     }

@@ -40,24 +40,7 @@ pub fn keep_freed_memory() {
 pub fn keep_freed_memory() {}
 
 /// Writes out what a JIT has printed.
-#[cfg(unix)]
 pub fn flush_streams() {
     // SAFETY: null means every stream.
     unsafe { libc::fflush(std::ptr::null_mut()) };
-}
-
-/// A JIT prints through the system's C library, and this program may have one of its own.
-#[cfg(windows)]
-pub fn flush_streams() {
-    use libloading::os::windows::Library;
-    type Flush = unsafe extern "C" fn(*mut c_void) -> i32;
-    let Ok(library) = Library::open_already_loaded("ucrtbase.dll") else {
-        return;
-    };
-    // SAFETY: this is the type of `fflush`, and null means every stream.
-    unsafe {
-        if let Ok(flush) = library.get::<Flush>("fflush") {
-            flush(std::ptr::null_mut());
-        }
-    }
 }

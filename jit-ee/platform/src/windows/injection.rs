@@ -8,6 +8,7 @@
 //!
 //! A single-file app asks for none: see [`crate::linked_in`].
 
+use super::destructors;
 use super::handles::{from_wide, wide};
 use super::image::{Module, overwrite};
 use super::library::{COPIES_VARIABLE, RUNTIME, RYUJIT};
@@ -106,9 +107,10 @@ unsafe extern "system" fn load_library(name: *const u16, file: HANDLE, flags: u3
 #[doc(hidden)]
 pub fn enter(take_over_linked_in: fn() -> bool) -> i32 {
     static ENTERED: std::sync::Once = std::sync::Once::new();
-    this_library();
     ENTERED.call_once(|| {
-        if !take_over_linked_in() {
+        // SAFETY: the library is pinned, and this runs once.
+        let can_unwind = unsafe { destructors::run_on_any_exception(Module::at(this_library())) };
+        if can_unwind.is_ok() && !take_over_linked_in() {
             take_over_loading();
         }
     });

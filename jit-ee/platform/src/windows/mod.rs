@@ -1,6 +1,7 @@
 //! Windows 10 and later, on x64. Nothing here needs an administrator.
 
 pub mod counter;
+mod destructors;
 pub mod files;
 mod handles;
 pub(crate) mod image;

@@ -9,25 +9,20 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, fs, io, ptr, thread};
-use windows_sys::Wdk::System::Threading::{
-    NtQueryInformationProcess, PROCESSINFOCLASS, ProcessBasicInformation,
-    ProcessCommandLineInformation,
-};
-use windows_sys::Win32::Foundation::{HANDLE, LocalFree, UNICODE_STRING};
+use windows_sys::Wdk::System::Threading::{NtQueryInformationProcess, ProcessBasicInformation};
+use windows_sys::Win32::Foundation::{HANDLE, LocalFree};
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent};
+use windows_sys::Win32::System::Diagnostics::Debug::ReadProcessMemory;
 use windows_sys::Win32::System::JobObjects::*;
 use windows_sys::Win32::System::Threading::*;
 
 const POLL: Duration = Duration::from_millis(5);
 /// How long killed processes may take to let go of their files.
 const DYING: Duration = Duration::from_secs(5);
+/// How long a process group has to end by itself after Ctrl-C.
+const AFTER_INTERRUPT: Duration = Duration::from_secs(10);
 /// As a shell on Linux reports a killed process.
 const KILLED: u32 = 137;
-/// The place of the parent's id among the words of `PROCESS_BASIC_INFORMATION`.
-const PARENT_WORD: usize = 5;
-const BASIC_INFORMATION_WORDS: usize = 6;
-/// The longest command line, and its header.
-const COMMAND_LINE_WORDS: usize = (64 << 10) / 8 + 4;
 
 #[link(name = "ntdll", kind = "raw-dylib")]
 unsafe extern "system" {
@@ -43,36 +38,35 @@ impl Process {
         Process(std::process::id())
     }
 
-    fn open(self) -> Option<OwnedHandle> {
+    fn open(self, rights: u32) -> Option<OwnedHandle> {
+        let rights = rights | PROCESS_QUERY_LIMITED_INFORMATION;
         // SAFETY: the handle is new.
-        unsafe { owned(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, self.0)) }.ok()
+        unsafe { owned(OpenProcess(rights, 0, self.0)) }.ok()
     }
 
-    fn query(self, class: PROCESSINFOCLASS, words: usize) -> Option<Vec<usize>> {
-        let mut buffer = vec![0_usize; words];
-        let bytes = size_of_val(buffer.as_slice()) as u32;
-        let process = self.open()?;
-        // SAFETY: the call writes no more than it is told.
+    fn basic_information(self) -> Option<PROCESS_BASIC_INFORMATION> {
+        let mut basic = PROCESS_BASIC_INFORMATION::default();
+        let process = self.open(0)?;
+        // SAFETY: the struct is of the class and size that are named.
         let status = unsafe {
             NtQueryInformationProcess(
                 process.as_raw_handle(),
-                class,
-                buffer.as_mut_ptr().cast(),
-                bytes,
+                ProcessBasicInformation,
+                (&raw mut basic).cast(),
+                size_of_val(&basic) as u32,
                 ptr::null_mut(),
             )
         };
-        (status >= 0).then_some(buffer)
+        (status >= 0).then_some(basic)
     }
 
     fn created(self) -> Option<Duration> {
-        Some(times(GetProcessTimes, self.open()?.as_raw_handle())?.created)
+        Some(times(GetProcessTimes, self.open(0)?.as_raw_handle())?.created)
     }
 
     /// A process keeps its parent's id after the parent has gone, and a younger one may have it now.
     pub fn parent(self) -> Option<Process> {
-        let basic = self.query(ProcessBasicInformation, BASIC_INFORMATION_WORDS)?;
-        let parent = Process(basic[PARENT_WORD] as u32);
+        let parent = Process(self.basic_information()?.InheritedFromUniqueProcessId as u32);
         (parent.created()? < self.created()?).then_some(parent)
     }
 
@@ -82,19 +76,47 @@ impl Process {
                 .map(|it| it.to_string_lossy().into_owned())
                 .collect();
         }
-        let Some(buffer) = self.query(ProcessCommandLineInformation, COMMAND_LINE_WORDS) else {
-            return Vec::new();
-        };
-        // SAFETY: the buffer starts with this header, which points at the text after it.
-        let line = unsafe {
-            let header = &*buffer.as_ptr().cast::<UNICODE_STRING>();
-            if header.Length == 0 {
-                return Vec::new();
-            }
-            std::slice::from_raw_parts(header.Buffer, usize::from(header.Length) / 2)
-        };
-        split(&String::from_utf16_lossy(line)).unwrap_or_default()
+        let line = self.unsplit_command_line();
+        line.and_then(|line| split(&line)).unwrap_or_default()
     }
+
+    /// By the documented fields of its `PEB`.
+    fn unsplit_command_line(self) -> Option<String> {
+        let process = self.open(PROCESS_VM_READ)?;
+        let environment = self.basic_information()?.PebBaseAddress;
+        // SAFETY: these types hold nothing but numbers and pointers.
+        let units = unsafe {
+            let parameters = read(&process, environment, 1)?[0].ProcessParameters;
+            let line = read(&process, parameters, 1)?[0].CommandLine;
+            read(&process, line.Buffer, usize::from(line.Length) / 2)?
+        };
+        Some(String::from_utf16_lossy(&units))
+    }
+}
+
+/// Copies values from another process.
+///
+/// # Safety
+/// Any bytes are a valid `T`.
+unsafe fn read<T: Clone + Default>(
+    process: &OwnedHandle,
+    from: *const T,
+    count: usize,
+) -> Option<Vec<T>> {
+    let mut values = vec![T::default(); count];
+    let bytes = size_of_val(values.as_slice());
+    let to = values.as_mut_ptr().cast();
+    // SAFETY: the call takes any address of that process, and writes no more than it is told.
+    let copied = unsafe {
+        ReadProcessMemory(
+            process.as_raw_handle(),
+            from.cast(),
+            to,
+            bytes,
+            ptr::null_mut(),
+        )
+    };
+    (copied != 0).then_some(values)
 }
 
 /// The library is loaded only here, since few processes need it and it brings in many others.
@@ -193,12 +215,13 @@ impl Family {
         self.group.is_some_and(send)
     }
 
+    /// Not every program takes Ctrl-Break for Ctrl-C, so an interrupt ends the group in any case.
     pub fn send(&self, signal: Signal) {
         if signal == Signal::KILL {
             // SAFETY: the handle is open.
             unsafe { TerminateJobObject(self.job.as_raw_handle(), KILLED) };
-        } else {
-            self.interrupt();
+        } else if self.group.is_some() {
+            self.stop(AFTER_INTERRUPT);
         }
     }
 
