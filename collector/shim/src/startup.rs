@@ -7,7 +7,7 @@ use crate::record::{Recorder, Shadow};
 use crate::run::Runner;
 use crate::{origin, survey};
 use anyhow::Result;
-use jit_ee::{JitHost, Version};
+use jit_ee::{JitHost, Target, Version};
 use jit_host::{Host, Jit, Options, OptionsRead, supported_versions};
 use spmi_store::interfaces::Interfaces;
 use spmi_store::plan::{Job, Plan, PlannedJit};
@@ -129,6 +129,7 @@ pub(crate) unsafe fn start(source: Original, runtime_host: *const JitHost) -> Re
     };
     let own = PlannedJit {
         options: own_options,
+        target: Target::HOST,
         ..PlannedJit::default()
     };
 
