@@ -3,6 +3,7 @@
 # Building for linux-arm64 and for Windows, on linux-x64. Both need a conda client.
 
 cross=$target/cross
+unset built
 
 # The libraries that Microsoft's linker would find: MinGW's lists of the system's exports, and a start-up of our own.
 windows_libraries() {
@@ -38,8 +39,12 @@ cross_cargo() {
         debian x86_64-w64-mingw32-gcc gcc-mingw-w64-x86-64-win32
         triple=x86_64-pc-windows-msvc
         windows_libraries "$llvm"
+        # A release takes the unwinder from the C library, which every Windows has. Wine's is too forgiving for tests.
+        local libraries=(vcruntime ucrt gcc)
+        [[ " $* " != *" --release "* ]] || libraries=(ucrt gcc)
+        libraries=("${libraries[@]/%/.lib}")
         # Nothing reads the vtable of type_info, which each panic's type names.
-        local flags=(-Clinker=rust-lld "-Lnative=$cross/windows-libraries" -Clink-arg={vcruntime,ucrt,gcc}.lib
+        local flags=(-Clinker=rust-lld "-Lnative=$cross/windows-libraries" "${libraries[@]/#/-Clink-arg=}"
             -Clink-arg=/alternatename:{__chkstk=___chkstk_ms,'??_7type_info@@6B@=_fltused'})
         settings=("CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS=${flags[*]}" CC_x86_64_pc_windows_msvc=x86_64-w64-mingw32-gcc
             "CFLAGS_x86_64_pc_windows_msvc=-D_UCRT -D__USE_MINGW_ANSI_STDIO=0" "AR_x86_64_pc_windows_msvc=$llvm/llvm-ar")
@@ -54,9 +59,21 @@ cross_cargo() {
         --target $triple --target-dir "$cross" "${quickly[@]}" "${@:3}"
 }
 
-# The packages that run on every platform, and those of them whose tests do.
-# shellcheck disable=SC2034 # for the scripts that source this one
-portable=(-p spmi -p spmi-shim -p spmi-hosted -p faulty-jit -p tamper-jit) portable_tests=(-p jit-platform -p spmi-platform-tests)
+# The packages that run on every platform, and those whose tests do.
+portable=(-p spmi -p spmi-shim -p spmi-hosted -p faulty-jit -p tamper-jit)
+portable_tests=(-p jit-platform -p spmi-platform-tests)
+
+# cross_build PLATFORM: builds spmi, its libraries and the JITs of the tests.
+cross_build() {
+    local core=()
+    [[ $1 == win-x64 ]] || core=(-p jit-core-lib)
+    cross_cargo "$1" build --quiet "${portable[@]}" "${core[@]}"
+}
+
+# cross_test PLATFORM ARGUMENT...: runs the tests, with the arguments for each test program.
+cross_test() {
+    cross_cargo "$1" test --no-fail-fast --tests "${portable_tests[@]}" -- --show-output "${@:2}"
+}
 
 # use_wine: starts a Wine of our own, with Microsoft's unwinder, and sets $wine. $WINE names one to use instead of Debian's.
 use_wine() {
@@ -72,23 +89,6 @@ use_wine() {
     # Without mscoree, Wine does not offer to download Mono. Later, assemblies cannot be loaded without it.
     WINEDLLOVERRIDES="mscoree=;$WINEDLLOVERRIDES" "$wine" wineboot.exe >/dev/null 2>&1
     cp -f "$tools/windows-vcruntime/vcruntime140.dll" "$WINEPREFIX/drive_c/windows/system32"
-}
-
-# use_qemu ARGUMENT...: lets arm64 programs start each other. Unless the machine does that already, the script starts again
-# with these arguments, in a namespace of its own. That needs Linux 6.7, and changes nothing outside it.
-use_qemu() {
-    local formats=/proc/sys/fs/binfmt_misc
-    local magic='\x7fELF\x02\x01\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\xb7\x00'
-    local mask='\xff\xff\xff\xff\xff\xff\xff\x00\xff\xff\xff\xff\xff\xff\xff\xff\xfe\xff\xff\xff'
-    export QEMU_LD_PREFIX=${QEMU_LD_PREFIX:-/usr/aarch64-linux-gnu}
-    # qemu keeps a record for every page of address space, and retranslates code that is mapped twice.
-    export DOTNET_GCHeapHardLimit=40000000 DOTNET_EnableWriteXorExecute=0
-    [[ -e $formats/qemu-aarch64 ]] && return
-    # One with shared libraries would try to preload the shim into itself.
-    debian qemu-aarch64-static qemu-user-static
-    [[ -n ${IN_NAMESPACE:-} ]] || IN_NAMESPACE=1 exec unshare --user --map-root-user --mount "$0" "$@"
-    mount -t binfmt_misc none $formats || die "arm64 programs cannot start each other here: install Debian's qemu-user-binfmt"
-    printf '%s\n' ":qemu-aarch64:M::$magic:$mask:$(type -P qemu-aarch64-static):F" >$formats/register
 }
 
 # counted PLATFORM COMMAND...: runs cargo's tests, and ends with one line of counts.

@@ -1,4 +1,4 @@
-// Scenarios for every platform. The first argument chooses one. They use only what a trimmed framework still has.
+// Scenarios for every platform. The first argument chooses one. All but `copy` and `interrupt` run on a trimmed framework.
 using System;
 using System.Reflection;
 using System.Runtime.CompilerServices;
@@ -54,7 +54,7 @@ static class Portable
             case "copy": return FromMemory();
             case "spin": return Spin(int.Parse(args[1])) == 0 ? 1 : 0;
             case "echo": Console.WriteLine(string.Join("|", args)); return int.Parse(args[1]);
-            case "interrupt": return OperatingSystem.IsWindows() ? PressControlC(int.Parse(args[1])) : kill(int.Parse(args[1]), 2);
+            case "interrupt": return Interrupt(int.Parse(args[1]));
             default: return 64;
         }
     }
@@ -69,6 +69,9 @@ static class Portable
     // Has the runtime compile methods of the core library, from all over it.
     static void Bulk(int wanted)
     {
+        // Trimming removes PrepareMethod, and keeps this for dynamic methods.
+        MethodInfo compile = typeof(RuntimeHelpers).GetMethod("CompileMethod", Declared);
+        ConstructorInfo wrap = compile.GetParameters()[0].ParameterType.GetConstructors(BindingFlags.NonPublic | BindingFlags.Instance)[0];
         int seen = 0, prepared = 0;
         foreach (Type type in typeof(object).Assembly.GetTypes())
         {
@@ -78,7 +81,8 @@ static class Portable
                 bool hasIl = method.GetMethodImplementationFlags() is MethodImplAttributes.IL or MethodImplAttributes.AggressiveInlining;
                 bool isImported = (method.Attributes & MethodAttributes.PinvokeImpl) != 0;
                 if (method.IsAbstract || method.ContainsGenericParameters || !hasIl || isImported || ++seen % 3 != 0) continue;
-                RuntimeHelpers.PrepareMethod(method.MethodHandle);
+                // A few need an assembly that the app does not carry.
+                try { compile.Invoke(null, [wrap.Invoke([method.MethodHandle.Value])]); } catch (TargetInvocationException) { continue; }
                 if (++prepared == wanted)
                 {
                     Console.WriteLine(prepared + " prepared");
@@ -101,6 +105,9 @@ static class Portable
     [DllImport("kernel32")] static extern int AttachConsole(int process);
     [DllImport("kernel32")] static extern int SetConsoleCtrlHandler(nint handler, int add);
     [DllImport("kernel32")] static extern int GenerateConsoleCtrlEvent(int kind, int group);
+
+    [MethodImpl(NoInlining)]
+    static int Interrupt(int process) => OperatingSystem.IsWindows() ? PressControlC(process) : kill(process, 2);
 
     // In the console of another process, and for all that share it but this one.
     static int PressControlC(int process)

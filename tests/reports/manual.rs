@@ -39,7 +39,7 @@ fn the_readme_commands_work() {
         .filter(|line| !line.starts_with("scripts/test") && !line.starts_with("cargo install"))
         .collect();
     assert!(
-        commands.len() >= 4 && commands[0].starts_with("scripts/demo"),
+        commands.len() >= 4 && commands.iter().any(|it| it.starts_with("scripts/demo")),
         "{commands:?}"
     );
     for line in commands {

@@ -1,7 +1,6 @@
 //! Each command, once.
 
 use crate::*;
-use kit::marked::{found_lines, judge};
 use serde_json::json;
 
 #[test]
@@ -29,6 +28,7 @@ fn inspect_finds_where_the_time_goes() {
 #[cfg(target_arch = "x86_64")]
 #[test]
 fn every_finding_is_on_its_line() {
+    use kit::marked::{found_lines, judge};
     let source = fs::read_to_string(fixture("programs/Marked.cs")).unwrap();
     for major in [8, 10] {
         let desk = Desk::new();
@@ -207,4 +207,25 @@ fn doctor_finds_the_runtime_and_windows_refuses_core() {
         true => on_core.refused(&["`core` does not run on Windows", "Windows ABI"]),
         false => drop(on_core.expect(0)),
     }
+}
+
+/// `cargo install` is the part that scripts/test-install runs.
+#[test]
+fn the_first_example_of_the_readme_works() {
+    let readme = include_str!("../../../../README.md").replace('\r', "");
+    let example = readme.split("```").nth(1).unwrap();
+    let desk = Desk::new();
+    for extension in ["dll", "runtimeconfig.json"] {
+        let built = fixture(&format!("programs/Marked.{extension}"));
+        fs::copy(built, desk.path(&format!("app.{extension}"))).unwrap();
+    }
+    let commands = example.lines().filter_map(|it| it.strip_prefix("spmi "));
+    for line in commands {
+        let words = line.split('#').next().unwrap().replace('"', "");
+        let ran = run(desk
+            .command(&words, &[""; 0])
+            .env("PATH", fixture("dotnet10")));
+        ran.expect(i32::from(words.starts_with("asmdiffs")));
+    }
+    assert!(desk.path("hot/report.html").exists() && desk.path("out/report.html").exists());
 }

@@ -49,13 +49,12 @@ fn untiered_and_tiered_it_replays_as_it_ran() {
     }
 }
 
-fn code_bytes(listing: &str) -> Option<u64> {
-    let (_, rest) = listing.split_once("; Total bytes of code ")?;
-    rest.split_whitespace().next()?.parse().ok()
+fn instructions(listing: &str) -> Vec<&str> {
+    listing.lines().filter(|it| !it.starts_with(';')).collect()
 }
 
-/// The recording is made without the option. A difference counts as found if it has the size that the
-/// live run with the option gave.
+/// The recording is made without the option. A method counts if its instructions are the same in two
+/// plain runs, and others in a run with the option.
 #[test]
 #[ignore = "slow"]
 fn asmdiffs_finds_what_differs_between_two_live_runs() {
@@ -63,6 +62,7 @@ fn asmdiffs_finds_what_differs_between_two_live_runs() {
     let csc = csc(&desk);
     let (name, value) = OPTION;
     let (base, _) = desk.listings(&mut desk.plain(&csc));
+    let (again, _) = desk.listings(&mut desk.plain(&csc));
     let (diff, _) = desk.listings(desk.plain(&csc).env(format!("DOTNET_{name}"), value));
     desk.with("collect -o a.spmi --no-r2r --", &csc).expect(0);
     let result = desk
@@ -73,22 +73,18 @@ fn asmdiffs_finds_what_differs_between_two_live_runs() {
         .json();
     let reported = result["differences"].as_array().unwrap();
 
-    let sizes = diff.iter().filter_map(|(method, code)| {
-        Some((method, code_bytes(base.get(method)?)?, code_bytes(code)?))
-    });
-    let changed: Vec<_> = sizes.filter(|(_, base, diff)| base != diff).collect();
-    let is_found = |method: &str, bytes: u64| {
-        reported
-            .iter()
-            .any(|it| it["method"] == method && it["diff_bytes"] == bytes)
+    let is_changed = |(method, code): &(&String, &String)| {
+        let other = diff
+            .get(*method)
+            .filter(|_| again.get(*method) == Some(code));
+        other.is_some_and(|other| instructions(other) != instructions(code))
     };
-    let lost: Vec<_> = changed
-        .iter()
-        .filter(|(method, _, bytes)| !is_found(method, *bytes))
-        .collect();
+    let changed: Vec<_> = base.iter().filter(is_changed).map(|it| it.0).collect();
+    let is_lost = |method: &&&String| reported.iter().all(|it| it["method"] != method.as_str());
+    let lost: Vec<_> = changed.iter().filter(is_lost).collect();
+    let found = changed.len() - lost.len();
     println!(
-        "{name}={value}: {} of {} differences found",
-        changed.len() - lost.len(),
+        "{name}={value}: {found} of {} differences found",
         changed.len()
     );
     assert!(

@@ -55,7 +55,9 @@ fn the_code_is_as_unrecorded() {
 fn threads_and_unloading_replay_as_they_ran() {
     for scenario in ["threads", "unload", "dynamic 600"] {
         let desk = Desk::new();
-        let command = program(10, "Scenarios", scenario);
+        // Under Wine, .NET 10 hangs after unloading, with or without spmi.
+        let hangs = cfg!(windows) && scenario == "unload";
+        let command = program(if hangs { 9 } else { 10 }, "Scenarios", scenario);
         let ran = desk
             .with("collect -o a.spmi --tiering on --", &command)
             .expect(0);

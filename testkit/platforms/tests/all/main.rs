@@ -228,7 +228,15 @@ impl Desk {
         let all = String::from_utf8_lossy(&fs::read(&file).unwrap()).replace('\r', "");
         fs::remove_file(file).unwrap();
         let listings = all.split("; Assembly listing for method ").skip(1);
-        let split = listings.filter_map(|listing| listing.split_once(" (FullOpts)\n"));
+        // Two threads that print at once garble both listings.
+        let is_whole = |listing: &&str| {
+            ["; Total bytes of code", "G_M000_IG01:"]
+                .iter()
+                .all(|it| listing.matches(it).count() == 1)
+        };
+        let split = listings
+            .filter(is_whole)
+            .filter_map(|listing| listing.split_once(" (FullOpts)\n"));
         (
             split
                 .map(|(name, code)| (name.to_owned(), code.to_owned()))

@@ -175,14 +175,11 @@ fn live_comes_from_an_installation_or_from_nugets_cache() {
 }
 
 #[test]
-fn findings_have_their_lines_in_a_compressed_app_too() {
-    for folder in ["single10", "compressed"] {
+fn findings_have_their_lines_in_each_kind_of_app() {
+    for folder in ["single10", "compressed", "dependent"] {
         let desk = Desk::new();
-        desk.with(
-            "collect -o a.spmi --only-live --",
-            &[app(folder).as_str(), "few"],
-        )
-        .expect(0);
+        let mut collect = desk.command("collect -o a.spmi --only-live --", &[&*app(folder), "few"]);
+        run(collect.env("DOTNET_ROOT", fixture("dotnet10"))).expect(0);
         let inspected = desk.spmi("inspect --method Few:Boxes").expect(0).stdout;
         has(&inspected, &["Portable.cs:18", "box"]);
     }
