@@ -8,7 +8,7 @@ use super::files::{self, make_folder};
 use super::jits::{self, Workers};
 use super::progress::{Event, Progress};
 use super::summarize::summarize;
-use super::{collect, libraries, selection};
+use super::{collect, runtimes, selection};
 use anyhow::{Context, Result, ensure};
 use config::{Config, Switch, Workload};
 
@@ -174,9 +174,8 @@ fn record(config: &Config, sides: &[Side; 2], progress: &dyn Progress) -> Result
         make_folder(&config.output.join("collections"))?;
         let mut plan = collect::plan(&"live".parse()?, &shadows, true)?;
         plan.processes.extend(workload.process.clone());
+        let command = workload.command.get_ref().iter().map(Into::into).collect();
         let launch = Launch {
-            command: workload.command.get_ref().iter().map(Into::into).collect(),
-            shim: libraries::shim()?,
             tiering: Some(match workload.tiering {
                 Switch::On => Tiering::On,
                 Switch::Off => Tiering::Off,
@@ -184,7 +183,7 @@ fn record(config: &Config, sides: &[Side; 2], progress: &dyn Progress) -> Result
             no_r2r: workload.no_r2r,
             duration: workload.duration,
             stdout_to_stderr: true,
-            ..Launch::default()
+            ..runtimes::launch(command)?
         };
         let place = config.place(&workload.command);
         let path = collection_of(config, workload);
