@@ -3,7 +3,7 @@
 //! Rust's frames have C++'s handler, and tables like those of MSVC's `/EHs`. Such a frame is cleaned
 //! up for a C++ exception and for a `longjmp`, but not for any other structured exception, and the
 //! runtime throws managed ones that way. So a handler of ours stands before the imported one, and
-//! tells it of a `longjmp`. Wine's own handler cleans up more often, and would hide the need.
+//! tells it of a `longjmp`.
 
 use super::image::{Module, overwrite};
 use std::ffi::c_void;
@@ -51,7 +51,7 @@ pub(super) unsafe fn run_on_any_exception(library: Module) -> io::Result<()> {
         .ok_or(io::ErrorKind::NotFound)?;
     // SAFETY: the word is among the image's imports, and both functions have this type.
     unsafe {
-        IMPORTED.get_or_init(|| import.cast::<FrameHandler>().read());
+        IMPORTED.get_or_init(|| import.cast::<FrameHandler>().read_unaligned());
         overwrite(import, handler as *const () as usize)
     }
 }

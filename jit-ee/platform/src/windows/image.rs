@@ -64,12 +64,13 @@ impl Module {
     pub(super) fn import(self, wanted: &CStr) -> Option<*mut usize> {
         let mut library =
             self.place::<ImportedLibrary>(self.directory(IMAGE_DIRECTORY_ENTRY_IMPORT)?);
-        // SAFETY: the loader has walked these tables, each of which ends in zeroes.
+        // SAFETY: the loader has walked these tables, each of which ends in zeroes. Not every
+        // linker aligns their words.
         unsafe {
             while (*library).names != 0 {
                 let names = self.place::<usize>((*library).names);
                 let mut names = (0..)
-                    .map(|index| *names.add(index))
+                    .map(|index| names.add(index).read_unaligned())
                     .take_while(|&name| name != 0);
                 let is_wanted = |name: usize| {
                     name & BY_ORDINAL == 0
@@ -136,7 +137,7 @@ pub(crate) fn export(name: &CStr) -> Option<*const u8> {
 /// The word is among an image's constants or imports.
 pub(crate) unsafe fn overwrite(word: *mut usize, value: usize) -> io::Result<()> {
     let mut old = 0;
-    // SAFETY: the word is aligned, so another thread sees the old value or the new.
+    // SAFETY: the word is writable meanwhile. It is one store, and both values are valid.
     unsafe {
         check(VirtualProtect(
             word.cast(),
@@ -144,7 +145,7 @@ pub(crate) unsafe fn overwrite(word: *mut usize, value: usize) -> io::Result<()>
             PAGE_READWRITE,
             &mut old,
         ))?;
-        word.write_volatile(value);
+        word.write_unaligned(value);
         check(VirtualProtect(
             word.cast(),
             size_of::<usize>(),
