@@ -8,7 +8,7 @@ unset built
 # The libraries that Microsoft's linker would find: MinGW's lists of the system's exports, and a start-up of our own.
 windows_libraries() {
     local folder=$cross/windows-libraries mingw=x86_64-w64-mingw32 name
-    [[ $folder/msvcrt.lib -nt $root/scripts/windows-startup.c ]] && return
+    [[ $folder/msvcrt.lib -nt $root/scripts/windows-startup.c && $folder/msvcrt.lib -nt ${BASH_SOURCE[0]} ]] && return
     rm -rf "$folder"
     mkdir -p "$folder"
     for name in advapi32 bcrypt cfgmgr32 dbghelp gdi32 kernel32 mingwex msimg32 ntdll opengl32 synchronization ucrt user32 userenv \
@@ -16,7 +16,8 @@ windows_libraries() {
         ln -s "$($mingw-gcc -print-file-name="lib$name.a")" "$folder/$name.lib"
     done
     ln -s "$($mingw-gcc -print-libgcc-file-name)" "$folder/gcc.lib"
-    ln -s ucrt.lib "$folder/legacy_stdio_definitions.lib"
+    # Empty, since it comes early, and would hide vcruntime.lib's unwinder.
+    "$1/llvm-ar" rcs "$folder/legacy_stdio_definitions.lib"
     printf '%s\n' 'LIBRARY vcruntime140.dll' EXPORTS __CxxFrameHandler3 _CxxThrowException >"$folder/vcruntime.def"
     "$1/rust-lld" -flavor link /lib /machine:x64 "/def:$folder/vcruntime.def" "/out:$folder/vcruntime.lib"
     $mingw-gcc -O1 -c "$root/scripts/windows-startup.c" -o "$folder/common.o"
@@ -39,7 +40,7 @@ cross_cargo() {
         debian x86_64-w64-mingw32-gcc gcc-mingw-w64-x86-64-win32
         triple=x86_64-pc-windows-msvc
         windows_libraries "$llvm"
-        # A release takes the unwinder from the C library, which every Windows has. Wine's is too forgiving for tests.
+        # A release takes the unwinder from the C library, which every Windows has. Tests are to have Microsoft's, not Wine's.
         local libraries=(vcruntime ucrt gcc)
         [[ " $* " != *" --release "* ]] || libraries=(ucrt gcc)
         libraries=("${libraries[@]/%/.lib}")

@@ -114,6 +114,9 @@ impl Renamer<'_> {
             instruction.memory_displ_size() == 8 && instruction.memory_base() == Register::None;
         let value = match instruction.code() {
             Code::Mov_r64_imm64 => instruction.immediate64(),
+            Code::Mov_r32_imm32 if self.is_low_address(instruction.immediate32()) => {
+                return Some((self.name(instruction.immediate32().into()), 4));
+            }
             Code::Mov_r32_imm32 => {
                 let arguments = match self.original.os {
                     Os::Linux => [Register::EDI, Register::ESI],
@@ -145,6 +148,12 @@ impl Renamer<'_> {
     fn is_address(&self, value: u64) -> bool {
         let is_named = value > u32::MAX.into() && self.original.symbol(value).is_some();
         looks_like_address(value) || is_named
+    }
+
+    /// On Windows the runtime's data can lie below 4 GB. Tokens have names too, and are all lower.
+    fn is_low_address(&self, value: u32) -> bool {
+        let value = u64::from(value);
+        value >> 24 > STRING_TOKEN >> 24 && self.original.symbol(value).is_some()
     }
 
     fn rename_arm64_constants(&mut self, code: &mut [u8]) {

@@ -9,6 +9,7 @@ mod faults;
 mod fidelity;
 mod processes;
 mod single_file;
+mod travel;
 
 use serde_json::Value;
 use spmi_testkit as kit;
