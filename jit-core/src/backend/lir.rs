@@ -261,7 +261,7 @@ pub struct Demands {
     pub outgoing_bytes: u32,
     /// There is a call that needs an aligned stack.
     pub calls: bool,
-    /// There is one that is expected to return.
+    /// There is one that is expected to return, other than of a helper that allocates, casts or looks up.
     pub returning_calls: bool,
     pub tail_calls: bool,
     pub stack_alloc: bool,

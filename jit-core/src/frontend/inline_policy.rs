@@ -66,6 +66,8 @@ const COLD_FACTOR: f64 = 0.4;
 const MEASURED_LUKEWARM_FACTOR: f64 = 0.6;
 const IN_LOOP_FACTOR: f64 = 1.6;
 const FREQUENT_FACTOR: f64 = 3.0;
+/// Beside more calls of the callee's own, one more or less hardly matters however frequent it is.
+const FEW_CALLS: u32 = 4;
 /// Outside loops and without a profile, it is this power of the share of the calls that are expected
 /// to reach the site. Each nested inlining lowers that share, which ends the growth.
 const UNLIKELY_EXPONENT: f64 = 0.2;
@@ -442,7 +444,7 @@ impl InlinePolicy<'_> {
         } else if remains.il_bytes > max_il_bytes {
             return refuse(c"too much IL");
         }
-        let mut benefit = self.benefit(site, body, &remains) * self.frequency_factor();
+        let mut benefit = self.benefit(site, body, &remains) * self.frequency_factor(&remains);
         if !body.loop_heads.is_empty() {
             benefit *= HAS_LOOP_FACTOR;
         }
@@ -548,14 +550,14 @@ impl InlinePolicy<'_> {
         benefit
     }
 
-    fn frequency_factor(&self) -> f64 {
+    fn frequency_factor(&self, remains: &Remains) -> f64 {
         let is_measured = self.root_calls.is_some();
         match self.weight {
             0.0 => COLD_FACTOR,
             weight if self.is_hot() => 1.0 + HOT_FACTOR_PER_RUN * weight.min(MAX_HOT_WEIGHT),
             ..RARE_WEIGHT if is_measured => COLD_FACTOR,
             _ if is_measured => MEASURED_LUKEWARM_FACTOR,
-            FREQUENT_WEIGHT.. => FREQUENT_FACTOR,
+            FREQUENT_WEIGHT.. if remains.calls <= FEW_CALLS => FREQUENT_FACTOR,
             _ if self.is_in_loop => IN_LOOP_FACTOR,
             weight => weight.min(1.0).powf(UNLIKELY_EXPONENT).max(COLD_FACTOR),
         }

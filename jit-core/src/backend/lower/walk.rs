@@ -10,8 +10,8 @@ use crate::backend::action::{Action, Lowered};
 use crate::backend::linker::{BackendHelper, Linker};
 use crate::backend::lir::{BlockData, BlockId, Body, Data, Demands, Placement, RegSet, StackArea};
 use crate::ir::{
-    Block, Call, Callee, Cond, Edge, Exit, Function, Machine, NO_IL, Op, Region, Slot, Throw,
-    Unary, Value,
+    Block, Call, Callee, Cond, Edge, Effects, Exit, Function, Machine, NO_IL, Op, Region, Slot,
+    Throw, Unary, Value,
 };
 use crate::target::{Reg, Target};
 use crate::types::Ty;
@@ -344,8 +344,8 @@ impl<I: Select> Lowerer<'_, I> {
 
                 self.body.blocks[self.current].polls |= call.polls;
                 let block = function.layout[self.current.index()];
-                self.demands.returning_calls |=
-                    function.blocks[block].end.exit != Exit::Unreachable;
+                self.demands.returning_calls |= call.effects == Effects::Any
+                    && function.blocks[block].end.exit != Exit::Unreachable;
                 let machine = self.lower_call(call, &inst.args, false);
                 self.define_arrivals();
                 let mut clobbers = I::REGISTERS.volatile;

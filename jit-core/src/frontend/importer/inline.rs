@@ -146,7 +146,8 @@ impl Importer<'_, '_> {
             compilation: self.code.compilation(),
             function: self.code.function,
             weight: self.code.weight().into(),
-            is_in_loop: self.is_in_loop(),
+            // Recursion repeats a call as a loop does.
+            is_in_loop: self.is_in_loop() || recursions > 0,
             is_late: self.shared.is_late,
             root_calls: self.shared.root_calls,
         };

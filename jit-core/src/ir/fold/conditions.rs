@@ -36,6 +36,16 @@ pub fn decide(function: &mut Function, mut cond: Cond, mut x: Value, mut y: Valu
     let Some(constant) = function.as_const(y) else {
         return Decision::Test(cond, x, y);
     };
+    // Rule: unsigned-below-one
+    if constant == 1 && matches!(cond, Cond::ULt | Cond::UGe) {
+        let zero = function.constant(ty, 0);
+        let cond = if cond == Cond::ULt {
+            Cond::Eq
+        } else {
+            Cond::Ne
+        };
+        return decide(function, cond, x, zero);
+    }
     // Rule: unsigned-with-zero
     cond = match (cond, constant) {
         (Cond::UGt, 0) => Cond::Ne,
