@@ -203,16 +203,20 @@ def growth() -> None:
                 [MethodImpl(MethodImplOptions.NoInlining)] static int Other(int x, int y) => x + y;
                 static int Small(int x, int y) => x * 3 ^ y;
                 {methods}
-                static void Main() {{
-                    for (int n = 0; n < 4; n++) RuntimeHelpers.PrepareMethod(typeof(Large).GetMethod("Work" + n).MethodHandle);
+                static void Main(string[] numbers) {{
+                    foreach (string n in numbers) RuntimeHelpers.PrepareMethod(typeof(Large).GetMethod("Work" + n).MethodHandle);
                 }}
             }}""")
         program = source.with_suffix(".dll")
         run([ROOT / "corpora/compile", program, source])
-        timed = run([spmi, "run", "--option", "JitTimePasses=Large:Work*", "--", "dotnet", program], {"DOTNET_TieredCompilation": "0"})
-        memory = [int(it) for it in re.findall(r"(\d+) bytes of memory", timed.stdout)]
-        collection = record(["dotnet", str(program)], "--jit", "core")
-        time = [min(replay("core", collection, "--method", f"Large:Work{n}")["jit_seconds"] for _ in range(3)) for n in range(4)]
+        live: list[str | Path] = [spmi, "run", "--option", "JitTimePasses=Large:Work*", "--", "dotnet", program]
+        untiered = {"DOTNET_TieredCompilation": "0"}
+        memory = [int(it) for it in re.findall(r"(\d+) bytes of memory", run([*live, *"0123"], untiered).stdout)]
+        collection = record(["dotnet", str(program), "0", "1"], "--jit", "core")
+        time = [min(replay("core", collection, "--method", f"Large:Work{n}")["jit_seconds"] for _ in range(3)) for n in (0, 1)]
+        # The two largest take long enough to show in the CPU time of a whole process.
+        idle, *busy = (min(run([*live, *number], untiered).cpu for _ in range(3)) for number in ("", "2", "3"))
+        time += [seconds - idle for seconds in busy]
         ratios = (f"time {time[n + 1] / time[n]:.1f}x, memory {memory[n + 1] / memory[n]:.1f}x" for n in (0, 2))
         show(label, "; ".join(ratios) + f" ({time[3]:.2f} s, {memory[3] / 1e6:.0f} MB)")
 
