@@ -68,7 +68,7 @@ def on_this_machine(spmi: str, words: list[str]) -> list[tuple[str, str | None]]
     with tempfile.TemporaryDirectory() as folder:
         program, base_file, diff_file = (Path(folder) / name for name in ("callers.dll", "base.txt", "diff.txt"))
         run([ROOT / "corpora/compile", program, FOLDER / "Callers.cs"])
-        command = ["dotnet", program, *words]
+        command: list[str | Path] = ["dotnet", program, *words]
         listed = run(command, {"DOTNET_JitDisasm": "CallerOf*", "DOTNET_JitStdOutFile": str(base_file)}).stdout
         run([spmi, "run", "--jit", f"core,JitDisasm=CallerOf*,JitStdOutFile={diff_file}", "--", *command])
         base, diff = read_listings(base_file), read_listings(diff_file)
@@ -83,10 +83,16 @@ def on_arm64(words: list[str]) -> list[tuple[str, str | None]]:
     known = {name for line in lines for name in line.partition(" ")[0].split("|")}
     for path in (source / "frontend/intrinsics").rglob("*.rs"):
         known.update(re.findall(r'"(\w+)"', path.read_text()))
-    manual = max((ROOT / ".tools/dotnet/packs").glob("Microsoft.NETCore.App.Ref/10.*/ref/*/System.Runtime.Intrinsics.xml"))
+    manual = max(
+        (ROOT / ".tools/dotnet/packs").glob("Microsoft.NETCore.App.Ref/10.*/ref/*/System.Runtime.Intrinsics.xml")
+    )
     results: list[tuple[str, str | None]] = []
     for owner, method in sorted(set(ARM64_METHOD.findall(manual.read_text()))):
-        is_known = re.sub("By(Selected)?(Scalar|Quadruplet)", "", method) in known or method in known or WHOLE_LOAD.fullmatch(method)
+        is_known = (
+            re.sub("By(Selected)?(Scalar|Quadruplet)", "", method) in known
+            or method in known
+            or WHOLE_LOAD.fullmatch(method)
+        )
         if all(word in f"{owner}.{method}" for word in words):
             results.append((f"{owner}.{method}()", None if is_known else "in no table"))
     return results
@@ -108,7 +114,9 @@ def report(results: list[tuple[str, str | None]], lists_excused: bool) -> bool:
                 excused[reason] += 1
     for reason, count in excused.most_common():
         print(f"{count:6,}  {reason}")
-    print(f"{len(results) - excused.total() - unexcused:,} of {len(results):,} are covered, and {unexcused:,} have no excuse")
+    print(
+        f"{len(results) - excused.total() - unexcused:,} of {len(results):,} are covered, and {unexcused:,} have no excuse"
+    )
     return unexcused == 0
 
 
