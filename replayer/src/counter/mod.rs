@@ -39,7 +39,7 @@ impl Counter {
                 .is_ok_and(|output| output.status.success());
             ensure!(
                 starts,
-                "counting instructions without a hardware counter needs valgrind, which is not on PATH"
+                "counting instructions without a hardware counter needs valgrind, which is not on PATH and is for Linux only"
             );
         }
         Ok(self)

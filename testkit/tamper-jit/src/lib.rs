@@ -13,6 +13,7 @@ mod safepoints;
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::OnceLock;
 
 use jit_ee::calls::{Args, RawCall};
@@ -166,7 +167,9 @@ unsafe extern "C-unwind" fn compile_method(
         }
         let address = (&raw const WRAPPED).addr();
         if change == "address" && result == JitResult::OK && *size as usize >= size_of::<usize>() {
-            seen.code.cast::<usize>().write_unaligned(address);
+            // A relocation may cover half of these bytes, so each must vary with the address.
+            let scattered = BuildHasherDefault::<DefaultHasher>::new().hash_one(address);
+            seen.code.cast::<u64>().write_unaligned(scattered);
         }
         drop(original);
         result
