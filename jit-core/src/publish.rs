@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::backend::{
     BackendHelper, Fragment, FragmentKind, Linker, MachineCode, Origin, Relocation,
-    RelocationTarget, VariableHome,
+    RelocationTarget, VariableHome, VariablePlace,
 };
 use crate::compilation::Compilation;
 use crate::helpers::helper_callee;
@@ -70,12 +70,18 @@ pub fn publish(compilation: &Compilation, function: &Function, code: &MachineCod
 }
 
 fn variable(home: &VariableHome) -> NativeVarInfo {
+    let (location_type, location) = match home.place {
+        VariablePlace::Register(number) => (VarLocType::REG, [number.into(), 0, 0, 0]),
+        VariablePlace::Frame { base, offset } => {
+            (VarLocType::STK, [base.into(), offset as u32, 0, 0])
+        }
+    };
     NativeVarInfo {
         start_offset: home.code.start,
         end_offset: home.code.end,
         var_number: home.number,
-        location_type: VarLocType::STK,
-        location: [home.base.into(), home.offset as u32, 0, 0],
+        location_type,
+        location,
         ..NativeVarInfo::default()
     }
 }

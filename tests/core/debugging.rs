@@ -1,11 +1,11 @@
-//! What debuggers, profilers and stack traces need of the code.
+//! What stack traces, stepping, profilers and the stack cookie need of the code.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use spmi_testkit::{command, compile, dotnet, dotnet_path, repository, stdout_of};
 
-use crate::listings::{Listings, spmi};
+use crate::listings::{Listings, on_core, spmi};
 
 const DEBUG: [&str; 3] = ["-debug:portable", "-optimize-", "-define:DEBUG"];
 const RELEASE: [&str; 1] = ["-debug:portable"];
@@ -69,37 +69,6 @@ fn a_method_that_calls_links_its_frame_and_a_leaf_does_not() {
     let listings = Listings::of(&lines(&RELEASE), "Lines:*", &[], &[UNTIERED]);
     assert_eq!(listings.method("Lines:Faults").count("rbp, rsp"), 1);
     assert_eq!(listings.method("Lines:Now").count("rbp"), 0);
-}
-
-fn on_core(jit: &str, program: &Path) -> Command {
-    let mut run = spmi();
-    run.args(["run", "--jit", jit, "--"]);
-    run.args([&dotnet_path(), program]);
-    run
-}
-
-/// What a debugger sees of a program that it runs, and what the program gives after its changes.
-fn debugged(program: &Path, debuggee: &Command) -> String {
-    let mut debugger = dotnet(program);
-    debugger
-        .arg(debuggee.get_program())
-        .args(debuggee.get_args());
-    stdout_of(debugger.envs([TIERED]))
-}
-
-#[test]
-fn a_debugger_reads_and_changes_the_variables_of_unoptimised_code() {
-    for flags in [&DEBUG[..], &RELEASE[..]] {
-        let program = compile("debugged", &["corpora/cases/Debugged.cs"], flags);
-        let seen = debugged(&program, &on_core("core", &program));
-        assert_eq!(seen, debugged(&program, &dotnet(&program)));
-        assert!(
-            seen.contains("ttt!") && seen.contains("gives 8215"),
-            "{seen}"
-        );
-        let blind = debugged(&program, &on_core("core,JitVariableLocations=0", &program));
-        assert!(blind.contains("gives 4215"), "{blind}");
-    }
 }
 
 #[test]

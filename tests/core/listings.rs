@@ -11,6 +11,13 @@ pub fn spmi() -> Command {
     command(env!("CARGO_BIN_EXE_spmi"))
 }
 
+pub fn on_core(jit: &str, program: &Path) -> Command {
+    let mut run = spmi();
+    run.args(["run", "--jit", jit, "--"]);
+    run.args([&dotnet_path(), program]);
+    run
+}
+
 pub struct Listings {
     pub stdout: String,
     text: String,

@@ -5,3 +5,4 @@ mod dumps;
 mod listings;
 mod optimised;
 mod profiles;
+mod variables;

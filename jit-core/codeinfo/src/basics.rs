@@ -30,6 +30,13 @@ impl Arch {
             Arch::Arm64 => 29,
         }
     }
+
+    pub fn stack_pointer(self) -> u8 {
+        match self {
+            Arch::X64 => 4,
+            Arch::Arm64 => 31,
+        }
+    }
 }
 
 /// Why a table could not be read.

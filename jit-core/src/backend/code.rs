@@ -25,7 +25,7 @@ pub struct MachineCode {
     pub il_map: Vec<(u32, Origin)>,
     /// Those that the back end called of its own accord, for listings.
     pub helpers: Vec<(BackendHelper, Callee)>,
-    /// For the contract's variables.
+    /// For a debugger.
     pub variables: Vec<VariableHome>,
     /// For a function with patchpoints.
     pub tier0_frame: Option<Tier0Frame>,
@@ -37,9 +37,14 @@ pub struct VariableHome {
     pub number: u32,
     /// Where in the code it holds its value.
     pub code: Range<u32>,
-    /// The number of the frame pointer.
-    pub base: u8,
-    pub offset: i32,
+    pub place: VariablePlace,
+}
+
+/// Registers are integer ones, by their numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VariablePlace {
+    Register(u8),
+    Frame { base: u8, offset: i32 },
 }
 
 /// A field in the code that the runtime fills in.

@@ -14,6 +14,7 @@ use super::isa::Isa;
 use super::layout::Layout;
 use super::linker::Linker;
 use super::lir::{Arg, BlockId, Body, Data, Demands};
+use super::residence::StepTrace;
 use super::roots::Trace;
 use crate::ir::{Function, Region, Value};
 use crate::target::{Reg, Target};
@@ -108,6 +109,8 @@ pub struct Emitter<'a, I: Isa> {
     pub relocations: Vec<Relocation>,
     pub fragments: Vec<RawFragment<I>>,
     pub trace: Trace,
+    /// Only if some value is watched.
+    pub step_trace: Option<StepTrace>,
     pub il_map: Vec<(u32, Origin)>,
     /// Each jump table entry: where it is in the data, and its target.
     pub table_entries: Vec<(u32, Label)>,
@@ -131,6 +134,7 @@ pub struct Program<'a, I: Isa> {
     pub actions: &'a [Action<I>],
     pub allocation: &'a Allocation,
     pub layout: &'a Layout,
+    pub optimize: bool,
     /// What [`super::epilogs::share`] gives.
     pub shared_epilogs: &'a [(BlockId, BlockId)],
 }
@@ -175,6 +179,7 @@ impl<'a, I: Encode> Emitter<'a, I> {
             relocations: Vec::new(),
             fragments: Vec::new(),
             trace: Trace::default(),
+            step_trace: None,
             il_map: Vec::with_capacity(8 + body.insts.len() / 2),
             table_entries: Vec::new(),
             block_code: Vec::with_capacity(body.order.len()),
@@ -290,6 +295,9 @@ impl<'a, I: Encode> Emitter<'a, I> {
     pub fn emit_program(&mut self, program: &Program<'a, I>, padding: &[(usize, u32)]) {
         let body = program.body;
         let order = &program.layout.order;
+        if !body.watches.is_empty() {
+            self.step_trace = Some(StepTrace::new(body, program.allocation));
+        }
         let mut positions = vec![0; body.blocks.len()];
         for (block, position) in order.iter().zip(0..) {
             positions[block.index()] = position;
@@ -344,13 +352,18 @@ impl<'a, I: Encode> Emitter<'a, I> {
         let first_move = allocation
             .moves
             .partition_point(|&(at, _)| (at as usize) < insts.start);
-        let mut moves = allocation.moves[first_move..].iter().peekable();
+        let mut moves = (first_move..)
+            .zip(&allocation.moves[first_move..])
+            .peekable();
         for inst in insts {
             self.mark(Origin::Il(body.insts[inst].il));
-            while let Some(&(_, Move { to, from, ty })) =
-                moves.next_if(|&&(at, _)| at as usize == inst)
+            while let Some((index, &(_, Move { to, from, ty }))) =
+                moves.next_if(|&(_, &(at, _))| at as usize == inst)
             {
                 I::emit_move(self, to, from, ty);
+                if let Some(steps) = &mut self.step_trace {
+                    steps.move_ends[index] = self.buffer.here();
+                }
                 if ty.is_int() && ty != Ty::I32 {
                     self.trace.note_move(self.here(), to, from);
                 }
@@ -359,7 +372,11 @@ impl<'a, I: Encode> Emitter<'a, I> {
                 I::preset(self, reg, value);
             }
             self.locations = &allocation.locations[body.insts[inst].operand_range()];
+            let start = self.here();
             self.emit_action(program, block, inst, next);
+            if let Some(steps) = &mut self.step_trace {
+                steps.insts[inst] = start..self.buffer.here();
+            }
 
             let at = self.safepoints.first().copied().unwrap_or(self.here());
             let typed = body

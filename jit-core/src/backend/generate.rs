@@ -132,6 +132,7 @@ fn compile_for<I: Select + Encode>(
         actions: &actions,
         allocation: &allocation,
         layout: &layout,
+        optimize,
     };
     let emit = |data: Data, padding: &[(usize, u32)]| {
         let mut emitter = Emitter::new(function, target, linker, &frame, &demands, &body);

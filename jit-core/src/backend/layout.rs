@@ -12,6 +12,11 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// With those that were dropped.
+    pub fn block_count(&self) -> usize {
+        self.destinations.len()
+    }
+
     /// Drops the blocks that only jump, and finds a place for those that were set aside.
     pub fn new(body: &Body, only_jumps: impl Fn(BlockId) -> bool) -> Layout {
         let mut layout = Layout {

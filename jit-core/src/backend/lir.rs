@@ -155,6 +155,11 @@ pub struct InstData {
 }
 
 impl InstData {
+    /// Calls do, among others.
+    pub fn clobbers_any(&self) -> bool {
+        !self.clobbers.is_empty()
+    }
+
     pub fn operand_range(&self) -> Range<usize> {
         self.operands.start as usize..self.operands.end as usize
     }
@@ -211,6 +216,18 @@ pub struct Body {
     /// The arguments of calls that are constants. Each is made in its register once the other
     /// operands are in theirs, so it needs no allocation and is in nobody's way.
     pub presets: Vec<(Reg, Value)>,
+    /// Those of one call are adjacent.
+    pub watches: Vec<Watch>,
+}
+
+/// A value that a debugger knows as a variable.
+#[derive(Clone, Copy, Debug)]
+pub struct Watch {
+    /// The IL's.
+    pub number: u32,
+    pub vreg: VReg,
+    /// The instruction at which it is that variable, with its block. Without one, it is everywhere.
+    pub call: Option<(BlockId, u32)>,
 }
 
 impl Body {

@@ -8,7 +8,7 @@ use iced_x86::Formatter;
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64;
 
-use super::code::{FragmentKind, MachineCode, Origin, RelocationTarget};
+use super::code::{FragmentKind, MachineCode, Origin, RelocationTarget, VariablePlace};
 use crate::ir::{Callee, NO_IL};
 use crate::target::Arch;
 
@@ -160,11 +160,12 @@ pub fn listing(code: &MachineCode, arch: Arch, name: &dyn Fn(u64) -> Option<Stri
         _ = writeln!(out, "; data+{:#x}: {row:02x?}", 16 * index);
     }
     for home in &code.variables {
-        _ = writeln!(
-            out,
-            "; variable {} at frame{:+}, {:04X?}",
-            home.number as i32, home.offset, home.code
-        );
+        let place = match home.place {
+            VariablePlace::Register(number) => format!("in {}", table_arch.register_name(number)),
+            VariablePlace::Frame { offset, .. } => format!("at frame{offset:+}"),
+        };
+        let number = home.number as i32;
+        _ = writeln!(out, "; variable {number} {place}, {:04X?}", home.code);
     }
     for clause in &code.clauses {
         let protected = clause.try_start..clause.try_end;

@@ -23,13 +23,16 @@ mod linker;
 mod lir;
 mod listing;
 mod lower;
+mod residence;
 mod roots;
 mod tables;
+mod variables;
 mod x64;
 
 pub use self::alloc::Allocator;
 pub use self::code::{
     Fragment, FragmentKind, MachineCode, Origin, Relocation, RelocationTarget, VariableHome,
+    VariablePlace,
 };
 pub use self::generate::{Settings, generate};
 pub use self::linker::{BackendHelper, Linker};

@@ -3,12 +3,11 @@
 use jit_codeinfo::gc::{self, GcInfo, GenericsContext, Header, StackCookie};
 
 use super::buffer::Placed;
-use super::code::{
-    ClauseRanges, Fragment, FragmentKind, MachineCode, Origin, Tier0Frame, VariableHome,
-};
+use super::code::{ClauseRanges, Fragment, FragmentKind, MachineCode, Tier0Frame};
 use super::emit::{Emitter, Encode, Program};
 use super::roots::Reporter;
-use crate::ir::{Block, ContextKind, HandlerKind, NO_IL, RegionKind};
+use super::variables;
+use crate::ir::{Block, ContextKind, HandlerKind, RegionKind};
 
 pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> MachineCode {
     let (code, placed) = emitter.buffer.finish();
@@ -40,7 +39,7 @@ pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> Machi
         })
         .collect();
     MachineCode {
-        variables: variables(&emitter, &placed, code.len() as u32),
+        variables: variables::homes(&emitter, program, &placed, code.len() as u32),
         clauses: clauses(&emitter, program, &placed, &fragments),
         gc_info: gc_info(&emitter, program, &placed, code.len() as u32),
         tier0_frame: emitter
@@ -58,34 +57,6 @@ pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> Machi
         fragments,
         il_map: emitter.il_map,
     }
-}
-
-/// The arguments are in their slots when the first statement starts. The IL map is final by now.
-fn variables<I: Encode>(
-    emitter: &Emitter<I>,
-    placed: &Placed,
-    code_length: u32,
-) -> Vec<VariableHome> {
-    let variables = &emitter.function.contract().variables;
-    if variables.is_empty() {
-        return Vec::new();
-    }
-    let first_statement = emitter
-        .il_map
-        .iter()
-        .find(|(_, origin)| matches!(*origin, Origin::Il(il) if il != NO_IL));
-    let start = first_statement.map_or(placed.offset(emitter.fragments[0].prolog_end), |entry| {
-        entry.0
-    });
-    let home = |&(number, slot)| {
-        Some(VariableHome {
-            number,
-            code: start..code_length,
-            base: I::ARCH.frame_pointer(),
-            offset: emitter.frame.find(slot)?,
-        })
-    };
-    variables.iter().filter_map(home).collect()
 }
 
 fn clauses<I: Encode>(

@@ -11,6 +11,7 @@ use super::variables::Variables;
 use crate::ir::{
     Arrival, Clause, Cond, ContextKind, Effects, Exit, HandlerKind, InstBuilder, Location, Op,
     Parameter, ParameterType, Pieces, Region, RegionData, RegionKind, Slot, Terminator, Value,
+    Variable,
 };
 use crate::stop::Result;
 
@@ -19,6 +20,9 @@ use crate::vm::Type;
 
 /// `ICorDebugInfo::TYPECTXT_ILNUM`
 const GENERIC_CONTEXT_NUMBER: u32 = -3i32 as u32;
+
+/// Optimised code follows no more of the variables that it keeps in registers, since each costs time at each call.
+const MAX_FOLLOWED_VARIABLES: usize = 64;
 
 /// An argument when the method starts.
 enum Received {
@@ -210,13 +214,39 @@ impl<'r, 'a, 'b> RootFrame<'r, 'a, 'b> {
         }
     }
 
-    /// Unoptimised code keeps each variable in one slot, where a debugger can read and change it.
+    /// Says which variables a debugger is to find.
     pub fn report_variables(&mut self) {
         let is_wanted =
             self.code.flags().has(jit_flag::DEBUG_INFO) && self.code.options().variable_locations;
-        if !is_wanted || self.code.optimize() {
-            return;
+        match is_wanted {
+            true if self.code.optimize() => self.report_optimized_variables(),
+            true => self.report_all_variables(),
+            false => {}
         }
+    }
+
+    fn report_optimized_variables(&mut self) {
+        let usage = &self.scope.body().usage;
+        let indices = 0..self.variables.count();
+        let followed = indices.clone().filter_map(|index| {
+            let number = index as u32;
+            let holder = self.variables.holder_of(index)?;
+            Some(Variable { number, holder })
+        });
+        self.code.function.variables = followed.take(MAX_FOLLOWED_VARIABLES).collect();
+        let in_memory = indices
+            .filter(|&index| usage[index].address_taken)
+            .map(|index| (index as u32, self.variables.slot_of_variable(index)));
+        let contract = self.code.function.contract_mut();
+        let hidden = contract
+            .generic_context
+            .filter(|it| it.1 != ContextKind::This);
+        let hidden = hidden.map(|context| (GENERIC_CONTEXT_NUMBER, context.0));
+        contract.variables = in_memory.chain(hidden).collect();
+    }
+
+    /// Unoptimised code keeps each variable in one slot, where a debugger can read and change it.
+    fn report_all_variables(&mut self) {
         let mut variables: Vec<(u32, Slot)> = (0..self.variables.count())
             .map(|index| (index as u32, self.variables.slot_of_variable(index)))
             .collect();

@@ -7,7 +7,7 @@ use super::emitter::Emitter;
 use super::operand::{Fact, Operand};
 use super::scope::Scope;
 use super::struct_value::{Hold, StructValue};
-use crate::ir::{InstBuilder, Slot, Value};
+use crate::ir::{Holder, InstBuilder, Slot, Value};
 use crate::stop::Result;
 use crate::vm::Type;
 
@@ -195,6 +195,17 @@ impl<'a> Variables<'a> {
         match self.list[index].storage {
             Storage::Slot(slot) => slot,
             Storage::Alias(_) => unreachable!("an alias is only ever read"),
+        }
+    }
+
+    /// What holds a variable that is a scalar and whose address is never taken.
+    pub fn holder_of(&self, index: usize) -> Option<Holder> {
+        let Variable { ty, storage, .. } = &self.list[index];
+        match (storage, ty) {
+            _ if self.scope.body().usage[index].address_taken => None,
+            (&Storage::Alias(Operand::Scalar(value, _)), _) => Some(Holder::Value(value)),
+            (&Storage::Slot(slot), Type::Scalar(_)) => Some(Holder::Slot(slot)),
+            _ => None,
         }
     }
 

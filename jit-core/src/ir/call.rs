@@ -7,6 +7,7 @@ use super::contract::Pieces;
 use super::entities::Value;
 use super::op::MemoryKind;
 use super::slot::Slot;
+use super::variable::Variable;
 use crate::types::{MemTy, Ty};
 
 #[derive(Clone, Debug)]
@@ -43,6 +44,8 @@ pub struct Call {
     pub fills_return_buffer: bool,
     /// It is a virtual, interface or delegate call that can be imported again once its target is known.
     pub site: Option<SiteId>,
+    /// For a debugger of optimised code: what the variables that change hold when it is made.
+    pub variables: Vec<Variable>,
 }
 
 impl Call {
@@ -66,6 +69,7 @@ impl Call {
             tail_candidate: None,
             fills_return_buffer: false,
             site: None,
+            variables: Vec::new(),
         }
     }
 

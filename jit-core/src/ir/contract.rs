@@ -41,7 +41,8 @@ pub struct Contract {
     pub links_frame: bool,
     /// The IL offsets at which the stack is empty, in rising order.
     pub statement_starts: Vec<u32>,
-    /// For a debugger: the IL's number of each variable, and the slot that it is always in.
+    /// For a debugger: the IL's number of a variable, and the slot that it is always in. In optimised code that
+    /// holds only if the slot is still exposed at the end.
     pub variables: Vec<(u32, Slot)>,
     /// The word that guards the frame, if that turns out to have a buffer or a `localloc`.
     pub stack_cookie: Option<u64>,

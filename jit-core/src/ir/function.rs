@@ -12,6 +12,7 @@ use super::operators::Cond;
 use super::region::{Clause, Region, RegionData};
 use super::slot::{Slot, SlotData};
 use super::tracked::Tracked;
+use super::variable::Variable;
 use crate::types::Ty;
 
 pub type Args = SmallVec<[Value; 4]>;
@@ -232,6 +233,8 @@ pub struct Function {
     /// filter directly before its handler, and the blocks that a `try` has in one funclet
     /// adjacent.
     pub layout: Tracked<Vec<Block>>,
+    /// For a debugger of optimised code. One that names a value has it throughout the method.
+    pub variables: Vec<Variable>,
     /// For [`Op::VectorConstant`]. Unused bytes are 0.
     pub(super) vector_constants: Vec<VectorBytes>,
     pub(super) clauses: Tracked<Vec<Clause>>,
@@ -403,6 +406,14 @@ impl Function {
         match self.op(value) {
             Op::Call(call) => Some(&self.calls[call]),
             _ => None,
+        }
+    }
+
+    /// Those of the function itself, and those of each call.
+    pub fn for_each_variable(&mut self, mut visit: impl FnMut(&mut Variable)) {
+        self.variables.iter_mut().for_each(&mut visit);
+        for call in self.calls.unnoticed().values_mut() {
+            call.variables.iter_mut().for_each(&mut visit);
         }
     }
 

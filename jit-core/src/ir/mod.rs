@@ -48,6 +48,7 @@ mod region;
 mod slot;
 mod text;
 mod tracked;
+mod variable;
 mod verify;
 
 pub use self::builder::{Builder, InsertionPoint, InstBuilder, RARELY};
@@ -79,4 +80,5 @@ pub use self::region::{Clause, HandlerKind, Region, RegionData, RegionKind};
 pub use self::slot::{Home, Slot, SlotData};
 pub use self::text::{ParseError, parse};
 pub use self::tracked::Tracked;
+pub use self::variable::{Holder, Variable};
 pub use self::verify::verify;

@@ -15,7 +15,7 @@ impl<T> Tracked<T> {
         self.edits
     }
 
-    /// For an addition that nothing in the function refers to yet.
+    /// For an addition that nothing in the function refers to yet, or a change that only a debugger sees.
     pub(super) fn unnoticed(&mut self) -> &mut T {
         &mut self.content
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::edit::{for_each_operand, incoming_count};
 use super::prune::prune;
 use crate::ir::{
-    Access, Barrier, Block, Builder, Cfg, Function, Guard, InstBuilder, NO_IL, Op, Value,
+    Access, Barrier, Block, Builder, Cfg, Function, Guard, Holder, InstBuilder, NO_IL, Op, Value,
 };
 use crate::types::{MemTy, Ty};
 
@@ -83,6 +83,36 @@ pub fn route_through_slots(
         }
         data.end.operands_mut().for_each(reload);
         data.insts.splice(start..start, loads);
+    }
+    if !function.variables.is_empty() {
+        let is_cut_off = |value: Value, block: Block| {
+            let home = homes[value].expand();
+            home.is_some_and(|home| home != block && is_cut(home, block))
+        };
+        route_variables(function, &carriers, is_cut_off);
+    }
+}
+
+/// A variable follows its value through a slot. If no instruction needs that, it is lost.
+fn route_variables(
+    function: &mut Function,
+    carriers: &FxHashMap<Value, Access>,
+    is_cut_off: impl Fn(Value, Block) -> bool,
+) {
+    for &block in &function.layout {
+        for &inst in &function.blocks[block].insts {
+            let Op::Call(call) = function.insts[inst].op else {
+                continue;
+            };
+            function.calls[call].variables.retain_mut(|variable| {
+                let Some(value) = variable.value().filter(|&it| is_cut_off(it, block)) else {
+                    return true;
+                };
+                let slot = carriers.get(&value).and_then(|access| access.place.slot());
+                variable.holder = slot.map_or(variable.holder, Holder::Slot);
+                slot.is_some()
+            });
+        }
     }
 }
 

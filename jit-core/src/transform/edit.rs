@@ -116,6 +116,9 @@ impl Replacements {
 
     /// Replaces everywhere, and folds the instructions that this changes.
     pub fn apply(&mut self, function: &mut Function) {
+        if !self.any {
+            return;
+        }
         while std::mem::take(&mut self.any) {
             for index in 0..function.layout.len() {
                 let block = function.layout[index];
@@ -127,6 +130,7 @@ impl Replacements {
                 self.update_exit(&mut function.blocks[block].end);
             }
         }
+        function.for_each_variable(|variable| variable.replace_value(|value| self.resolve(value)));
     }
 }
 
@@ -157,7 +161,10 @@ pub fn clone_block(
             *check = *copies.get(check).unwrap_or(check);
         }
         if let Op::Call(call) = &mut inst.op {
-            let copy = function.calls[*call].clone();
+            let mut copy = function.calls[*call].clone();
+            for variable in &mut copy.variables {
+                variable.replace_value(|value| *copies.get(&value).unwrap_or(&value));
+            }
             *call = function.calls.push(copy);
         }
         let copy = function.insts.push(inst);

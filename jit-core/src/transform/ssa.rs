@@ -11,7 +11,8 @@ use super::edit::{Replacements, incoming_count};
 use super::prune::prune;
 use crate::analysis::{Analyses, may_name_slots, slot_accesses};
 use crate::ir::{
-    Access, Block, Builder, Cfg, Function, Home, InstBuilder, NO_IL, Op, Slot, Unary, Value,
+    self, Access, Block, Builder, Cfg, Effects, Function, Holder, Home, InstBuilder, NO_IL, Op,
+    Slot, Unary, Value,
 };
 use crate::types::MemTy;
 
@@ -66,7 +67,16 @@ fn promote_variables(
     }
     let cfg = analyses.cfg(function);
     let merges = place_params(function, &cfg, &variables);
+    let is_promoted = |named: &&ir::Variable| matches!(named.holder, Holder::Slot(slot) if variables[slot].is_some());
+    let named = function
+        .variables
+        .iter()
+        .filter(is_promoted)
+        .copied()
+        .collect();
+    let has_named = !function.variables.is_empty();
     let mut renamer = Renamer {
+        named,
         variables,
         current: SecondaryMap::new(),
         undo: Vec::new(),
@@ -88,6 +98,11 @@ fn promote_variables(
         renamer.enter(builder.function, block, &merges);
         if accessing[block.index()] {
             renamer.rename(builder, block);
+        } else if has_named {
+            for position in 0..builder.function.blocks[block].insts.len() {
+                let value = builder.function.blocks[block].insts[position];
+                renamer.note_variables(builder.function, value);
+            }
         }
         renamer.leave(builder, block, &merges);
     }
@@ -208,6 +223,8 @@ fn place_params(
 }
 
 struct Renamer {
+    /// Those of the variables that a debugger knows.
+    named: Vec<ir::Variable>,
     variables: Variables,
     /// Each value with the root of the dominator tree that it is valid under.
     current: SecondaryMap<Slot, Option<(Value, Block)>>,
@@ -241,6 +258,34 @@ impl Renamer {
         value
     }
 
+    /// What the slot holds here, if that is sure. Where no load needs a merge, none has been placed.
+    fn sure_value(&self, slot: Slot) -> Option<Value> {
+        let variable = self.variables[slot].as_ref()?;
+        let (value, root) = self.current[slot]?;
+        let is_merged = variable.crosses_blocks || variable.stores.len() == 1;
+        (root == self.root && is_merged).then_some(value)
+    }
+
+    /// If the instruction is a call, tells it the values of a debugger's variables.
+    fn note_variables(&self, function: &mut Function, value: Value) {
+        let Op::Call(call) = function.op(value) else {
+            return;
+        };
+        if function.calls[call].effects != Effects::Any {
+            return;
+        }
+        let noted = &mut function.calls[call].variables;
+        noted.extend_from_slice(&self.named);
+        noted.retain_mut(|variable| match variable.holder {
+            Holder::Slot(slot) if self.variables[slot].is_some() => {
+                let value = self.sure_value(slot);
+                variable.holder = value.map_or(variable.holder, Holder::Value);
+                value.is_some()
+            }
+            _ => true,
+        });
+    }
+
     fn enter(
         &mut self,
         function: &Function,
@@ -267,6 +312,7 @@ impl Renamer {
                 _ => None,
             };
             let Some((slot, ty, accessed)) = variable else {
+                self.note_variables(builder.function, value);
                 builder.keep(value);
                 continue;
             };

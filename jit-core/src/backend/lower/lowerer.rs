@@ -11,7 +11,7 @@ use crate::backend::action::Action;
 use crate::backend::isa::Isa;
 use crate::backend::linker::Linker;
 use crate::backend::lir::{BlockId, Body, Data, Demands, Operand, StackArea, VReg};
-use crate::ir::{Call, Callee, Cond, Function, Region, StackStruct, Throw, Value};
+use crate::ir::{Call, CallId, Callee, Cond, Function, Region, StackStruct, Throw, Value};
 use crate::target::{Reg, Target};
 
 /// A block that raises the exception of failed checks.
@@ -43,6 +43,8 @@ pub struct Lowerer<'a, I: Isa> {
     /// reach.
     pub(super) arrivals: SmallVec<[(Value, Reg); 8]>,
     pub(super) throwers: Vec<Thrower>,
+    /// The calls that know variables, each with its block and with how many instructions follow it in the method.
+    pub(super) watched_calls: Vec<(CallId, BlockId, u32)>,
     /// The position among those of the one that a region has for each exception.
     pub(super) shared_throwers: FxHashMap<(Throw, Option<Region>), usize>,
     /// The instruction that is being lowered can raise an exception of its own.

@@ -10,6 +10,7 @@ mod operands;
 pub mod patterns;
 mod uses;
 mod walk;
+mod watches;
 
 pub use self::lowerer::{Lowerer, Select};
 pub use self::operands::Source;

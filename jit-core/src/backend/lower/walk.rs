@@ -50,6 +50,7 @@ pub fn lower<I: Select>(
         allows_presets: !for_regalloc2,
         arrivals: SmallVec::new(),
         throwers: Vec::new(),
+        watched_calls: Vec::new(),
         shared_throwers: Default::default(),
         raises: false,
         current: BlockId::new(0),
@@ -136,6 +137,7 @@ impl<I: Select> Lowerer<'_, I> {
             let insts = &mut self.body.blocks[block].insts;
             *insts = count - insts.end..count - insts.start;
         }
+        self.watch_variables(count);
         for Thrower { throw, block, il } in std::mem::take(&mut self.throwers) {
             self.il = il;
             self.demands.calls = true;
@@ -299,6 +301,7 @@ impl<I: Select> Lowerer<'_, I> {
             }
             Exit::TailCall(call) => {
                 self.demands.tail_calls = true;
+                self.note_call(call);
                 Action::TailCall(self.lower_call(&function.calls[call], &end.args, true))
             }
             Exit::Unreachable => Action::Unreachable,
@@ -338,6 +341,7 @@ impl<I: Select> Lowerer<'_, I> {
                     .push((value, register.expect("the call has that result")));
             }
             Op::Call(call) => {
+                self.note_call(call);
                 let call = &function.calls[call];
                 self.demands.calls = true;
                 self.demands.transitions |= call.transition.is_some();
