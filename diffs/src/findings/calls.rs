@@ -46,6 +46,12 @@ pub fn call_sites(machine: &Machine, steps: &[Step], os: jit_ee::Os) -> Vec<Call
         let read = |operand| match operand {
             Operand::Constant(value) => Value::Constant(value),
             Operand::Register(register) => registers[usize::from(register)],
+            Operand::Sum { base, offset } => match registers[usize::from(base)] {
+                Value::Constant(address) => {
+                    Value::Constant(address.wrapping_add_signed(offset.into()))
+                }
+                _ => Value::Unknown,
+            },
             Operand::Cell(address) => Value::Content(address),
             Operand::Memory { base, offset } => match registers[usize::from(base)] {
                 Value::Constant(address) => {

@@ -18,6 +18,7 @@ use super::seam::{
 pub struct Arm64;
 
 const NOP: u32 = 0xd503_201f;
+const STACK_POINTER: u8 = 31;
 
 static COSTS: LazyLock<FxHashMap<&str, f32>> =
     LazyLock::new(|| costs(include_str!("../../costs/arm64.tsv")).collect());
@@ -206,6 +207,48 @@ fn based_memory(word: u32) -> Option<(u8, FieldAccess)> {
     (word & 0x3f00_0000 == 0x3900_0000).then_some(((word >> 5 & 31) as u8, access))
 }
 
+/// A 64-bit `add` or `sub` of an immediate.
+fn sum(word: u32) -> Option<Operand> {
+    let amount = ((word >> 10 & 0xfff) << (12 * (word >> 22 & 1))) as i32;
+    let is_subtraction = word & 0x4000_0000 != 0;
+    (word & 0xbf80_0000 == 0x9100_0000).then_some(Operand::Sum {
+        base: (word >> 5 & 31) as u8,
+        offset: if is_subtraction { -amount } else { amount },
+    })
+}
+
+/// For each instruction, the address that it makes or loads from by an offset from an earlier one. It
+/// follows the order of the code, in which a base is loaded before its uses.
+fn based_addresses(words: &[u32], instructions: &[Instruction]) -> Vec<Option<u64>> {
+    let preserved = Arm64.convention(Os::Linux).preserved;
+    let mut constants: [Option<u64>; 32] = [None; 32];
+    let address_of = |(index, instruction)| match effect(&words[index..], instruction) {
+        Effect::None => None,
+        Effect::Call(_) => {
+            for (number, constant) in constants.iter_mut().enumerate() {
+                constant.take_if(|_| preserved & 1 << number == 0);
+            }
+            None
+        }
+        Effect::Set(register, source) => {
+            let address = match source {
+                Operand::Sum { base, offset } | Operand::Memory { base, offset } => {
+                    constants[usize::from(base)].map(|it| it.wrapping_add_signed(offset.into()))
+                }
+                _ => None,
+            };
+            constants[usize::from(register)] = match source {
+                Operand::Constant(value) => Some(value),
+                Operand::Sum { .. } => address,
+                _ => None,
+            };
+            // With no offset, the instructions that made the address have its name.
+            address.filter(|_| !matches!(source, Operand::Memory { offset: 0, .. }))
+        }
+    };
+    instructions.iter().enumerate().map(address_of).collect()
+}
+
 /// The effect of the first of `words`.
 fn effect(words: &[u32], instruction: &Instruction) -> Effect {
     let word = words[0];
@@ -222,7 +265,9 @@ fn effect(words: &[u32], instruction: &Instruction) -> Effect {
     let is_vector = word & 0x0c00_0000 == 0x0c00_0000;
     // The `movz` before it has given the whole constant.
     let is_movk = word & 0xff80_0000 == 0xf280_0000;
-    if instruction.flow != Flow::Next || is_movk || is_vector || is_memory && !is_load {
+    // An epilog's loads say nothing of the code that lies after it.
+    let restores = is_load && field(5) == STACK_POINTER;
+    if instruction.flow != Flow::Next || is_movk || is_vector || is_memory && !is_load || restores {
         return Effect::None;
     }
     let source = match (wide_constant(words), based_memory(word)) {
@@ -233,7 +278,7 @@ fn effect(words: &[u32], instruction: &Instruction) -> Effect {
         },
         // mov, which is orr with the zero register
         _ if word & 0xffe0_ffe0 == 0xaa00_03e0 => Operand::Register(field(16)),
-        _ => Operand::Unknown,
+        _ => sum(word).unwrap_or(Operand::Unknown),
     };
     Effect::Set(field(0), source)
 }
@@ -306,6 +351,7 @@ impl Isa for Arm64 {
         let words: Vec<u32> = words(code).collect();
         // The name of the constant that is being built, and the index of its last word.
         let mut building: Option<(String, usize)> = None;
+        let based = based_addresses(&words, instructions);
         let mut text = String::new();
         for (index, (&word, instruction)) in words.iter().zip(instructions).enumerate() {
             let plain = text_of(word).unwrap_or_else(|| format!(".inst {word:#010x}"));
@@ -341,6 +387,9 @@ impl Isa for Arm64 {
                 )
                 .expect("a string");
                 name = Some(constant.clone());
+            } else if let Some(known) = based[index].and_then(names) {
+                write!(text, "  ; {NAME}").expect("a string");
+                name = Some(known);
             }
             line(&text, name);
         }

@@ -8,6 +8,11 @@ pub type Register = u8;
 pub enum Operand {
     Constant(u64),
     Register(Register),
+    /// A register plus a constant.
+    Sum {
+        base: Register,
+        offset: i32,
+    },
     /// The word at a fixed address.
     Cell(u64),
     Memory {

@@ -242,6 +242,32 @@ fn arm64_has_labels_and_names() {
 }
 
 #[test]
+fn arm64_names_what_it_reaches_from_a_base_until_that_is_overwritten() {
+    let code = arm64(&[
+        0xd2800013 | 0x1000 << 5,
+        0xf2a00013 | 0x56 << 5,
+        0xf9400bf3,
+        0xf9400670,
+        0xd63f0200,
+        0x91400660,
+        0xd1002000,
+        0xaa0003f3,
+        0xf9400670,
+    ]);
+    let code = named(named(code, 0x56_1008, "A:Callee"), 0x56_1ff8, "A.Class");
+    let expected = [
+        "ldr x19, [sp, #0x10]",
+        "ldr x16, [x19, #0x8] ; A:Callee",
+        "blr x16",
+        "add x0, x19, #0x1, lsl #12",
+        "sub x0, x0, #0x8 ; A.Class",
+        "mov x19, x0",
+        "ldr x16, [x19, #0x8]",
+    ];
+    assert_eq!(code_of(&code)[2..], expected);
+}
+
+#[test]
 fn a_changed_inline_is_the_cause() {
     let deciding = |compiled: Compiled, result, reason: &str| {
         let mut compiled = named(compiled, 0x40_0000, "A.Box`1[int]:Get");
