@@ -39,14 +39,15 @@ static unsafe class Profiled
         return sum;
     }
 
+    /// The runtime has loaded that library already, as its profiler.
+    [DllImport("profiler")] static extern void Watch(nint method);
+
     static void Main()
     {
-        nint library = NativeLibrary.Load(Environment.GetEnvironmentVariable("CORECLR_PROFILER_PATH"));
-        var watch = (delegate* unmanaged<nint, void>)NativeLibrary.GetExport(library, "Watch");
-        watch(((Func<int, byte, int>)Leaf).Method.MethodHandle.Value);
+        Watch(((Func<int, byte, int>)Leaf).Method.MethodHandle.Value);
         double sum = Leaf(0x10, 2) + Real(1.5f, 2, 4) + Many(1, 2, 3, 4, 5, 6, 7, 8, 9, 10) + Swapped(new() { A = 1, B = 2 }).A;
         sum += Widened(5).C + Nested(2) + Allocating(100) + LongLoop(200_000);
-        watch(0);
-        Console.WriteLine(sum);
+        Watch(0);
+        Console.WriteLine(sum.ToString());
     }
 }

@@ -1,9 +1,8 @@
-//! What stack traces, stepping, profilers and the stack cookie need of the code.
+//! What stack traces, stepping, the stack cookie and on-stack replacement need of the code.
 
 use std::path::PathBuf;
-use std::process::Command;
 
-use spmi_testkit::{command, compile, dotnet, dotnet_path, repository, stdout_of};
+use spmi_testkit::{compile, dotnet, dotnet_path, stdout_of};
 
 use crate::listings::{Listings, on_core, spmi};
 
@@ -69,68 +68,6 @@ fn a_method_that_calls_links_its_frame_and_a_leaf_does_not() {
     let listings = Listings::of(&lines(&RELEASE), "Lines:*", &[], &[UNTIERED]);
     assert_eq!(listings.method("Lines:Faults").count("rbp, rsp"), 1);
     assert_eq!(listings.method("Lines:Now").count("rbp"), 0);
-}
-
-#[test]
-fn a_profiler_hears_of_each_call_with_its_arguments_and_result() {
-    let folder = tempfile::tempdir().unwrap();
-    let profiler = folder.path().join("profiler.so");
-    let source = repository().join("corpora/cases/profiler.c");
-    stdout_of(
-        command("cc")
-            .args(["-shared", "-fPIC", "-o"])
-            .args([&profiler, &source]),
-    );
-    let program = compile("profiled", &["corpora/cases/Profiled.cs"], &[]);
-    for tiering in [UNTIERED, TIERED] {
-        let heard = |mut run: Command| {
-            run.env("CORECLR_ENABLE_PROFILING", "1");
-            run.env("CORECLR_PROFILER", "{11111111-1111-1111-1111-111111111111}");
-            stdout_of(run.env("CORECLR_PROFILER_PATH", &profiler).envs([tiering]))
-        };
-        let log = folder.path().join(tiering.1);
-        let on_core = heard(on_core(
-            &format!("core,JitCoreLog={}", log.display()),
-            &program,
-        ));
-        assert_eq!(on_core, heard(dotnet(&program)));
-        assert!(
-            on_core.starts_with("enter 00000010 02\nleave 00000012\n"),
-            "{on_core}"
-        );
-        let log = std::fs::read_to_string(log).unwrap();
-        assert!(log.contains("Profiled:Leaf"), "{log}");
-        assert!(
-            log.lines().all(|line| line.starts_with("compiled ")),
-            "{log}"
-        );
-    }
-}
-
-#[test]
-fn a_method_that_overruns_its_buffer_ends_the_process_and_does_not_return() {
-    const ABORTED: i32 = 128 + 6;
-    let program = compile("overrun", &["corpora/cases/Overrun.cs"], &[]);
-    for tiering in [UNTIERED, TIERED] {
-        for method in ["Constant", "Variable", "Inlined", "Looping"] {
-            let run = |extra: &str| {
-                let mut run = on_core("core", &program);
-                run.args([method, extra]).envs([tiering]);
-                run
-            };
-            assert_eq!(stdout_of(&mut run("0")), "returned\n");
-            // The memory of `localloc` is below the other variables.
-            let extra = if method == "Variable" { "96" } else { "8" };
-            let output = run(extra).output().unwrap();
-            assert_eq!(output.status.code(), Some(ABORTED), "{method}, {tiering:?}");
-            // A return to a wrong address would have the runtime print a stack trace.
-            let errors = String::from_utf8_lossy(&output.stderr);
-            assert!(
-                errors.lines().all(|line| line.starts_with("spmi: ")),
-                "{errors}"
-            );
-        }
-    }
 }
 
 #[test]

@@ -32,11 +32,7 @@ impl Subject {
             .collect::<Result<_>>()?;
         sources.retain(|path| path.extension().is_some_and(|extension| extension == "cs"));
         sources.sort();
-        let flags: &[&str] = match platform.is_trimmed() {
-            true => &["--no-facades"],
-            false => &[],
-        };
-        let program = spmi_testkit::compile("checks", &sources, flags);
+        let program = spmi_testkit::compile("checks", &sources, platform.compiler_flags());
         let mut subject = Subject::new(platform, program, args)?;
         if !subject.unrunnable.is_empty() {
             let runnable = subject.expected.lines().map(case_of);

@@ -9,6 +9,7 @@ pub mod checks;
 pub mod compare;
 mod compiler;
 mod csharp;
+pub mod frames;
 mod il;
 pub mod marked;
 pub mod mode;

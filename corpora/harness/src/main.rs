@@ -10,11 +10,11 @@ use clap::{Parser, ValueEnum};
 use rayon::prelude::*;
 use spmi_harness::campaign::{Campaign, Plan, Totals};
 use spmi_harness::checks::Subject;
-use spmi_harness::marked;
 use spmi_harness::mode::{Mode, Variant};
 use spmi_harness::platform::{Arm64Runtime, Platform};
 use spmi_harness::sizes::Sizes;
 use spmi_harness::unit::Unit;
+use spmi_harness::{frames, marked};
 
 /// Compares what programs do on jit-core, or on another JIT, with what they do on RyuJIT.
 #[derive(Parser)]
@@ -38,6 +38,9 @@ struct Args {
     /// that they use.
     #[arg(long)]
     sizes: bool,
+    /// Check a profiler's hooks and the stack cookie.
+    #[arg(long)]
+    frames: bool,
     /// Print the generated programs, and run nothing.
     #[arg(long)]
     print: bool,
@@ -218,8 +221,8 @@ fn run(args: &Args) -> Result<bool> {
     }
     let generates = args.generated > 0 || args.loops || !args.file.is_empty();
     ensure!(
-        args.checks.is_some() || args.sizes || generates,
-        "nothing to run: give --checks, --generated, --loops, --file or --sizes"
+        args.checks.is_some() || args.sizes || args.frames || generates,
+        "nothing to run: give --checks, --generated, --loops, --file, --frames or --sizes"
     );
     let platform = args.platform()?;
     if args.sizes {
@@ -232,6 +235,13 @@ fn run(args: &Args) -> Result<bool> {
         println!(
             "code size, {methods} methods: {core_bytes} bytes against RyuJIT's {ryujit_bytes}, \
              {ratio:.3}x; all instructions decode"
+        );
+    }
+    if args.frames {
+        frames::check_profiler(&platform)?;
+        frames::check_cookie(&platform)?;
+        println!(
+            "frames: a profiler hears the same as on RyuJIT, and each overrun ends the process"
         );
     }
     let mut passed = true;

@@ -104,6 +104,15 @@ impl Platform {
         )
     }
 
+    /// For compiling a program that is to run here.
+    pub fn compiler_flags(&self) -> &'static [&'static str] {
+        if self.is_trimmed() {
+            &["--no-facades"]
+        } else {
+            &[]
+        }
+    }
+
     /// The file of the JIT under test.
     pub fn library(&self) -> PathBuf {
         match self {

@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use spmi_harness::checks::Subject;
 use spmi_harness::compare::compare;
-use spmi_harness::marked;
 use spmi_harness::mode::{Mode, Variant, settings};
 use spmi_harness::platform::Platform;
 use spmi_harness::unit::Unit;
+use spmi_harness::{frames, marked};
 
 static X64: LazyLock<Platform> = LazyLock::new(|| Platform::X64 {
     spmi: spmi_testkit::built("spmi"),
@@ -108,6 +108,22 @@ fn generated_programs_reach_each_optimisation_of_loops_and_objects() {
 fn every_shape_of_loop_can_be_suspended() {
     let variants = [Mode::Tier0, Mode::Optimised].map(Variant::from);
     assert_same(&Unit::waiting_loops(), &variants);
+}
+
+#[test]
+fn a_profiler_hears_of_each_call_with_its_arguments_and_result() {
+    frames::check_profiler(&X64).unwrap();
+}
+
+#[test]
+fn only_with_its_cookie_does_a_method_that_overruns_its_buffer_end_the_process() {
+    frames::check_cookie(&X64).unwrap();
+    let unguarded = Platform::X64 {
+        spmi: spmi_testkit::built("spmi"),
+        jit: "core,JitStackCookie=0".to_owned(),
+    };
+    let error = frames::check_cookie(&unguarded).unwrap_err().to_string();
+    assert!(error.contains("goes on after an overrun"), "{error}");
 }
 
 /// jit-core, inside the JIT that changes one thing.
