@@ -2,6 +2,7 @@
 
 mod debugging;
 mod dumps;
+mod expansions;
 mod listings;
 mod optimised;
 mod profiles;
