@@ -336,6 +336,15 @@ static class Passes
         return sum;
     }
 
+    static void Swallow(Action action) { try { action(); } catch { } }
+
+    [MethodImpl(NoInlining)]
+    public static long ShortCatch(int[] items)
+    {
+        Swallow(null);
+        return items[0];
+    }
+
     [MethodImpl(NoInlining)]
     static long Mixed(System.Collections.Generic.List<int> list)
     {

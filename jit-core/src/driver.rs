@@ -11,7 +11,7 @@ use crate::compilation::Compilation;
 use crate::frontend::{Frontend, Imported, Root};
 use crate::ir::{Builder, Callee, DirectCall, Function, KnownTarget, SiteId, Value};
 use crate::metrics::Metrics;
-use crate::options::{ALIGN_LOOPS, Names, Options, SHARED_EPILOGS};
+use crate::options::{ADDRESS_BASES, ALIGN_LOOPS, Names, Options, SHARED_EPILOGS};
 use crate::passes::{Context, Inliner};
 use crate::pipeline::{Monitor, ask_for_passes, run_passes};
 use crate::publish::publish;
@@ -73,6 +73,7 @@ pub fn compile(
         allocator,
         shares_epilogs: is_on(SHARED_EPILOGS),
         aligns_loops: is_on(ALIGN_LOOPS),
+        keeps_address_bases: is_on(ADDRESS_BASES),
     };
     let code = monitor.step("backend", || {
         generate(&function, compilation.target(), settings, runtime)

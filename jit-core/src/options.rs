@@ -16,6 +16,7 @@ pub const LIKELY_CASTS: &str = "likely-casts";
 /// Likewise, for the back end.
 pub const SHARED_EPILOGS: &str = "shared-epilogs";
 pub const ALIGN_LOOPS: &str = "align-loops";
+pub const ADDRESS_BASES: &str = "address-bases";
 
 /// A source of options.
 pub trait Host {

@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 use crate::arena::Arena;
 use crate::ir::{Function, verify};
 use crate::options::{
-    ALIGN_LOOPS, GUARDED_DEVIRTUALIZATION, INLINE, INLINE_HANDLERS, LIKELY_CASTS, LITERALS,
-    Options, SHARED_EPILOGS, THREAD_STATICS,
+    ADDRESS_BASES, ALIGN_LOOPS, GUARDED_DEVIRTUALIZATION, INLINE, INLINE_HANDLERS, LIKELY_CASTS,
+    LITERALS, Options, SHARED_EPILOGS, THREAD_STATICS,
 };
 use crate::passes::{
     Context, FIRST, IMPORTING, LAST_TO_REPEAT, ORDER, PIPELINE, Pass, REPEAT_FROM, may_find_targets,
@@ -175,7 +175,7 @@ pub fn optional_passes() -> Vec<&'static str> {
             names.push(pass.name);
         }
     }
-    names.extend([SHARED_EPILOGS, ALIGN_LOOPS]);
+    names.extend([SHARED_EPILOGS, ALIGN_LOOPS, ADDRESS_BASES]);
     names
 }
 

@@ -168,6 +168,11 @@ fn a_finally_is_inlined_into_a_loop_and_a_catch_is_not() {
 }
 
 #[test]
+fn a_catch_is_not_inlined_just_because_its_il_is_short() {
+    assert_eq!(DEFAULT.method("Passes:ShortCatch").metric("InlineCount"), 0);
+}
+
+#[test]
 fn a_loop_over_a_list_has_no_check_left_of_its_inlined_indexer() {
     let branches = |listings: &Listings| {
         let listing = listings.method("Passes:Mixed");
@@ -188,6 +193,13 @@ fn a_short_loop_lies_in_one_window_wherever_it_would_start() {
         assert_eq!(offsets.start / 32, (offsets.end - 1) / 32, "{}", listing.0);
     }
     assert!(listings.iter().any(|listing| listing.count("nop") > 0));
+    let unaligned = optimised(&["JitSkipPasses=vectorize;align-loops"]);
+    for name in ["Early", "Middle", "Late"] {
+        assert_eq!(
+            unaligned.method(&format!("Passes:{name}Loop")).count("nop"),
+            0
+        );
+    }
 }
 
 #[test]

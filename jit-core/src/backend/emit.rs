@@ -9,7 +9,7 @@ use super::action::Action;
 use super::alloc::{Allocation, Loc, Move};
 use super::buffer::{Buffer, Label};
 use super::code::{Origin, Relocation, RelocationTarget};
-use super::frame::{Frame, FrameRequest};
+use super::frame::{AddressBase, BaseRequest, Frame, FrameRequest};
 use super::isa::Isa;
 use super::layout::Layout;
 use super::linker::Linker;
@@ -52,6 +52,11 @@ pub fn pieces(size: u32, widest: u32) -> impl Iterator<Item = (u32, MemTy)> {
 
 /// A target's frames and encodings.
 pub trait Encode: Isa {
+    /// None for a target on which an address costs little.
+    fn address_bases(_: &BaseRequest<Self>) -> Vec<AddressBase> {
+        Vec::new()
+    }
+
     fn frame(request: &FrameRequest) -> Frame;
 
     fn prolog(emitter: &mut Emitter<Self>);

@@ -5,8 +5,11 @@ use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 
-use super::lir::{Demands, RegSet};
+use super::action::Action;
+use super::isa::Isa;
+use super::lir::{Body, Demands, RegSet};
 use crate::ir::{Function, Home, Slot, SlotData};
+use crate::target::Reg;
 
 pub struct FrameRequest<'a> {
     pub function: &'a Function,
@@ -36,6 +39,23 @@ pub struct Frame {
     pub patchpoint_summary: (u32, u64),
     pub locals: Locals,
     pub cookies: Cookies,
+    pub address_bases: Vec<AddressBase>,
+}
+
+/// A saved register that the prolog loads with an address, from which the body reaches others.
+#[derive(Clone, Copy, Debug)]
+pub struct AddressBase {
+    pub reg: Reg,
+    pub address: u64,
+}
+
+pub struct BaseRequest<'a, I: Isa> {
+    pub function: &'a Function,
+    pub body: &'a Body,
+    pub actions: &'a [Action<I>],
+    /// The preserved registers that the method saves anyway, and the integer ones that it does not use.
+    pub saved: RegSet,
+    pub free: RegSet,
 }
 
 /// Where the frame has the stack cookie: a word that the runtime chooses anew in each process, and

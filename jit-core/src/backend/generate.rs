@@ -7,7 +7,7 @@ use super::alloc::{Allocator, Loc};
 use super::arm64::Arm64;
 use super::code::MachineCode;
 use super::emit::{Emitter, Encode, Program};
-use super::frame::FrameRequest;
+use super::frame::{BaseRequest, FrameRequest};
 use super::layout::Layout;
 use super::linker::{BackendHelper, Linker};
 use super::lir::{Data, RegSet};
@@ -22,6 +22,7 @@ pub struct Settings {
     pub allocator: Allocator,
     pub shares_epilogs: bool,
     pub aligns_loops: bool,
+    pub keeps_address_bases: bool,
 }
 
 pub fn generate(
@@ -98,12 +99,27 @@ fn compile_for<I: Select + Encode>(
         } else {
             RegSet::EMPTY
         };
+    let mut saved = needed & I::REGISTERS.preserved;
+    let address_bases = if settings.keeps_address_bases {
+        I::address_bases(&BaseRequest {
+            function,
+            body: &body,
+            actions: &actions,
+            saved,
+            free: (I::REGISTERS.preserved & RegSet::INTEGERS) - saved,
+        })
+    } else {
+        Vec::new()
+    };
+    for base in &address_bases {
+        saved.insert(base.reg);
+    }
     let in_memory = |location: Loc| u32::from(matches!(location, Loc::Spill(_)));
-    let frame = I::frame(&FrameRequest {
+    let mut frame = I::frame(&FrameRequest {
         function,
         demands: &demands,
         optimize,
-        saved: needed & I::REGISTERS.preserved,
+        saved,
         spill_words: allocation.spill_words,
         spill_mentions: allocation
             .moves
@@ -111,6 +127,7 @@ fn compile_for<I: Select + Encode>(
             .map(|(_, step)| in_memory(step.to) + in_memory(step.from))
             .sum(),
     });
+    frame.address_bases = address_bases;
     let layout = Layout::new(&body, |block| {
         let insts = &body.blocks[block].insts;
         insts.len() == 1

@@ -408,13 +408,15 @@ impl InlinePolicy<'_> {
     pub fn judge(&self, site: &Site, body: &Body, context: ContextHandle) -> Result<&'static CStr> {
         let refuse = |reason| Err(Stop::NotInlinable(reason));
         let grown = self.function.insts.len();
+        // However short its IL, a catch brings funclets.
+        let is_tiny = |il_bytes: u32| il_bytes <= ALWAYS_IL_BYTES && !catches(body);
         if grown > HARD_BUDGET {
             return refuse(c"over budget");
         } else if site.flags & method_flag::FORCEINLINE != 0 {
             return Ok(c"aggressive inlining");
         } else if self.is_in_loop && catches(body) {
             return refuse(c"its catch would keep the loop's variables in memory");
-        } else if body.info.il_code_size <= ALWAYS_IL_BYTES {
+        } else if is_tiny(body.info.il_code_size) {
             return Ok(c"tiny");
         } else if grown > SOFT_BUDGET {
             return refuse(c"over budget");
@@ -439,7 +441,7 @@ impl InlinePolicy<'_> {
         };
         let max_il_bytes = max_il_bytes.saturating_mul(self.compilation.options().inline_factor);
         let remains = scan.run(max_il_bytes);
-        if remains.il_bytes <= ALWAYS_IL_BYTES {
+        if is_tiny(remains.il_bytes) {
             return Ok(c"tiny once folded");
         } else if remains.il_bytes > max_il_bytes {
             return refuse(c"too much IL");

@@ -33,6 +33,7 @@ fn agrees_with_the_interpreter(allocator: Allocator) {
         let settings = Settings {
             allocator,
             shares_epilogs: seed % 3 != 0,
+            keeps_address_bases: true,
             aligns_loops: true,
         };
         let code = backend::generate(&function, target, settings, &native::Helpers);

@@ -10,6 +10,7 @@ const ALL: Settings = Settings {
     allocator: Allocator::Global,
     shares_epilogs: true,
     aligns_loops: true,
+    keeps_address_bases: true,
 };
 
 fn listing(text: &str, arch: Arch, settings: Settings) -> String {
@@ -76,4 +77,79 @@ fn a_constant_argument_is_made_in_its_register_after_that_is_free() {
         code.find("rsi, rdi").unwrap() < code.find("edi, 7").unwrap(),
         "{code}"
     );
+}
+
+/// Calls through this many cells, which are so far apart, and then ends in that way.
+fn calls_through_cells(count: u64, distance: u64, exit: &str) -> String {
+    let cell = |index: u64| 0x55_1234_9000 + index * distance;
+    let calls: String = (0..count)
+        .map(|index| format!("call [{:#x}]()\n", cell(index)))
+        .collect();
+    format!("b0:\n{calls}{exit}\n")
+}
+
+#[test]
+fn arm64_reaches_many_near_addresses_from_a_base_that_no_tail_call_uses() {
+    let uses_of_base = |text: &str, settings| {
+        let code = listing(text, Arch::Arm64, settings);
+        code.matches("x16, [x19").count() + code.matches("x16, x19").count()
+    };
+    assert_eq!(
+        uses_of_base(&calls_through_cells(6, 0x18, "return"), ALL),
+        6
+    );
+    assert_eq!(
+        uses_of_base(&calls_through_cells(12, 0x4_0008, "return"), ALL),
+        12
+    );
+    assert_eq!(
+        uses_of_base(&calls_through_cells(1, 0x18, "return"), ALL),
+        0
+    );
+    assert_eq!(
+        uses_of_base(&calls_through_cells(6, 0x1000_0000, "return"), ALL),
+        0
+    );
+    let tail_call = calls_through_cells(6, 0x18, "tail_call [0x5512349800]()");
+    assert_eq!(uses_of_base(&tail_call, ALL), 6);
+    let without = Settings {
+        keeps_address_bases: false,
+        ..ALL
+    };
+    assert_eq!(
+        uses_of_base(&calls_through_cells(6, 0x18, "return"), without),
+        0
+    );
+}
+
+/// A loop of a few bytes that starts near the end of a window, and runs this often.
+fn short_loop(weight: f32) -> String {
+    format!(
+        "parameters i64, i64
+        b0:
+            v0 = incoming.i64 0
+            v1 = incoming.i64 1
+            store.i64 0x123456789:i64, [v1]
+            store.i64 0x23456789a:i64, [v1 + 8]
+            jump b1(v0)
+        b1(v2: i64): weight {weight}
+            store.i64 v2, [v1 + 16]
+            v3 = sub.i64 v2, 1:i64
+            branch ne v3, 0:i64 -> b1(v3) 0.9, b2 0.1
+        b2:
+            return
+        "
+    )
+}
+
+#[test]
+fn only_a_hot_loop_is_padded_into_one_window() {
+    let is_padded = |text: &str, settings| listing(text, Arch::X64, settings).contains("nop");
+    assert!(is_padded(&short_loop(10.0), ALL));
+    assert!(!is_padded(&short_loop(1.5), ALL));
+    let unaligned = Settings {
+        aligns_loops: false,
+        ..ALL
+    };
+    assert!(!is_padded(&short_loop(10.0), unaligned));
 }

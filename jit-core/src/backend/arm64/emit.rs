@@ -37,7 +37,7 @@ impl Emitter<'_, Arm64> {
                 self.constant(reg, i64::from(bits as u32))
             }
             Op::Const(bits) => self.constant(reg, bits),
-            Op::Address(at) => self.constant(reg, at as i64),
+            Op::Address(at) => self.address(reg, at),
             Op::SlotAddress(slot, offset) => {
                 self.add_constant(Alu::Add, reg, FP, (self.frame.slot(slot) + offset).into())
             }
@@ -71,6 +71,7 @@ impl Emitter<'_, Arm64> {
             Base::Slot(slot) => (FP, self.frame.slot(slot) + offset),
             Base::Arguments(StackArea::Outgoing) => (SP, offset),
             Base::Arguments(StackArea::Incoming) => (FP, self.frame.caller_sp + offset),
+            Base::Absolute(_) => unreachable!("such an address takes instructions"),
         }
     }
 
@@ -156,11 +157,11 @@ impl Emitter<'_, Arm64> {
                 );
                 return self.word(if tail { op::B } else { op::BL });
             }
-            Target::Known(Callee::Cell(cell)) => {
-                let (base, offset) = Transfer::load(MemTy::I64).split(cell);
-                self.constant(X16, base);
-                (X16, offset)
+            // The epilog has restored the registers of the bases.
+            Target::Known(Callee::Cell(cell)) if tail => {
+                self.reach_without_base(cell, Transfer::load(MemTy::I64))
             }
+            Target::Known(Callee::Cell(cell)) => self.reach(cell, Transfer::load(MemTy::I64)),
             Target::Known(Callee::Stub) => (DISPATCH_CELL, 0),
             Target::Known(Callee::Operand) => panic!("a call without its target"),
         };
@@ -203,7 +204,7 @@ impl Emitter<'_, Arm64> {
                     word | arg.map_or(0, |arg| field(self.reg(arg)))
                 }));
             }
-            Inst::Constant { result, value } => self.constant(self.reg(result), value),
+            Inst::Constant { result, value } => self.address(self.reg(result), value as u64),
             Inst::FloatConstant { result, bits, ty } => {
                 self.float_constant(self.reg(result), bits, ty)
             }
@@ -224,11 +225,11 @@ impl Emitter<'_, Arm64> {
                 if alone {
                     self.buffer.seal();
                 }
-                self.access(
-                    transfer,
-                    reg.map_or(ZR, |reg| self.reg(reg)),
-                    self.resolve(at),
-                );
+                let at = match at {
+                    Mem(Base::Absolute(address), _) => self.reach(address, transfer),
+                    _ => self.resolve(at),
+                };
+                self.access(transfer, reg.map_or(ZR, |reg| self.reg(reg)), at);
             }
             Inst::Copy {
                 to,
@@ -279,7 +280,8 @@ impl Emitter<'_, Arm64> {
             Inst::NativeCall {
                 target,
                 ref transition,
-            } => self.native_call(target, transition),
+                results,
+            } => self.native_call(target, transition, results),
             Inst::TailJump(target) => {
                 // For the unwinder, the epilog goes on until the jump.
                 let start = self.here();

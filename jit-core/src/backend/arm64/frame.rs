@@ -68,6 +68,7 @@ pub fn outline(request: &FrameRequest) -> Frame {
         patchpoint_summary: (size + outgoing_bytes, 0),
         locals,
         cookies,
+        address_bases: Vec::new(),
     };
     request.settle(frame, 16)
 }

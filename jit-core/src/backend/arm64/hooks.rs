@@ -14,6 +14,7 @@ const HOOK_ARGUMENTS: [Reg; 2] = [Reg::int(10), Reg::int(11)];
 
 impl Emitter<'_, Arm64> {
     pub(super) fn after_prolog(&mut self) {
+        self.load_bases();
         for offset in self.frame.cookies.own() {
             self.constant(X16, self.stack_cookie());
             self.access(Transfer::store(MemTy::I64), X16, (FP, offset));

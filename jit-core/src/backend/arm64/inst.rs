@@ -2,7 +2,7 @@
 
 use super::encode::{self as op, Cc, Transfer};
 use crate::backend::buffer::Fixup;
-use crate::backend::lir::{Arg, StackArea};
+use crate::backend::lir::{Arg, RegSet, StackArea};
 use crate::ir::{Atomic, Callee, Slot, Transition};
 use crate::target::Reg;
 use crate::types::MemTy;
@@ -12,6 +12,8 @@ pub enum Base {
     Reg(Arg),
     Slot(Slot),
     Arguments(StackArea),
+    /// Only for [`Inst::Access`], and with an offset of 0.
+    Absolute(u64),
 }
 
 /// A base with any offset.
@@ -84,6 +86,7 @@ pub enum Inst {
     NativeCall {
         target: Target,
         transition: Box<Transition>,
+        results: RegSet,
     },
     TailJump(Target),
 }

@@ -3,10 +3,11 @@
 use super::encode::{self as op, Alu, ftype};
 use super::inst::{Base, Inst, Mem, Target};
 use super::registers::{Arm64, FP, ZR};
-use crate::backend::lir::{Arg, Constraint, Role, StackArea, VReg};
+use crate::abi::result_registers;
+use crate::backend::lir::{Arg, Constraint, RegSet, Role, StackArea, VReg};
 use crate::backend::lower::{Lowerer, Source};
 use crate::ir::{Binary, Call, Fence, Form, Op, Value};
-use crate::target::Reg;
+use crate::target::{Arch, Reg};
 use crate::types::{MemTy, Ty};
 
 impl Lowerer<'_, Arm64> {
@@ -194,6 +195,8 @@ impl Lowerer<'_, Arm64> {
             Some(transition) => Inst::NativeCall {
                 target,
                 transition: Box::new(transition),
+                results: result_registers(Arch::Arm64, call.results.iter().copied())
+                    .fold(RegSet::EMPTY, |set, reg| set | RegSet::of(&[reg])),
             },
             None => Inst::Call(target),
         }

@@ -119,16 +119,15 @@ impl Lowerer<'_, Arm64> {
     }
 
     /// For an address that is a constant.
-    fn absolute(&mut self, transfer: Transfer, address: Address) -> Option<Mem> {
+    fn absolute(&self, address: Address) -> Option<Mem> {
         let (Pointer::Value(base), None) = (address.base, address.index) else {
             return None;
         };
         let Op::Address(start) = self.function.op(base) else {
             return None;
         };
-        let (base, offset) = transfer.split(start.wrapping_add_signed(address.offset.into()));
-        let base = self.integer(base);
-        Some(Mem(Base::Reg(self.use_reg(base)), offset))
+        let whole = start.wrapping_add_signed(address.offset.into());
+        Some(Mem(Base::Absolute(whole), 0))
     }
 
     /// `reg` adds the operand that is loaded or stored.
@@ -152,9 +151,7 @@ impl Lowerer<'_, Arm64> {
                 self.emit(Inst::Op(word, [d, Some(n), Some(m), None]));
             }
             None => {
-                let at = self
-                    .absolute(transfer, address)
-                    .unwrap_or_else(|| self.mem(address));
+                let at = self.absolute(address).unwrap_or_else(|| self.mem(address));
                 let reg = reg(self);
                 self.emit(Inst::Access {
                     transfer,

@@ -1,6 +1,7 @@
 //! linux-arm64. `x16` and `x17` are the emitter's own, for targets and for offsets that no
 //! instruction can hold.
 
+mod bases;
 mod emit;
 mod encode;
 mod frame;

@@ -7,7 +7,7 @@ use crate::backend::alloc::Loc;
 use crate::backend::buffer::Label;
 use crate::backend::emit::{Emitter, PAGE, pieces};
 use crate::backend::linker::BackendHelper;
-use crate::backend::lir::Arg;
+use crate::backend::lir::{Arg, RegSet};
 use crate::ir::{Atomic, Transition};
 use crate::target::Reg;
 use crate::types::{MemTy, Ty};
@@ -173,7 +173,7 @@ impl Emitter<'_, Arm64> {
     }
 
     /// The instruction clobbers every integer register, so the preserved ones are free to use.
-    pub(super) fn native_call(&mut self, target: Target, transition: &Transition) {
+    pub(super) fn native_call(&mut self, target: Target, transition: &Transition, results: RegSet) {
         let frame = self.frame.slot(transition.frame);
         let thread = Reg::int(19);
         let store = |emitter: &mut Self, reg: Reg, offset: u32| {
@@ -210,10 +210,7 @@ impl Emitter<'_, Arm64> {
         self.constant(X16, transition.trap as i64);
         self.access(Transfer::load(MemTy::I32), X16, (X16, 0));
         self.unless(op::CBZ | rd(X16), |emitter| {
-            let results = (0..2)
-                .map(Reg::int)
-                .chain((0..4).map(Reg::vector))
-                .zip((20..).map(Reg::int));
+            let kept = || results.iter().zip((20..).map(Reg::int));
             let transfer = |emitter: &mut Self, to: Reg, from: Reg| {
                 if to.is_vector() || from.is_vector() {
                     emitter.word(op::fmov(to.is_vector(), true) | rd(to) | rn(from))
@@ -221,7 +218,7 @@ impl Emitter<'_, Arm64> {
                     emitter.transfer(Loc::Reg(to), Loc::Reg(from), Ty::I64)
                 }
             };
-            for (result, keeper) in results.clone() {
+            for (result, keeper) in kept() {
                 transfer(emitter, keeper, result);
             }
             emitter.transfer_control(
@@ -229,7 +226,7 @@ impl Emitter<'_, Arm64> {
                 false,
             );
             emitter.safepoint();
-            for (result, keeper) in results {
+            for (result, keeper) in kept() {
                 transfer(emitter, result, keeper);
             }
         });

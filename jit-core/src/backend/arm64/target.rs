@@ -6,12 +6,12 @@ use jit_codeinfo::unwind::arm64::Unwind;
 
 use super::inst::{Inst, Jump, Target, Test};
 use super::registers::Arm64;
-use super::{encode, frame};
+use super::{bases, encode, frame};
 use crate::abi::Placement;
 use crate::backend::alloc::Loc;
 use crate::backend::buffer::Label;
 use crate::backend::emit::{Emitter, Encode};
-use crate::backend::frame::{Frame, FrameRequest};
+use crate::backend::frame::{AddressBase, BaseRequest, Frame, FrameRequest};
 use crate::backend::isa::Isa;
 use crate::backend::lir::{StackArea, VReg};
 use crate::backend::lower::{Lowerer, Select};
@@ -56,6 +56,10 @@ impl Select for Arm64 {
 }
 
 impl Encode for Arm64 {
+    fn address_bases(request: &BaseRequest<Self>) -> Vec<AddressBase> {
+        bases::choose(request)
+    }
+
     fn frame(request: &FrameRequest) -> Frame {
         frame::outline(request)
     }

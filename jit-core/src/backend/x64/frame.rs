@@ -100,6 +100,7 @@ pub fn outline(request: &FrameRequest) -> Frame {
         patchpoint_summary: (bottom, (saved | RegSet::of(&[RBP])).0),
         locals,
         cookies: Cookies::default(),
+        address_bases: Vec::new(),
     };
     request.settle(frame, start)
 }
