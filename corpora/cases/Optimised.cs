@@ -184,6 +184,23 @@ static class Passes
 
     [MethodImpl(NoInlining)] static long Opaque(int[] items) => ++Shared.Value;
 
+    public static long Enumerated(int[] items)
+    {
+        long total = 0;
+        foreach (int item in (System.Collections.Generic.IEnumerable<int>)items) total = total * 3 + item;
+        return total;
+    }
+
+    public static long Looked(int[] items) => 2 * (items[1] switch { 0 => 4, 1 => 9, 2 => 1, 3 => 7, 4 => 2, _ => 0 });
+
+    static byte[] bytes = new byte[32];
+
+    public static long CheckedReads(int[] items)
+    {
+        byte[] packet = bytes;
+        return BitConverter.ToInt16(packet, 0) + BitConverter.ToInt32(packet, 2) + BitConverter.ToInt64(packet, 6) + BitConverter.ToInt32(packet, 14);
+    }
+
     [MethodImpl(NoInlining)]
     public static long CountedLoops(int[] items)
     {

@@ -1,6 +1,7 @@
 // Methods that tests/core takes through the tiers. The argument is the file that the JIT writes its listings to.
 // Compiled without -optimize, each `return` is a branch to the very next instruction.
 using System;
+using System.Collections.Generic;
 using System.Diagnostics;
 using System.IO;
 using System.Runtime.CompilerServices;
@@ -59,6 +60,35 @@ static class Tiered
     static readonly Func<int, int>[] Races =
         [Raced<byte>, Raced<sbyte>, Raced<short>, Raced<ushort>, Raced<int>, Raced<uint>, Raced<long>, Raced<ulong>, Raced<float>, Raced<double>, Raced<char>, Raced<bool>];
 
+    static readonly List<int> List = [1, 2, 3, 4, 5, 6, 7, 8, 9];
+    static readonly HashSet<int> Set = [.. List];
+
+    static IEnumerable<int> Upto(int limit)
+    {
+        for (int number = 0; number < limit; number++) yield return number;
+    }
+
+    [MethodImpl(NoInlining)]
+    static int OverList(IEnumerable<int> numbers, int total)
+    {
+        foreach (int number in numbers) total += number;
+        return total;
+    }
+
+    [MethodImpl(NoInlining)]
+    static int OverSet(IEnumerable<int> numbers, int total)
+    {
+        foreach (int number in numbers) total += number;
+        return total;
+    }
+
+    [MethodImpl(NoInlining)]
+    static int OverIterator(int total)
+    {
+        foreach (int number in Upto(9)) total += number;
+        return total;
+    }
+
     static void UntilTier1(string listings, string name, Func<int, int> method, int instantiations = 1)
     {
         for (int round = 0; !File.Exists(listings) || File.ReadAllText(listings).Split($":{name} (Tier1)").Length <= instantiations; round++)
@@ -77,6 +107,9 @@ static class Tiered
         UntilTier1(args[0], nameof(Guarded), Guarded);
         UntilTier1(args[0], nameof(EntryIsHeader), x => EntryIsHeader(10));
         UntilTier1(args[0], nameof(Raced), x => Races[x % Races.Length](x), Races.Length);
+        UntilTier1(args[0], nameof(OverList), x => OverList(List, x));
+        UntilTier1(args[0], nameof(OverSet), x => OverSet(Set, x));
+        UntilTier1(args[0], nameof(OverIterator), OverIterator);
         Console.WriteLine($"{Caller(9)} {Guarded(0)} {Guarded(7)} {LongLoop(500_000)}");
     }
 }

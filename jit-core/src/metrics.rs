@@ -18,12 +18,13 @@ pub enum Metric {
     HoistedExpressions,
     ObjectsInFrame,
     AllocationsSunk,
+    PathsCloned,
     LoopsUnrolled,
     LoopsCloned,
     LoopsVectorized,
 }
 
-const NAMES: [(Metric, &CStr); 16] = [
+const NAMES: [(Metric, &CStr); 17] = [
     (Metric::PgoOffered, c"PgoOffered"),
     (Metric::PgoMismatched, c"PgoMismatched"),
     (Metric::PgoNegativeCounts, c"PgoNegativeCounts"),
@@ -37,6 +38,7 @@ const NAMES: [(Metric, &CStr); 16] = [
     (Metric::HoistedExpressions, c"HoistedExpressions"),
     (Metric::ObjectsInFrame, c"ObjectsInFrame"),
     (Metric::AllocationsSunk, c"AllocationsSunk"),
+    (Metric::PathsCloned, c"PathsCloned"),
     (Metric::LoopsUnrolled, c"LoopsUnrolled"),
     (Metric::LoopsCloned, c"LoopsCloned"),
     (Metric::LoopsVectorized, c"LoopsVectorized"),

@@ -12,6 +12,7 @@ pub const GUARDED_DEVIRTUALIZATION: &str = "guarded-devirtualization";
 pub const LITERALS: &str = "literals";
 pub const THREAD_STATICS: &str = "thread-statics";
 pub const LIKELY_CASTS: &str = "likely-casts";
+pub const NULLABLES: &str = "nullables";
 
 /// Likewise, for the back end.
 pub const SHARED_EPILOGS: &str = "shared-epilogs";

@@ -11,7 +11,7 @@ use crate::arena::Arena;
 use crate::ir::{Function, verify};
 use crate::options::{
     ADDRESS_BASES, ALIGN_LOOPS, GUARDED_DEVIRTUALIZATION, INLINE, INLINE_HANDLERS, LIKELY_CASTS,
-    LITERALS, Options, SHARED_EPILOGS, THREAD_STATICS,
+    LITERALS, NULLABLES, Options, SHARED_EPILOGS, THREAD_STATICS,
 };
 use crate::passes::{
     Context, FIRST, IMPORTING, LAST_TO_REPEAT, ORDER, PIPELINE, Pass, REPEAT_FROM, may_find_targets,
@@ -169,6 +169,7 @@ pub fn optional_passes() -> Vec<&'static str> {
         LITERALS,
         THREAD_STATICS,
         LIKELY_CASTS,
+        NULLABLES,
     ];
     for pass in PIPELINE {
         if !pass.required && !names.contains(&pass.name) {

@@ -7,6 +7,12 @@ use std::process::Command;
 
 use spmi_testkit::{command, dotnet_path, stdout_of};
 
+/// Methods move up a tier as soon as they have been called often enough.
+pub const TIERED: &[(&str, &str)] = &[
+    ("DOTNET_TieredCompilation", "1"),
+    ("DOTNET_TC_CallCountingDelayMs", "0"),
+];
+
 pub fn spmi() -> Command {
     command(env!("CARGO_BIN_EXE_spmi"))
 }
@@ -20,7 +26,7 @@ pub fn on_core(jit: &str, program: &Path) -> Command {
 
 pub struct Listings {
     pub stdout: String,
-    text: String,
+    pub text: String,
 }
 
 impl Listings {

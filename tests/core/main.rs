@@ -3,6 +3,7 @@
 mod debugging;
 mod dumps;
 mod expansions;
+mod helpers;
 mod listings;
 mod optimised;
 mod profiles;

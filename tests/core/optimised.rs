@@ -116,7 +116,7 @@ fn an_inlining_that_is_given_up_counts_for_nothing() {
 #[test]
 fn each_pass_does_its_job_and_only_that_pass() {
     type Sign = fn(&Listing) -> bool;
-    let cases: [(&str, &str, Sign); 12] = [
+    let cases: [(&str, &str, Sign); 14] = [
         ("devirtualize;guess-classes", "ThroughField", |it| {
             it.count("call") == 0
         }),
@@ -125,6 +125,14 @@ fn each_pass_does_its_job_and_only_that_pass() {
         ("objects;frame-objects", "LocalObject", |it| {
             it.count("NEWSFAST") == 0 && !it.loop_uses_stack()
         }),
+        ("clone-paths", "Enumerated", |it| {
+            it.hot_loop()
+                .iter()
+                .filter(|line| line.contains("[r"))
+                .count()
+                <= 2
+        }),
+        ("switch-tables", "Looked", |it| it.count("data+") == 0),
         ("strides", "Column", |it| {
             it.hot_loop().iter().all(|line| !line.starts_with("imul"))
         }),
@@ -170,6 +178,12 @@ fn a_finally_is_inlined_into_a_loop_and_a_catch_is_not() {
 #[test]
 fn a_catch_is_not_inlined_just_because_its_il_is_short() {
     assert_eq!(DEFAULT.method("Passes:ShortCatch").metric("InlineCount"), 0);
+}
+
+#[test]
+fn checks_that_only_throw_do_not_make_later_calls_look_unlikely() {
+    let method = DEFAULT.method("Passes:CheckedReads");
+    assert_eq!(method.count("BitConverter:"), 0, "{}", method.0);
 }
 
 #[test]

@@ -11,12 +11,7 @@ use jit_il::{FlowGraph, NextBranch};
 use serde_json::Value;
 use spmi_testkit::{compile, dotnet_path, shop, stdout_of};
 
-use crate::listings::{Listings, spmi};
-
-const EAGER: [(&str, &str); 2] = [
-    ("DOTNET_TieredCompilation", "1"),
-    ("DOTNET_TC_CallCountingDelayMs", "0"),
-];
+use crate::listings::{Listings, TIERED, spmi};
 
 static DEFAULT: LazyLock<Listings> = LazyLock::new(|| tiered(&[]));
 
@@ -25,7 +20,7 @@ fn program() -> PathBuf {
 }
 
 fn tiered(options: &[&str]) -> Listings {
-    let listings = Listings::of(&program(), "Tiered:*", options, &EAGER);
+    let listings = Listings::of(&program(), "Tiered:*", options, TIERED);
     assert!(
         listings.stdout.starts_with("19 7 6 "),
         "{}",
@@ -64,7 +59,7 @@ fn the_call_count_survives_when_the_entry_heads_a_loop() {
     // Unoptimised IL starts with a `nop`, outside the loop.
     let program = compile("tiered", &["corpora/cases/Tiered.cs"], &[]);
     let [[calls, runs], [fixed, _]] = ["JitRetainEntryWeight=1", "JitRetainEntryWeight=0"]
-        .map(|option| counts(&Listings::of(&program, "Tiered:*", &[option], &EAGER)));
+        .map(|option| counts(&Listings::of(&program, "Tiered:*", &[option], TIERED)));
     // The loop runs ten times for each call, and one call may have been under way.
     assert!(
         calls >= 29 && runs.abs_diff(10 * calls) <= 10,
@@ -103,6 +98,14 @@ fn histograms_give_guarded_calls() {
             .metric("InlineCount"),
         0
     );
+}
+
+#[test]
+fn an_enumerator_behind_guards_gets_a_loop_of_its_own() {
+    for name in ["OverList", "OverSet", "OverIterator"] {
+        let method = DEFAULT.method(&format!("Tiered:{name} (Tier1)"));
+        assert!(method.metric("PathsCloned") > 0, "{}", method.0);
+    }
 }
 
 #[test]

@@ -175,3 +175,26 @@ public sealed class Countdown(int start) : IEnumerable<int>
         public void Dispose() { }
     }
 }
+
+/// Its enumerator holds the only reference to a string, and shows how far it got when it is disposed.
+public sealed class Letters(string text) : IEnumerable<int>
+{
+    public IEnumerator<int> GetEnumerator() => text == null ? Effects.Opaque(new Countdown(2)).GetEnumerator() : new Enumerator(text + "!");
+
+    IEnumerator IEnumerable.GetEnumerator() => GetEnumerator();
+
+    sealed class Enumerator(string text) : IEnumerator<int>
+    {
+        int index = -1;
+
+        public int Current => text[index];
+
+        object IEnumerator.Current => Current;
+
+        public bool MoveNext() => ++index < text.Length && index < 4;
+
+        public void Reset() { }
+
+        public void Dispose() => Effects.Show(index + text.Length);
+    }
+}

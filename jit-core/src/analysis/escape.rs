@@ -51,8 +51,8 @@ impl<'e> Escapes<'e> {
         exposed: &ExposedSlots,
     ) -> Escapes<'e> {
         let mut loads: SecondaryMap<Slot, Option<SmallVec<[Value; 2]>>> = SecondaryMap::new();
-        // Without handlers, such slots have all become values.
-        if !function.clauses().is_empty() {
+        // In a method that has never had handlers, such slots have all become values.
+        if !function.regions.is_empty() {
             for (slot, data) in &function.slots {
                 let is_variable = data.size == 8 && data.home == Home::Frame && !exposed[slot];
                 loads[slot] = is_variable.then(SmallVec::new);
@@ -116,13 +116,7 @@ impl<'e> Escapes<'e> {
         let function = self.function;
         let class = function.op(function.arg(function.arg(object, 0), 0));
         let as_class = |user: &User| match *user {
-            User::Inst(load) => {
-                let Op::Load(access) = function.op(load) else {
-                    return None;
-                };
-                (access.invariant && access.place.offset == 0 && access.ty == MemTy::I64)
-                    .then_some(load)
-            }
+            User::Inst(load) => is_class_load(function.op(load)).then_some(load),
             User::Exit(_) => None,
         };
         let mut starts = Vec::new();
@@ -291,7 +285,20 @@ impl<'e> Escapes<'e> {
     }
 }
 
+/// Whether it reads an object's class, if its operand is an object.
+pub fn is_class_load(op: Op) -> bool {
+    matches!(op, Op::Load(it) if it.invariant && it.place.offset == 0 && it.ty == MemTy::I64)
+}
+
 impl Trail {
+    pub fn object(&self) -> Value {
+        self.pointers[0].0
+    }
+
+    pub fn contains(&self, value: Value) -> bool {
+        self.pointers.iter().any(|&(pointer, _)| pointer == value)
+    }
+
     fn add(&mut self, pointer: Value, offset: Option<i32>) -> Option<()> {
         match self.pointers.iter().find(|known| known.0 == pointer) {
             Some(&(_, known)) => (known == offset).then_some(()),

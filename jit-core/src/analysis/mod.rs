@@ -20,7 +20,7 @@ pub use self::aliasing::{ALIAS_CLASSES, AliasSet, Aliasing, SHARED};
 pub use self::cache::Analyses;
 pub use self::classes::Classes;
 pub use self::counted::CountedLoop;
-pub use self::escape::{Escapes, Trail};
+pub use self::escape::{Escapes, Trail, is_class_load};
 pub use self::footprint::{Footprint, HEADER_SIZE};
 pub use self::induction::Induction;
 pub use self::loops::{Loop, LoopForest, weighted_successors};

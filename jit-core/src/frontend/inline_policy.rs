@@ -66,8 +66,10 @@ const COLD_FACTOR: f64 = 0.4;
 const MEASURED_LUKEWARM_FACTOR: f64 = 0.6;
 const IN_LOOP_FACTOR: f64 = 1.6;
 const FREQUENT_FACTOR: f64 = 3.0;
-/// Beside more calls of the callee's own, one more or less hardly matters however frequent it is.
-const FEW_CALLS: u32 = 4;
+/// Beside more calls in one run of the callee, one more or less hardly matters however frequent it is.
+const FEW_CALLS: u32 = 3;
+/// Without a profile, the factor of a site that is not frequent falls as the function grows past this size.
+const ROOMY_INSTS: f64 = 1_000.0;
 /// Outside loops and without a profile, it is this power of the share of the calls that are expected
 /// to reach the site. Each nested inlining lowers that share, which ends the growth.
 const UNLIKELY_EXPONENT: f64 = 0.2;
@@ -99,6 +101,8 @@ struct Remains {
     folded_branches: u32,
     tested_constants: u32,
     calls: u32,
+    /// The most that the scan has met on one way through.
+    calls_in_turn: u32,
 }
 
 /// Roughly the bytes of machine code for an instruction that is not folded.
@@ -204,9 +208,12 @@ impl Scan<'_> {
         let mut remains = Remains::default();
         let mut reached = vec![false; graph.blocks.len()];
         let handlers = graph.handler_entries().map(|(entry, _)| entry);
-        let mut pending: Vec<usize> = handlers.chain([0]).collect();
+        // Each block with the calls on the way to it.
+        let mut pending: Vec<(usize, u32)> = handlers.chain([0]).map(|it| (it, 0)).collect();
         remains.size = CLAUSE_SIZE * graph.clauses.len() as u32;
-        while let Some(index) = pending.pop().filter(|_| remains.il_bytes <= max_il_bytes) {
+        while let Some((index, calls_before)) =
+            pending.pop().filter(|_| remains.il_bytes <= max_il_bytes)
+        {
             if std::mem::replace(&mut reached[index], true) {
                 continue;
             }
@@ -214,6 +221,7 @@ impl Scan<'_> {
             let instructions = graph.instructions_of(index);
             let mut window = Window::default();
             let mut taken = None;
+            let calls_elsewhere = remains.calls;
             // What the instructions since the window was last empty cost, in IL bytes and size:
             // nothing, if they fold.
             let mut doubtful_bytes = 0;
@@ -244,9 +252,11 @@ impl Scan<'_> {
                 remains.tested_constants +=
                     u32::from(self.compares_constant_argument(instructions));
             }
+            let calls = calls_before + remains.calls - calls_elsewhere;
+            remains.calls_in_turn = remains.calls_in_turn.max(calls);
             match taken {
-                Some(successor) => pending.push(block.successors[successor]),
-                None => pending.extend(&block.successors),
+                Some(successor) => pending.push((block.successors[successor], calls)),
+                None => pending.extend(block.successors.iter().map(|&it| (it, calls))),
             }
         }
         remains
@@ -401,6 +411,8 @@ pub struct InlinePolicy<'p> {
     pub is_late: bool,
     /// How often the root was called, if that was measured.
     pub root_calls: Option<f64>,
+    /// The root is a class constructor.
+    pub root_runs_once: bool,
 }
 
 impl InlinePolicy<'_> {
@@ -503,7 +515,8 @@ impl InlinePolicy<'_> {
                 .value()
                 .is_ok_and(|value| self.function.is_discardable_object(value))
         };
-        self.is_late && site.this.is_some()
+        site.receiver_may_be_new
+            || self.is_late && site.this.is_some()
             || remains.calls == 0 && site.this.is_none() && site.args.iter().any(is_new)
     }
 
@@ -559,9 +572,15 @@ impl InlinePolicy<'_> {
             weight if self.is_hot() => 1.0 + HOT_FACTOR_PER_RUN * weight.min(MAX_HOT_WEIGHT),
             ..RARE_WEIGHT if is_measured => COLD_FACTOR,
             _ if is_measured => MEASURED_LUKEWARM_FACTOR,
-            FREQUENT_WEIGHT.. if remains.calls <= FEW_CALLS => FREQUENT_FACTOR,
-            _ if self.is_in_loop => IN_LOOP_FACTOR,
-            weight => weight.min(1.0).powf(UNLIKELY_EXPONENT).max(COLD_FACTOR),
+            FREQUENT_WEIGHT.. if remains.calls_in_turn <= FEW_CALLS => FREQUENT_FACTOR,
+            _ if self.is_in_loop => IN_LOOP_FACTOR * self.room(),
+            _ if self.root_runs_once => COLD_FACTOR,
+            weight => (weight.min(1.0).powf(UNLIKELY_EXPONENT) * self.room()).max(COLD_FACTOR),
         }
+    }
+
+    /// 1, until the function has grown large.
+    fn room(&self) -> f64 {
+        (ROOMY_INSTS / self.function.insts.len() as f64).min(1.0)
     }
 }

@@ -16,9 +16,12 @@ const MAX_OPTIMIZED_BLOCKS: usize = 4_000;
 
 const MAX_OPTIMIZED_VARIABLES: usize = 4_000;
 
+const CLASS_CONSTRUCTOR: u32 = method_flag::CONSTRUCTOR | method_flag::STATIC;
+
 pub struct Root {
     pub body: Rc<Body>,
     pub is_synchronized: bool,
+    pub is_class_constructor: bool,
     pub has_patchpoints: bool,
 }
 
@@ -34,6 +37,7 @@ impl Root {
         Ok(Root {
             body: Rc::new(body),
             is_synchronized: attributes & method_flag::SYNCH != 0,
+            is_class_constructor: attributes & CLASS_CONSTRUCTOR == CLASS_CONSTRUCTOR,
             has_patchpoints,
         })
     }

@@ -25,6 +25,8 @@ pub struct Site {
     pub args: Vec<Operand>,
     /// The callee is known not to return.
     pub never_returns: bool,
+    /// The receiver has passed a guard for a class that the method has made an object of.
+    pub receiver_may_be_new: bool,
 }
 
 impl Site {
@@ -41,6 +43,7 @@ impl Site {
             generic: None,
             args,
             never_returns: false,
+            receiver_may_be_new: false,
         }
     }
 

@@ -33,6 +33,14 @@ impl Function {
         self.clauses.push(clause);
     }
 
+    /// Adds clauses that are around none of those so far, inner ones first.
+    pub fn add_inner_clauses(&mut self, clauses: Vec<Clause>) {
+        for clause in &clauses {
+            self.handlers[clause.protected].extend(clause.entries());
+        }
+        self.clauses.splice(0..0, clauses);
+    }
+
     /// Removes the clauses that `keep` rejects, and their exception edges.
     pub fn retain_clauses(&mut self, mut keep: impl FnMut(&Function, &Clause) -> bool) {
         let kept: Vec<Clause> = self

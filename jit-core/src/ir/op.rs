@@ -73,7 +73,7 @@ pub enum Op {
         size: u32,
     },
     /// `[address, value]`, or `[address, value, expected]`. A full fence that gives the old value
-    /// and faults on null. The access is an integer of any size.
+    /// and faults on null. The access is an integer of any size, or a reference if null is stored.
     Atomic(Atomic, MemTy),
     Fence(Fence),
 

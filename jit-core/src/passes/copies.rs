@@ -1,7 +1,8 @@
 //! Removing the temporaries that whole structs pass through within one block.
 //!
 //! A temporary that is filled and then copied away is filled at its destination instead. One that
-//! is a copy, and is then only read, is replaced by its source.
+//! is a copy, and is then only read, is replaced by its source. A small one between two pointers,
+//! whose targets may overlap, is kept in vector registers.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -10,16 +11,30 @@ use cranelift_entity::SecondaryMap;
 
 use super::context::Context;
 use crate::analysis::{ExposedSlots, slot_accesses};
-use crate::ir::{Base, Block, Function, Home, Op, Place, Slot, Value};
-use crate::types::Ty;
+use crate::ir::{
+    Base, Block, Builder, Function, Home, InstBuilder, Location, Op, Place, Slot, Value,
+};
+use crate::simd::widest_access;
+use crate::types::{MemTy, Ty};
 
 /// How far apart a temporary's mentions may be.
 const REACH: usize = 48;
+/// The most registers that hold one temporary.
+const MAX_PIECES: u32 = 4;
 
 struct Forwarder<'f> {
     function: &'f mut Function,
     exposed: Rc<ExposedSlots>,
     counts: SecondaryMap<Slot, usize>,
+}
+
+/// A copy from a pointer to a temporary, and its only other use, a copy to a pointer.
+struct Relay {
+    fill: Value,
+    drain: Value,
+    size: u32,
+    from_offset: i32,
+    to_offset: i32,
 }
 
 pub fn run(function: &mut Function, context: &mut Context) {
@@ -41,20 +56,21 @@ pub fn run(function: &mut Function, context: &mut Context) {
         counts,
     };
     for index in 0..forwarder.function.layout.len() {
-        forwarder.forward(forwarder.function.layout[index]);
+        let block = forwarder.function.layout[index];
+        if forwarder.function.blocks[block]
+            .insts
+            .iter()
+            .any(|&value| matches!(forwarder.function.op(value), Op::Copy { .. }))
+        {
+            forwarder.forward(block);
+            forwarder.pass_in_registers(block, widest_access(context.target()));
+        }
     }
 }
 
 impl Forwarder<'_> {
     fn forward(&mut self, block: Block) {
-        let insts = &self.function.blocks[block].insts;
-        if !insts
-            .iter()
-            .any(|&value| matches!(self.function.op(value), Op::Copy { .. }))
-        {
-            return;
-        }
-        let insts = insts.clone();
+        let insts = self.function.blocks[block].insts.clone();
         let handler_may_look = self.function.has_exception_edges(block);
         let mut kept = Vec::with_capacity(insts.len());
         for (index, &value) in insts.iter().enumerate() {
@@ -74,6 +90,81 @@ impl Forwarder<'_> {
         }
         if kept.len() < insts.len() {
             self.function.blocks[block].insts = kept;
+        }
+    }
+
+    fn pass_in_registers(&mut self, block: Block, widest: u32) {
+        let insts = &self.function.blocks[block].insts;
+        let relay_at = |index| self.relay(&insts[index..insts.len().min(index + REACH)], widest);
+        let relays: Vec<Relay> = (0..insts.len()).filter_map(relay_at).collect();
+        if relays.is_empty() {
+            return;
+        }
+        let mut held: Vec<Vec<Value>> = vec![Vec::new(); relays.len()];
+        let builder = &mut Builder::new(self.function);
+        for value in builder.reopen(block) {
+            let Some(index) = relays
+                .iter()
+                .position(|it| value == it.fill || value == it.drain)
+            else {
+                builder.keep(value);
+                continue;
+            };
+            let relay = &relays[index];
+            let pieces = MemTy::covering(relay.size, widest);
+            let location = |offset| Location {
+                offset,
+                ..Location::known(builder.function.arg(value, 0))
+            };
+            let [from, to] = [relay.from_offset, relay.to_offset].map(location);
+            builder.take_il_of(value);
+            if value == relay.fill {
+                held[index] = pieces
+                    .map(|(at, ty)| builder.load(from.plus(at), ty))
+                    .collect();
+            } else {
+                for ((at, ty), &piece) in pieces.zip(&held[index]) {
+                    builder.store(to.plus(at), ty, piece);
+                }
+            }
+        }
+    }
+
+    /// The one that the first of these instructions starts, if no call comes before its end.
+    fn relay(&self, insts: &[Value], widest: u32) -> Option<Relay> {
+        let (&fill, after) = insts.split_first()?;
+        let Op::Copy {
+            to,
+            from,
+            size,
+            gc: false,
+        } = self.function.op(fill)
+        else {
+            return None;
+        };
+        let temporary = self.temporary(to, size)?;
+        let fits = (MemTy::V128.size()..=MAX_PIECES * widest).contains(&size);
+        if !fits || from.base != Base::Operand || self.counts[temporary] != 2 {
+            return None;
+        }
+        let is_next = |&&value: &&Value| {
+            self.function.as_call(value).is_some() || self.touches(value, temporary, false)
+        };
+        let &drain = after.iter().find(is_next)?;
+        match self.function.op(drain) {
+            Op::Copy {
+                to: onward,
+                from: source,
+                size: drained,
+                gc: false,
+            } if source == to && drained == size && onward.base == Base::Operand => Some(Relay {
+                fill,
+                drain,
+                size,
+                from_offset: from.offset,
+                to_offset: onward.offset,
+            }),
+            _ => None,
         }
     }
 

@@ -6,11 +6,11 @@
 
 use super::context::Context;
 
-use crate::analysis::Classes;
+use crate::analysis::{Classes, is_class_load};
 use crate::ir::{
     Block, Builder, Call, Effects, Function, Inst, InstBuilder, KnownTarget, Op, Value,
 };
-use crate::transform::{Replacements, prune};
+use crate::transform::{Replacements, prune, simplify_cfg};
 use crate::types::Ty;
 
 pub fn run(function: &mut Function, context: &mut Context) {
@@ -18,6 +18,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
         return;
     }
     prune(function);
+    fold_class_loads(function, context);
     let cfg = context.cfg(function);
     let classes = context.classes(function);
     let mut replacements = Replacements::default();
@@ -32,6 +33,28 @@ pub fn run(function: &mut Function, context: &mut Context) {
         }
     }
     context.complete_imports(function, &mut replacements);
+}
+
+/// A guard for the class of an object that is one of several new ones always holds or always fails.
+fn fold_class_loads(function: &mut Function, context: &mut Context) {
+    let classes = context.classes(function);
+    let with_class = |load: Value| {
+        let object = *function.insts[load].args.first()?;
+        let is_merged = is_class_load(function.op(load)) && function.op(object) == Op::Param;
+        Some((load, is_merged.then(|| classes.exact(function, object))??))
+    };
+    let loads: Vec<(Value, u64)> = function.all_insts().filter_map(with_class).collect();
+    if loads.is_empty() {
+        return;
+    }
+    let mut replacements = Replacements::default();
+    for (load, class) in loads {
+        let class = function.floating(Op::Address(class), Ty::I64);
+        // The load stays for its null check, if it is one.
+        replacements.insert(load, class);
+    }
+    replacements.apply(function);
+    simplify_cfg(function);
 }
 
 /// Whether there is both an indirect call, and an object that could turn out to be its receiver.

@@ -6,6 +6,7 @@
 
 mod array_stores;
 mod clone_loops;
+mod clone_paths;
 mod context;
 mod copies;
 mod dead_code;
@@ -31,6 +32,7 @@ mod select;
 mod sink;
 mod sink_allocations;
 mod strength_reduce;
+mod switch_tables;
 mod switches;
 mod tail_calls;
 mod thread;
@@ -81,6 +83,7 @@ pub const PIPELINE: &[Pass] = &[
     optional("idle-clauses", |function, _| drop_idle_clauses(function)),
     optional("sink-allocations", sink_allocations::run),
     optional("objects", objects::run),
+    optional("clone-paths", clone_paths::run),
     optional("frame-objects", frame_objects::run).asking(frame_objects::ask),
     // Promoted fields can hold the addresses of other slots, as those of a span or an enumerator
     // do.
@@ -99,6 +102,7 @@ pub const PIPELINE: &[Pass] = &[
     DEAD_CODE,
     optional("copies", copies::run),
     optional("division", division::run),
+    optional("switch-tables", switch_tables::run),
     optional("switches", switches::run),
     required("expand", expand::run),
     SIMPLIFY,
@@ -122,7 +126,7 @@ pub const FIRST: &str = "structs";
 pub const IMPORTING: [&str; 3] = [FIRST, "devirtualize", "guess-classes"];
 /// The pass at whose first run the pipeline goes on when a later one asks for that, and the last that may.
 pub const REPEAT_FROM: &str = "simplify";
-pub const LAST_TO_REPEAT: &str = "objects";
+pub const LAST_TO_REPEAT: &str = "clone-paths";
 
 /// What the order above must keep to, and why.
 pub const ORDER: &[(Order, &str)] = &[
@@ -163,6 +167,10 @@ pub const ORDER: &[(Order, &str)] = &[
         "an object is best off in registers",
     ),
     (
+        Order::NeverAfter("objects", "clone-paths"),
+        "an object that meets no other needs no copy",
+    ),
+    (
         Order::Precedes("numbering", "unroll"),
         "a span's length has to be a constant",
     ),
@@ -201,6 +209,10 @@ pub const ORDER: &[(Order, &str)] = &[
     (
         Order::NeverAfter("invert", "hoist"),
         "what can throw leaves only a body that is sure to run",
+    ),
+    (
+        Order::NeverAfter("switch-tables", "switches"),
+        "a switch that has become branches is no longer seen",
     ),
     (
         Order::NeverAfter("hoist", "expand"),

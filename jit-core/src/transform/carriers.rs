@@ -28,10 +28,20 @@ pub fn route_through_slots(
     sources: &[Block],
     is_cut: impl Fn(Block, Block) -> bool,
 ) {
+    route_values_through_slots(function, sources, |_| true, is_cut);
+}
+
+/// The same for some of those values.
+pub fn route_values_through_slots(
+    function: &mut Function,
+    sources: &[Block],
+    is_routed: impl Fn(Value) -> bool,
+    is_cut: impl Fn(Block, Block) -> bool,
+) {
     let mut homes: SecondaryMap<Value, PackedOption<Block>> = SecondaryMap::new();
     homes.resize(function.insts.len());
     for &block in sources {
-        for value in function.blocks[block].values() {
+        for value in function.blocks[block].values().filter(|&it| is_routed(it)) {
             homes[value] = block.into();
         }
     }

@@ -10,8 +10,9 @@ mod prechecks;
 mod prune;
 mod simplify;
 mod ssa;
+mod subgraph;
 
-pub use self::carriers::carry_past_handlers;
+pub use self::carriers::{carry_past_handlers, route_values_through_slots};
 pub use self::clauses::drop_idle_clauses;
 pub use self::duplicate::{Duplicate, EdgeId, duplicate_blocks, edges_to, is_cheap_to_copy};
 pub use self::edit::{
@@ -23,3 +24,4 @@ pub use self::prechecks::{Iteration, Prechecks};
 pub use self::prune::prune;
 pub use self::simplify::{can_stand_for, fold_exit, simplify_cfg, take_edge};
 pub use self::ssa::{build_ssa, build_ssa_since};
+pub use self::subgraph::{Subgraph, SubgraphCopy};

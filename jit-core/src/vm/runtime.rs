@@ -148,6 +148,14 @@ impl Runtime {
         })
     }
 
+    /// Where a `Nullable<T>` keeps its `T`. None if that has too many fields to ask for.
+    pub fn wrapped_offset(&self, nullable: ClassHandle) -> Option<u32> {
+        let mut nodes = [TypeLayoutNode::default(); MAX_LAYOUT_NODES];
+        let count = self.type_layout(nullable, &mut nodes)?;
+        // The tree is in preorder: the struct, its flag, and then the value with its own fields.
+        nodes[..count].get(2).map(|value| value.offset)
+    }
+
     pub fn signature(&self, sig: &SigInfo) -> Signature {
         let mut params = SmallVec::with_capacity(sig.num_args.into());
         let mut position = sig.args;

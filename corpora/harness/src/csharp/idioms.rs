@@ -11,13 +11,16 @@ const LONGEST_RUN: usize = 140;
 
 impl Generator<'_> {
     pub fn idiom(&mut self) -> Option<String> {
-        match self.random.below(10) {
+        match self.random.below(13) {
             0 | 1 => Some(self.literal_comparison()),
             2 | 3 => Some(self.constant_run()),
             4 => Some(self.byte_order()),
             5 => Some(self.float_extreme()),
             6 => self.element_move(),
             7 | 8 => Some(self.multiple_test()),
+            9 => Some(self.constant_choice()),
+            10 => Some(self.struct_relay()),
+            11 => Some(self.nullable_box()),
             _ => self.matrix_bound(),
         }
     }
@@ -71,6 +74,75 @@ impl Generator<'_> {
         format!(
             "{{ var {name} = new {element}[{length}]; FillBytes({first}, {bytes}, {count}); \
              {operation} ShowBytes({first}, {bytes}); }}\n"
+        )
+    }
+
+    /// A switch that gives constants, of which a word may hold all, for each index and those around them.
+    fn constant_choice(&mut self) -> String {
+        let count = 3 + self.random.below(14);
+        let spread = 1 << self.random.pick(&[1, 2, 4, 5, 8, 16, 21]);
+        let least = self
+            .random
+            .pick(&[0, -3, i32::MIN.into(), i64::from(i32::MAX) - spread]);
+        let mut arms = String::new();
+        for case in 0..count {
+            let constant = least + self.random.below(spread as usize) as i64;
+            arms += &format!("{case} => {constant}, ");
+        }
+        let name = self.name("case");
+        format!(
+            "for (int {name} = -1; {name} <= {count}; {name}++) Show(Opaque({name}) switch {{ {arms}_ => 9 }});\n"
+        )
+    }
+
+    /// Moves a struct within an array, through a variable that must keep what it has read.
+    fn struct_relay(&mut self) -> String {
+        let ty = self.random.pick(&[
+            "(int, int, int, int, int)",
+            "(long, long, long)",
+            "(long, long, long, long, long, long, long)",
+            "(Guid, Guid, Guid, Guid, Guid, Guid)",
+        ]);
+        let name = self.name("run");
+        let [from, changed, to] = [(); 3].map(|()| self.random.below(24));
+        format!(
+            "{{ var {name} = Opaque(new byte[120]); FillBytes(ref {name}[0], 120, {from}); \
+             ref byte {name}To = ref {name}[{to}]; ref byte {name}Changed = ref {name}[{changed}]; \
+             var {name}Held = Unsafe.ReadUnaligned<{ty}>(ref {name}[{from}]); {name}Changed++; \
+             Unsafe.WriteUnaligned(ref {name}To, {name}Held); ShowBytes(ref {name}[0], 120); }}\n"
+        )
+    }
+
+    /// Boxes a nullable, and takes out of that box or another a nullable that may be of another type.
+    fn nullable_box(&mut self) -> String {
+        const VALUES: [(&str, &str); 7] = [
+            ("byte", "(byte)(#)"),
+            ("int", "#"),
+            ("DayOfWeek", "(DayOfWeek)(# & 3)"),
+            ("double", "# / 4.0"),
+            ("Stride", "new Stride(#)"),
+            ("Pair<byte, long>", "new Pair<byte, long>(3, #)"),
+            ("Pair<string, int>", "new Pair<string, int>(Text(#), 5)"),
+        ];
+        let (ty, value) = self.random.pick(&VALUES);
+        let other = if self.risks() {
+            self.random.pick(&VALUES).0
+        } else {
+            ty
+        };
+        let value = match self.random.one_in(4) {
+            true => "null".to_owned(),
+            false => value.replace('#', &format!("({})", self.expression(&INT, 0))),
+        };
+        let [inner, outer] = [(); 2].map(|()| self.random.pick(&["Plain", "Opaque"]));
+        let name = self.name("boxed");
+        let taken = match self.random.below(3) {
+            0 => format!("{name} as {}?", self.random.pick(&[ty, "int"])),
+            1 => format!("({other}?)Interlocked.Exchange(ref {name}, null)"),
+            _ => format!("({other}?){name}"),
+        };
+        format!(
+            "{{ object {name} = {outer}((object){inner}(({ty}?)({value}))); Show((object)({taken})); }}\n"
         )
     }
 

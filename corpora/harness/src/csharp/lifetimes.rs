@@ -124,6 +124,7 @@ impl Lifetimes<'_> {
                 "new List<int> { #, 2 }",
                 "new[] { #, 5, 6 }",
                 "Upto(k)",
+                "new Letters(k == 2 ? null : Text(#))",
             ],
             Kind::Step => &["new Stride(#)", "new Node(#)", "new Leaf(#)", "AnyStep(#)"],
         };
@@ -206,7 +207,7 @@ impl Lifetimes<'_> {
             };
             return format!("if ({}) {{ {shown}; {then}}}\n", self.condition());
         }
-        let made = match self.random.below(if depth == 0 { 10 } else { 16 }) {
+        let made = match self.random.below(if depth == 0 { 10 } else { 17 }) {
             0 => Some(format!("{variable} = {};\n", self.fresh(kind))),
             1 => Some(format!("{variable} = Plain({});\n", self.variable(kind))),
             2 => Some(format!(
@@ -216,9 +217,71 @@ impl Lifetimes<'_> {
             3 => Some("Show(sum);\n".to_owned()),
             4..=6 => self.write(kind),
             7..=9 => None,
+            10 | 11 => Some(self.meeting(kind, depth - 1)),
             _ => Some(self.compound(kind, depth - 1)),
         };
         made.unwrap_or_else(|| format!("sum = sum * 3 + {};\n", self.read(kind)))
+    }
+
+    /// A loop over what is a new object on one path only, perhaps in a `try` whose handlers use that too.
+    fn meeting(&mut self, kind: Kind, depth: u32) -> String {
+        let (ty, _) = kind.type_and_name();
+        let held = self.name("held");
+        let item = self.name("it");
+        let use_held = |this: &mut Self| {
+            let statement = match this.write(kind).filter(|_| this.random.one_in(2)) {
+                Some(write) => write,
+                None => format!("sum = sum * 3 + {};\n", this.read(kind)),
+            };
+            let (_, name) = kind.type_and_name();
+            let renamed = |text: String, digit| text.replace(&format!("{name}{digit}"), &held);
+            optional(&(0..2).fold(statement, renamed))
+        };
+        let other = self.fresh(kind);
+        let mut body = use_held(self) + &self.statements(depth) + &use_held(self);
+        if self.random.one_in(4) {
+            body += &optional(&format!(
+                "if ({}) {held} = Opaque({other});\n",
+                self.condition()
+            ));
+        }
+        let leaving = self
+            .random
+            .pick(&["break", "continue", "return sum", "MayThrow(0)"]);
+        body += &optional(&format!("if ({}) {leaving};\n", self.condition()));
+        let mut text = match kind {
+            Kind::Sequence => format!(
+                "foreach (int {item} in {held}) {{ sum += {item};\n{}}}\n",
+                self.statements(depth)
+            ),
+            _ => format!("for (int {item} = 0; {item} < k; {item}++) {{\n{body}}}\n"),
+        };
+        for _ in 0..self.random.below(3) {
+            let handler = use_held(self);
+            let clause = match self.random.below(4) {
+                0 => "catch (ArithmeticException)".to_owned(),
+                1 => format!(
+                    "catch (Exception) when ({held} != null && {})",
+                    self.condition()
+                ),
+                2 => "catch (IndexOutOfRangeException) { sum++; } catch (ArithmeticException)"
+                    .to_owned(),
+                _ => "finally".to_owned(),
+            };
+            text = format!("try {{\n{text}MayThrow(0); }} {clause} {{\n{handler}}}\n");
+            if self.random.one_in(3) {
+                text += &use_held(self);
+            }
+        }
+        let start = match kind {
+            Kind::Sequence => self.fresh(kind),
+            _ => format!(
+                "{} ? Opaque({other}) : {}",
+                self.condition(),
+                self.fresh(kind)
+            ),
+        };
+        format!("{{ {ty} {held} = {start};\n{text}}}\n")
     }
 
     fn compound(&mut self, kind: Kind, depth: u32) -> String {

@@ -49,6 +49,16 @@ impl Emitter<'_> {
         self.address(class.0)
     }
 
+    /// Calls the helper that makes an object of the class with this handle.
+    pub fn allocate(&mut self, helper: Helper, handle: Value, effects: Effects) -> Value {
+        if self.optimize() {
+            self.frame
+                .allocated_classes
+                .extend(self.constant_class(handle));
+        }
+        self.call_helper(helper, &[handle], Ty::Ref, effects)
+    }
+
     /// The class that a handle value is known to be.
     pub fn constant_class(&self, handle: Value) -> Option<ClassHandle> {
         match self.function.op(handle) {

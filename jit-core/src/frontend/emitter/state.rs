@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use jit_ee::JitFlags;
-use rustc_hash::FxHashMap;
+use jit_ee::{ClassHandle, JitFlags};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::compilation::Compilation;
 use crate::frontend::operand::Fact;
@@ -35,6 +35,8 @@ pub struct Frame {
     pub needs_real_calls: bool,
     /// By the pointer and the length of a span, the literal that it was made of.
     pub literal_spans: FxHashMap<[Value; 2], Fact>,
+    /// In optimised code, those of the objects and boxes that have been made so far.
+    pub allocated_classes: FxHashSet<ClassHandle>,
 }
 
 pub struct Emitter<'a> {

@@ -89,18 +89,19 @@ impl Evaluator<'_, '_, '_> {
         let helper = runtime.get_box_helper(token.class);
         let class = self.scope.handle_of(self.code, token, false)?;
         let object = if helper == Helper::BOX {
-            let object = self.code.call_helper(
-                runtime.new_helper(token.class).0,
-                &[class],
-                Ty::Ref,
-                Effects::Allocates,
-            );
+            let (helper, _) = runtime.new_helper(token.class);
+            let object = self.code.allocate(helper, class, Effects::Allocates);
             self.code.store_typed(payload(object), &ty, value)?;
             object
         } else {
             let location = self.code.spilled(value, &ty)?;
-            let args = [class, self.code.address_of(location)];
-            self.code.call_helper(helper, &args, Ty::Ref, Effects::Any)
+            match self.wrapped_by(class) {
+                Some(wrapped) => self.box_nullable(location, &wrapped)?,
+                None => {
+                    let args = [class, self.code.address_of(location)];
+                    self.code.call_helper(helper, &args, Ty::Ref, Effects::Any)
+                }
+            }
         };
         Ok(Operand::Scalar(
             object,
@@ -123,14 +124,25 @@ impl Evaluator<'_, '_, '_> {
             let Type::Struct(layout) = ty else {
                 return Err(MISMATCH);
             };
-            let copy = self.code.temporary(layout).at();
-            self.code.call_helper(
-                helper,
-                &[copy.address, class, object],
-                Ty::Void,
-                Effects::Any,
-            );
-            return Ok(self.code.exposed(copy));
+            let by_helper = |this: &mut Self| {
+                let copy = this.code.temporary(layout);
+                let args = [copy.at().address, class, object];
+                this.code.call_helper(helper, &args, Ty::Void, Effects::Any);
+                copy
+            };
+            let copy = match self.wrapped_by(class) {
+                Some(wrapped) => {
+                    // The helper fills a slot of its own, so that this one can be promoted.
+                    let copy = self.code.temporary(layout);
+                    self.unbox_nullable(object, &copy, &wrapped, |this| {
+                        let filled = by_helper(this);
+                        this.code.copy_struct(copy.at(), &filled);
+                    })?;
+                    copy
+                }
+                None => by_helper(self),
+            };
+            return Ok(self.code.exposed(copy.at()));
         }
         if !self.code.optimize() {
             return Ok(Location::known(self.code.call_helper(

@@ -33,8 +33,21 @@ impl Evaluator<'_, '_, '_> {
             Some(false) if !throwing => return Ok(self.code.zero(Ty::Ref).into()),
             _ => {}
         }
-        let helper = runtime.casting_helper(token, throwing);
-        let args = [self.scope.handle_of(self.code, token, false)?, object];
+        let mut helper = runtime.casting_helper(token, throwing);
+        let mut handle = self.scope.handle_of(self.code, token, false)?;
+        let mut target = token.class;
+        // Only the box of a `T` is an instance of `Nullable<T>`.
+        if helper == Helper::ISINSTANCEOFANY
+            && self.code.optimize()
+            && runtime.get_class_attribs(target) & class_flag::VALUECLASS != 0
+            && runtime.get_type_for_box(target) != target
+            && let Some(wrapped) = self.wrapped_by(handle)
+        {
+            helper = Helper::ISINSTANCEOFCLASS;
+            target = wrapped.class;
+            handle = self.code.class_handle(target);
+        }
+        let args = [handle, object];
         let result = self.code.call_helper(
             helper,
             &args,
@@ -56,7 +69,7 @@ impl Evaluator<'_, '_, '_> {
                 | Helper::ISINSTANCEOFARRAY
                 | Helper::CHKCASTARRAY
         );
-        let is_exact = plain_class && runtime.is_exact_type(token.class);
+        let is_exact = plain_class && (target != token.class || runtime.is_exact_type(target));
         let guess = (!is_exact)
             .then(|| self.likely_class(token.class, throwing))
             .flatten();

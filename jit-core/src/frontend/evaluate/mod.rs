@@ -9,6 +9,7 @@ mod dispatch;
 mod evaluator;
 mod fields;
 mod memory;
+mod nullables;
 mod objects;
 mod thread_statics;
 

@@ -93,6 +93,7 @@ impl Importer<'_, '_> {
                 self.code.function.blocks[header].weight *= estimate.cyclic[block] as f32;
             }
         }
+        let weight = self.code.weight();
         self.cursor.enter(block);
         if !self.scope.is_inlinee() {
             self.code.set_il(body.graph.blocks[block].offsets.start);
@@ -104,8 +105,21 @@ impl Importer<'_, '_> {
             self.import_instruction()?;
         }
         match body.graph.blocks[block].end {
+            BlockEnd::Jump if self.code.block().is_none() => {
+                self.pass_weight_on(block, weight);
+                self.follow(0)
+            }
             BlockEnd::Jump => self.follow(0),
             _ => Ok(()),
+        }
+    }
+
+    /// The block has called a method that only throws, which the estimate could not see. Its runs belong to
+    /// the way around it.
+    fn pass_weight_on(&mut self, block: usize, weight: f32) {
+        let next = self.scope.body().graph.blocks[block].successors[0];
+        if let Some(around) = self.walk.states[next].arrivals.last_mut() {
+            around.weight += weight;
         }
     }
 

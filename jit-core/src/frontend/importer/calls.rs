@@ -239,16 +239,12 @@ impl Importer<'_, '_> {
         } else {
             let class = self.scope.handle_of(self.code, &token, true)?;
             let (helper, has_effects) = runtime.new_helper(token.class);
-            let object = self.code.call_helper(
-                helper,
-                &[class],
-                Ty::Ref,
-                if has_effects {
-                    Effects::Any
-                } else {
-                    Effects::Allocates
-                },
-            );
+            let effects = if has_effects {
+                Effects::Any
+            } else {
+                Effects::Allocates
+            };
+            let object = self.code.allocate(helper, class, effects);
             Operand::Scalar(
                 object,
                 Fact::Object {

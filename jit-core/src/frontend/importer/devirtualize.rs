@@ -82,6 +82,7 @@ impl Importer<'_, '_> {
                 .filter(|_| is_concrete)
             {
                 direct.this = Some(Operand::Scalar(object, Fact::Object { class, exact: true }));
+                direct.receiver_may_be_new = self.code.frame.allocated_classes.contains(&class);
                 let expected = self.code.class_handle(class);
                 guesses.push(Guess {
                     expected,

@@ -150,6 +150,7 @@ impl Importer<'_, '_> {
             is_in_loop: self.is_in_loop() || recursions > 0,
             is_late: self.shared.is_late,
             root_calls: self.shared.root_calls,
+            root_runs_once: self.shared.root_runs_once,
         };
         let reason = policy.judge(site, &body, context)?;
         let initialization = runtime.init_class(FieldHandle::NULL, site.method, context);

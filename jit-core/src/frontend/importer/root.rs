@@ -25,6 +25,7 @@ impl Importer<'_, '_> {
     /// For a method with patchpoints, gives the slots that its OSR methods will need to know.
     pub fn import_root(mut self, root: &Root) -> Result<Option<Tier0Variables>> {
         self.start_function(root);
+        self.shared.root_runs_once = root.is_class_constructor;
         let flags = self.code.flags();
         let entry = if flags.has(jit_flag::OSR) {
             self.root_frame().adopt_tier0_frame(root.is_synchronized)?

@@ -40,6 +40,7 @@ pub struct Shared {
     pub(super) inlined: Vec<Rc<Body>>,
     /// How often the root was called, if that was measured.
     pub(super) root_calls: Option<f64>,
+    pub(super) root_runs_once: bool,
     /// The import is over, and a pass is asking for more.
     pub(super) is_late: bool,
     pub(super) has_inlined_clauses: bool,

@@ -13,6 +13,7 @@ use crate::ir::{
     Atomic, Binary, ByteRoutine, Cond, Fence, Guard, InstBuilder, Location, Op, Unary, Value,
 };
 use crate::stop::{Result, Stop};
+use crate::target::Arch;
 use crate::types::{MemTy, Ty};
 use crate::vm::{MethodName, Type};
 
@@ -172,7 +173,12 @@ impl Expander<'_, '_> {
         let Type::Scalar(ty) = site.signature.result else {
             return KEPT;
         };
-        if !matches!(ty.ty(), Ty::I32 | Ty::I64) {
+        // Null needs no write barrier. In a loop of exclusive accesses, the collector would miss the old object.
+        let target = self.code.target();
+        let stores_null = ty == MemTy::Ref
+            && self.code.function.as_const(site.arg(1)?) == Some(0)
+            && (target.arch == Arch::X64 || target.atomics);
+        if !matches!(ty.ty(), Ty::I32 | Ty::I64) && !stores_null {
             return KEPT;
         }
         let mut args = vec![self.code.pointer(site.arg(0)?)?];
