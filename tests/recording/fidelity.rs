@@ -160,7 +160,8 @@ fn a_shadow_finds_what_a_live_run_with_its_option_does() {
         "JitEnablePhysicalPromotion=0",
         "JitExtDefaultPolicyMaxIL=100",
     ] {
-        let (desk, (name, value)) = (Desk::new(), option.split_once('=').unwrap());
+        let desk = Desk::new();
+        let (name, value) = option.split_once('=').unwrap();
         let (_, changed) = listings(
             &desk,
             kit::dotnet(scenarios().as_ref())

@@ -253,7 +253,8 @@ fn both_targets_are_compared_in_one_run() {
 
 #[test]
 fn misses_trip_the_gate_until_the_collection_is_filled() {
-    let (sandbox, [dotnet, program]) = (Sandbox::new(), shop_command());
+    let sandbox = Sandbox::new();
+    let [dotnet, program] = shop_command();
     sandbox
         .run(&[
             "collect",

@@ -199,10 +199,8 @@ impl LiveOutputs {
     pub fn outputs(&self) -> Outputs {
         let mut outputs = Outputs::default();
         for entry in self.0.entries() {
-            let (reader, [first, second]) = (
-                &mut Reader::new(entry.answer),
-                &mut <[Previous; 2]>::default(),
-            );
+            let reader = &mut Reader::new(entry.answer);
+            let [first, second] = &mut <[Previous; 2]>::default();
             match entry.tag() {
                 CODE => outputs.code = reader.bytes().to_vec(),
                 DATA => outputs.data = reader.bytes().to_vec(),

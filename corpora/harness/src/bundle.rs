@@ -70,20 +70,19 @@ impl Bundle {
             manifest.number(4)? == MAJOR_VERSION as usize,
             "an unknown version of the bundle format"
         );
-        let (_minor, count, _id, _locations) = (
-            manifest.number(4)?,
-            manifest.number(4)?,
-            manifest.text()?,
-            manifest.bytes(40)?,
-        );
-        let (mut host_size, mut name, mut framework) = (start, None, Vec::new());
+        let _minor = manifest.number(4)?;
+        let count = manifest.number(4)?;
+        let _id = manifest.text()?;
+        let _locations = manifest.bytes(40)?;
+        let mut host_size = start;
+        let mut name = None;
+        let mut framework = Vec::new();
         for _ in 0..count {
-            let (offset, size, compressed) = (
-                manifest.number(8)?,
-                manifest.number(8)?,
-                manifest.number(8)?,
-            );
-            let (kind, file_name) = (manifest.number(1)? as u8, manifest.text()?);
+            let offset = manifest.number(8)?;
+            let size = manifest.number(8)?;
+            let compressed = manifest.number(8)?;
+            let kind = manifest.number(1)? as u8;
+            let file_name = manifest.text()?;
             ensure!(compressed == 0, "{file_name} is compressed");
             host_size = host_size.min(offset);
             name = name.or(file_name.strip_suffix(".runtimeconfig.json"));
@@ -112,7 +111,8 @@ impl Bundle {
             (format!("{}.runtimeconfig.json", self.name), config.to_vec()),
             (format!("{}.dll", self.name), program),
         ];
-        let (mut out, mut entries) = (self.host.clone(), Vec::new());
+        let mut out = self.host.clone();
+        let mut entries = Vec::new();
         let files: Vec<_> = own.iter().chain(&self.framework).collect();
         let word = |value: usize| (value as u64).to_le_bytes();
         for (index, (name, bytes)) in files.iter().enumerate() {

@@ -32,7 +32,8 @@ impl Plan {
             Plan::Every(variants) => return variants.clone(),
             Plan::Rotation(passes) => passes,
         };
-        let (cycle, turn) = (batch as usize / 20, batch as usize % 20);
+        let cycle = batch as usize / 20;
+        let turn = batch as usize % 20;
         let other: Variant = match turn {
             1 if cycle % 2 == 1 => Mode::Tier0Collecting.into(),
             1 | 11 => Mode::OptimisedCollecting.into(),

@@ -69,7 +69,8 @@ impl Arm64Runtime {
                 Bundle::read(path).with_context(|| path.display().to_string())?,
             ));
         }
-        let (copy, framework) = (tempfile::tempdir()?, "shared/Microsoft.NETCore.App");
+        let copy = tempfile::tempdir()?;
+        let framework = "shared/Microsoft.NETCore.App";
         let parts = ["dotnet", "host", framework];
         if !Command::new("cp")
             .args(["-RL", "--parents"])
@@ -235,7 +236,8 @@ impl Platform {
         }
         let hung = child.try_wait()?.is_none();
         child.kill()?;
-        let (status, errors) = (child.wait()?, read_lossy(&stderr)?);
+        let status = child.wait()?;
+        let errors = read_lossy(&stderr)?;
         let trouble = (!status.success()).then(|| {
             format!(
                 "{}\n{errors}",

@@ -39,7 +39,8 @@ impl Subject {
     pub fn sizes(&self, platform: &Platform) -> Result<Sizes> {
         let listing = |jit: Jit| -> Result<String> {
             let file = tempfile::NamedTempFile::new()?;
-            let (path, mut settings) = (file.path().to_string_lossy(), Mode::Optimised.settings());
+            let path = file.path().to_string_lossy();
+            let mut settings = Mode::Optimised.settings();
             settings.extend(mode::settings(&[
                 ("DOTNET_ReadyToRun", "0"),
                 ("DOTNET_JitDisasm", "*"),
@@ -49,7 +50,8 @@ impl Subject {
             ensure!(run.trouble.is_none(), "{}", run.trouble.unwrap_or_default());
             Ok(String::from_utf8_lossy(&std::fs::read(file.path())?).into_owned())
         };
-        let (ryujit, core) = (listing(Jit::Reference)?, listing(Jit::Tested)?);
+        let ryujit = listing(Jit::Reference)?;
+        let core = listing(Jit::Tested)?;
         let rejected: Vec<&str> = core
             .lines()
             .filter(|line| line.contains("  .inst ") || line.contains("  (bad)"))

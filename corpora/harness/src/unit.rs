@@ -45,10 +45,8 @@ impl Unit {
         for family in seeds.start / FAMILY..seeds.end.div_ceil(FAMILY) {
             let first = family * FAMILY;
             let own = seeds.start.max(first)..seeds.end.min(first.saturating_add(FAMILY));
-            let (cycle, position) = (
-                family / FAMILIES_PER_IL_FAMILY,
-                family % FAMILIES_PER_IL_FAMILY,
-            );
+            let cycle = family / FAMILIES_PER_IL_FAMILY;
+            let position = family % FAMILIES_PER_IL_FAMILY;
             if position + 1 == FAMILIES_PER_IL_FAMILY {
                 units.extend(own.map(|seed| Unit::single(Language::Il, il::program(seed), seed)));
             } else {

@@ -31,7 +31,8 @@ fn instructions(code: &[u8]) -> Vec<Instruction> {
 
 #[test]
 fn gc_info_fits_the_code_and_survives_our_writer() {
-    let (mut safepoints, mut lifetimes) = (0, 0);
+    let mut safepoints = 0;
+    let mut lifetimes = 0;
     for (name, outputs) in methods() {
         let info = gc::decode(&outputs.gc, Arch::X64, Format::V4)
             .unwrap_or_else(|error| panic!("{name}: {error}"));

@@ -232,7 +232,8 @@ proptest! {
     #[test]
     fn sparse_counters_give_what_counters_on_every_block_do(graph in any_graph(), mut seed: u64) {
         let probes = place_probes(&graph);
-        let (mut hits, mut runs) = (vec![0; probes.len()], vec![0.0; graph.blocks.len()]);
+        let mut hits = vec![0; probes.len()];
+        let mut runs = vec![0.0; graph.blocks.len()];
         for _ in 0..20 {
             let mut block = 0;
             loop {

@@ -196,7 +196,8 @@ fn take_step(builder: &mut Builder, step: Step) {
                 pointer.unwrap_or_else(|holder| builder.load_slot(holder, 0, MemTy::Byref));
             let to = builder.slot_location(slot);
             let data = &builder.function.slots[slot];
-            let (size, has_roots) = (data.size, data.roots.is_some());
+            let size = data.size;
+            let has_roots = data.roots.is_some();
             builder.copy_bytes(to, Location::known(pointer), size, has_roots);
         }
     }

@@ -63,14 +63,16 @@ pub fn function(seed: u64, target: Target) -> Function {
     g.statements(3);
     let mut sum = g.load(Ty::I64);
     for value in g.variables.clone() {
-        let (rotated, word) = (g.binary_const(Binary::RotateLeft, sum, 7), g.word(value));
+        let rotated = g.binary_const(Binary::RotateLeft, sum, 7);
+        let word = g.word(value);
         sum = g.add(Op::Binary(Binary::Xor), Ty::I64, &[rotated, word]);
     }
 
     g.f.blocks[g.block].end = Terminator::new(Exit::Return, &[sum]);
     // The order of the code need not follow dominance.
     for _ in 0..g.below(3) * g.below(4) {
-        let (a, b) = (g.below(g.f.layout.len()), g.below(g.f.layout.len()));
+        let a = g.below(g.f.layout.len());
+        let b = g.below(g.f.layout.len());
         if a * b != 0 {
             g.f.layout.swap(a, b);
         }
@@ -167,10 +169,8 @@ impl Generator {
         };
         let mut address = base;
         if !self.variables.is_empty() && self.below(2) == 0 {
-            let (index, shift) = (
-                self.binary_const(Binary::And, self.variables[0], 7),
-                self.below(4) as i64,
-            );
+            let index = self.binary_const(Binary::And, self.variables[0], 7);
+            let shift = self.below(4) as i64;
             let index = self.word(index);
             let scaled = self.binary_const(Binary::Shl, index, shift);
             let scaled = if self.below(2) == 0 {
@@ -198,7 +198,8 @@ impl Generator {
             MemTy::I32,
             MemTy::I32,
         ]);
-        let ((place, args), faults) = (self.place(), self.below(2) == 0);
+        let (place, args) = self.place();
+        let faults = self.below(2) == 0;
         let ty = if ty == Ty::I32 { small } else { MemTy::of(ty) };
         (
             Access {
@@ -251,7 +252,8 @@ impl Generator {
 
     fn float_operation(&mut self, ty: Ty, depth: u32) -> Value {
         use Unary::*;
-        let (signed, integer) = (self.below(2) == 0, self.pick(&[Ty::I32, Ty::I64]));
+        let signed = self.below(2) == 0;
+        let integer = self.pick(&[Ty::I32, Ty::I64]);
         let rounding = self.pick(&[Neg, Abs, Sqrt, Floor, Ceiling, RoundToZero, RoundToEven]);
         match self.below(8) {
             0 => self.unary(IntToFloat { signed }, ty, integer, depth),
@@ -282,11 +284,9 @@ impl Generator {
 
     fn integer_operation(&mut self, ty: Ty, depth: u32) -> Value {
         use {Binary::*, Unary::*};
-        let (signed, float, integer) = (
-            self.below(2) == 0,
-            self.pick(&[Ty::F32, Ty::F64]),
-            self.pick(&[Ty::I32, Ty::I64]),
-        );
+        let signed = self.below(2) == 0;
+        let float = self.pick(&[Ty::F32, Ty::F64]);
+        let integer = self.pick(&[Ty::I32, Ty::I64]);
         let bits = self.pick(if ty == Ty::I32 {
             &[8, 16]
         } else {
@@ -325,10 +325,8 @@ impl Generator {
             8 => {
                 let [x, y] = [(); 2].map(|()| self.expression(ty, depth));
                 let y = self.binary_const(UShr, y, 9);
-                let (y, op) = (
-                    self.binary_const(Or, y, 1),
-                    self.pick(&[Div, Rem, UDiv, URem]),
-                );
+                let y = self.binary_const(Or, y, 1);
+                let op = self.pick(&[Div, Rem, UDiv, URem]);
                 return self.add(Op::Binary(op), ty, &[x, y]);
             }
             _ => {
@@ -378,13 +376,12 @@ impl Generator {
 
     fn store(&mut self) {
         let ty = self.pick(&[Ty::I32, Ty::I64]);
-        let ((access, address), mut value) = (self.access(ty), self.expression(ty, 1));
+        let (access, address) = self.access(ty);
+        let mut value = self.expression(ty, 1);
         match self.below(5) {
             0 | 1 => {
-                let (old, op) = (
-                    self.add(Op::Load(access), ty, &address),
-                    self.pick(&[Binary::Add, Binary::Sub, Binary::Xor]),
-                );
+                let old = self.add(Op::Load(access), ty, &address);
+                let op = self.pick(&[Binary::Add, Binary::Sub, Binary::Xor]);
                 value = self.add(Op::Binary(op), ty, &[old, value]);
             }
             2 => {
@@ -442,7 +439,9 @@ impl Generator {
             let index = self.expression(Ty::I32, 1);
             Terminator::new(Exit::Switch, &[self.binary_const(Binary::And, index, 7)])
         };
-        let (source, before, weight) = (self.block, self.variables.clone(), self.weight);
+        let source = self.block;
+        let before = self.variables.clone();
+        let weight = self.weight;
         let mut arrivals = Vec::new();
         for arm in 0..arms {
             let likelihood = self.pick(&[0.0, 0.1, 0.5, 0.9]);
@@ -474,7 +473,8 @@ impl Generator {
     }
 
     fn repeat(&mut self, depth: u32) {
-        let (head, weight) = (self.f.add_block(None, self.weight * 4.0), self.weight);
+        let head = self.f.add_block(None, self.weight * 4.0);
+        let weight = self.weight;
         let carried: Vec<usize> = (0..self.variables.len())
             .filter(|_| self.below(3) != 0)
             .collect();
@@ -485,7 +485,8 @@ impl Generator {
                 .chain([counter])
                 .collect::<Args>()
         };
-        let (three, zero) = (self.f.constant(Ty::I32, 3), self.f.constant(Ty::I32, 0));
+        let three = self.f.constant(Ty::I32, 3);
+        let zero = self.f.constant(Ty::I32, 0);
         self.f.blocks[self.block].end = Terminator::jump(head, &arguments(self, three));
         carried.iter().for_each(|&it| {
             self.variables[it] = self.f.add_param(head, self.f.ty(self.variables[it]))
@@ -493,10 +494,8 @@ impl Generator {
         let counter = self.f.add_param(head, Ty::I32);
         (self.block, self.weight) = (head, weight * 4.0);
         self.statements(depth);
-        let (left, after) = (
-            self.binary_const(Binary::Sub, counter, 1),
-            self.f.add_block(None, weight),
-        );
+        let left = self.binary_const(Binary::Sub, counter, 1);
+        let after = self.f.add_block(None, weight);
         let mut end = Terminator::branch(Cond::Gt, [left, zero], [head, after], 0.75);
         end.edges[0].args = arguments(self, left);
         self.f.blocks[self.block].end = end;

@@ -83,7 +83,9 @@ impl Machine<'_> {
     }
 
     fn holds(&self, cond: Cond, args: &[Value]) -> bool {
-        let (ty, x, y) = (self.f.ty(args[0]), self.get(args[0]), self.get(args[1]));
+        let ty = self.f.ty(args[0]);
+        let x = self.get(args[0]);
+        let y = self.get(args[1]);
         let unsigned = matches!(cond, Cond::ULt | Cond::ULe | Cond::UGt | Cond::UGe);
         let order = match ty.is_float() {
             true => float(x, ty).partial_cmp(&float(y, ty)),
@@ -176,7 +178,8 @@ impl Machine<'_> {
 }
 
 fn unary(op: Unary, x: u64, from: Ty, ty: Ty) -> u64 {
-    let (width, real) = (8 * from.size(), float(x, from));
+    let width = 8 * from.size();
+    let real = float(x, from);
     let real = match op {
         Unary::Neg if ty.is_int() => return x.wrapping_neg(),
         Unary::Not => return !x,
@@ -230,7 +233,8 @@ fn unary(op: Unary, x: u64, from: Ty, ty: Ty) -> u64 {
 
 fn binary(op: Binary, x: u64, y: u64, ty: Ty) -> u64 {
     if ty.is_float() {
-        let (x, y) = (float(x, ty), float(y, ty));
+        let x = float(x, ty);
+        let y = float(y, ty);
         let result = match op {
             Binary::Add => x + y,
             Binary::Sub => x - y,
@@ -240,11 +244,9 @@ fn binary(op: Binary, x: u64, y: u64, ty: Ty) -> u64 {
         return from_float(result, ty);
     }
     let width = 8 * ty.size();
-    let (signed_x, signed_y, count) = (
-        sign_extend(x, width),
-        sign_extend(y, width),
-        y as u32 % width,
-    );
+    let signed_x = sign_extend(x, width);
+    let signed_y = sign_extend(y, width);
+    let count = y as u32 % width;
     match op {
         Binary::Add => x.wrapping_add(y),
         Binary::Sub => x.wrapping_sub(y),

@@ -40,7 +40,8 @@ fn agrees_with_the_interpreter(allocator: Allocator) {
         let input: Vec<u8> = (0..generate::MEMORY as u64)
             .map(|at| ((at * at + seed).wrapping_mul(0x9E37_79B9) >> 9) as u8)
             .collect();
-        let (mut expected, mut actual) = (input.clone(), input);
+        let mut expected = input.clone();
+        let mut actual = input;
         let results = (
             interpret::run(&function, &mut expected),
             native::run(&code, &mut actual),

@@ -61,10 +61,8 @@ pub fn run(code: &MachineCode, memory: &mut [u8]) -> u64 {
             (data as u32 + offset) as i32 + relocation.delta - (relocation.offset as i32 + 4);
         image[relocation.offset as usize..][..4].copy_from_slice(&displacement.to_le_bytes());
     }
-    let (access, kind) = (
-        libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC,
-        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-    );
+    let access = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
+    let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: the mapping is new and holds the image, whose function takes a pointer to the memory
     // and stays within it.
     unsafe {

@@ -43,10 +43,8 @@ fn token_names(root: &Root, record: &Record, name: Names) -> HashMap<u32, String
         } else if entry.tag() == Note::Literal as u8 && Some(key.word()) == scope {
             names.insert(key.word() as u32, format!("{:?}", answer.text()));
         } else if entry.call() == Some(Call::resolveToken) {
-            let ([_, context, _, token], [class, method, field]) = (
-                [(); 4].map(|()| key.word()),
-                [(); 3].map(|()| answer.word()),
-            );
+            let [_, context, _, token] = [(); 4].map(|()| key.word());
+            let [class, method, field] = [(); 3].map(|()| answer.word());
             let most_exact = [field, method, class]
                 .into_iter()
                 .find(|&handle| handle != 0);

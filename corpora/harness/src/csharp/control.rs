@@ -12,7 +12,8 @@ impl Generator<'_> {
     /// Declares the variables of [`Context::dormant`](super::state::Context::dormant).
     pub fn declare_dormant(&mut self) -> String {
         let ty = self.type_that(Ty::is_reference).unwrap_or(INT.array());
-        let (never, null) = (self.name("never"), self.name("v"));
+        let never = self.name("never");
+        let null = self.name("v");
         let text = belonging_to(&never, &format!("bool {never} = Opaque(false);\n"))
             + &belonging_to(&null, &format!("{ty} {null} = null;\n"));
         self.context.dormant = Some((never, Place::new(null, ty, Storage::Local)));

@@ -277,7 +277,8 @@ impl Family {
 
     fn struct_source(&mut self, index: usize) -> String {
         let mut inlining = || optional(self.random.pick(&["", "[MethodImpl(NoInlining)] "]));
-        let (make_inlining, print_inlining) = (inlining(), inlining());
+        let make_inlining = inlining();
+        let print_inlining = inlining();
         let layout = &self.structs[index];
         let name = Ty::Struct(index);
         let [mut declarations, mut makes, mut prints] = [const { String::new() }; 3];
@@ -291,7 +292,8 @@ impl Family {
             prints += &belonging_to(name, &optional(&ty.show(&format!("value.{name}"))));
         }
         if layout.buffer > 0 {
-            let (buffer, length) = (format!("Bytes{index}"), layout.buffer);
+            let buffer = format!("Bytes{index}");
+            let length = layout.buffer;
             let own = |text: String| belonging_to(&buffer, &text);
             declarations += &own(format!("public fixed byte {buffer}[{length}]; "));
             makes += &own(format!("FillBytes(ref made.{buffer}[0], {length}, seed); "));

@@ -96,7 +96,8 @@ impl Generator {
 
     /// Values that meet where branches join.
     fn selection(&mut self, ty: Ty, depth: u32) -> String {
-        let (other, end) = (self.name("L"), self.name("L"));
+        let other = self.name("L");
+        let end = self.name("L");
         let first = self.expression(ty, depth);
         let second = self.expression(ty, depth);
         if self.random.one_in(2) {

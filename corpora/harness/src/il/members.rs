@@ -120,7 +120,8 @@ impl Generator {
         let ty = Ty::Struct(index);
         let is_raw = self.structs[index].raw_size.is_some();
         let mut text = format!(".struct {ty} {}\n", u8::from(is_raw));
-        let (mut make, mut print) = (String::new(), String::new());
+        let mut make = String::new();
+        let mut print = String::new();
         for (name, field) in self.structs[index].fields.clone() {
             let declaration = format!(".field {field} {name}\n");
             if is_raw {
@@ -180,7 +181,8 @@ impl Generator {
     }
 
     fn static_field(&mut self) -> String {
-        let (name, ty) = (self.name("s"), self.any_type());
+        let name = self.name("s");
+        let ty = self.any_type();
         let declaration = belonging_to(&name, &format!(".static {ty} {name}\n"));
         let location = Location::Static(name);
         self.variables.push(Place { location, ty });

@@ -166,7 +166,8 @@ impl Generator {
     }
 
     fn conditional(&mut self, depth: u32) -> String {
-        let (other, end) = (self.name("L"), self.name("L"));
+        let other = self.name("L");
+        let end = self.name("L");
         let test = self.branch(&other, depth.min(1));
         let then = self.statements(depth);
         if self.random.one_in(2) {
@@ -207,7 +208,8 @@ impl Generator {
 
     /// The counter is in a local, or stays on the stack.
     fn counted_loop(&mut self, depth: u32) -> String {
-        let (top, end) = (self.name("L"), self.name("L"));
+        let top = self.name("L");
+        let end = self.name("L");
         let count = 1 + self.random.below(MOST_ITERATIONS);
         if self.random.one_in(3) {
             let body = self.scoped(|this| {
@@ -226,7 +228,9 @@ impl Generator {
 
     /// A loop that is entered at its top or in its middle.
     fn irreducible_loop(&mut self, depth: u32) -> String {
-        let (top, middle, end) = (self.name("L"), self.name("L"), self.name("L"));
+        let top = self.name("L");
+        let middle = self.name("L");
+        let end = self.name("L");
         let fuel = self.local(".local", Ty::Int32);
         let start = format!("ldc.i4 {MOST_ITERATIONS}\nstloc {fuel}\n");
         let entry = optional(&self.branch(&middle, 0));

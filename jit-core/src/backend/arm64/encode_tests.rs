@@ -23,7 +23,8 @@ fn immediate(operand: Operand) -> u64 {
 
 /// In the text, `D`, `N`, `M` and `A` stand for the register numbers.
 fn forms() -> Vec<(u32, &'static str)> {
-    let (word, double) = (Transfer::load(MemTy::I32), Transfer::store(MemTy::F64));
+    let word = Transfer::load(MemTy::I32);
+    let double = Transfer::store(MemTy::F64);
     vec![
         (NOP, "nop"),
         (RET, "ret"),
