@@ -51,3 +51,8 @@ build_spmi() {
     # shellcheck disable=SC2034 # for the scripts that source this one
     spmi=$target/${1/dev/debug}/spmi
 }
+
+# whatever_the_verdict COMMAND...: for a benchmark that wants only the report. Differences and `inconclusive` exit 1.
+whatever_the_verdict() {
+    "$@" || (($? == 1))
+}
