@@ -137,6 +137,16 @@ static unsafe class Vectors
                 else if (lane == typeof(double)) Note(*(double*)(memory + at));
                 else Note(*(long*)(memory + at));
         }
+        bool isInstruction = method.DeclaringType.Namespace.StartsWith("System.Runtime.Intrinsics.");
+        if (isInstruction && immediate >= 0 && parameters[immediate].ParameterType.Name != "FloatRoundingMode") NoteLimit(method, immediate);
+    }
+
+    // Only whether it throws: RyuJIT's CompareScalar fills the upper lanes too if its mode is "always true".
+    static void NoteLimit(MethodInfo method, int immediate)
+    {
+        foreach (int constant in (int[])[15, 16, 31, 32, 255])
+            try { Caller(method, immediate, constant)((nint)memory); Note("fits"); }
+            catch (ArgumentOutOfRangeException) { Note("threw"); }
     }
 
     // All methods, for one in `share` of their lane types.

@@ -173,6 +173,13 @@ impl Row {
                 .parse::<u8>()
                 .ok()
         };
+        if it
+            .imm
+            .zip(number_after('<'))
+            .is_some_and(|(imm, limit)| imm >= limit)
+        {
+            return None;
+        }
         let rounds = it.imm.is_some() && !self.operands.contains('i');
         let is_native = has('e') || has('z');
         let is_promoted = !is_native && (it.size == 64 || rounds);
