@@ -193,6 +193,20 @@ static class Passes
 
     public static long Looked(int[] items) => 2 * (items[1] switch { 0 => 4, 1 => 9, 2 => 1, 3 => 7, 4 => 2, _ => 0 });
 
+    public static long InvariantPower(int[] items)
+    {
+        double total = 0, factor = items[1];
+        for (int i = 1; i < 40; i++) total += items[i - 1] * Math.Pow(factor, 1.5);
+        return (long)total;
+    }
+
+    enum Fresh { First, Second }
+
+    public static long DefaultComparer(int[] items) =>
+        System.Collections.Generic.EqualityComparer<Fresh>.Default.Equals((Fresh)items[0], Fresh.First) ? 1 : 0;
+
+    public static long Ordered(int[] items) => items[1].CompareTo(items[2]);
+
     static byte[] bytes = new byte[32];
 
     public static long CheckedReads(int[] items)

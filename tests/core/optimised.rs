@@ -116,7 +116,7 @@ fn an_inlining_that_is_given_up_counts_for_nothing() {
 #[test]
 fn each_pass_does_its_job_and_only_that_pass() {
     type Sign = fn(&Listing) -> bool;
-    let cases: [(&str, &str, Sign); 14] = [
+    let cases: [(&str, &str, Sign); 16] = [
         ("devirtualize;guess-classes", "ThroughField", |it| {
             it.count("call") == 0
         }),
@@ -132,6 +132,10 @@ fn each_pass_does_its_job_and_only_that_pass() {
                 .count()
                 <= 2
         }),
+        ("hoist", "InvariantPower", |it| {
+            it.hot_loop().iter().all(|line| !line.starts_with("call"))
+        }),
+        ("select", "Ordered", |it| it.count("cmov") == 1),
         ("switch-tables", "Looked", |it| it.count("data+") == 0),
         ("strides", "Column", |it| {
             it.hot_loop().iter().all(|line| !line.starts_with("imul"))
@@ -184,6 +188,17 @@ fn a_catch_is_not_inlined_just_because_its_il_is_short() {
 fn checks_that_only_throw_do_not_make_later_calls_look_unlikely() {
     let method = DEFAULT.method("Passes:CheckedReads");
     assert_eq!(method.count("BitConverter:"), 0, "{}", method.0);
+}
+
+#[test]
+fn a_default_comparer_that_is_not_needed_is_not_made() {
+    let method = DEFAULT.method("Passes:DefaultComparer");
+    assert_eq!(
+        method.count("INITCLASS") + method.count("get_Default"),
+        0,
+        "{}",
+        method.0
+    );
 }
 
 #[test]

@@ -6,7 +6,9 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::ir::{Binary, Bounds, Cond, Function, Op, Unary, Value, bounds_of, is_non_null};
+use crate::ir::{
+    Binary, Bounds, Cond, Function, NULL_PAGE, Op, Unary, Value, bounds_of, is_non_null,
+};
 use crate::types::Ty;
 
 /// How many of a value's most recent facts are looked at, and how far a proof is followed.
@@ -82,13 +84,20 @@ impl Ranges {
                 function.op(value),
                 Op::Binary(Binary::Add) | Op::Unary(Unary::Retype)
             );
+        // Unsafe code may get from any byref to null by a variable or negative offset.
+        let is_within_base = || match function.insts[value].args[..] {
+            [base, ..] if function.ty(base) == Ty::Ref => true,
+            [base, offset] if function.ty(base) == Ty::Byref => {
+                let offset = function.as_const(offset);
+                offset.is_some_and(|it| (0..i64::from(NULL_PAGE)).contains(&it))
+            }
+            _ => false,
+        };
         is_non_null(function, value)
             || self
                 .about(value)
                 .any(|fact| fact.cond == Cond::Ne && function.as_const(fact.other) == Some(0))
-            || derived
-                && function.ty(function.arg(value, 0)) == Ty::Ref
-                && self.is_non_null(function, function.arg(value, 0))
+            || derived && is_within_base() && self.is_non_null(function, function.arg(value, 0))
     }
 
     pub fn bounds(&self, function: &Function, value: Value) -> Bounds {

@@ -153,11 +153,12 @@ fn size_of(il: Il) -> u32 {
 
 /// Whether the code ends in a call on a struct variable that is likely to be a property, such as the
 /// length of a span, and so to be inlined in its turn.
-fn reads_own_struct(code: &[Instruction]) -> bool {
-    matches!(
-        code.last_chunk().map(|[before, last]| [before.il, last.il]),
-        Some([Il::LdLocA(_) | Il::LdArgA(_), Il::Call(_)])
-    )
+fn reads_own_property(code: &[Instruction], trusts_this: bool) -> bool {
+    match code.last_chunk().map(|[before, last]| [before.il, last.il]) {
+        Some([Il::LdLocA(_) | Il::LdArgA(_), Il::Call(_)]) => true,
+        Some([Il::LdArg(0), Il::Call(_)]) => trusts_this,
+        _ => false,
+    }
 }
 
 fn compare(comparison: Comparison, x: Seen, y: Seen) -> Option<bool> {
@@ -199,6 +200,8 @@ struct Scan<'s> {
     body: &'s Body,
     context: ContextHandle,
     arguments: SmallVec<[Seen; 8]>,
+    /// A call on `this` alone is taken for a property too. That is wrong often enough to pay only in a loop.
+    trusts_this: bool,
 }
 
 impl Scan<'_> {
@@ -233,7 +236,7 @@ impl Scan<'_> {
                     - instruction.offset;
                 let folds = self.step(&mut window, &instructions[position..], &mut taken);
                 doubtful_bytes += length;
-                if !folds && reads_own_struct(&instructions[..=position]) {
+                if !folds && reads_own_property(&instructions[..=position], self.trusts_this) {
                     doubtful_size += PROPERTY_SIZE;
                 } else if !folds {
                     doubtful_size += size_of(instruction.il);
@@ -445,6 +448,7 @@ impl InlinePolicy<'_> {
             body,
             context,
             arguments,
+            trusts_this: self.is_in_loop && site.this.is_some(),
         };
         let max_il_bytes = if self.is_hot() {
             MAX_HOT_LIVE_IL_BYTES

@@ -58,6 +58,8 @@ pub enum Fact {
         class: ClassHandle,
         exact: bool,
     },
+    /// Not null, and of exactly this class.
+    Instance(ClassHandle),
     Literal {
         module: ModuleHandle,
         token: u32,
@@ -76,6 +78,7 @@ impl Fact {
     pub fn class(self, runtime: &Runtime) -> Option<(ClassHandle, bool)> {
         match self {
             Fact::Object { class, exact } => Some((class, exact || runtime.is_exact_type(class))),
+            Fact::Instance(class) => Some((class, true)),
             Fact::Literal { .. } => Some((runtime.get_builtin_class(ClassId::STRING), true)),
             Fact::Type { .. } => Some((runtime.get_builtin_class(ClassId::RUNTIME_TYPE), true)),
             Fact::None | Fact::Function(_) => None,

@@ -172,6 +172,7 @@ impl Hoister<'_> {
         match function.op(value) {
             // A result goes with its call.
             Op::Result(_) | Op::NullCheck | Op::ThrowIf(..) => true,
+            Op::Call(call) if function.calls[call].fast_path.is_none() => true,
             Op::Call(_) => has_room || is_anticipated,
             Op::Load(_) => has_room && (is_anticipated || self.written & SHARED != SHARED),
             Op::Unary(Unary::Retype) => false,

@@ -48,7 +48,9 @@ impl Arm {
         let is_cheap = |&value: &Value| {
             let is_arithmetic = matches!(
                 function.op(value),
-                Op::Binary(_) | Op::Unary(Unary::Neg | Unary::Not | Unary::Extend { .. })
+                Op::Binary(_)
+                    | Op::Compare(_)
+                    | Op::Unary(Unary::Neg | Unary::Not | Unary::Extend { .. })
             );
             is_arithmetic
                 && matches!(function.ty(value), Ty::I32 | Ty::I64)

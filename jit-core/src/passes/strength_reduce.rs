@@ -2,6 +2,8 @@
 //!
 //! Both wrap alike, so this needs no proof unless the counter is widened before it is multiplied.
 
+use std::ops::RangeInclusive;
+
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -17,6 +19,8 @@ use crate::types::Ty;
 const MAX_STRIDES: usize = 2;
 /// A new counter is stepped in every iteration, so the product must be needed in most.
 const MIN_SHARE_OF_ITERATIONS: f32 = 0.5;
+/// For elements of 16 to 256 bytes.
+const ELEMENT_SHIFTS: RangeInclusive<i64> = 4..=8;
 
 struct Reducer<'l> {
     header: Block,
@@ -35,8 +39,11 @@ struct Product {
 }
 
 pub fn run(function: &mut Function, context: &mut Context) {
-    let multiplies = |inst: &Inst| inst.op == Op::Binary(Binary::Mul) && inst.ty.is_int();
-    if !function.insts.values().any(multiplies) {
+    if !function
+        .insts
+        .values()
+        .any(|inst| multiplies(function, inst))
+    {
         return;
     }
     prune(function);
@@ -75,9 +82,13 @@ pub fn run(function: &mut Function, context: &mut Context) {
             cfg: &cfg,
             inside: &inside,
         };
-        let candidates =
-            insts.filter(|&it| multiplies(&function.insts[it]) && !replacements.is_replaced(it));
+        let candidates = insts
+            .filter(|&it| {
+                multiplies(function, &function.insts[it]) && !replacements.is_replaced(it)
+            })
+            .collect::<Vec<_>>();
         let products: SmallVec<[Product; MAX_STRIDES]> = candidates
+            .into_iter()
             .filter_map(|it| reducer.product(function, &induction, it))
             .take(MAX_STRIDES)
             .collect();
@@ -87,6 +98,18 @@ pub fn run(function: &mut Function, context: &mut Context) {
         }
     }
     replacements.apply(function);
+}
+
+/// The offset of an element is a shift if its size is a power of two. An address does the small ones.
+fn multiplies(function: &Function, inst: &Inst) -> bool {
+    match inst.op {
+        Op::Binary(Binary::Mul) => inst.ty.is_int(),
+        Op::Binary(Binary::Shl) if inst.ty == Ty::I64 => {
+            let count = function.as_const(inst.args[1]);
+            count.is_some_and(|count| ELEMENT_SHIFTS.contains(&count))
+        }
+        _ => false,
+    }
 }
 
 impl Reducer<'_> {
@@ -111,19 +134,29 @@ impl Reducer<'_> {
             .filter(|&first| steps.all(|other| other == Some(first)))
     }
 
-    fn product(&self, function: &Function, induction: &Induction, value: Value) -> Option<Product> {
+    fn product(
+        &self,
+        function: &mut Function,
+        induction: &Induction,
+        value: Value,
+    ) -> Option<Product> {
         let is_invariant = |value: Value| self.inside[value] != Some(self.header);
         let x = function.arg(value, 0);
-        let y = function.arg(value, 1);
-        let (varying, factor) = if is_invariant(y) { (x, y) } else { (y, x) };
-        // These factors cost no more than an addition.
-        if !is_invariant(factor) || matches!(function.as_const(factor), Some(3 | 5 | 9)) {
-            return None;
+        let mut y = function.arg(value, 1);
+        if function.op(value) == Op::Binary(Binary::Shl) {
+            y = function.constant(Ty::I64, 1 << function.as_const(y)?);
         }
+        let (varying, factor) = if is_invariant(y) { (x, y) } else { (y, x) };
         let param = match function.op(varying) {
             Op::Unary(Unary::Extend { bits: 32, .. }) => function.arg(varying, 0),
             _ => varying,
         };
+        // These cost no more than an addition, unless the counter has to be widened first.
+        let is_cheap = function.op(value) == Op::Binary(Binary::Shl)
+            || matches!(function.as_const(factor), Some(3 | 5 | 9));
+        if !is_invariant(factor) || is_cheap && param == varying {
+            return None;
+        }
         let counter = function.blocks[self.header]
             .params
             .iter()

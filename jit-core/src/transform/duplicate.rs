@@ -11,7 +11,7 @@ use super::edit::clone_block;
 use super::simplify::{simplify_cfg, take_edge};
 use super::ssa::build_ssa_since;
 use crate::analysis::Analyses;
-use crate::ir::{Block, Cfg, Function, Op, Value};
+use crate::ir::{Block, Cfg, Effects, Function, Op, Value};
 
 /// With less than this share of its runs left to a block, its likelihoods are not worth adjusting.
 const MIN_REMAINING_SHARE: f32 = 1e-3;
@@ -48,11 +48,10 @@ pub fn edges_to(function: &Function, cfg: &Cfg, block: Block) -> Vec<EdgeId> {
 
 /// Whether the block has at most `limit` instructions, none of which is long.
 pub fn is_cheap_to_copy(function: &Function, block: Block, limit: usize) -> bool {
-    let is_long = |&value: &Value| {
-        matches!(
-            function.op(value),
-            Op::Call(_) | Op::Copy { .. } | Op::StackAlloc { .. }
-        )
+    let is_long = |&value: &Value| match function.op(value) {
+        // Of two checks in a row that a class is initialised, one goes.
+        Op::Call(call) => function.calls[call].effects != Effects::Initializes,
+        op => matches!(op, Op::Copy { .. } | Op::StackAlloc { .. }),
     };
     let insts = &function.blocks[block].insts;
     insts.len() <= limit && !insts.iter().any(is_long)

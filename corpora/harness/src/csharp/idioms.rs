@@ -11,7 +11,7 @@ const LONGEST_RUN: usize = 140;
 
 impl Generator<'_> {
     pub fn idiom(&mut self) -> Option<String> {
-        match self.random.below(13) {
+        match self.random.below(15) {
             0 | 1 => Some(self.literal_comparison()),
             2 | 3 => Some(self.constant_run()),
             4 => Some(self.byte_order()),
@@ -21,6 +21,8 @@ impl Generator<'_> {
             9 => Some(self.constant_choice()),
             10 => Some(self.struct_relay()),
             11 => Some(self.nullable_box()),
+            12 => Some(self.struct_walk()),
+            13 => Some(self.default_comparison()),
             _ => self.matrix_bound(),
         }
     }
@@ -143,6 +145,45 @@ impl Generator<'_> {
         };
         format!(
             "{{ object {name} = {outer}((object){inner}(({ty}?)({value}))); Show((object)({taken})); }}\n"
+        )
+    }
+
+    /// A loop over structs whose size no address can scale by. It may start or end outside the array.
+    fn struct_walk(&mut self) -> String {
+        let ty = self.random.pick(&[
+            "(byte, byte, byte)",
+            "(long, long)",
+            "(int, int, long, Guid)",
+        ]);
+        let name = self.name("rows");
+        let start = if self.risks() {
+            "Opaque(-1)"
+        } else {
+            self.random.pick(&["0", "1", "Opaque(2)"])
+        };
+        let test = if self.risks() { "<=" } else { "<" };
+        let step = 1 + self.random.below(3);
+        format!(
+            "{{ var {name} = Opaque(new {ty}[13]); long {name}Sum = 1; \
+             for (int {name}At = {start}; {name}At {test} {name}.Length; {name}At += {step}) \
+             {{ {name}[{name}At].Item2 = (byte){name}Sum; {name}Sum += {name}[{name}At].Item2 + {name}[{name}At / 2].Item2; }} \
+             Show({name}Sum); }}\n"
+        )
+    }
+
+    /// By a comparer that is needed only for its class, or is also handed on.
+    fn default_comparison(&mut self) -> String {
+        let ty = self
+            .random
+            .pick(&["int", "byte", "ulong", "DayOfWeek", "short?"]);
+        let operands = [(); 2].map(|()| format!("({ty})({} & 3)", self.expression(&INT, 0)));
+        let (class, method) = self
+            .random
+            .pick(&[("EqualityComparer", "Equals"), ("Comparer", "Compare")]);
+        let holder = self.random.pick(&["Plain", "Plain", "Opaque"]);
+        format!(
+            "Show({holder}({class}<{ty}>.Default).{method}({}));\n",
+            operands.join(", ")
         )
     }
 

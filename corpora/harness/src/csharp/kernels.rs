@@ -236,7 +236,9 @@ impl Kernel<'_> {
     fn unary(&mut self, operand: &str) -> String {
         let ty = self.ty;
         if is_real(ty) {
-            let function = self.random.pick(&["-", "Math.Abs", "Math.Sqrt"]);
+            let function = self
+                .random
+                .pick(&["-", "-", "Math.Abs", "Math.Sqrt", "Math.Atan"]);
             return format!("({ty})({function}({operand}))");
         }
         match self.random.below(5) {

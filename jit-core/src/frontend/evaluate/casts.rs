@@ -93,7 +93,7 @@ impl Evaluator<'_, '_, '_> {
         };
         // What says which object it is also says that it is not null, which a failed test makes it.
         let fact = match fact {
-            Fact::Literal { .. } | Fact::Type { .. } if !throwing => {
+            Fact::Instance(_) | Fact::Literal { .. } | Fact::Type { .. } if !throwing => {
                 let known = fact.class(self.code.runtime());
                 known.map_or(Fact::None, |(class, exact)| Fact::Object { class, exact })
             }

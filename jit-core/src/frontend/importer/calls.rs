@@ -14,7 +14,7 @@ use crate::frontend::operand::{Fact, Operand};
 use crate::frontend::probes::Sampled;
 use crate::frontend::site::Site;
 use crate::frontend::struct_value::Hold;
-use crate::ir::{ContextKind, Effects, InstBuilder, Location, Op};
+use crate::ir::{ContextKind, Effects, InstBuilder, Location, Op, Value};
 use crate::stop::{Result, Stop};
 use crate::types::{MemTy, Ty};
 use crate::vm::Type;
@@ -177,17 +177,30 @@ impl Importer<'_, '_> {
             Expansion::Kept => None,
             Expansion::Replaced(result) => Some(result),
             Expansion::KeptWithClass { generic, class } => {
-                let result = self.call_directly(Site {
+                let object = self.get_singleton(Site {
                     generic,
                     ..site.clone()
                 })?;
-                let object = result.as_ref().map(Operand::value).transpose()?;
-                Some(
-                    object
-                        .map(|object| Operand::Scalar(object, Fact::Object { class, exact: true })),
-                )
+                Some(object.map(|object| Operand::Scalar(object, Fact::Instance(class))))
             }
         })
+    }
+
+    /// The object is often needed only for its class. If the inlined getter would have to initialise a
+    /// class, it is called instead, since that call can be dropped.
+    fn get_singleton(&mut self, mut getter: Site) -> Result<Option<Value>> {
+        let checkpoint = self.code.checkpoint();
+        let inlined = self.shared.inlined.len();
+        let calls = self.code.function.calls.len();
+        let mut result = self.inline(&mut getter)?;
+        if result.is_none() || self.code.function.calls.len() > calls {
+            self.code.roll_back(checkpoint);
+            self.shared.inlined.truncate(inlined);
+            result = Some(self.invoker().invoke(&getter, Dispatch::Direct)?);
+            let call = self.code.last_call();
+            self.code.function.calls[call].effects = Effects::Pure;
+        }
+        result.flatten().as_ref().map(Operand::value).transpose()
     }
 
     /// Calls or inlines a method that is known, with a `this` that has had its null check.

@@ -49,7 +49,9 @@ impl Importer<'_, '_> {
             known.and_then(|(class, exact)| self.implementation(&site, class, exact))
         {
             self.code.count(Metric::DevirtualizedCall, 1);
-            self.code.effect(Op::NullCheck, &[object]);
+            if !matches!(site.this, Some(Operand::Scalar(_, Fact::Instance(_)))) {
+                self.code.effect(Op::NullCheck, &[object]);
+            }
             return self.call_implementation(direct);
         }
         let through_stub = info.kind == CallKind::VIRTUAL_STUB;

@@ -22,7 +22,7 @@ pub struct Expander<'e, 'a> {
 pub enum Expansion {
     /// The call is made, or inlined, like any other.
     Kept,
-    /// The same, with this generic context, and its result is known to be of exactly this class.
+    /// The same, with this generic context. It only gives an object, of exactly this class.
     KeptWithClass {
         generic: Option<Value>,
         class: ClassHandle,

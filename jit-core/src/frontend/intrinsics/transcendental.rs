@@ -5,8 +5,9 @@
 
 use super::expander::{Expander, Expansion, KEPT, gives};
 use crate::frontend::invoke::{Dispatch, Invoker};
+use crate::frontend::operand::Operand;
 use crate::frontend::site::Site;
-use crate::ir::{Effects, InstBuilder};
+use crate::ir::{Effects, Guard, InstBuilder};
 use crate::stop::Result;
 use crate::types::Ty;
 use crate::vm::MethodName;
@@ -82,5 +83,8 @@ pub fn expand(expander: &mut Expander, site: &Site, name: &MethodName) -> Result
     let result = Invoker::new(code, expander.scope, false).invoke(site, Dispatch::Direct)?;
     let call = code.last_call();
     code.function.calls[call].effects = Effects::Pure;
+    if let Some(Operand::Scalar(value, _)) = result {
+        code.guard_call(value, Guard::Operands);
+    }
     Ok(Expansion::Replaced(result))
 }
