@@ -74,6 +74,7 @@ pub fn compile(
         shares_epilogs: is_on(SHARED_EPILOGS),
         aligns_loops: is_on(ALIGN_LOOPS),
         keeps_address_bases: is_on(ADDRESS_BASES),
+        emits_directly: !compilation.optimize() && options.direct_emission,
     };
     let code = monitor.step("backend", || {
         generate(&function, compilation.target(), settings, runtime)
@@ -151,6 +152,9 @@ fn annotated_listing(
     );
     if code.fully_interruptible {
         text += "; fully interruptible\n";
+    }
+    if code.is_direct {
+        text += "; emitted directly\n";
     }
     for (metric, count) in metrics.counts() {
         _ = writeln!(text, "; {} {count}", metric.to_string_lossy());

@@ -36,6 +36,7 @@ pub struct Options {
     pub frame_pointer_chain: bool,
     pub stack_cookie: bool,
     pub variable_locations: bool,
+    pub direct_emission: bool,
     pub inline: bool,
     pub inline_handlers: bool,
     /// Multiplies the base benefit of inlining, and the most IL that is inlined.
@@ -83,6 +84,7 @@ impl Options {
             frame_pointer_chain: flag(c"JitFramePointerChain", true),
             stack_cookie: flag(c"JitStackCookie", true),
             variable_locations: flag(c"JitVariableLocations", true),
+            direct_emission: flag(c"JitDirectEmission", true),
             inline: !flag(c"JitNoInline", false) && !skipped_passes.contains(INLINE),
             inline_handlers: !skipped_passes.contains(INLINE_HANDLERS),
             inline_factor: host.integer(c"JitInlineFactor", 1).max(1) as u32,

@@ -21,6 +21,24 @@ pub struct Placement {
     pub stack_bytes: u32,
 }
 
+impl Placement {
+    /// Those of the call's operands that go on the stack, with their offsets.
+    pub fn stacked(&self, operands: &[Value]) -> impl Iterator<Item = (Value, u32)> {
+        let placed = self.places.iter().zip(operands);
+        placed.filter_map(|(place, &value)| match *place {
+            ArgPlace::Stack(offset) => Some((value, offset)),
+            ArgPlace::Reg(_) => None,
+        })
+    }
+
+    pub fn stacks_references(&self, function: &Function, operands: &[Value]) -> bool {
+        let has_roots = |copied: &StackStruct| !function.slots[copied.slot].roots().is_empty();
+        self.stacked(operands)
+            .any(|(value, _)| function.ty(value).is_gc())
+            || self.copies.iter().any(has_roots)
+    }
+}
+
 /// For a call whose structs have been split.
 pub fn place_arguments(
     arch: Arch,

@@ -21,6 +21,8 @@ pub struct MachineCode {
     pub gc_info: Vec<u8>,
     /// The collector can stop it anywhere, and not only in calls.
     pub fully_interruptible: bool,
+    /// It comes from the direct path for unoptimised code.
+    pub is_direct: bool,
     /// Pairs of a code offset and what starts there, in code order.
     pub il_map: Vec<(u32, Origin)>,
     /// Those that the back end called of its own accord, for listings.

@@ -93,6 +93,16 @@ pub trait Encode: Isa {
     fn trap(emitter: &mut Emitter<Self>);
 }
 
+/// What an emitter needs to know of the code before it starts.
+pub struct Extent {
+    /// So many exist from the start.
+    pub labels: usize,
+    /// About how many there will be.
+    pub blocks: usize,
+    pub insts: usize,
+    pub has_loop_without_poll: bool,
+}
+
 /// The main body or a funclet.
 pub struct RawFragment<I: Isa> {
     pub funclet: Option<Region>,
@@ -121,6 +131,8 @@ pub struct Emitter<'a, I: Isa> {
     pub table_entries: Vec<(u32, Label)>,
     /// The code of each block of the layout.
     pub block_code: Vec<Range<u32>>,
+    /// The region of each, if the method has clauses.
+    pub block_regions: Vec<Option<Region>>,
     /// The method's first byte.
     pub start: Label,
     /// To be bound at the next return address.
@@ -139,7 +151,6 @@ pub struct Program<'a, I: Isa> {
     pub actions: &'a [Action<I>],
     pub allocation: &'a Allocation,
     pub layout: &'a Layout,
-    pub optimize: bool,
     /// What [`super::epilogs::share`] gives.
     pub shared_epilogs: &'a [(BlockId, BlockId)],
 }
@@ -162,9 +173,9 @@ impl<'a, I: Encode> Emitter<'a, I> {
         linker: &'a dyn Linker,
         frame: &'a Frame,
         demands: &'a Demands,
-        body: &Body,
+        extent: Extent,
     ) -> Self {
-        let mut buffer = Buffer::new(2 * body.blocks.len(), 64 + 6 * body.insts.len());
+        let mut buffer = Buffer::new(extent.labels, 64 + 6 * extent.insts);
         let start = buffer.new_label();
         buffer.bind(start);
         Emitter {
@@ -178,16 +189,17 @@ impl<'a, I: Encode> Emitter<'a, I> {
             fully_interruptible: function.contract().debuggable
                 || !function.clauses().is_empty()
                 || demands.tail_calls
-                || super::layout::has_loop_without_poll(body),
+                || extent.has_loop_without_poll,
             buffer,
             data: Data::default(),
-            relocations: Vec::new(),
+            relocations: Vec::with_capacity(2 * function.calls.len()),
             fragments: Vec::new(),
-            trace: Trace::default(),
+            trace: Trace::with_capacity(extent.blocks, extent.insts),
             step_trace: None,
-            il_map: Vec::with_capacity(8 + body.insts.len() / 2),
+            il_map: Vec::with_capacity(8 + extent.insts / 2),
             table_entries: Vec::new(),
-            block_code: Vec::with_capacity(body.order.len()),
+            block_code: Vec::with_capacity(extent.blocks),
+            block_regions: Vec::new(),
             start,
             next_return: None,
             locations: &[],
@@ -279,7 +291,15 @@ impl<'a, I: Encode> Emitter<'a, I> {
         }
     }
 
-    fn mark(&mut self, origin: Origin) {
+    /// Says where the code from here on comes from.
+    #[inline]
+    pub fn mark(&mut self, origin: Origin) {
+        if self.il_map.last().is_none_or(|last| last.1 != origin) {
+            self.change_origin(origin);
+        }
+    }
+
+    fn change_origin(&mut self, origin: Origin) {
         if self.il_map.last().is_some_and(|last| last.0 == self.here()) {
             self.il_map.pop();
         }
@@ -288,9 +308,22 @@ impl<'a, I: Encode> Emitter<'a, I> {
         }
     }
 
+    /// Traces the current instruction's safepoints, once its uses and results are traced. Says whether it had any.
+    #[inline]
+    pub fn note_safepoints(&mut self) -> bool {
+        if self.safepoints.is_empty() {
+            return false;
+        }
+        for &at in &self.safepoints {
+            self.trace.note_safepoint(at);
+        }
+        self.safepoints.clear();
+        true
+    }
+
     /// Keeps what follows away from a return address, which stands for the call in the method's
     /// tables.
-    fn separate_from_call(&mut self) {
+    pub fn separate_from_call(&mut self) {
         if self.last_return_address == Some(self.here()) {
             I::nops(self, I::CODE_UNIT);
         }
@@ -309,29 +342,7 @@ impl<'a, I: Encode> Emitter<'a, I> {
         }
         for (position, &block) in order.iter().enumerate() {
             let data = &body.blocks[block];
-            let start = self.here();
-            let opens_fragment = self
-                .fragments
-                .last()
-                .is_none_or(|fragment| fragment.funclet != data.funclet);
-            self.buffer.bind(Label(block.as_u32()));
-            if opens_fragment {
-                let unwind = I::Unwind::default();
-                self.fragments.push(RawFragment {
-                    funclet: data.funclet,
-                    code: start..start,
-                    prolog_end: start,
-                    unwind,
-                });
-                self.mark(Origin::Prolog);
-                I::prolog(self);
-                if !self.in_funclet() {
-                    I::after_prolog(self);
-                }
-                self.buffer.seal();
-                self.fragment().prolog_end = self.here();
-                self.trace.note_hole(start..self.here(), false);
-            }
+            let start = self.open_block(Label(block.as_u32()), data.funclet);
             let next = order.get(position + 1).copied();
             self.emit_block(program, block, next.map(|next| Label(next.as_u32())));
             if next.is_none_or(|next| body.blocks[next].region != data.region) {
@@ -344,10 +355,85 @@ impl<'a, I: Encode> Emitter<'a, I> {
                 .successors
                 .iter()
                 .map(|&it| positions[program.layout.destination(it).index()]);
-            self.trace.end_block(start..self.here(), successors);
-            self.block_code.push(start..self.here());
-            self.fragment().code.end = self.here();
+            self.close_block(start, data.region, successors);
         }
+    }
+
+    /// Starts a block, with a prolog if it is the first of its funclet. Gives its offset.
+    pub fn open_block(&mut self, label: Label, funclet: Option<Region>) -> u32 {
+        let start = self.here();
+        self.buffer.bind(label);
+        if self
+            .fragments
+            .last()
+            .is_some_and(|it| it.funclet == funclet)
+        {
+            return start;
+        }
+        self.fragments.push(RawFragment {
+            funclet,
+            code: start..start,
+            prolog_end: start,
+            unwind: I::Unwind::default(),
+        });
+        self.mark(Origin::Prolog);
+        I::prolog(self);
+        if !self.in_funclet() {
+            I::after_prolog(self);
+        }
+        self.buffer.seal();
+        self.fragment().prolog_end = self.here();
+        self.trace.note_hole(start..self.here(), false);
+        start
+    }
+
+    /// The successors are positions among the blocks.
+    pub fn close_block(
+        &mut self,
+        start: u32,
+        region: Option<Region>,
+        successors: impl Iterator<Item = u32>,
+    ) {
+        self.trace.end_block(start..self.here(), successors);
+        self.block_code.push(start..self.here());
+        if !self.function.clauses().is_empty() {
+            self.block_regions.push(region);
+        }
+        self.fragment().code.end = self.here();
+    }
+
+    /// `next` is the label that follows, here and below.
+    pub fn go_to(&mut self, target: Label, next: Option<Label>) {
+        if Some(target) != next {
+            I::jump(self, target);
+        }
+    }
+
+    pub fn fork(&mut self, test: I::Test, [taken, other]: [Label; 2], next: Option<Label>) {
+        if Some(taken) == next {
+            I::branch(self, I::negate(test), other);
+        } else {
+            I::branch(self, test, taken);
+            self.go_to(other, next);
+        }
+    }
+
+    /// Gives its offset in the data.
+    pub fn jump_table(&mut self, cases: impl ExactSizeIterator<Item = Label>) -> u32 {
+        let table = self.data.reserve(4 * cases.len(), 4);
+        self.table_entries.extend((table..).step_by(4).zip(cases));
+        table
+    }
+
+    pub fn leave_catch(&mut self, resume: Label) {
+        I::return_label(self, resume);
+        self.leave(None);
+    }
+
+    pub fn call_finally(&mut self, handler: Label, resume: Label, next: Option<Label>) {
+        I::call_funclet(self, handler);
+        self.safepoint();
+        self.go_to(resume, next);
     }
 
     fn emit_block(&mut self, program: &Program<'a, I>, block: BlockId, next: Option<Label>) {
@@ -383,23 +469,29 @@ impl<'a, I: Encode> Emitter<'a, I> {
                 steps.insts[inst] = start..self.buffer.here();
             }
 
-            let at = self.safepoints.first().copied().unwrap_or(self.here());
-            let typed = body
-                .operands_of(inst)
-                .iter()
-                .zip(self.locations)
-                .filter_map(|(operand, &location)| {
-                    let ty = body.vregs[operand.vreg].ty;
-                    ty.is_gc().then_some((operand.is_use(), location, ty))
-                });
-            for (_, location, ty) in typed.clone().filter(|it| it.0) {
+            self.note_operands(body, inst);
+            self.note_safepoints();
+        }
+    }
+
+    fn note_operands(&mut self, body: &Body, inst: usize) {
+        let at = self.safepoints.first().copied().unwrap_or(self.here());
+        let operands = body.operands_of(inst).iter().zip(self.locations);
+        let mut defines_root = false;
+        for (operand, &location) in operands.clone() {
+            let ty = body.vregs[operand.vreg].ty;
+            if ty.is_gc() && operand.is_use() {
                 self.trace.note_use(at, location, ty);
             }
-            for (_, location, ty) in typed.filter(|it| !it.0) {
+            defines_root |= ty.is_gc() && !operand.is_use();
+        }
+        if !defines_root {
+            return;
+        }
+        for (operand, &location) in operands {
+            let ty = body.vregs[operand.vreg].ty;
+            if ty.is_gc() && !operand.is_use() {
                 self.trace.note_def(at, location, ty);
-            }
-            while !self.safepoints.is_empty() {
-                self.trace.note_safepoint(self.safepoints.remove(0));
             }
         }
     }
@@ -414,11 +506,6 @@ impl<'a, I: Encode> Emitter<'a, I> {
         let body = program.body;
         let successor = |index: usize| program.label(body.blocks[block].successors[index]);
         let ty = |index: usize| body.vregs[body.operands_of(inst)[index].vreg].ty;
-        let go_to = |emitter: &mut Self, target: Label| {
-            if Some(target) != next {
-                I::jump(emitter, target);
-            }
-        };
         match &program.actions[inst] {
             Action::Machine(inst) => I::emit(self, inst),
             Action::Copy if self.locations[0] != self.locations[1] => {
@@ -435,29 +522,21 @@ impl<'a, I: Encode> Emitter<'a, I> {
             Action::Nop => I::nops(self, I::CODE_UNIT),
             Action::HoldCollector => self.hold_collector(),
             Action::Guard(test, thrower) => I::branch(self, *test, program.label(*thrower)),
-            Action::Jump => go_to(self, successor(0)),
-            Action::Branch(test) if Some(successor(0)) == next => {
-                I::branch(self, I::negate(*test), successor(1))
-            }
+            Action::Jump => self.go_to(successor(0), next),
             Action::Branch(test) => {
                 let weight =
                     |index: usize| body.blocks[body.blocks[block].successors[index]].weight;
-                if Some(successor(1)) != next && weight(1) > weight(0) {
-                    I::branch(self, I::negate(*test), successor(1));
-                    I::jump(self, successor(0));
+                let [taken, other] = [0, 1].map(successor);
+                let falls_through = next == Some(taken) || next == Some(other);
+                if !falls_through && weight(1) > weight(0) {
+                    self.fork(I::negate(*test), [other, taken], next);
                 } else {
-                    I::branch(self, *test, successor(0));
-                    go_to(self, successor(1));
+                    self.fork(*test, [taken, other], next);
                 }
             }
             Action::Switch(targets) => {
                 let (&default, cases) = targets.split_last().expect("a default");
-                let table = self.data.reserve(4 * cases.len(), 4);
-                self.table_entries.extend(
-                    (table..)
-                        .step_by(4)
-                        .zip(cases.iter().map(|&case| program.label(case))),
-                );
+                let table = self.jump_table(cases.iter().map(|&case| program.label(case)));
                 I::switch(self, table, cases.len() as u32, program.label(default));
             }
             Action::Return => match program
@@ -474,18 +553,11 @@ impl<'a, I: Encode> Emitter<'a, I> {
             Action::EndFunclet => self.leave(None),
             Action::TailCall(jump) => self.leave(Some(jump)),
             Action::Unreachable => I::trap(self),
-            Action::LeaveCatch(resume) => {
-                I::return_label(self, program.label(*resume));
-                self.leave(None);
-            }
+            Action::LeaveCatch(resume) => self.leave_catch(program.label(*resume)),
             Action::CallFinally {
                 handler,
                 next: resume,
-            } => {
-                I::call_funclet(self, program.label(*handler));
-                self.safepoint();
-                go_to(self, program.label(*resume));
-            }
+            } => self.call_finally(program.label(*handler), program.label(*resume), next),
         }
     }
 
@@ -498,7 +570,8 @@ impl<'a, I: Encode> Emitter<'a, I> {
         }
     }
 
-    fn leave(&mut self, tail_call: Option<&I::Inst>) {
+    /// The epilog, and the return or else this jump.
+    pub fn leave(&mut self, tail_call: Option<&I::Inst>) {
         self.prepare_to_leave();
         self.mark(Origin::Epilog);
         self.hold_collector();

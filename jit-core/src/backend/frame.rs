@@ -88,6 +88,7 @@ pub struct Locals {
     pub size: u32,
     offsets: Vec<Option<i32>>,
     spills: i32,
+    pub spill_words: u32,
     cookie: Option<i32>,
     /// What the prolog zeroes. All ends are multiples of 8.
     pub zeroed: [Range<i32>; 2],
@@ -193,6 +194,7 @@ impl FrameRequest<'_> {
             size: if guarded { top + 8 } else { top },
             offsets,
             spills: offset(0, self.spill_words * 8),
+            spill_words: self.spill_words,
             cookie: guarded.then_some(top as i32),
             zeroed: [
                 zeroed_start..zeroed_start + zeroed.len() as i32,

@@ -6,13 +6,13 @@ use super::action::{Action, Lowered};
 use super::alloc::{Allocator, Loc};
 use super::arm64::Arm64;
 use super::code::MachineCode;
-use super::emit::{Emitter, Encode, Program};
+use super::emit::{Emitter, Encode, Extent, Program};
 use super::frame::{BaseRequest, FrameRequest};
-use super::layout::Layout;
+use super::layout::{Layout, has_loop_without_poll};
 use super::linker::{BackendHelper, Linker};
 use super::lir::{Data, RegSet};
 use super::lower::{Select, lower};
-use super::x64::X64;
+use super::x64::{X64, emit_directly};
 use super::{align, alloc, epilogs, tables};
 use crate::ir::{Callee, Function};
 use crate::target::{Arch, Target};
@@ -23,6 +23,8 @@ pub struct Settings {
     pub shares_epilogs: bool,
     pub aligns_loops: bool,
     pub keeps_address_bases: bool,
+    /// Tries the direct path first, if the target has one.
+    pub emits_directly: bool,
 }
 
 pub fn generate(
@@ -35,14 +37,14 @@ pub fn generate(
         linker,
         helpers: RefCell::default(),
     };
-    let code = match target.arch {
+    let is_direct = settings.emits_directly && target.arch == Arch::X64;
+    let direct = is_direct.then(|| emit_directly(function, target, &linker));
+    let mut code = direct.flatten().unwrap_or_else(|| match target.arch {
         Arch::X64 => compile_for::<X64>(settings, function, target, &linker),
         Arch::Arm64 => compile_for::<Arm64>(settings, function, target, &linker),
-    };
-    MachineCode {
-        helpers: linker.helpers.into_inner(),
-        ..code
-    }
+    });
+    code.helpers = linker.helpers.into_inner();
+    code
 }
 
 /// Asks for each helper once.
@@ -71,6 +73,7 @@ impl Linker for Remembering<'_> {
     }
 }
 
+#[inline(never)]
 fn compile_for<I: Select + Encode>(
     settings: Settings,
     function: &Function,
@@ -149,10 +152,16 @@ fn compile_for<I: Select + Encode>(
         actions: &actions,
         allocation: &allocation,
         layout: &layout,
-        optimize,
     };
+    let has_loop_without_poll = has_loop_without_poll(&body);
     let emit = |data: Data, padding: &[(usize, u32)]| {
-        let mut emitter = Emitter::new(function, target, linker, &frame, &demands, &body);
+        let extent = Extent {
+            labels: 2 * body.blocks.len(),
+            blocks: body.order.len(),
+            insts: body.insts.len(),
+            has_loop_without_poll,
+        };
+        let mut emitter = Emitter::new(function, target, linker, &frame, &demands, extent);
         emitter.data = data;
         emitter.emit_program(&program, padding);
         emitter
@@ -162,8 +171,9 @@ fn compile_for<I: Select + Encode>(
     } else {
         Vec::new()
     };
+    let optimized = optimize.then_some(&program);
     if loops.is_empty() {
-        return tables::finish(emit(data, &[]), &program);
+        return tables::finish(emit(data, &[]), optimized);
     }
     let unpadded = emit(data.clone(), &[]);
     let (_, placed) = unpadded.buffer.finish();
@@ -181,6 +191,6 @@ fn compile_for<I: Select + Encode>(
     };
     MachineCode {
         code_alignment: align::WINDOW,
-        ..tables::finish(emitter, &program)
+        ..tables::finish(emitter, optimized)
     }
 }

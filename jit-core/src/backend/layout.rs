@@ -109,25 +109,34 @@ pub fn has_loop_without_poll(body: &Body) -> bool {
     if !body.blocks.values().any(goes_back) {
         return false;
     }
+    let edges = |block: BlockId| {
+        let data = &body.blocks[block];
+        let successors = if data.polls {
+            &[]
+        } else {
+            &data.successors[..]
+        };
+        successors.iter().copied()
+    };
+    has_cycle(body.blocks.len(), &body.order, edges)
+}
+
+/// The blocks' numbers are below `count`.
+pub fn has_cycle<B: EntityRef, Edges: Iterator<Item = B>>(
+    count: usize,
+    blocks: &[B],
+    edges: impl Fn(B) -> Edges,
+) -> bool {
     // Removing blocks without predecessors, over and over, leaves exactly the cycles and what they
     // reach.
-    let edges = |block: BlockId| {
-        body.blocks[block]
-            .successors
-            .iter()
-            .filter(move |_| !body.blocks[block].polls)
-    };
-    let mut arriving = vec![0u32; body.blocks.len()];
-    for next in body.blocks.keys().flat_map(edges) {
+    let mut arriving = vec![0u32; count];
+    for next in blocks.iter().flat_map(|&block| edges(block)) {
         arriving[next.index()] += 1;
     }
-    let mut removable: Vec<BlockId> = body
-        .blocks
-        .keys()
-        .filter(|block| arriving[block.index()] == 0)
-        .collect();
+    let mut removable = blocks.to_vec();
+    removable.retain(|block| arriving[block.index()] == 0);
     while let Some(block) = removable.pop() {
-        for &next in edges(block) {
+        for next in edges(block) {
             arriving[next.index()] -= 1;
             if arriving[next.index()] == 0 {
                 removable.push(next);

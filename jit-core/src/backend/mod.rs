@@ -4,6 +4,8 @@
 //! IR ─► lower ─► allocate registers ─► lay out frame and blocks ─► emit ─► relax branches ─► tables
 //! ```
 //!
+//! Unoptimised x64 code has a direct path from the IR to the emitter, for what most methods consist of.
+//!
 //! A target supplies instruction selection, the frame's outline and the encodings, through
 //! the traits `Isa`, `Select` and `Encode`.
 

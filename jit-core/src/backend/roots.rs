@@ -50,7 +50,6 @@ struct BlockEvents {
 }
 
 /// What the code does to references. Each event has the raw offset from which its effect holds.
-#[derive(Default)]
 pub struct Trace {
     events: Vec<(u32, Event)>,
     blocks: Vec<BlockEvents>,
@@ -60,6 +59,23 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// For about so many blocks and instructions.
+    pub fn with_capacity(blocks: usize, insts: usize) -> Trace {
+        Trace {
+            events: Vec::with_capacity(2 * insts),
+            blocks: Vec::with_capacity(blocks),
+            successors: Vec::with_capacity(2 * blocks - 2),
+            holes: Vec::with_capacity(2 + blocks),
+        }
+    }
+
+    /// For an emitter that has named the successors otherwise: gives each name's position.
+    pub fn renumber_successors(&mut self, positions: &[u32]) {
+        for successor in &mut self.successors {
+            *successor = positions[*successor as usize];
+        }
+    }
+
     pub fn note_use(&mut self, at: u32, location: Loc, ty: Ty) {
         self.events
             .push((at, Event::Use(Root::new(location, ty == Ty::Byref))));
@@ -168,44 +184,55 @@ impl RootSet {
 
 struct Liveness<'a> {
     trace: &'a Trace,
-    /// By block.
+    /// By block; empty if no block has a successor.
     live_in: Vec<RootSet>,
     live: RootSet,
 }
 
 impl<'a> Liveness<'a> {
+    /// Finds what is live at the heads of loops. A walk from the last block to the first can find the rest.
     fn solve(trace: &'a Trace) -> Self {
         let mut liveness = Liveness {
             trace,
             live_in: Vec::new(),
             live: RootSet::default(),
         };
+        if trace.successors.is_empty() {
+            return liveness;
+        }
         liveness
             .live_in
             .resize_with(trace.blocks.len(), RootSet::default);
-        if trace.blocks.len() == 1 && trace.successors.is_empty() {
-            return liveness;
-        }
-        let mut is_loop_head = vec![false; trace.blocks.len()];
+        let mut is_loop_head = Vec::new();
         for (position, block) in trace.blocks.iter().enumerate() {
             for &next in &trace.successors[block.successors.clone()] {
-                is_loop_head[next as usize] |= next as usize <= position;
+                if next as usize <= position {
+                    is_loop_head.resize(trace.blocks.len(), false);
+                    is_loop_head[next as usize] = true;
+                }
             }
         }
-        let mut changed = true;
+        let mut changed = !is_loop_head.is_empty();
         while std::mem::take(&mut changed) {
             for (position, block) in trace.blocks.iter().enumerate().rev() {
                 liveness.start_at_end(block);
                 for &(_, event) in trace.events[block.events.clone()].iter().rev() {
                     liveness.undo(event, |_, _| {});
                 }
-                let known = &mut liveness.live_in[position];
-                changed |= is_loop_head[position] && *known != liveness.live;
-                known.registers = liveness.live.registers;
-                known.spills.clone_from(&liveness.live.spills);
+                changed |= is_loop_head[position] && liveness.live_in[position] != liveness.live;
+                liveness.reach_start(position);
             }
         }
         liveness
+    }
+
+    fn reach_start(&mut self, position: usize) {
+        if let Some(known) = self.live_in.get_mut(position) {
+            known.registers = self.live.registers;
+            if !(known.spills.is_empty() && self.live.spills.is_empty()) {
+                known.spills.clone_from(&self.live.spills);
+            }
+        }
     }
 
     fn start_at_end(&mut self, block: &BlockEvents) {
@@ -249,13 +276,12 @@ pub struct Reporter<'a> {
     pub trace: &'a Trace,
     pub frame: &'a Frame,
     pub placed: &'a Placed,
-    pub spill_words: u32,
     pub code_unit: u32,
 }
 
 impl Reporter<'_> {
     fn root_count(&self) -> usize {
-        Root::new(Loc::Spill(self.spill_words), false).0 as usize
+        Root::new(Loc::Spill(self.frame.locals.spill_words), false).0 as usize
     }
 
     fn stack(&self, offset: i32) -> Location {
@@ -309,7 +335,7 @@ impl Reporter<'_> {
     pub fn report_safepoints(&self, info: &mut GcInfo) {
         let mut liveness = Liveness::solve(self.trace);
         let mut indices = vec![None; self.root_count()];
-        for block in self.trace.blocks.iter().rev() {
+        for (position, block) in self.trace.blocks.iter().enumerate().rev() {
             liveness.start_at_end(block);
             for &(at, event) in self.trace.events[block.events.clone()].iter().rev() {
                 if let Event::Safepoint = event {
@@ -323,6 +349,7 @@ impl Reporter<'_> {
                 }
                 liveness.undo(event, |_, _| {});
             }
+            liveness.reach_start(position);
         }
         info.safepoints.reverse();
     }
@@ -354,7 +381,7 @@ impl Reporter<'_> {
                 });
             }
         };
-        for block in &self.trace.blocks {
+        for (position, block) in self.trace.blocks.iter().enumerate().rev() {
             liveness.start_at_end(block);
             for root in liveness.live.members() {
                 ends[root.0 as usize] = block.code.end;
@@ -371,6 +398,7 @@ impl Reporter<'_> {
             for root in liveness.live.members() {
                 close(root, block.code.start, ends[root.0 as usize]);
             }
+            liveness.reach_start(position);
         }
     }
 }

@@ -9,7 +9,8 @@ use super::roots::Reporter;
 use super::variables;
 use crate::ir::{Block, ContextKind, HandlerKind, RegionKind};
 
-pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> MachineCode {
+/// The program of `optimized` code shows where its variables are.
+pub fn finish<I: Encode>(mut emitter: Emitter<I>, optimized: Option<&Program<I>>) -> MachineCode {
     let (code, placed) = emitter.buffer.finish();
     for &(at, label) in &emitter.table_entries {
         let offset = placed.offset(emitter.buffer.raw_offset(label));
@@ -39,9 +40,9 @@ pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> Machi
         })
         .collect();
     MachineCode {
-        variables: variables::homes(&emitter, program, &placed, code.len() as u32),
-        clauses: clauses(&emitter, program, &placed, &fragments),
-        gc_info: gc_info(&emitter, program, &placed, code.len() as u32),
+        variables: variables::homes(&emitter, optimized, &placed, code.len() as u32),
+        clauses: clauses(&emitter, &placed, &fragments),
+        gc_info: gc_info(&emitter, &placed, code.len() as u32),
         tier0_frame: emitter
             .function
             .contract()
@@ -49,6 +50,7 @@ pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> Machi
             .then(|| tier0_frame(&emitter)),
         code,
         fully_interruptible: emitter.fully_interruptible,
+        is_direct: false,
         helpers: Vec::new(),
         code_alignment: 16,
         data: emitter.data.bytes,
@@ -61,14 +63,16 @@ pub fn finish<I: Encode>(mut emitter: Emitter<I>, program: &Program<I>) -> Machi
 
 fn clauses<I: Encode>(
     emitter: &Emitter<I>,
-    program: &Program<I>,
     placed: &Placed,
     fragments: &[Fragment],
 ) -> Vec<ClauseRanges> {
     let function = emitter.function;
+    if function.clauses().is_empty() {
+        return Vec::new();
+    }
     let mut extents = cranelift_entity::SecondaryMap::new();
-    for (&block, code) in program.layout.order.iter().zip(&emitter.block_code) {
-        let regions = function.enclosing(program.body.blocks[block].region);
+    for (&region, code) in emitter.block_regions.iter().zip(&emitter.block_code) {
+        let regions = function.enclosing(region);
         for region in regions.take_while(|&region| function.regions[region].kind == RegionKind::Try)
         {
             let extent: &mut Option<(u32, u32)> = &mut extents[region];
@@ -105,12 +109,7 @@ fn clauses<I: Encode>(
         .collect()
 }
 
-fn gc_info<I: Encode>(
-    emitter: &Emitter<I>,
-    program: &Program<I>,
-    placed: &Placed,
-    code_length: u32,
-) -> Vec<u8> {
+fn gc_info<I: Encode>(emitter: &Emitter<I>, placed: &Placed, code_length: u32) -> Vec<u8> {
     let function = emitter.function;
     let frame = emitter.frame;
     let generics_context =
@@ -150,12 +149,10 @@ fn gc_info<I: Encode>(
         header,
         ..GcInfo::default()
     };
-    let spill_words = program.allocation.spill_words;
     let reporter = Reporter {
         trace: &emitter.trace,
         frame,
         placed,
-        spill_words,
         code_unit: I::CODE_UNIT,
     };
     reporter.report_slots(function, &mut info);

@@ -20,12 +20,12 @@ use crate::ir::{NO_IL, Slot};
 /// The IL map is final by now.
 pub fn homes<I: Encode>(
     emitter: &Emitter<I>,
-    program: &Program<I>,
+    optimized: Option<&Program<I>>,
     placed: &Placed,
     code_length: u32,
 ) -> Vec<VariableHome> {
-    let mut homes = homes_in_slots(emitter, placed, code_length, program.optimize);
-    if let Some(trace) = &emitter.step_trace {
+    let mut homes = homes_in_slots(emitter, placed, code_length, optimized.is_some());
+    if let Some((program, trace)) = optimized.zip(emitter.step_trace.as_ref()) {
         let offsets = Offsets::new(trace, placed, program.layout, &emitter.block_code);
         homes.extend(homes_of_values(emitter, program, &offsets));
     }

@@ -95,7 +95,12 @@ impl Function {
 
     /// The handler or filter whose funclet holds the block; none for the main body.
     pub fn funclet_of(&self, block: Block) -> Option<Region> {
-        self.enclosing(self.blocks[block].region)
+        self.funclet_around(self.blocks[block].region)
+    }
+
+    /// The same for the blocks of a region.
+    pub fn funclet_around(&self, region: Option<Region>) -> Option<Region> {
+        self.enclosing(region)
             .find(|&region| self.regions[region].kind != RegionKind::Try)
     }
 

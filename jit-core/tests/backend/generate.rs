@@ -9,6 +9,7 @@ use jit_core::types::{MemTy, Ty};
 pub const MEMORY: usize = 256;
 
 const TYPES: [Ty; 6] = [Ty::I32, Ty::I64, Ty::I32, Ty::I64, Ty::F32, Ty::F64];
+const INTEGERS: [Ty; 6] = [Ty::I32, Ty::I64, Ty::I32, Ty::I64, Ty::I64, Ty::I32];
 const CONDITIONS: [Cond; 10] = [
     Cond::Eq,
     Cond::Ne,
@@ -22,8 +23,18 @@ const CONDITIONS: [Cond; 10] = [
     Cond::UGe,
 ];
 
+/// Which operations a function has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operations {
+    All,
+    /// Those of the direct path, on few variables.
+    Common,
+}
+
 struct Generator {
     f: Function,
+    is_common: bool,
+    types: [Ty; 6],
     target: Target,
     random: u64,
     block: Block,
@@ -33,7 +44,8 @@ struct Generator {
     variables: Vec<Value>,
 }
 
-pub fn function(seed: u64, target: Target) -> Function {
+pub fn function(seed: u64, target: Target, operations: Operations) -> Function {
+    let is_common = operations == Operations::Common;
     let mut f = Function::default();
     let block = f.add_block(None, 1.0);
     f.contract_mut().parameters.push(Parameter {
@@ -48,6 +60,8 @@ pub fn function(seed: u64, target: Target) -> Function {
     });
     let mut g = Generator {
         f,
+        is_common,
+        types: if is_common { INTEGERS } else { TYPES },
         target,
         random: seed,
         block,
@@ -56,8 +70,13 @@ pub fn function(seed: u64, target: Target) -> Function {
         slot,
         variables: Vec::new(),
     };
-    for index in 0..6 + g.below(4) * g.below(16) {
-        let value = g.load(TYPES[index % TYPES.len()]);
+    let count = if is_common {
+        2 + g.below(6)
+    } else {
+        6 + g.below(4) * g.below(16)
+    };
+    for index in 0..count {
+        let value = g.load(g.types[index % TYPES.len()]);
         g.variables.push(value);
     }
     g.statements(3);
@@ -220,7 +239,8 @@ impl Generator {
     }
 
     fn comparison(&mut self, depth: u32) -> (Cond, [Value; 2]) {
-        let ty = self.pick(&TYPES);
+        let types = self.types;
+        let ty = self.pick(&types);
         (
             self.pick(&CONDITIONS),
             [self.expression(ty, depth), self.expression(ty, depth)],
@@ -241,6 +261,7 @@ impl Generator {
             3 => self.constant(ty),
             4 => self.load(ty),
             _ if ty.is_float() => self.float_operation(ty, depth - 1),
+            _ if self.is_common => self.common_operation(ty, depth - 1),
             _ => self.integer_operation(ty, depth - 1),
         }
     }
@@ -340,13 +361,43 @@ impl Generator {
         self.add(op, ty, &args)
     }
 
+    fn common_operation(&mut self, ty: Ty, depth: u32) -> Value {
+        use {Binary::*, Unary::*};
+        let signed = self.below(2) == 0;
+        let integer = self.pick(&[Ty::I32, Ty::I64]);
+        match self.below(12) {
+            0 => {
+                let bits = self.pick(&[8, 16, 32][..if ty == Ty::I32 { 2 } else { 3 }]);
+                self.unary(Extend { bits, signed }, ty, integer, depth)
+            }
+            1 => self.unary(if signed { Neg } else { Not }, ty, ty, depth),
+            2 if ty == Ty::I32 => self.unary(Truncate, ty, Ty::I64, depth),
+            3 if ty == Ty::I32 => {
+                let (cond, args) = self.comparison(depth);
+                self.add(Op::Compare(cond), ty, &args)
+            }
+            4 => {
+                let op = self.pick(&[Shl, Shr, UShr, RotateLeft, RotateRight]);
+                let x = self.expression(ty, depth);
+                let count = self.below(80) as i64;
+                self.binary_const(op, x, count)
+            }
+            5 if ty == Ty::I64 => self.call(),
+            _ => {
+                let args = [(); 2].map(|()| self.expression(ty, depth));
+                let op = self.pick(&[Add, Sub, Mul, And, Or, Xor]);
+                self.add(Op::Binary(op), ty, &args)
+            }
+        }
+    }
+
     fn call(&mut self) -> Value {
         let mut args: Vec<Value> = (0..8).map(|_| self.expression(Ty::I64, 0)).collect();
         args.push(self.f.floating(
             Op::Address(crate::native::callee as *const () as u64),
             Ty::I64,
         ));
-        let unmanaged = self.below(4) == 0;
+        let unmanaged = self.below(4) == 0 && !self.is_common;
         let call = self.f.calls.push(Call {
             args: [Argument::Scalar; 8].into_iter().collect(),
             results: [Ty::I64].into_iter().collect(),
@@ -383,6 +434,11 @@ impl Generator {
                 let old = self.add(Op::Load(access), ty, &address);
                 let op = self.pick(&[Binary::Add, Binary::Sub, Binary::Xor]);
                 value = self.add(Op::Binary(op), ty, &[old, value]);
+            }
+            2 if self.is_common => {
+                let amount = self.constant(ty);
+                let old = self.add(Op::Load(access), ty, &address);
+                value = self.add(Op::Binary(Binary::Add), ty, &[old, amount]);
             }
             2 => {
                 let atomic = self.pick(&[Atomic::Add, Atomic::Exchange, Atomic::CompareExchange]);
@@ -446,7 +502,8 @@ impl Generator {
         for arm in 0..arms {
             let likelihood = self.pick(&[0.0, 0.1, 0.5, 0.9]);
             (self.variables, self.weight) = (before.clone(), weight * likelihood);
-            if self.below(3) == 0 {
+            let may_be_empty = arms == 2 || !self.is_common;
+            if self.below(3) == 0 && may_be_empty {
                 end.edges.push(Edge::new(source, likelihood));
                 arrivals.push((source, arm, before.clone()));
             } else {

@@ -12,7 +12,11 @@ use jit_core::backend::{self, Allocator, Settings};
 use jit_core::ir;
 use jit_core::target::{Arch, Target};
 
-fn agrees_with_the_interpreter(allocator: Allocator) {
+use crate::generate::Operations;
+
+/// Gives the share of the functions that took the direct path.
+fn agrees_with_the_interpreter(allocator: Allocator, operations: Operations) -> f64 {
+    let mut direct = 0;
     let count = std::env::var("BACKEND_FUNCTIONS").map_or(1500, |count| count.parse().unwrap());
     for seed in 0..count {
         let modern =
@@ -26,7 +30,7 @@ fn agrees_with_the_interpreter(allocator: Allocator) {
             vbmi: false,
             atomics: false,
         };
-        let function = generate::function(seed, target);
+        let function = generate::function(seed, target, operations);
         ir::verify(&function).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{function}"));
         let text = function.to_string();
         assert_eq!(ir::parse(&text).unwrap().to_string(), text);
@@ -35,8 +39,10 @@ fn agrees_with_the_interpreter(allocator: Allocator) {
             shares_epilogs: seed % 3 != 0,
             keeps_address_bases: true,
             aligns_loops: true,
+            emits_directly: operations == Operations::Common,
         };
         let code = backend::generate(&function, target, settings, &native::Helpers);
+        direct += u32::from(code.is_direct);
         let input: Vec<u8> = (0..generate::MEMORY as u64)
             .map(|at| ((at * at + seed).wrapping_mul(0x9E37_79B9) >> 9) as u8)
             .collect();
@@ -53,19 +59,27 @@ fn agrees_with_the_interpreter(allocator: Allocator) {
             listing()
         );
     }
+    f64::from(direct) / count as f64
 }
 
 #[test]
 fn local_allocation() {
-    agrees_with_the_interpreter(Allocator::Local);
+    agrees_with_the_interpreter(Allocator::Local, Operations::All);
 }
 
 #[test]
 fn global_allocation() {
-    agrees_with_the_interpreter(Allocator::Global);
+    agrees_with_the_interpreter(Allocator::Global, Operations::All);
 }
 
 #[test]
 fn ion_allocation() {
-    agrees_with_the_interpreter(Allocator::Ion);
+    agrees_with_the_interpreter(Allocator::Ion, Operations::All);
+}
+
+/// The others run out of registers, and must be right all the same.
+#[test]
+fn direct_emission() {
+    let share = agrees_with_the_interpreter(Allocator::Local, Operations::Common);
+    assert!((0.5..1.0).contains(&share), "{share}");
 }

@@ -1,6 +1,6 @@
 //! The back end's own optimisations, where they apply and where they must not.
 
-use jit_core::backend::{self, Allocator, Settings};
+use jit_core::backend::{self, Allocator, MachineCode, Settings};
 use jit_core::ir;
 use jit_core::target::{Arch, Target};
 
@@ -11,9 +11,22 @@ const ALL: Settings = Settings {
     shares_epilogs: true,
     aligns_loops: true,
     keeps_address_bases: true,
+    emits_directly: false,
+};
+
+const UNOPTIMIZED: Settings = Settings {
+    allocator: Allocator::Local,
+    shares_epilogs: false,
+    aligns_loops: false,
+    emits_directly: true,
+    keeps_address_bases: false,
 };
 
 fn listing(text: &str, arch: Arch, settings: Settings) -> String {
+    backend::listing(&generate(text, arch, settings), arch, &|_| None)
+}
+
+fn generate(text: &str, arch: Arch, settings: Settings) -> MachineCode {
     let target = Target {
         arch,
         sse42: false,
@@ -23,8 +36,7 @@ fn listing(text: &str, arch: Arch, settings: Settings) -> String {
         vbmi: false,
         atomics: false,
     };
-    let code = backend::generate(&ir::parse(text).unwrap(), target, settings, &Helpers);
-    backend::listing(&code, arch, &|_| None)
+    backend::generate(&ir::parse(text).unwrap(), target, settings, &Helpers)
 }
 
 /// The second return has this weight, and gives this value.
@@ -152,4 +164,58 @@ fn only_a_hot_loop_is_padded_into_one_window() {
         ..ALL
     };
     assert!(!is_padded(&short_loop(10.0), unaligned));
+}
+
+#[test]
+fn the_direct_path_leaves_to_the_general_one_what_it_does_not_cover() {
+    let is_direct = |operation: &str, arch| {
+        let text = format!(
+            "parameters i64, i64
+            b0:
+                v0 = incoming.i64 0
+                v1 = incoming.i64 1
+                v2 = {operation}.i64 v0, v1
+                return v2
+            "
+        );
+        generate(&text, arch, UNOPTIMIZED).is_direct
+    };
+    assert!(is_direct("add", Arch::X64));
+    assert!(!is_direct("div", Arch::X64));
+    assert!(!is_direct("add", Arch::Arm64));
+}
+
+#[test]
+fn the_direct_path_reads_a_variable_at_its_use_unless_a_store_comes_between() {
+    let with = |between: &str| {
+        let text = format!(
+            "s0: 8 bytes, zeroed
+            b0:
+                v0 = load.i64 [s0]
+                {between}
+                call 0x100(7:i64, v0)
+                return
+            "
+        );
+        let code = listing(&text, Arch::X64, UNOPTIMIZED);
+        code.find("rsi, [rbp").unwrap() > code.find("edi, 7").unwrap()
+    };
+    assert!(with(""));
+    assert!(!with("store.i64 1:i64, [s0]"));
+}
+
+#[test]
+fn the_direct_path_reports_a_reference_only_at_the_calls_that_it_outlives() {
+    let text = "parameters ref
+        b0:
+            v0 = incoming.ref 0
+            call 0x100()
+            call 0x100(v0)
+            call 0x100()
+            return
+        ";
+    let code = listing(text, Arch::X64, UNOPTIMIZED);
+    let safepoints = code.lines().filter_map(|line| line.split_once("safepoint"));
+    let roots: Vec<&str> = safepoints.map(|(_, roots)| roots.trim()).collect();
+    assert_eq!(roots, ["[rbp-0x8]", "", ""], "{code}");
 }

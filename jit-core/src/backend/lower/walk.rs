@@ -406,27 +406,13 @@ impl<I: Select> Lowerer<'_, I> {
             } else {
                 StackArea::Outgoing
             };
-            let stacked = placement
-                .places
-                .iter()
-                .zip(args)
-                .filter_map(|(place, &value)| match *place {
-                    ArgPlace::Stack(offset) => Some((value, offset)),
-                    ArgPlace::Reg(_) => None,
-                });
-            if tail
-                || stacked.clone().any(|(value, _)| function.ty(value).is_gc())
-                || placement
-                    .copies
-                    .iter()
-                    .any(|copied| !function.slots[copied.slot].roots().is_empty())
-            {
+            if tail || placement.stacks_references(function, args) {
                 self.push(Action::HoldCollector, RegSet::EMPTY);
             }
             for &copied in &placement.copies {
                 I::copy_argument(self, copied, area);
             }
-            for (value, offset) in stacked {
+            for (value, offset) in placement.stacked(args) {
                 I::store_argument(self, value, area, offset);
             }
         }

@@ -21,6 +21,19 @@ pub enum Place {
     Relocated(RelocationTarget),
 }
 
+impl Place {
+    /// The memory so many bytes further on.
+    pub fn plus(mut self, bytes: u32) -> Place {
+        match &mut self {
+            Place::Plain(Operand::Memory { offset, .. }) => *offset += bytes as i32,
+            Place::Relocated(RelocationTarget::Address(at)) => *at += u64::from(bytes),
+            Place::Relocated(RelocationTarget::Data(offset)) => *offset += bytes,
+            Place::Plain(other) => panic!("{other:?} has no offset"),
+        }
+        self
+    }
+}
+
 impl From<Operand> for Place {
     fn from(operand: Operand) -> Place {
         Place::Plain(operand)
@@ -117,7 +130,7 @@ impl Emitter<'_, X64> {
         Operand::at(if self.frame.has_pointer { RBP } else { RSP }, offset)
     }
 
-    fn place_of(&self, location: Loc) -> Place {
+    pub(super) fn place_of(&self, location: Loc) -> Place {
         match location {
             Loc::Reg(reg) => reg.into(),
             Loc::Spill(word) => self.in_frame(self.frame.spill(word)).into(),
@@ -415,19 +428,10 @@ impl Emitter<'_, X64> {
                 scratch,
             } => {
                 let scratch = scratch.map(|arg| arg.map(|arg| self.reg(arg)));
-                let copy = |emitter: &mut Self| emitter.copy_block(to, from, size, scratch);
-                if gc {
-                    self.uninterruptible(copy)
-                } else {
-                    copy(self)
-                }
+                self.copy_block(self.mem(to), self.mem(from), size, gc, scratch);
             }
             Inst::Zero { to, size, scratch } => {
-                self.zero_block(
-                    |emitter, offset| emitter.mem(to.plus(offset)),
-                    size,
-                    scratch.map(|arg| self.reg(arg)),
-                );
+                self.zero_block(self.mem(to), size, scratch.map(|arg| self.reg(arg)))
             }
             Inst::Fence => self.group(
                 op::ALU_IMM8.locked(),

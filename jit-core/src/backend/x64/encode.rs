@@ -303,8 +303,41 @@ impl Imm {
     }
 }
 
+/// Up to eight bytes of an instruction, gathered in a register.
+#[derive(Clone, Copy, Default)]
+struct Bytes {
+    bits: u64,
+    length: u8,
+}
+
+impl Bytes {
+    #[inline]
+    fn push(&mut self, byte: u8) {
+        self.bits |= u64::from(byte) << (8 * self.length);
+        self.length += 1;
+    }
+
+    #[inline]
+    fn extend<const N: usize>(&mut self, bytes: [u8; N]) {
+        bytes.into_iter().for_each(|byte| self.push(byte));
+    }
+
+    /// The low `length` bytes of a number.
+    fn of(number: i32, length: u8) -> Bytes {
+        let bits = u64::from(number as u32);
+        Bytes { bits, length }
+    }
+
+    /// One store of a whole word is quicker than a copy of any length.
+    #[inline]
+    fn append_to(self, out: &mut Vec<u8>) {
+        let end = out.len() + usize::from(self.length);
+        out.extend_from_slice(&self.bits.to_le_bytes());
+        out.truncate(end);
+    }
+}
+
 /// `extra` is the further register that a VEX prefix can name.
-#[inline]
 pub fn encode(
     out: &mut Vec<u8>,
     code: Opcode,
@@ -327,96 +360,111 @@ pub fn encode(
     };
     let w = u8::from(code.has(WIDE));
     let rxb = (reg >> 3) << 2 | x << 1 | b;
+    let mut head = Bytes::default();
     if code.has(VEX) {
-        let pp = [0, 0x66, 0xF3, 0xF2]
-            .iter()
-            .position(|&prefix| prefix == code.prefix)
-            .unwrap_or(0) as u8;
-        let tail = (!extra.map_or(0, Reg::number) & 15) << 3 | u8::from(code.has(LONG)) << 2 | pp;
-        if code.has(EVEX) {
-            out.extend([
-                0x62,
-                (!rxb & 7) << 5 | 0x10 | code.map,
-                w << 7 | tail | 4,
-                u8::from(code.has(LONGEST)) << 6
-                    | u8::from(code.has(LONG)) << 5
-                    | u8::from(code.has(ROUNDING)) << 4
-                    | 8
-                    | u8::from(code.has(MASKED)),
-            ]);
-        } else if w | x | b == 0 && code.map == 1 {
-            out.extend([0xC5, (!rxb & 4) << 5 | tail]);
-        } else {
-            out.extend([0xC4, (!rxb & 7) << 5 | code.map, w << 7 | tail]);
-        }
+        head = vex_prefix(code, rxb, extra);
     } else {
         if code.has(LOCK) {
-            out.push(0xF0);
+            head.push(0xF0);
         }
         if code.prefix != 0 {
-            out.push(code.prefix);
+            head.push(code.prefix);
         }
         // Without a REX prefix, byte registers 4 to 7 would be ah, ch, dh and bh.
         let byte_rm = code.has(BYTE_RM) && matches!(rm, Operand::Reg(reg) if reg.number() >= 4);
         if w | rxb != 0 || byte_rm || (byte_reg && reg >= 4) {
-            out.push(0x40 | w << 3 | rxb);
+            head.push(0x40 | w << 3 | rxb);
         }
-        if code.map != 0 {
-            out.push(0x0F);
-            out.extend([None, Some(0x38), Some(0x3A)][usize::from(code.map) - 1]);
+        match code.map {
+            0 => {}
+            1 => head.push(0x0F),
+            2 => head.extend([0x0F, 0x38]),
+            _ => head.extend([0x0F, 0x3A]),
         }
     }
-    out.push(code.byte);
-    let unit = match (code.has(EVEX), code.has(WHOLE_VECTOR)) {
-        (false, _) => Some(1),
-        (true, whole) => whole.then_some(64),
-    };
-    modrm(out, (reg & 7) << 3, rm, unit);
+    head.push(code.byte);
+    let displacement = modrm(&mut head, (reg & 7) << 3, rm, code);
+    head.append_to(out);
+    displacement.append_to(out);
     if imm.size != 0 {
-        out.extend_from_slice(&imm.value.to_le_bytes()[..usize::from(imm.size)]);
+        Bytes::of(imm.value, imm.size).append_to(out);
     }
 }
 
-/// A short displacement counts in `unit`s. Without one, only 0 is short.
-fn modrm(out: &mut Vec<u8>, reg: u8, rm: Operand, unit: Option<i32>) {
+/// Or the EVEX one. `rxb` has the high bits of the three registers that ModRM and SIB name.
+fn vex_prefix(code: Opcode, rxb: u8, extra: Option<Reg>) -> Bytes {
+    let w = u8::from(code.has(WIDE));
+    let pp = match code.prefix {
+        0x66 => 1,
+        0xF3 => 2,
+        0xF2 => 3,
+        _ => 0,
+    };
+    let tail = (!extra.map_or(0, Reg::number) & 15) << 3 | u8::from(code.has(LONG)) << 2 | pp;
+    let mut prefix = Bytes::default();
+    if code.has(EVEX) {
+        prefix.extend([
+            0x62,
+            (!rxb & 7) << 5 | 0x10 | code.map,
+            w << 7 | tail | 4,
+            u8::from(code.has(LONGEST)) << 6
+                | u8::from(code.has(LONG)) << 5
+                | u8::from(code.has(ROUNDING)) << 4
+                | 8
+                | u8::from(code.has(MASKED)),
+        ]);
+    } else if w | rxb & 3 == 0 && code.map == 1 {
+        prefix.extend([0xC5, (!rxb & 4) << 5 | tail]);
+    } else {
+        prefix.extend([0xC4, (!rxb & 7) << 5 | code.map, w << 7 | tail]);
+    }
+    prefix
+}
+
+/// Adds the ModRM byte and any SIB byte, and gives the displacement.
+#[inline]
+fn modrm(head: &mut Bytes, reg: u8, rm: Operand, code: Opcode) -> Bytes {
     const SIB: u8 = 4;
     const NO_INDEX: u8 = 4 << 3;
     const NO_BASE: u8 = 5;
-    match rm {
-        Operand::Reg(other) => out.push(0xC0 | reg | other.number() & 7),
-        Operand::Relative => out.extend([reg | NO_BASE, 0, 0, 0, 0]),
-        Operand::Memory {
-            base,
-            index,
-            offset,
-        } => {
-            let index = index.map(|(index, shift)| shift << 6 | (index.number() & 7) << 3);
-            let Some(base) = base.map(|base| base.number() & 7) else {
-                out.extend([reg | SIB, index.unwrap_or(NO_INDEX) | NO_BASE]);
-                return out.extend(offset.to_le_bytes());
-            };
-            let short = match unit {
-                Some(1) => i8::try_from(offset).ok(),
-                Some(unit) if offset % unit == 0 => i8::try_from(offset / unit).ok(),
-                _ => (offset == 0).then_some(0),
-            };
-            let mode = match short {
-                Some(0) if base != NO_BASE => 0,
-                Some(_) => 0x40,
-                None => 0x80,
-            };
-            if index.is_some() || base == SIB {
-                out.extend([mode | reg | SIB, index.unwrap_or(NO_INDEX) | base]);
-            } else {
-                out.push(mode | reg | base);
-            }
-            match mode {
-                0x40 => out.extend(short.map(i8::cast_unsigned)),
-                0x80 => out.extend(offset.to_le_bytes()),
-                _ => {}
-            }
-        }
+    const EVEX_UNIT: i32 = 64;
+    let Operand::Memory {
+        base,
+        index,
+        offset,
+    } = rm
+    else {
+        let Operand::Reg(other) = rm else {
+            head.push(reg | NO_BASE);
+            return Bytes::of(0, 4);
+        };
+        head.push(0xC0 | reg | other.number() & 7);
+        return Bytes::default();
+    };
+    let index = index.map(|(index, shift)| shift << 6 | (index.number() & 7) << 3);
+    let Some(base) = base.map(|base| base.number() & 7) else {
+        head.extend([reg | SIB, index.unwrap_or(NO_INDEX) | NO_BASE]);
+        return Bytes::of(offset, 4);
+    };
+    // With EVEX, a short displacement counts in operands, whose size is known only for whole vectors.
+    let short = if !code.has(EVEX) {
+        i8::try_from(offset).ok()
+    } else if code.has(WHOLE_VECTOR) && offset % EVEX_UNIT == 0 {
+        i8::try_from(offset / EVEX_UNIT).ok()
+    } else {
+        (offset == 0).then_some(0)
+    };
+    let (mode, displacement) = match short {
+        Some(0) if base != NO_BASE => (0, Bytes::default()),
+        Some(short) => (0x40, Bytes::of(short.into(), 1)),
+        None => (0x80, Bytes::of(offset, 4)),
+    };
+    if index.is_some() || base == SIB {
+        head.extend([mode | reg | SIB, index.unwrap_or(NO_INDEX) | base]);
+    } else {
+        head.push(mode | reg | base);
     }
+    displacement
 }
 
 /// `op r/m, imm` in its shortest form: the opcode and the immediate.

@@ -237,11 +237,7 @@ impl Emitter<'_, X64> {
             0
         };
         let rest = start + looped as i32;
-        self.zero_block(
-            |emitter, offset| emitter.in_frame(rest + offset as i32).into(),
-            size - looped,
-            Some(zero),
-        );
+        self.zero_block(self.in_frame(rest).into(), size - looped, Some(zero));
         if looped > 0 {
             let again = self.buffer.new_label();
             let base = Some(if self.frame.has_pointer { RBP } else { RSP });

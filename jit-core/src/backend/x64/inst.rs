@@ -35,13 +35,6 @@ impl Mem {
             offset,
         }
     }
-
-    pub fn plus(self, offset: u32) -> Mem {
-        Mem {
-            offset: self.offset + offset as i32,
-            ..self
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -6,19 +6,8 @@ use super::registers::X64;
 use crate::backend::lir::{Arg, StackArea, VReg};
 use crate::backend::lower::Lowerer;
 use crate::backend::lower::patterns::{Address, Index, Pointer, Widening};
-use crate::ir::{self, Barrier, Binary, Fence, Op, Place, Value};
+use crate::ir::{self, Barrier, Fence, Op, Place, Value};
 use crate::types::Ty;
-
-pub(super) fn alu(op: Binary) -> Option<Alu> {
-    match op {
-        Binary::Add | Binary::CheckedAdd | Binary::CheckedUAdd => Some(Alu::Add),
-        Binary::Sub | Binary::CheckedSub | Binary::CheckedUSub => Some(Alu::Sub),
-        Binary::And => Some(Alu::And),
-        Binary::Or => Some(Alu::Or),
-        Binary::Xor => Some(Alu::Xor),
-        _ => None,
-    }
-}
 
 impl Lowerer<'_, X64> {
     pub(super) fn op(&mut self, code: Opcode, reg: Arg, rm: Rm) {

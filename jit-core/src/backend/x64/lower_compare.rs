@@ -2,26 +2,12 @@
 
 use super::encode::{self as op, Alu, Imm};
 use super::inst::{Cc, Inst, Rm};
+use super::opcodes::integer_cc;
 use super::registers::X64;
 use crate::backend::lir::{Constraint, VReg};
 use crate::backend::lower::Lowerer;
 use crate::ir::{Binary, Cond, Op, Unary, Value};
 use crate::types::{MemTy, Ty};
-
-fn integer_cc(cond: Cond, force_unsigned: bool) -> Cc {
-    match (cond, force_unsigned) {
-        (Cond::Eq, _) => Cc::E,
-        (Cond::Ne, _) => Cc::NE,
-        (Cond::ULt, _) | (Cond::Lt, true) => Cc::B,
-        (Cond::ULe, _) | (Cond::Le, true) => Cc::BE,
-        (Cond::UGt, _) | (Cond::Gt, true) => Cc::A,
-        (Cond::UGe, _) | (Cond::Ge, true) => Cc::AE,
-        (Cond::Lt, false) => Cc::L,
-        (Cond::Le, false) => Cc::LE,
-        (Cond::Gt, false) => Cc::G,
-        (Cond::Ge, false) => Cc::GE,
-    }
-}
 
 /// Whether a load of `ty` can give `value`.
 fn holds(ty: MemTy, value: i32) -> bool {

@@ -2,7 +2,7 @@
 
 use super::encode::{self as op, Alu, Field, Imm, Opcode};
 use super::inst::{Base, Cc, Inst, Mem, Rm};
-use super::lower::alu;
+use super::opcodes::{alu, extension, shift};
 use super::registers::{RAX, RCX, RDX, X64};
 use crate::backend::lir::{Constraint, RegSet};
 use crate::backend::lower::Lowerer;
@@ -35,14 +35,7 @@ impl Lowerer<'_, X64> {
                 return self.copy_from(value, input);
             }
             Unary::Extend { bits, signed } => {
-                let code = match (bits, signed) {
-                    (8, true) => op::MOVSX_8.wide(wide),
-                    (8, false) => op::MOVZX_8,
-                    (16, true) => op::MOVSX_16.wide(wide),
-                    (16, false) => op::MOVZX_16,
-                    (_, true) => op::MOVSXD,
-                    (_, false) => op::MOV,
-                };
+                let code = extension(bits, signed, wide);
                 let size = u32::from(bits) / 8;
                 (code, self.low_part(self.without_conversions(x, size), size))
             }
@@ -295,12 +288,12 @@ impl Lowerer<'_, X64> {
     fn shift(&mut self, value: Value, op: Binary, x: Value, count: Value) {
         let wide = self.is_wide(value);
         let mask = self.ty(value).size() as i32 * 8 - 1;
-        let (extension, three_address) = match op {
-            Binary::RotateLeft => (0, None),
-            Binary::RotateRight => (1, None),
-            Binary::Shl => (4, Some(op::SHLX)),
-            Binary::UShr => (5, Some(op::SHRX)),
-            _ => (7, Some(op::SARX)),
+        let extension = shift(op);
+        let three_address = match op {
+            Binary::RotateLeft | Binary::RotateRight => None,
+            Binary::Shl => Some(op::SHLX),
+            Binary::UShr => Some(op::SHRX),
+            _ => Some(op::SARX),
         };
         let count = self.shift_count(count, mask);
         match (self.imm(count).map(|count| count & mask), three_address) {

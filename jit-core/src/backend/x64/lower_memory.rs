@@ -2,7 +2,7 @@
 
 use super::encode::{self as op, Alu, Imm, Opcode};
 use super::inst::{Base, Inst, Mem, Rm, Target};
-use super::lower::alu;
+use super::opcodes::{alu, stored_immediate};
 use super::registers::{R11, RAX, RDI, RSI, VOLATILE_INTEGERS, X64};
 use crate::abi::{ArgPlace, DISPATCH_CELL, Placement};
 use crate::backend::linker::BackendHelper;
@@ -24,21 +24,12 @@ impl Lowerer<'_, X64> {
         } else {
             value
         };
-        let bits = self.constant(value).map(|bits| {
-            if size <= 4 {
-                i64::from(bits as i32)
-            } else {
-                bits
-            }
-        });
-        match bits.and_then(|bits| i32::try_from(bits).ok()) {
-            Some(bits) if size <= 8 => self.group(
-                op::MOV_IMM.sized(size),
-                0,
-                Rm::Mem(to),
-                Imm::sized(bits, size),
-            ),
-            _ => {
+        match self
+            .constant(value)
+            .and_then(|bits| stored_immediate(bits, size))
+        {
+            Some(imm) => self.group(op::MOV_IMM.sized(size), 0, Rm::Mem(to), imm),
+            None => {
                 let value = self.use_reg(value);
                 self.op(Opcode::store(ty, self.target.avx), value, Rm::Mem(to));
             }

@@ -2,13 +2,12 @@
 
 use super::emit::Place;
 use super::encode::{self as op, Alu, Imm, Opcode, Operand};
-use super::inst::{Cc, Jump, Mem, Target};
+use super::inst::{Cc, Jump, Target};
 use super::registers::{R10, R11, RAX, RBP, RBX, RDX, RSP, X64};
 use crate::backend::buffer::Label;
 use crate::backend::code::RelocationTarget;
 use crate::backend::emit::{Emitter, PAGE, pieces};
 use crate::backend::linker::BackendHelper;
-use crate::backend::lir::Arg;
 use crate::ir::{Callee, Transition};
 use crate::target::Reg;
 use crate::types::MemTy;
@@ -23,50 +22,43 @@ impl Emitter<'_, X64> {
         if self.target.avx { 32 } else { 16 }
     }
 
-    pub(super) fn copy_block(&mut self, to: Mem, from: Mem, size: u32, scratch: [Option<Reg>; 2]) {
-        for (offset, access) in pieces(size, self.widest_access()) {
-            let reg = scratch[usize::from(access.size() >= 16)].expect("a scratch register");
-            self.op(
-                Opcode::load(access, self.target.avx),
-                reg,
-                self.mem(from.plus(offset)),
-            );
-            self.op(
-                Opcode::store(access, self.target.avx),
-                reg,
-                self.mem(to.plus(offset)),
-            );
+    /// The scratch registers are for pieces below 16 bytes, and for the others. With `gc`, the bytes
+    /// hold references.
+    pub(super) fn copy_block(
+        &mut self,
+        to: Place,
+        from: Place,
+        size: u32,
+        gc: bool,
+        scratch: [Option<Reg>; 2],
+    ) {
+        let avx = self.target.avx;
+        let copy = |emitter: &mut Self| {
+            for (offset, access) in pieces(size, emitter.widest_access()) {
+                let reg = scratch[usize::from(access.size() >= 16)].expect("a scratch register");
+                emitter.op(Opcode::load(access, avx), reg, from.plus(offset));
+                emitter.op(Opcode::store(access, avx), reg, to.plus(offset));
+            }
+        };
+        if gc {
+            self.uninterruptible(copy)
+        } else {
+            copy(self)
         }
     }
 
     /// From 16 bytes on it needs a vector register.
-    pub(super) fn zero_block(
-        &mut self,
-        at: impl Fn(&Self, u32) -> Place,
-        size: u32,
-        scratch: Option<Reg>,
-    ) {
+    pub(super) fn zero_block(&mut self, to: Place, size: u32, scratch: Option<Reg>) {
+        let avx = self.target.avx;
         if let Some(reg) = scratch {
             self.sse(op::XORPS, reg, reg);
         }
         for (offset, access) in pieces(size, self.widest_access()) {
+            let to = to.plus(offset);
             match (scratch, access.size()) {
-                (Some(reg), 16..) => self.op(
-                    Opcode::store(access, self.target.avx),
-                    reg,
-                    at(self, offset),
-                ),
-                (Some(reg), 8) => self.op(
-                    Opcode::store(MemTy::F64, self.target.avx),
-                    reg,
-                    at(self, offset),
-                ),
-                (_, size) => self.group(
-                    op::MOV_IMM.sized(size),
-                    0,
-                    at(self, offset),
-                    Imm::sized(0, size),
-                ),
+                (Some(reg), 16..) => self.op(Opcode::store(access, avx), reg, to),
+                (Some(reg), 8) => self.op(Opcode::store(MemTy::F64, avx), reg, to),
+                (_, size) => self.group(op::MOV_IMM.sized(size), 0, to, Imm::sized(0, size)),
             }
         }
     }
@@ -194,8 +186,7 @@ impl Emitter<'_, X64> {
     }
 
     /// The table holds offsets from the start of the method.
-    pub(super) fn switch(&mut self, table: u32, count: u32, default: Label) {
-        let index = self.reg(Arg(0));
+    pub(super) fn switch(&mut self, index: Reg, table: u32, count: u32, default: Label) {
         self.alu_imm(Alu::Cmp, 4, index, count as i32);
         self.branch(Cc::AE, default);
         self.op(op::MOV, R10, index);

@@ -12,7 +12,7 @@ use crate::backend::alloc::Loc;
 use crate::backend::buffer::Label;
 use crate::backend::emit::{Emitter, Encode};
 use crate::backend::frame::{Frame, FrameRequest};
-use crate::backend::lir::{StackArea, VReg};
+use crate::backend::lir::{Arg, StackArea, VReg};
 use crate::backend::lower::{Lowerer, Select};
 use crate::ir::{Call, Callee, Cond, StackStruct, Value};
 use crate::target::Reg;
@@ -108,7 +108,7 @@ impl Encode for X64 {
     }
 
     fn switch(emitter: &mut Emitter<Self>, table: u32, count: u32, default: Label) {
-        emitter.switch(table, count, default);
+        emitter.switch(emitter.reg(Arg(0)), table, count, default);
     }
 
     fn call_funclet(emitter: &mut Emitter<Self>, target: Label) {
