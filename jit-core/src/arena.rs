@@ -18,7 +18,11 @@ const GRAIN: usize = 16;
 const HEADER: usize = size_of::<*const Owner>();
 /// Up to here there is a size class for each number of grains, and beyond it four to each doubling.
 const MAX_EXACT: usize = 1024;
-const CLASSES: usize = MAX_EXACT / GRAIN + 4 * usize::BITS as usize;
+/// The logarithm of the distance between the first of those.
+const MIN_STEP: u32 = MAX_EXACT.ilog2() - 2;
+/// A larger piece comes from the system.
+const MAX_PIECE: usize = 1 << 30;
+const CLASSES: usize = MAX_EXACT / GRAIN + 4 * (MAX_PIECE / MAX_EXACT).ilog2() as usize + 2;
 /// Enough for nearly every method. Pages that are never touched cost nothing.
 const FIRST_CHUNK: usize = 1 << 20;
 /// So many first chunks are kept for later compiles.
@@ -34,16 +38,14 @@ thread_local! {
 /// The class of a piece of `size` bytes, and its length with the header.
 #[inline]
 fn class_of(size: usize) -> (usize, usize) {
-    let length = (size + HEADER).next_multiple_of(GRAIN);
+    let length = (size + HEADER + GRAIN - 1) & !(GRAIN - 1);
     if length <= MAX_EXACT {
         return (length / GRAIN, length);
     }
     let step = (length - 1).ilog2() - 2;
-    let quarters = length.div_ceil(1 << step);
-    (
-        MAX_EXACT / GRAIN + 4 * step as usize + quarters,
-        quarters << step,
-    )
+    let quarters = ((length - 1) >> step) + 1;
+    let class = MAX_EXACT / GRAIN + 4 * (step - MIN_STEP) as usize + quarters - 4;
+    (class, quarters << step)
 }
 
 /// The start of a chunk after the first.
@@ -136,6 +138,7 @@ impl Owner {
     /// # Safety
     /// `owner` came from `open`, and the caller has not yet given up the scope or the piece that it counts.
     #[cold]
+    #[inline(never)]
     unsafe fn settle(owner: *const Owner, change: isize) {
         // SAFETY: the scope or the piece keeps the arena alive, and only the last of them makes the count 0.
         unsafe {
@@ -151,8 +154,8 @@ impl Owner {
         let (class, length) = class_of(size);
         let mut piece = self.free[class].get();
         if piece.is_null() {
-            if self.end.get().addr() - self.next.get().addr() < length && !self.add_chunk(length) {
-                return null_mut();
+            if self.end.get().addr() - self.next.get().addr() < length {
+                return self.take_from_new_chunk(this, size);
             }
             self.used.set(self.used.get() + length);
             let header = self.next.replace(self.next.get().wrapping_add(length));
@@ -167,21 +170,22 @@ impl Owner {
         piece
     }
 
-    /// Goes on in a chunk with room for `length` bytes. Says whether there was memory for it.
+    /// Null if there is no memory for it.
     #[cold]
-    fn add_chunk(&self, length: usize) -> bool {
-        let size = FIRST_CHUNK + length;
+    #[inline(never)]
+    fn take_from_new_chunk(&self, this: *const Owner, wanted: usize) -> *mut u8 {
+        let size = FIRST_CHUNK + class_of(wanted).1;
         // SAFETY: the size is not 0.
         let start = chunk_layout(size).map_or(null_mut(), |layout| unsafe { System.alloc(layout) });
         if start.is_null() {
-            return false;
+            return start;
         }
         let previous = self.last_chunk.replace(start.cast());
         // SAFETY: the chunk is new, aligned and larger than a `Chunk`.
         unsafe { start.cast::<Chunk>().write(Chunk { previous, size }) };
         self.next.set(start.wrapping_add(first_header::<Chunk>()));
         self.end.set(start.wrapping_add(size));
-        true
+        self.take_piece(this, wanted)
     }
 }
 
@@ -228,6 +232,7 @@ fn system_layout(layout: Layout) -> Option<(Layout, usize)> {
 }
 
 #[cold]
+#[inline(never)]
 fn take_from_system(layout: Layout) -> *mut u8 {
     let Some((whole, offset)) = system_layout(layout) else {
         return null_mut();
@@ -246,6 +251,13 @@ fn take_from_system(layout: Layout) -> *mut u8 {
     }
 }
 
+/// The same address, but the optimiser no longer knows which allocation it is. It takes an allocation to
+/// be just the bytes that were asked for, and across crates would fold a read of the header before them.
+#[inline]
+fn with_its_header(piece: *mut u8) -> *mut u8 {
+    std::hint::black_box(piece)
+}
+
 /// Null for a piece from the system.
 ///
 /// # Safety
@@ -258,18 +270,19 @@ unsafe fn owner_of(piece: *mut u8) -> *const Owner {
 // SAFETY: a piece is aligned and long enough for its layout. It is handed out again only after it
 // has been freed, and its chunk only after all of its arena's pieces have been.
 unsafe impl GlobalAlloc for Arena {
-    #[inline]
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let current = CURRENT.get();
-        if !current.is_null() && layout.align() <= GRAIN {
+        if !current.is_null() && layout.align() <= GRAIN && layout.size() <= MAX_PIECE {
             // SAFETY: the thread's scope keeps its arena alive.
             return unsafe { &*current }.take_piece(current, layout.size());
         }
         take_from_system(layout)
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn dealloc(&self, piece: *mut u8, layout: Layout) {
+        let piece = with_its_header(piece);
         // SAFETY: the piece is alive until here, and so is its arena. It is at least a word long.
         unsafe {
             let owner = owner_of(piece);
@@ -287,12 +300,13 @@ unsafe impl GlobalAlloc for Arena {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn realloc(&self, piece: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        let piece = with_its_header(piece);
         // SAFETY: `GlobalAlloc` demands a live piece, and a new size that makes a valid layout. The old piece
         // is alive during the copy, so the two are apart, and each is at least as long as what is copied.
         unsafe {
-            if !owner_of(piece).is_null() && class_of(new_size) == class_of(layout.size()) {
+            if !owner_of(piece).is_null() && class_of(new_size).1 == class_of(layout.size()).1 {
                 return piece;
             }
             let moved = self.alloc(Layout::from_size_align_unchecked(new_size, layout.align()));

@@ -34,9 +34,9 @@ pub fn call_helper(
         call.results.push(result);
     }
     let id = builder.function_mut().calls.push(call);
-    let call = builder.emit(Op::Call(id), Ty::Void, args);
+    let call = builder.emit_unfolded(Op::Call(id), Ty::Void, args);
     match result {
         Ty::Void => call,
-        _ => builder.emit(Op::Result(0), result, &[call]),
+        _ => builder.emit_unfolded(Op::Result(0), result, &[call]),
     }
 }

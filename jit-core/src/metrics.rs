@@ -47,13 +47,20 @@ const NAMES: [(Metric, &CStr); 17] = [
 /// Work that is thrown away must not count, so whoever may undo some takes a clone first.
 #[derive(Clone, Debug, Default)]
 pub struct Metrics {
-    counts: [Option<i64>; NAMES.len()],
+    counts: [i64; NAMES.len()],
+    /// A bit for each that has been added to.
+    counted: u32,
     mismatch_reasons: Vec<String>,
 }
 
 impl Metrics {
     pub fn add(&mut self, metric: Metric, amount: i64) {
-        *self.counts[metric as usize].get_or_insert(0) += amount;
+        self.counts[metric as usize] += amount;
+        self.counted |= 1 << metric as u32;
+    }
+
+    fn get(&self, metric: Metric) -> Option<i64> {
+        (self.counted >> metric as u32 & 1 != 0).then(|| self.counts[metric as usize])
     }
 
     pub fn add_mismatch(&mut self, reason: String) {
@@ -62,8 +69,11 @@ impl Metrics {
     }
 
     pub fn merge(&mut self, other: &Metrics) {
+        if other.counted == 0 {
+            return;
+        }
         for (metric, _) in NAMES {
-            if let Some(amount) = other.counts[metric as usize] {
+            if let Some(amount) = other.get(metric) {
                 self.add(metric, amount);
             }
         }
@@ -73,9 +83,10 @@ impl Metrics {
 
     /// Those that have been added to, by the names that they are reported under.
     pub fn counts(&self) -> impl Iterator<Item = (&'static CStr, i64)> {
-        NAMES
-            .into_iter()
-            .filter_map(|(metric, name)| Some((name, self.counts[metric as usize]?)))
+        let names = if self.counted == 0 { &[] } else { &NAMES[..] };
+        names
+            .iter()
+            .filter_map(|&(metric, name)| Some((name, self.get(metric)?)))
     }
 
     /// Why each profile that was thrown away did not fit.

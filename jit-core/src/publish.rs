@@ -48,10 +48,11 @@ impl Linker for Runtime {
 pub fn publish(compilation: &Compilation, function: &Function, code: &MachineCode) -> Address {
     let mut il_map = Vec::new();
     if compilation.flags().has(jit_flag::DEBUG_INFO) {
+        let statement_starts = &function.contract().statement_starts;
         let entries = code.il_map.iter();
-        il_map.extend(entries.map(|&(offset, origin)| {
-            mapping(offset, origin, &function.contract().statement_starts)
-        }));
+        il_map = entries
+            .map(|&(offset, origin)| mapping(offset, origin, statement_starts))
+            .collect();
     }
     let output = Output {
         code: &code.code,
@@ -150,6 +151,9 @@ fn mapping(native_offset: u32, origin: Origin, statement_starts: &[u32]) -> Offs
 /// The handlers of one `try` must be neighbours: the runtime goes by that to keep an exception in one
 /// of them from the others. In IL, the clauses inside a later handler may stand between them.
 fn native_clauses(code: &MachineCode, clauses: &[Clause]) -> Vec<EhClause> {
+    if clauses.is_empty() {
+        return Vec::new();
+    }
     let last_of_try: FxHashMap<Region, usize> = (0..)
         .zip(clauses)
         .map(|(index, clause)| (clause.protected, index))

@@ -111,25 +111,31 @@ impl FlowGraph {
         let size = code.len() as u32;
         let after = |index: usize| instructions.get(index + 1).map_or(size, |next| next.offset);
         let mut starts = Vec::with_capacity(2 + instructions.len() / 2);
-        starts.extend([0, size]);
+        starts.push(0);
+        let mut has_tail_prefix = false;
         for (index, &Instruction { offset, il }) in instructions.iter().enumerate() {
-            let folded = next_branch == NextBranch::Folded
-                && matches!(il, Il::Br(to) | Il::Leave(to) if to == after(index));
-            if !folded && end_of(&instructions, index).is_some() {
+            let is_folded = || {
+                next_branch == NextBranch::Folded
+                    && matches!(il, Il::Br(to) | Il::Leave(to) if to == after(index))
+            };
+            let may_end = may_end_block(il) || has_tail_prefix;
+            has_tail_prefix |= matches!(il, Il::Tail);
+            if may_end && end_of(&instructions, index).is_some() && !is_folded() {
                 starts.push(after(index));
-                starts.extend(il.target());
+                if let Some(target) = il.target() {
+                    starts.push(target);
+                }
                 if let Il::Switch(cases) = il {
                     starts.extend(switch_targets(code, offset, cases));
                 }
             }
         }
-        check_nesting(&clauses)?;
-        starts.extend(
-            clauses
-                .iter()
-                .flat_map(Clause::ranges)
-                .flat_map(|range| [range.start, range.end]),
-        );
+        starts.push(size);
+        if !clauses.is_empty() {
+            check_nesting(&clauses)?;
+            let ranges = clauses.iter().flat_map(Clause::ranges);
+            starts.extend(ranges.flat_map(|range| [range.start, range.end]));
+        }
         starts.sort_unstable();
         starts.dedup();
         if size == 0 || starts.last() != Some(&size) {
@@ -162,7 +168,9 @@ impl FlowGraph {
                     .map(block_at)
                     .collect::<Result<_, _>>()?;
             }
-            successors.extend(il.target().map(block_at).transpose()?);
+            if let Some(target) = il.target() {
+                successors.push(block_at(target)?);
+            }
             if matches!(end, BlockEnd::Branch | BlockEnd::Switch)
                 || end == BlockEnd::Jump && successors.is_empty()
             {
@@ -225,18 +233,32 @@ impl FlowGraph {
 
     /// The blocks that a branch goes back to, in order.
     pub fn backward_targets(&self) -> Vec<usize> {
-        let backward = |(index, block): (usize, &IlBlock)| {
-            block
-                .successors
-                .clone()
-                .into_iter()
-                .filter(move |&it| it <= index)
-        };
-        let mut targets: Vec<usize> = self.blocks.iter().enumerate().flat_map(backward).collect();
+        let mut targets = Vec::new();
+        for (index, block) in self.blocks.iter().enumerate() {
+            for &target in block.successors.iter().filter(|&&target| target <= index) {
+                targets.push(target);
+            }
+        }
         targets.sort_unstable();
         targets.dedup();
         targets
     }
+}
+
+/// A quick test that rules out most instructions, unless there are tail calls.
+#[inline]
+fn may_end_block(il: Il) -> bool {
+    il.target().is_some()
+        || matches!(
+            il,
+            Il::Switch(_)
+                | Il::Ret
+                | Il::Jmp(_)
+                | Il::Throw
+                | Il::Rethrow
+                | Il::EndFinally
+                | Il::EndFilter
+        )
 }
 
 /// How the instruction ends its block, if it does.

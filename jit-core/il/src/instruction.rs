@@ -150,6 +150,7 @@ pub enum Il {
 }
 
 impl Il {
+    #[inline]
     pub fn is_prefix(self) -> bool {
         matches!(
             self,
@@ -158,6 +159,7 @@ impl Il {
     }
 
     /// The target of a branch or a `leave`.
+    #[inline]
     pub fn target(self) -> Option<u32> {
         match self {
             Il::Br(to)

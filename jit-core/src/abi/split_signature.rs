@@ -17,6 +17,9 @@ use crate::ir::{
 use crate::types::{MemTy, Ty};
 use crate::vm::{Layout, Runtime};
 
+/// The instructions that most parameters need at most: two pieces arrive, and are stored.
+const INSTS_PER_PARAMETER: usize = 4;
+
 pub fn split_structs(function: &mut Function, compilation: &Compilation) {
     let runtime = compilation.runtime();
     let result = function
@@ -53,7 +56,10 @@ enum Step {
 
 fn receive_arguments(builder: &mut Builder, runtime: &Runtime, has_buffer: bool) {
     let entry = builder.function.entry();
-    let body = builder.reopen(entry);
+    let body = std::mem::take(&mut builder.function.blocks[entry].insts);
+    let room = body.len() + INSTS_PER_PARAMETER * builder.function.contract().parameters.len();
+    builder.function.blocks[entry].insts = Vec::with_capacity(room);
+    builder.switch_to(entry);
     builder.set_il(NO_IL);
     let incoming = body
         .iter()
@@ -61,9 +67,9 @@ fn receive_arguments(builder: &mut Builder, runtime: &Runtime, has_buffer: bool)
         .count();
     let (received, rest) = body.split_at(incoming);
 
-    let mut steps = Vec::new();
+    let mut steps = Vec::with_capacity(builder.function.contract().parameters.len());
     if has_buffer {
-        let value = builder.emit(Op::Incoming(Arrival::ReturnBuffer), Ty::I64, &[]);
+        let value = builder.emit_unfolded(Op::Incoming(Arrival::ReturnBuffer), Ty::I64, &[]);
         let slot = builder.add_scalar_slot(Ty::I64);
         builder.function.slots[slot].observed = builder.function.contract().has_patchpoints;
         builder.function.contract_mut().return_buffer = Some(value);
@@ -104,7 +110,7 @@ fn receive_arguments(builder: &mut Builder, runtime: &Runtime, has_buffer: bool)
     for step in steps {
         take_step(builder, step);
     }
-    builder.function.blocks[entry].insts.extend(rest);
+    builder.function.blocks[entry].insts.extend_from_slice(rest);
     if !on_stack.is_empty() {
         load_at_each_use(builder, &on_stack);
     }
@@ -141,7 +147,7 @@ fn receive_in_slot(
             builder.function.slots[slot].home = Home::Incoming(offset);
         }
         (ParameterPassing::Scalar(_), ParameterType::Scalar(ty)) => {
-            let value = builder.emit(whole, ty.ty(), &[]);
+            let value = builder.emit_unfolded(whole, ty.ty(), &[]);
             steps.push(Step::Store {
                 slot,
                 offset: 0,
@@ -158,7 +164,7 @@ fn receive_in_slot(
                     index: index as u16,
                     piece: number,
                 };
-                let value = builder.emit(Op::Incoming(arrival), piece.ty.ty(), &[]);
+                let value = builder.emit_unfolded(Op::Incoming(arrival), piece.ty.ty(), &[]);
                 steps.push(Step::Store {
                     slot,
                     offset: piece.offset,
@@ -168,7 +174,7 @@ fn receive_in_slot(
             }
         }
         (ParameterPassing::Struct(StructPassing::Reference(ArgPlace::Reg(_))), _) => {
-            let pointer = Ok(builder.emit(whole, Ty::Byref, &[]));
+            let pointer = Ok(builder.emit_unfolded(whole, Ty::Byref, &[]));
             steps.push(Step::Fetch { slot, pointer });
         }
         (ParameterPassing::Struct(StructPassing::Reference(ArgPlace::Stack(offset))), _) => {

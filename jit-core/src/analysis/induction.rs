@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use cranelift_entity::SecondaryMap;
 
-use crate::ir::{Binary, Block, Bounds, Cfg, Cond, Exit, Function, Op, Value, bounds_of};
+use crate::ir::{Binary, Block, Bounds, Cfg, Cond, Exit, Function, Op, Value, bounds_of, full_map};
 use crate::types::Ty;
 
 /// How many dominators up a guard is looked for, and how many steps make up one iteration's change.
@@ -16,12 +16,12 @@ const MAX_JOINED_PATHS: usize = 3;
 pub struct Induction {
     cfg: Rc<Cfg>,
     /// The block of each parameter and binary operation, with a parameter's index.
-    definitions: SecondaryMap<Value, Option<(Block, usize)>>,
+    definitions: SecondaryMap<Value, Option<(Block, u32)>>,
 }
 
 impl Induction {
     pub(super) fn new(function: &Function, cfg: Rc<Cfg>) -> Induction {
-        let mut definitions = SecondaryMap::new();
+        let mut definitions = full_map(function.insts.len());
         for &block in cfg.order() {
             let data = &function.blocks[block];
             let steps = data
@@ -29,7 +29,7 @@ impl Induction {
                 .iter()
                 .filter(|&&value| matches!(function.op(value), Op::Binary(_)));
             for (index, &value) in data.params.iter().chain(steps).enumerate() {
-                definitions[value] = Some((block, index));
+                definitions[value] = Some((block, index as u32));
             }
         }
         Induction { cfg, definitions }
@@ -42,7 +42,7 @@ impl Induction {
         block: Block,
         param: Value,
     ) -> impl Iterator<Item = (Block, Value)> + 'f {
-        let index = self.definitions[param].map(|(_, index)| index);
+        let index = self.definitions[param].map(|(_, index)| index as usize);
         self.cfg.preds(block).iter().flat_map(move |&pred| {
             let edges = function.blocks[pred]
                 .end

@@ -7,7 +7,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::ir::{
-    Binary, Bounds, Cond, Function, NULL_PAGE, Op, Unary, Value, bounds_of, is_non_null,
+    Binary, Bounds, Cond, Function, NULL_PAGE, Op, Unary, Value, bounds_of, full_map, is_non_null,
 };
 use crate::types::Ty;
 
@@ -46,6 +46,14 @@ fn implies(a: Cond, b: Cond) -> bool {
 }
 
 impl Ranges {
+    /// With no facts, and room for those about any of the function's values.
+    pub fn of(function: &Function) -> Ranges {
+        Ranges {
+            stack: Vec::with_capacity(2 * function.layout.len()),
+            latest: full_map(function.insts.len()),
+        }
+    }
+
     pub fn mark(&self) -> usize {
         self.stack.len()
     }

@@ -2,10 +2,10 @@
 
 use std::ops::{Deref, Range};
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
-use crate::ir::{Base, Exit, Function, Op, Place, Slot, Value};
+use crate::ir::{Base, Exit, Function, Inst, Op, Place, Slot, full_map};
 
 /// Bytes of a slot that an instruction reads or writes.
 #[derive(Clone, Debug)]
@@ -44,11 +44,15 @@ pub fn may_name_slots(function: &Function, op: Op) -> bool {
     }
 }
 
+fn bytes_at(place: Place, size: u32) -> Range<i32> {
+    place.offset..place.offset.saturating_add(size as i32)
+}
+
 fn listed_accesses(function: &Function, op: Op) -> SmallVec<[SlotAccess; 2]> {
     let at = |place: Place, size: u32, writes| {
         place.slot().map(|slot| SlotAccess {
             slot,
-            bytes: place.offset..place.offset.saturating_add(size as i32),
+            bytes: bytes_at(place, size),
             writes,
         })
     };
@@ -97,26 +101,35 @@ impl Deref for ExposedSlots {
 
 impl ExposedSlots {
     pub(super) fn new(function: &Function) -> ExposedSlots {
-        let mut exposed = SecondaryMap::new();
-        exposed.resize(function.slots.len());
+        let mut exposed: SecondaryMap<Slot, bool> = full_map(function.slots.len());
+        if function.slots.is_empty() {
+            return ExposedSlots {
+                exposed,
+                has_promotable: false,
+            };
+        }
         let mut is_accessed = vec![false; function.slots.len()];
         for (slot, data) in &function.slots {
             exposed[slot] = data.observed || data.pinned;
         }
+        let mut note = |slot: Slot, bytes: Range<i32>, is_volatile: bool| {
+            is_accessed[slot.index()] = true;
+            is_volatile || bytes.start < 0 || bytes.end > function.slots[slot].room() as i32
+        };
         for &block in &function.layout {
             let data = &function.blocks[block];
             for &value in &data.insts {
-                expose_operands(function, value, &mut exposed);
-                let op = function.op(value);
-                if !may_name_slots(function, op) {
-                    continue;
-                }
-                let is_volatile =
-                    matches!(op, Op::Load(access) | Op::Store(access, _) if access.volatile);
-                for SlotAccess { slot, bytes, .. } in listed_accesses(function, op).iter() {
-                    let room = function.slots[*slot].room() as i32;
-                    exposed[*slot] |= is_volatile || bytes.start < 0 || bytes.end > room;
-                    is_accessed[slot.as_u32() as usize] = true;
+                let inst = &function.insts[value];
+                expose_operands(function, inst, &mut exposed);
+                if let Op::Load(access) | Op::Store(access, _) = &inst.op {
+                    if let Base::Slot(slot) = access.place.base {
+                        let bytes = bytes_at(access.place, access.ty.size());
+                        exposed[slot] |= note(slot, bytes, access.volatile);
+                    }
+                } else if may_name_slots(function, inst.op) {
+                    for SlotAccess { slot, bytes, .. } in listed_accesses(function, inst.op) {
+                        exposed[slot] |= note(slot, bytes, false);
+                    }
                 }
             }
             data.end.for_each_operand(|operand| {
@@ -144,12 +157,13 @@ impl ExposedSlots {
 }
 
 /// A callee does not keep the address of its return buffer.
-fn expose_operands(function: &Function, value: Value, exposed: &mut SecondaryMap<Slot, bool>) {
+#[inline]
+fn expose_operands(function: &Function, inst: &Inst, exposed: &mut SecondaryMap<Slot, bool>) {
     let mut has_had_buffer = false;
-    for &operand in function.insts[value].args.iter() {
+    for &operand in inst.args.iter() {
         if let Some(slot) = function.addressed_slot(operand) {
-            let buffer = function.as_call(value).and_then(|call| call.return_slot);
-            let is_buffer = buffer == Some(slot) && !std::mem::replace(&mut has_had_buffer, true);
+            let is_buffer = matches!(inst.op, Op::Call(call) if function.calls[call].return_slot == Some(slot))
+                && !std::mem::replace(&mut has_had_buffer, true);
             exposed[slot] |= !is_buffer;
         }
     }

@@ -14,6 +14,9 @@ pub trait Fixup: Copy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label(pub u32);
 
+/// Room for the labels that are made on the way.
+const SPARE_LABELS: usize = 4;
+
 pub struct Buffer<F> {
     pub bytes: Vec<u8>,
     /// The raw offset, and how many fixups lie before it.
@@ -29,7 +32,11 @@ pub struct Placed {
 }
 
 impl Placed {
+    #[inline]
     pub fn offset(&self, raw: u32) -> u32 {
+        if self.growth.is_empty() {
+            return raw;
+        }
         let before = self.growth.partition_point(|&(at, _)| at < raw);
         raw + before.checked_sub(1).map_or(0, |last| self.growth[last].1)
     }
@@ -38,10 +45,12 @@ impl Placed {
 impl<F: Fixup> Buffer<F> {
     /// The first `labels` labels exist from the start.
     pub fn new(labels: usize, capacity: usize) -> Self {
+        let mut all_labels = Vec::with_capacity(labels + SPARE_LABELS);
+        all_labels.resize(labels, None);
         Buffer {
             bytes: Vec::with_capacity(capacity),
-            labels: vec![None; labels],
-            fixups: Vec::new(),
+            labels: all_labels,
+            fixups: Vec::with_capacity(labels - 1),
             sealed: 0,
         }
     }
@@ -82,6 +91,9 @@ impl<F: Fixup> Buffer<F> {
     }
 
     pub fn finish(&self) -> (Vec<u8>, Placed) {
+        if self.fixups.is_empty() {
+            return (self.bytes.clone(), Placed { growth: Vec::new() });
+        }
         let mut long = vec![false; self.fixups.len()];
         // How much the fixups before each one have grown.
         let mut grown = vec![0; self.fixups.len() + 1];

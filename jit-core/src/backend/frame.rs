@@ -148,14 +148,15 @@ impl FrameRequest<'_> {
             false if data.size <= SMALL_SLOT => Group::Small,
             false => Group::Large,
         };
-        let mut order: Vec<(Group, Slot)> = (slots.iter())
-            .filter(|&(slot, data)| data.home == Home::Frame && self.is_present(slot))
-            .map(|(slot, data)| (group(data), slot))
-            .collect();
-        let rarity = |slot: Slot| {
-            slots[slot].room().saturating_mul(64) / (self.demands.slot_mentions[slot.index()] + 1)
-        };
-        order.sort_unstable_by_key(|&(group, slot)| (group, rarity(slot), slot));
+        let mut order: Vec<(Group, u32, Slot)> = Vec::with_capacity(slots.len());
+        for (slot, data) in slots.iter() {
+            if data.home == Home::Frame && self.is_present(slot) {
+                let mentions = self.demands.slot_mentions[slot.index()];
+                let rarity = data.room().saturating_mul(64) / (mentions + 1);
+                order.push((group(data), rarity, slot));
+            }
+        }
+        order.sort_unstable();
         let (others, buffers) = order.split_at(order.partition_point(|it| it.0 != Group::Buffers));
 
         // Distances from the base register first.
@@ -165,7 +166,7 @@ impl FrameRequest<'_> {
         for members in others.chunk_by(|a, b| a.0 == b.0) {
             let start = end;
             let mut half = None;
-            for &(_, slot) in members {
+            for &(_, _, slot) in members {
                 let size = slots[slot].room();
                 let reused = if size == 4 { half.take() } else { None };
                 placed.push((slot, reused.unwrap_or(end), size));
@@ -185,11 +186,11 @@ impl FrameRequest<'_> {
         }
         let zeroed_start = offset(zeroed.start, zeroed.len() as u32);
         let mut top = end;
-        for &(_, slot) in buffers {
+        for &(_, _, slot) in buffers {
             offsets[slot.index()] = Some(top as i32);
             top = grown(top, slots[slot].room());
         }
-        let zeroes_buffers = buffers.iter().any(|&(_, slot)| is_zeroed(&slots[slot]));
+        let zeroes_buffers = buffers.iter().any(|&(_, _, slot)| is_zeroed(&slots[slot]));
         Locals {
             size: if guarded { top + 8 } else { top },
             offsets,

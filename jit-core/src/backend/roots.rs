@@ -7,12 +7,12 @@
 
 use std::ops::Range;
 
-use jit_codeinfo::gc::{self, GcInfo, Lifetime, Location, StackBase};
+use jit_codeinfo::gc::{self, GcInfo, Lifetime, Location, Safepoint, StackBase};
 
 use super::alloc::Loc;
 use super::buffer::Placed;
 use super::frame::Frame;
-use crate::ir::Function;
+use crate::ir::{Function, Home};
 use crate::types::Ty;
 
 /// A location as a reference, and with the low bit set as a byref. The 32 integer registers come
@@ -52,6 +52,7 @@ struct BlockEvents {
 /// What the code does to references. Each event has the raw offset from which its effect holds.
 pub struct Trace {
     events: Vec<(u32, Event)>,
+    safepoint_count: usize,
     blocks: Vec<BlockEvents>,
     successors: Vec<u32>,
     /// Code in which the thread must not be stopped, and whether its first instruction is exempt.
@@ -63,6 +64,7 @@ impl Trace {
     pub fn with_capacity(blocks: usize, insts: usize) -> Trace {
         Trace {
             events: Vec::with_capacity(2 * insts),
+            safepoint_count: 0,
             blocks: Vec::with_capacity(blocks),
             successors: Vec::with_capacity(2 * blocks - 2),
             holes: Vec::with_capacity(2 + blocks),
@@ -98,6 +100,7 @@ impl Trace {
 
     pub fn note_safepoint(&mut self, at: u32) {
         self.events.push((at, Event::Safepoint));
+        self.safepoint_count += 1;
     }
 
     /// With `after_first`, the thread may still stop before the first instruction, which a call may
@@ -119,10 +122,13 @@ impl Trace {
     }
 }
 
+/// The words of a set that are always there: the registers, and the first 32 spill words.
+const DENSE_WORDS: usize = 2;
+
 /// A method may have thousands of spill slots, but few of them are live at once.
 #[derive(Clone, Default, PartialEq)]
 struct RootSet {
-    registers: u64,
+    dense: [u64; DENSE_WORDS],
     /// The further words of the bit set that are not 0, by rising index.
     spills: Vec<(u32, u64)>,
 }
@@ -133,11 +139,15 @@ impl RootSet {
     fn set(&mut self, root: Root, is_member: bool) -> bool {
         let bit = 1 << (root.0 % 64);
         let index = root.0 / 64;
-        if index == 0 {
-            let changes = (self.registers & bit != 0) != is_member;
-            self.registers ^= if changes { bit } else { 0 };
-            return changes;
-        }
+        let Some(word) = self.dense.get_mut(index as usize) else {
+            return self.set_sparse(index, bit, is_member);
+        };
+        let changes = (*word & bit != 0) != is_member;
+        *word ^= if changes { bit } else { 0 };
+        changes
+    }
+
+    fn set_sparse(&mut self, index: u32, bit: u64, is_member: bool) -> bool {
         if is_member {
             return self.add_word(index, bit);
         }
@@ -167,18 +177,20 @@ impl RootSet {
         }
     }
 
-    fn members(&self) -> impl Iterator<Item = Root> + '_ {
-        let mut spills = self.spills.iter();
-        let mut index = 0;
-        let mut bits = self.registers;
-        std::iter::from_fn(move || {
-            if bits == 0 {
-                (index, bits) = *spills.next()?;
+    #[inline]
+    fn for_each(&self, mut visit: impl FnMut(Root)) {
+        let mut visit_word = |index: u32, mut bits: u64| {
+            while bits != 0 {
+                visit(Root(64 * index + bits.trailing_zeros()));
+                bits &= bits - 1;
             }
-            let root = Root(64 * index + bits.trailing_zeros());
-            bits &= bits - 1;
-            Some(root)
-        })
+        };
+        for (index, &bits) in (0..).zip(&self.dense) {
+            visit_word(index, bits);
+        }
+        for &(index, bits) in &self.spills {
+            visit_word(index, bits);
+        }
     }
 }
 
@@ -228,7 +240,7 @@ impl<'a> Liveness<'a> {
 
     fn reach_start(&mut self, position: usize) {
         if let Some(known) = self.live_in.get_mut(position) {
-            known.registers = self.live.registers;
+            known.dense = self.live.dense;
             if !(known.spills.is_empty() && self.live.spills.is_empty()) {
                 known.spills.clone_from(&self.live.spills);
             }
@@ -236,11 +248,13 @@ impl<'a> Liveness<'a> {
     }
 
     fn start_at_end(&mut self, block: &BlockEvents) {
-        self.live.registers = 0;
+        self.live.dense = [0; DENSE_WORDS];
         self.live.spills.clear();
         for &next in &self.trace.successors[block.successors.clone()] {
             let live_in = &self.live_in[next as usize];
-            self.live.registers |= live_in.registers;
+            for (word, bits) in self.live.dense.iter_mut().zip(live_in.dense) {
+                *word |= bits;
+            }
             for &(index, bits) in &live_in.spills {
                 self.live.add_word(index, bits);
             }
@@ -312,6 +326,7 @@ impl Reporter<'_> {
     }
 
     pub fn report_slots(&self, function: &Function, info: &mut GcInfo) {
+        info.untracked = Vec::with_capacity(function.slots.len());
         for (slot, data) in function
             .slots
             .iter()
@@ -327,25 +342,36 @@ impl Reporter<'_> {
                     pinned: data.pinned,
                 }));
         }
-        // A location that was reported twice would be relocated twice.
-        info.untracked.sort_unstable();
-        info.untracked.dedup_by_key(|slot| slot.location);
+        // A location that was reported twice would be relocated twice. Only slots in a frame that is not
+        // the method's own can overlap.
+        if function.slots.values().any(|data| data.home != Home::Frame) {
+            info.untracked.sort_unstable();
+            info.untracked.dedup_by_key(|slot| slot.location);
+        }
     }
 
     pub fn report_safepoints(&self, info: &mut GcInfo) {
+        let count = self.trace.safepoint_count;
+        if count == 0 {
+            return;
+        }
+        info.safepoints = Vec::with_capacity(count);
+        info.safepoint_slots = Vec::with_capacity(2 * count);
         let mut liveness = Liveness::solve(self.trace);
         let mut indices = vec![None; self.root_count()];
         for (position, block) in self.trace.blocks.iter().enumerate().rev() {
             liveness.start_at_end(block);
             for &(at, event) in self.trace.events[block.events.clone()].iter().rev() {
                 if let Event::Safepoint = event {
-                    let mut tracked = std::mem::take(&mut info.tracked);
-                    let live = liveness
-                        .live
-                        .members()
-                        .map(|root| self.track(root, &mut indices, &mut tracked));
-                    info.push_safepoint(self.placed.offset(at), live);
-                    info.tracked = tracked;
+                    let start = info.safepoint_slots.len() as u32;
+                    liveness.live.for_each(|root| {
+                        let slot = self.track(root, &mut indices, &mut info.tracked);
+                        info.safepoint_slots.push(slot);
+                    });
+                    info.safepoints.push(Safepoint {
+                        offset: self.placed.offset(at),
+                        live: start..info.safepoint_slots.len() as u32,
+                    });
                 }
                 liveness.undo(event, |_, _| {});
             }
@@ -383,9 +409,9 @@ impl Reporter<'_> {
         };
         for (position, block) in self.trace.blocks.iter().enumerate().rev() {
             liveness.start_at_end(block);
-            for root in liveness.live.members() {
-                ends[root.0 as usize] = block.code.end;
-            }
+            liveness
+                .live
+                .for_each(|root| ends[root.0 as usize] = block.code.end);
             for &(at, event) in self.trace.events[block.events.clone()].iter().rev() {
                 liveness.undo(event, |root, live| {
                     if live {
@@ -395,9 +421,9 @@ impl Reporter<'_> {
                     }
                 });
             }
-            for root in liveness.live.members() {
-                close(root, block.code.start, ends[root.0 as usize]);
-            }
+            liveness
+                .live
+                .for_each(|root| close(root, block.code.start, ends[root.0 as usize]));
             liveness.reach_start(position);
         }
     }

@@ -25,6 +25,8 @@ pub struct Body {
     pub argument_count: usize,
     /// The targets of backward branches, in order.
     pub loop_heads: Vec<usize>,
+    /// It has a `localloc`, an explicit tail call or a `jmp`.
+    pub needs_own_frame: bool,
     locals: OnceCell<Signature>,
     estimate: OnceCell<Option<Estimate>>,
 }
@@ -66,6 +68,7 @@ impl Body {
         let argument_count =
             usize::from(info.args.num_args) + usize::from(info.args.has_implicit_this());
         let mut usage = vec![Usage::default(); argument_count + usize::from(info.locals.num_args)];
+        let mut needs_own_frame = false;
         for instruction in &graph.instructions {
             let (variables, index) = match instruction.il {
                 Il::LdArg(index) | Il::LdArgA(index) | Il::StArg(index) => {
@@ -74,7 +77,10 @@ impl Body {
                 Il::LdLoc(index) | Il::LdLocA(index) | Il::StLoc(index) => {
                     (&mut usage[argument_count..], index)
                 }
-                _ => continue,
+                il => {
+                    needs_own_frame |= matches!(il, Il::LocAlloc | Il::Tail | Il::Jmp(_));
+                    continue;
+                }
             };
             let usage = variables
                 .get_mut(usize::from(index))
@@ -90,9 +96,15 @@ impl Body {
             signature,
             usage,
             argument_count,
+            needs_own_frame,
             locals: OnceCell::new(),
             estimate: OnceCell::new(),
         })
+    }
+
+    /// Whether it is one block, which does not loop.
+    pub fn is_one_line(&self) -> bool {
+        matches!(&self.graph.blocks[..], [only] if only.successors.is_empty())
     }
 
     pub fn contains(&self, wanted: impl Fn(Il) -> bool) -> bool {
@@ -133,9 +145,7 @@ impl Body {
             let offered = wanted
                 .then(|| compilation.runtime().profile(self.info.ftn))
                 .flatten();
-            if offered.is_none()
-                && matches!(&self.graph.blocks[..], [only] if only.successors.is_empty())
-            {
+            if offered.is_none() && self.is_one_line() {
                 return None;
             }
             if let Some(offered) = offered {

@@ -2,7 +2,7 @@
 
 use jit_il::{FlowGraph, Il, Instruction};
 
-/// The prefixes of the current inpub struction.
+/// The prefixes of the current instruction.
 #[derive(Clone, Copy, Default)]
 pub struct Prefixes {
     pub volatile: bool,
@@ -14,8 +14,9 @@ pub struct Prefixes {
 pub struct Cursor<'b> {
     graph: &'b FlowGraph,
     block: usize,
-    /// The index of the next instruction.
+    /// The indices of the next instruction, and of the first of the next block.
     next: usize,
+    end: usize,
     prefixes: Prefixes,
 }
 
@@ -25,6 +26,7 @@ impl<'b> Cursor<'b> {
             graph,
             block: 0,
             next: 0,
+            end: 0,
             prefixes: Prefixes::default(),
         }
     }
@@ -33,6 +35,7 @@ impl<'b> Cursor<'b> {
     pub fn enter(&mut self, block: usize) {
         self.block = block;
         self.next = self.graph.blocks[block].instructions.start;
+        self.end = self.graph.blocks[block].instructions.end;
     }
 
     pub fn block(&self) -> usize {
@@ -50,7 +53,11 @@ impl<'b> Cursor<'b> {
 
     /// The rest of the current block.
     pub fn upcoming(&self) -> &'b [Instruction] {
-        &self.graph.instructions[self.next..self.graph.blocks[self.block].instructions.end]
+        &self.graph.instructions[self.next..self.end]
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.next == self.end
     }
 
     /// The next instruction, in this block or not.
@@ -68,13 +75,16 @@ impl<'b> Cursor<'b> {
         self.prefixes = Prefixes::default();
         loop {
             self.next += 1;
-            match self.graph.instructions[self.next - 1].il {
-                Il::Unaligned => {}
+            let il = self.graph.instructions[self.next - 1].il;
+            if !il.is_prefix() {
+                return il;
+            }
+            match il {
                 Il::Volatile => self.prefixes.volatile = true,
                 Il::Tail => self.prefixes.tail = true,
                 Il::ReadOnly => self.prefixes.read_only = true,
                 Il::Constrained(token) => self.prefixes.constrained = Some(token),
-                il => return il,
+                _ => {}
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use jit_ee::{UnmanagedCallConv, call_conv, jit_flag, method_flag};
-use jit_il::{FlowGraph, Il};
+use jit_il::FlowGraph;
 
 use super::body::Body;
 use crate::compilation::Compilation;
@@ -92,7 +92,7 @@ fn choose_tier(compilation: &mut Compilation, body: &Body, attributes: u32) -> b
             .loop_heads
             .iter()
             .any(|&block| is_in_handler(&body.graph, block))
-        || body.contains(|il| matches!(il, Il::LocAlloc | Il::Tail | Il::Jmp(_)));
+        || body.needs_own_frame;
     if is_stuck && !is_huge {
         compilation.switch_to_optimized();
     } else if flags.has(jit_flag::BBINSTR_IF_LOOPS) {

@@ -104,7 +104,7 @@ impl<'r, 'a, 'b> RootFrame<'r, 'a, 'b> {
             ty: ParameterType::Scalar(ty),
             slot: None,
         });
-        self.code.emit(Op::Incoming(arrival), ty.ty(), &[])
+        self.code.emit_unfolded(Op::Incoming(arrival), ty.ty(), &[])
     }
 
     /// Adds the next parameter, and gives the slot that holds it.

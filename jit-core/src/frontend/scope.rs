@@ -174,6 +174,7 @@ impl<'a> Scope<'a> {
             .map_or(Ok(()), |call| self.deny_access(code, &call))
     }
 
+    #[inline]
     pub fn call_info(
         &self,
         code: &mut Emitter,

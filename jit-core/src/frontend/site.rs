@@ -31,6 +31,7 @@ pub struct Site {
 
 impl Site {
     /// A call of no known method.
+    #[inline]
     pub fn new(runtime: &Runtime, sig: SigInfo, this: Option<Operand>, args: Vec<Operand>) -> Site {
         Site {
             token: None,

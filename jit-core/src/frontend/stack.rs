@@ -7,18 +7,28 @@ use crate::ir::{InstBuilder, Slot, Value};
 use crate::stop::{Result, Stop};
 use crate::types::Ty;
 
-#[derive(Clone, Default)]
+/// Few methods put more on it.
+const USUAL_DEPTH: usize = 8;
+
 pub struct Stack {
     entries: Vec<Operand>,
 }
 
-impl From<Vec<Operand>> for Stack {
-    fn from(entries: Vec<Operand>) -> Stack {
-        Stack { entries }
-    }
-}
-
 impl Stack {
+    pub fn new() -> Stack {
+        Stack {
+            entries: Vec::with_capacity(USUAL_DEPTH),
+        }
+    }
+
+    /// Replaces the entries.
+    pub fn resume(&mut self, entries: Vec<Operand>) {
+        self.entries.clear();
+        if !entries.is_empty() {
+            self.entries.extend(entries);
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
@@ -33,7 +43,9 @@ impl Stack {
 
     /// Pushes the result of an instruction, if it has one.
     pub fn push_result(&mut self, result: Option<Operand>) {
-        self.entries.extend(result);
+        if let Some(operand) = result {
+            self.entries.push(operand);
+        }
     }
 
     pub fn pop(&mut self) -> Result<Operand> {
@@ -63,7 +75,10 @@ impl Stack {
 
     /// Empties the stack, and gives its entries with the top last.
     pub fn take(&mut self) -> Vec<Operand> {
-        std::mem::take(&mut self.entries)
+        if self.entries.is_empty() {
+            return Vec::new();
+        }
+        self.entries.drain(..).collect()
     }
 
     /// Copies out the structs that a store to this variable's slot would change.

@@ -18,6 +18,9 @@ use crate::ir::{
 use crate::types::Ty;
 use crate::vm::Layout;
 
+/// The table of slots grows by so many.
+const SLOTS_AT_ONCE: usize = 32;
+
 /// The location is not null.
 #[derive(Clone, Debug)]
 pub struct StructValue {
@@ -113,6 +116,10 @@ pub struct Reads {
 
 impl Reads {
     pub fn set_addressable(&mut self, slot: Slot, addressable: bool) {
+        if self.unreachable.get(slot).is_none() {
+            self.unreachable
+                .resize((slot.index() + 1).next_multiple_of(SLOTS_AT_ONCE));
+        }
         self.unreachable[slot] = !addressable;
     }
 

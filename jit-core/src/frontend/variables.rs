@@ -1,7 +1,6 @@
 //! Arguments and locals.
 
 use jit_ee::{ClassHandle, class_flag, method_option};
-use smallvec::SmallVec;
 
 use super::emitter::Emitter;
 use super::operand::{Fact, Operand};
@@ -30,7 +29,7 @@ enum Storage {
 
 /// What scalar variables are known to hold on this path, most recent last. Their slots hold it too.
 #[derive(Clone, Default)]
-pub struct Known(SmallVec<[(usize, Value, Fact); 4]>);
+pub struct Known(Vec<(usize, Value, Fact)>);
 
 impl Known {
     fn get(&self, variable: usize) -> Option<Operand> {
@@ -69,7 +68,7 @@ impl<'a> Variables<'a> {
     pub fn new(scope: Scope<'a>) -> Variables<'a> {
         Variables {
             scope,
-            list: Vec::new(),
+            list: Vec::with_capacity(scope.body().usage.len()),
             known: Known::default(),
         }
     }

@@ -70,6 +70,28 @@ impl InstBuilder for Builder<'_> {
     }
 }
 
+fn append_folded(
+    function: &mut Function,
+    point: InsertionPoint,
+    op: Op,
+    ty: Ty,
+    args: &[Value],
+    guard: Guard,
+) -> Value {
+    let mut inst = Inst::new(op, ty, args, point.il);
+    inst.guard = guard;
+    match fold(function, &mut inst) {
+        Folded::To(value) => return value,
+        Folded::Away => return function.constant(Ty::I32, 0),
+        Folded::Kept => {}
+    }
+    let value = function.insts.push(inst);
+    if let Some(block) = point.block {
+        function.append_existing(block, value);
+    }
+    value
+}
+
 /// All that can be built on a function and a point in it.
 pub trait InstBuilder {
     fn function(&self) -> &Function;
@@ -124,7 +146,7 @@ pub trait InstBuilder {
     /// Appends an existing instruction.
     fn keep(&mut self, value: Value) {
         if let Some(block) = self.block() {
-            self.function_mut().blocks[block].insts.push(value);
+            self.function_mut().append_existing(block, value);
         }
     }
 
@@ -133,16 +155,14 @@ pub trait InstBuilder {
     }
 
     fn emit_guarded(&mut self, op: Op, ty: Ty, args: &[Value], guard: Guard) -> Value {
-        let mut inst = Inst {
-            guard,
-            ..Inst::new(op, ty, args, self.il())
-        };
-        match fold(self.function_mut(), &mut inst) {
-            Folded::To(value) => return value,
-            Folded::Away => return self.int(0),
-            Folded::Kept => {}
-        }
-        let value = self.function_mut().insts.push(inst);
+        let point = self.point();
+        append_folded(self.function_mut(), point, op, ty, args, guard)
+    }
+
+    /// For an instruction that no rule is about.
+    fn emit_unfolded(&mut self, op: Op, ty: Ty, args: &[Value]) -> Value {
+        let il = self.il();
+        let value = self.function_mut().create(op, ty, args, il);
         self.keep(value);
         value
     }
@@ -390,7 +410,7 @@ pub trait InstBuilder {
     }
 
     fn load_slot(&mut self, slot: Slot, offset: u32, ty: MemTy) -> Value {
-        self.emit(Op::Load(Access::of_slot(slot, offset, ty)), ty.ty(), &[])
+        self.emit_unfolded(Op::Load(Access::of_slot(slot, offset, ty)), ty.ty(), &[])
     }
 
     fn store_slot(&mut self, slot: Slot, offset: u32, ty: MemTy, value: Value) {
@@ -458,12 +478,10 @@ pub trait InstBuilder {
         self.function_mut().add_block(region, weight)
     }
 
-    fn terminate(&mut self, end: Terminator) {
+    fn terminate(&mut self, mut end: Terminator) {
         if let Some(block) = self.leave_block() {
-            self.function_mut().blocks[block].end = Terminator {
-                il: self.il(),
-                ..end
-            };
+            end.il = self.il();
+            self.function_mut().blocks[block].end = end;
         }
     }
 

@@ -17,6 +17,22 @@ use crate::types::Ty;
 
 pub type Args = SmallVec<[Value; 4]>;
 
+/// As `Args::from_slice`, but a few values are copied without a call.
+#[inline]
+pub fn args_of(values: &[Value]) -> Args {
+    let unused = Value::from_u32(0);
+    let inline: [Value; 4] =
+        std::array::from_fn(|index| values.get(index).copied().unwrap_or(unused));
+    match values.len() {
+        length if length <= inline.len() => Args::from_buf_and_len(inline, length),
+        _ => Args::from_slice(values),
+    }
+}
+
+/// Most blocks have no more instructions, and most functions no more floating values.
+const USUAL_BLOCK_LENGTH: usize = 14;
+const USUAL_FLOATING_COUNT: usize = 14;
+
 /// The bytes of a constant vector, with zeros after those of a short one.
 pub type VectorBytes = [u8; 64];
 
@@ -35,12 +51,13 @@ pub struct Inst {
 }
 
 impl Inst {
+    #[inline]
     pub fn new(op: Op, ty: Ty, args: &[Value], il: u32) -> Inst {
         Inst {
             op,
             ty,
             il,
-            args: Args::from_slice(args),
+            args: args_of(args),
             guard: Guard::Position,
         }
     }
@@ -99,7 +116,7 @@ impl Terminator {
     pub fn new(exit: Exit, args: &[Value]) -> Terminator {
         Terminator {
             exit,
-            args: Args::from_slice(args),
+            args: args_of(args),
             edges: SmallVec::new(),
             il: NO_IL,
         }
@@ -109,7 +126,7 @@ impl Terminator {
         let mut end = Terminator::new(Exit::Jump, &[]);
         end.edges.push(Edge {
             target,
-            args: Args::from_slice(args),
+            args: args_of(args),
             likelihood: 1.0,
         });
         end
@@ -241,7 +258,8 @@ pub struct Function {
     /// For each `try`, the targets of its exception edges.
     pub(super) handlers: SecondaryMap<Region, SmallVec<[Block; 2]>>,
     contract: Tracked<Contract>,
-    floating: FxHashMap<(Op, Ty), Value>,
+    /// By the operation's bits, and by its kind with the type.
+    floating: FxHashMap<(u64, u16), Value>,
     /// When all blocks were last seen to be reachable.
     pruned_at: Option<Revision>,
 }
@@ -317,17 +335,36 @@ impl Function {
 
     pub fn append(&mut self, block: Block, op: Op, ty: Ty, args: &[Value], il: u32) -> Value {
         let value = self.create(op, ty, args, il);
-        self.blocks[block].insts.push(value);
+        self.append_existing(block, value);
         value
+    }
+
+    #[inline]
+    pub fn append_existing(&mut self, block: Block, value: Value) {
+        let insts = &mut self.blocks[block].insts;
+        if insts.capacity() == 0 {
+            *insts = Vec::with_capacity(USUAL_BLOCK_LENGTH);
+        }
+        insts.push(value);
     }
 
     /// The one value of a floating operation.
     pub fn floating(&mut self, op: Op, ty: Ty) -> Value {
-        debug_assert!(op.is_floating());
+        let (kind, bits) = match op {
+            Op::Const(bits) => (0, bits as u64),
+            Op::Address(address) => (1, address),
+            Op::SlotAddress(slot, offset) => {
+                (2, u64::from(slot.as_u32()) << 32 | u64::from(offset as u32))
+            }
+            _ => panic!("{op:?} is not floating"),
+        };
+        if self.floating.is_empty() {
+            self.floating.reserve(USUAL_FLOATING_COUNT);
+        }
         let insts = self.insts.unnoticed();
         *self
             .floating
-            .entry((op, ty))
+            .entry((bits, kind << 8 | ty as u16))
             .or_insert_with(|| insts.push(Inst::new(op, ty, &[], NO_IL)))
     }
 

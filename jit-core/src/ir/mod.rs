@@ -61,12 +61,13 @@ pub use self::cfg::Cfg;
 pub use self::contract::{
     Arrival, ContextKind, Contract, Parameter, ParameterType, Pieces, ProfilerHandle,
 };
-pub use self::entities::{Block, CallId, Value};
+pub use self::entities::{Block, CallId, Value, full_map};
 pub use self::fold::{
     Bounds, Decision, Folded, bounds_of, decide, fold, is_length, is_non_null, origin,
 };
 pub use self::function::{
     Args, BlockData, Edge, Exit, Function, Guard, Inst, NO_IL, Revision, Terminator, VectorBytes,
+    args_of,
 };
 pub use self::graph::EdgeKind;
 pub use self::legality::Behaviour;

@@ -19,6 +19,10 @@ const CHUNK: u32 = 128;
 const IN_LOOP_WEIGHT: f32 = 2.0;
 
 pub fn run(function: &mut Function, context: &mut Context) {
+    let has_fast_path = function.calls.values().any(|call| call.fast_path.is_some());
+    if !has_fast_path && !function.insts.values().any(|inst| is_large_block(&inst.op)) {
+        return;
+    }
     let mut has_expanded = false;
     let builder = &mut Builder::new(function);
     for index in 0..builder.function.layout.len() {
@@ -76,9 +80,12 @@ fn needs_expanding(function: &Function, block: Block, value: Value) -> bool {
             Some(_) => function.blocks[block].weight > 0.0,
             None => false,
         },
-        Op::Copy { size, .. } | Op::Zero { size, .. } => size > Op::MAX_BLOCK,
-        _ => false,
+        op => is_large_block(&op),
     }
+}
+
+fn is_large_block(op: &Op) -> bool {
+    matches!(*op, Op::Copy { size, .. } | Op::Zero { size, .. } if size > Op::MAX_BLOCK)
 }
 
 /// Native `memset` and `memcpy` may run while the collector does, so only plain bytes are left to

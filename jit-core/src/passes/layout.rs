@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::context::Context;
 use crate::analysis::LoopForest;
-use crate::ir::{Block, Edge, Exit, Function, Region, RegionKind};
+use crate::ir::{Block, Exit, Function, Region, RegionKind, Terminator};
 use crate::transform::prune;
 
 /// A block is moved out of line if it runs less often than this for each run of the likeliest
@@ -21,7 +21,9 @@ pub fn run(function: &mut Function, context: &mut Context) {
     if function.layout.len() == 1 {
         return;
     }
-    prune(function);
+    if context.compilation().optimize() || !function.clauses().is_empty() {
+        prune(function);
+    }
     let mut order = likely_order(function);
     if context.compilation().optimize() {
         let entry_weight = function.blocks[function.entry()].weight;
@@ -39,34 +41,34 @@ pub fn run(function: &mut Function, context: &mut Context) {
     *function.layout = order;
 }
 
-fn likely_order(function: &Function) -> Vec<Block> {
-    // In the order of popping: least likely first, and among equals the one that IL would branch
-    // to.
-    let successors = |block: Block| {
-        let end = &function.blocks[block].end;
-        let mut edges: SmallVec<[&Edge; 2]> = end.edges.iter().collect();
-        if end.exit != Exit::Switch {
-            edges.reverse();
-            edges.sort_by(|a, b| b.likelihood.total_cmp(&a.likelihood));
+/// The successors in the order of their visits: the least likely first, and among equals the one
+/// that IL would branch to.
+fn successor(end: &Terminator, visit: usize) -> Option<Block> {
+    match &end.edges[..] {
+        [] => end.exit.resumes_at().filter(|_| visit == 0),
+        [taken, other] if end.exit != Exit::Switch && taken.likelihood <= other.likelihood => {
+            end.edges.get(visit).map(|edge| edge.target)
         }
-        edges
-            .iter()
-            .map(|edge| edge.target)
-            .chain(end.exit.resumes_at())
-            .collect::<SmallVec<[Block; 2]>>()
-    };
+        edges => edges.iter().nth_back(visit).map(|edge| edge.target),
+    }
+}
+
+/// It has only the blocks that an entry leads to.
+fn likely_order(function: &Function) -> Vec<Block> {
     let mut seen = vec![false; function.blocks.len()];
     let mut order = Vec::with_capacity(function.layout.len());
-    let mut stack = Vec::new();
+    let mut stack = Vec::with_capacity(function.layout.len());
     for entry in function.entries() {
         let start = order.len();
         if !std::mem::replace(&mut seen[entry.index()], true) {
-            stack.push((entry, successors(entry)));
+            stack.push((entry, 0));
         }
-        while let Some((block, remaining)) = stack.last_mut() {
-            match remaining.pop() {
+        while let Some((block, visits)) = stack.last_mut() {
+            let next = successor(&function.blocks[*block].end, *visits);
+            *visits += 1;
+            match next {
                 Some(next) if std::mem::replace(&mut seen[next.index()], true) => {}
-                Some(next) => stack.push((next, successors(next))),
+                Some(next) => stack.push((next, 0)),
                 None => {
                     order.push(*block);
                     stack.pop();

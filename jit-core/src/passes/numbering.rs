@@ -15,8 +15,8 @@ use super::context::Context;
 use crate::analysis::{ALIAS_CLASSES, AliasSet, Aliasing, Induction, Ranges, SHARED};
 use crate::ir::{
     Access, Args, Barrier, Binary, Block, Bounds, Builder, CallId, Callee, CastPath, Cfg, Cond,
-    Exit, FastPath, Function, Inst, InstBuilder, MemoryKind, Op, Place, Unary, Value, bounds_of,
-    is_length,
+    Exit, FastPath, Function, Inst, InstBuilder, MemoryKind, Op, Place, Unary, Value, args_of,
+    bounds_of, full_map, is_length,
 };
 use crate::transform::{
     EdgeId, Replacements, can_stand_for, fold_exit, prune, retain_params, take_edge,
@@ -117,21 +117,23 @@ impl<'n> Numberer<'n> {
             .map(|&block| function.blocks[block].insts.len())
             .sum();
         let replacements = Replacements::of(function);
+        let blocks = function.blocks.len();
+        let facts = Ranges::of(function);
         Numberer {
             block: function.entry(),
             builder: Builder::new(function),
             cfg,
             induction,
             aliasing,
-            written: SecondaryMap::with_capacity(cfg.order().len()),
+            written: full_map(blocks),
             changed: 0,
             table: FxHashMap::with_capacity_and_hasher(live_insts / 2, Default::default()),
-            facts: Ranges::default(),
+            facts,
             replacements,
             versions: Versions::INITIAL,
             clock: 0,
             recent_loads: SmallVec::new(),
-            dead: SecondaryMap::new(),
+            dead: full_map(blocks),
             flags: SecondaryMap::new(),
             result_follows: false,
         }
@@ -343,7 +345,7 @@ impl<'n> Numberer<'n> {
     fn number(&mut self, value: Value) -> bool {
         let inst = &self.builder.function.insts[value];
         let Inst { op, ty, il, .. } = *inst;
-        let args = Args::from_slice(&inst.args);
+        let args = args_of(&inst.args);
         self.builder.set_il(il);
         let decided = |this: &Self, cond| {
             this.facts
@@ -528,13 +530,15 @@ impl<'n> Numberer<'n> {
                 && (other_at + other.ty.size() as i32 <= own
                     || own + access.ty.size() as i32 <= other_at)
         };
-        let beside = self
-            .recent_loads
-            .iter()
-            .filter(|(other, at)| *at == address && is_beside(other));
-        let carried: SmallVec<[(Access, Value); 4]> = beside
-            .filter_map(|&(other, at)| Some((other, self.known(&self.load_key(other, at))?)))
-            .collect();
+        let mut carried: SmallVec<[(Access, Value); 4]> = SmallVec::new();
+        for &(other, at) in &self.recent_loads {
+            if at == address
+                && is_beside(&other)
+                && let Some(held) = self.known(&self.load_key(other, at))
+            {
+                carried.push((other, held));
+            }
+        }
         self.change(self.aliasing.written_by(self.builder.function, value));
         for (other, held) in carried {
             self.table

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Folded, Function, Guard, Inst, Op, Terminator, Value, fold};
+use crate::ir::{Block, Folded, Function, Guard, Inst, Op, Terminator, Value, fold, full_map};
 use crate::types::Ty;
 
 /// Values that are to be replaced by others wherever they are used.
@@ -19,9 +19,10 @@ pub struct Replacements {
 impl Replacements {
     /// With room for replacing any of the function's values.
     pub fn of(function: &Function) -> Replacements {
-        let mut replacements = Replacements::default();
-        replacements.by.resize(function.insts.len());
-        replacements
+        Replacements {
+            by: full_map(function.insts.len()),
+            ..Replacements::default()
+        }
     }
 
     pub fn insert(&mut self, old: Value, new: Value) {
@@ -90,7 +91,7 @@ impl Replacements {
     pub fn refold(&mut self, function: &mut Function, value: Value) -> bool {
         let inst = &mut function.insts[value];
         // No rule is about these, and they are a third of all instructions.
-        if matches!(inst.op, Op::Call(_) | Op::Result(_)) {
+        if matches!(inst.op, Op::Call(_) | Op::Result(_) | Op::Incoming(_)) {
             inst.guard = self.current_guard(inst.guard);
             self.update(inst.args.iter_mut());
             return true;

@@ -1,13 +1,15 @@
 //! Tidying the graph: decided branches, empty blocks, straight lines of blocks, and parameters with
 //! one value.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::edit::{Replacements, retain_params};
 use super::prune::prune;
-use crate::ir::{Block, Decision, Edge, Exit, Function, Op, Terminator, Value, decide};
+use crate::ir::{
+    Block, Decision, Edge, Exit, Function, Op, Terminator, Value, args_of, decide, full_map,
+};
 
 pub fn simplify_cfg(function: &mut Function) {
     if function.layout.len() == 1 {
@@ -60,6 +62,9 @@ pub fn fold_exit(function: &mut Function, block: Block) -> bool {
             let y = end.args[1];
             match decide(function, cond, x, y) {
                 Decision::Known(holds) => Some(usize::from(!holds)),
+                Decision::Test(same, first, second) if (same, first, second) == (cond, x, y) => {
+                    None
+                }
                 Decision::Test(cond, x, y) => {
                     let end = &mut function.blocks[block].end;
                     end.exit = Exit::Branch(cond);
@@ -83,6 +88,9 @@ fn skip_empty_targets(function: &mut Function, block: Block) {
     for index in 0..function.blocks[block].end.edges.len() {
         for _ in 0..MAX_STEPS {
             let empty = &function.blocks[function.blocks[block].end.edges[index].target];
+            if !empty.insts.is_empty() {
+                break;
+            }
             let [onward] = &empty.end.edges[..] else {
                 break;
             };
@@ -90,11 +98,11 @@ fn skip_empty_targets(function: &mut Function, block: Block) {
             let is_dispensable = [block, onward.target]
                 .iter()
                 .any(|&other| function.blocks[other].region == empty.region);
-            if !empty.insts.is_empty() || !empty.params.is_empty() || !is_dispensable {
+            if !empty.params.is_empty() || !is_dispensable {
                 break;
             }
             let target = onward.target;
-            let args = onward.args.clone();
+            let args = args_of(&onward.args);
             let edge = &mut function.blocks[block].end.edges[index];
             edge.target = target;
             edge.args = args;
@@ -102,31 +110,80 @@ fn skip_empty_targets(function: &mut Function, block: Block) {
     }
 }
 
-/// Replaces each parameter that only ever gets one value, or itself. Says whether there were any.
-fn remove_trivial_params(function: &mut Function) -> bool {
-    // Each parameter with each of its arguments.
-    let mut passed: Vec<(Value, Value)> = Vec::new();
-    for &block in &function.layout {
-        for edge in function.blocks[block].end.edges.iter() {
-            for (index, &arg) in edge.args.iter().enumerate() {
-                passed.push((function.blocks[edge.target].params[index], arg));
+/// One argument of one edge. Each list ends with [`NO_PASSING`].
+struct Passing {
+    arg: Value,
+    /// The position of the one before it that has the same parameter.
+    same_param: u32,
+}
+
+const NO_PASSING: u32 = u32::MAX;
+
+/// The arguments of all edges, listed by parameter.
+struct Passings {
+    all: Vec<Passing>,
+    /// By parameter.
+    last: Vec<u32>,
+    params: Vec<Value>,
+}
+
+impl Passings {
+    fn of(function: &Function) -> Passings {
+        let mut passings = Passings {
+            all: Vec::with_capacity(function.layout.len()),
+            last: vec![NO_PASSING; function.insts.len()],
+            params: Vec::with_capacity(function.layout.len()),
+        };
+        for &block in &function.layout {
+            let data = &function.blocks[block];
+            passings.params.extend_from_slice(&data.params);
+            for edge in data.end.edges.iter().filter(|edge| !edge.args.is_empty()) {
+                for (&param, &arg) in function.blocks[edge.target].params.iter().zip(&edge.args) {
+                    let position = passings.all.len() as u32;
+                    let same_param = std::mem::replace(&mut passings.last[param.index()], position);
+                    passings.all.push(Passing { arg, same_param });
+                }
             }
         }
+        passings
     }
-    passed.sort_unstable();
-    let mut pending: Vec<_> = passed.chunk_by(|a, b| a.0 == b.0).collect();
+
+    fn arguments(&self, param: Value) -> impl Iterator<Item = Value> {
+        let at = |position: u32| self.all.get(position as usize);
+        std::iter::successors(at(self.last[param.index()]), move |it| at(it.same_param))
+            .map(|it| it.arg)
+    }
+}
+
+/// Replaces each parameter that only ever gets one value, or itself. Says whether there were any.
+fn remove_trivial_params(function: &mut Function) -> bool {
+    let has_params = |&block: &Block| !function.blocks[block].params.is_empty();
+    if !function.layout.iter().any(has_params) {
+        return false;
+    }
+    let mut passings = Passings::of(function);
+    let mut pending = std::mem::take(&mut passings.params);
+    let is_trivial = |&param: &Value| {
+        let mut others = passings.arguments(param).filter(|&arg| arg != param);
+        others
+            .next()
+            .is_some_and(|first| others.all(|arg| arg == first))
+    };
+    if !pending.iter().any(is_trivial) {
+        return false;
+    }
+    pending.reverse();
     // A parameter with two arguments that differ needs another look only once one of them is replaced.
-    let mut waiting_for: FxHashMap<Value, SmallVec<[_; 2]>> = FxHashMap::default();
-    let mut replacements = Replacements::default();
+    let mut waiting_for: FxHashMap<Value, SmallVec<[Value; 2]>> = FxHashMap::default();
+    let mut replacements = Replacements::of(function);
     let mut any = false;
-    while let Some(pairs) = pending.pop() {
-        let param = pairs[0].0;
+    while let Some(param) = pending.pop() {
         if replacements.is_replaced(param) {
             continue;
         }
-        let args = pairs
-            .iter()
-            .map(|&(_, arg)| replacements.resolve_and_shorten(arg));
+        let args = passings
+            .arguments(param)
+            .map(|arg| replacements.resolve_and_shorten(arg));
         let mut others = args.filter(|&arg| arg != param);
         let Some(first) = others.next() else { continue };
         let second = others.find(|&arg| arg != first);
@@ -137,8 +194,8 @@ fn remove_trivial_params(function: &mut Function) -> bool {
             continue;
         }
         for arg in [first].into_iter().chain(second) {
-            if function.op(arg) == Op::Param {
-                waiting_for.entry(arg).or_default().push(pairs);
+            if matches!(function.op(arg), Op::Param) {
+                waiting_for.entry(arg).or_default().push(param);
             }
         }
     }
@@ -156,16 +213,13 @@ pub fn can_stand_for(function: &Function, value: Value, param: Value) -> bool {
 }
 
 fn merge_lines(function: &mut Function) {
-    let mut arrivals: SecondaryMap<Block, u32> = SecondaryMap::new();
-    arrivals.resize(function.blocks.len());
-    for edge in function
-        .layout
-        .iter()
-        .flat_map(|&block| &function.blocks[block].end.edges)
-    {
-        arrivals[edge.target] += 1;
+    let mut arrivals: SecondaryMap<Block, u32> = full_map(function.blocks.len());
+    for &block in &function.layout {
+        for edge in function.blocks[block].end.edges.iter() {
+            arrivals[edge.target] += 1;
+        }
     }
-    let mut merged: SecondaryMap<Block, bool> = SecondaryMap::new();
+    let mut merged: SecondaryMap<Block, bool> = full_map(function.blocks.len());
     for index in 0..function.layout.len() {
         let block = function.layout[index];
         while let (false, [Edge { target, .. }]) =
@@ -192,6 +246,8 @@ fn merge_lines(function: &mut Function) {
             function.blocks[block].end = end;
         }
     }
-    function.layout.retain(|&block| !merged[block]);
+    if merged.values().any(|&is_merged| is_merged) {
+        function.layout.retain(|&block| !merged[block]);
+    }
     function.note_pruned();
 }

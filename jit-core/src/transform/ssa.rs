@@ -12,7 +12,7 @@ use super::prune::prune;
 use crate::analysis::{Analyses, may_name_slots, slot_accesses};
 use crate::ir::{
     self, Access, Block, Builder, Cfg, Effects, Function, Holder, Home, InstBuilder, NO_IL, Op,
-    Slot, Unary, Value,
+    Slot, Unary, Value, full_map,
 };
 use crate::types::MemTy;
 
@@ -46,8 +46,7 @@ pub fn build_ssa(function: &mut Function, analyses: &mut Analyses) {
 pub fn build_ssa_since(function: &mut Function, analyses: &mut Analyses, earlier_slots: usize) {
     if function.slots.len() > earlier_slots {
         prune(function);
-        let mut excluded = SecondaryMap::new();
-        excluded.resize(function.slots.len());
+        let mut excluded = full_map(function.slots.len());
         excluded
             .values_mut()
             .take(earlier_slots)
@@ -78,8 +77,8 @@ fn promote_variables(
     let mut renamer = Renamer {
         named,
         variables,
-        current: SecondaryMap::new(),
-        undo: Vec::new(),
+        current: full_map(function.slots.len()),
+        undo: Vec::with_capacity(function.slots.len()),
         replacements: Replacements::of(function),
         root: function.entry(),
     };
@@ -122,7 +121,7 @@ fn find_variables(
     function: &Function,
     mut excluded: SecondaryMap<Slot, bool>,
 ) -> (Variables, Vec<bool>) {
-    let mut variables = Variables::new();
+    let mut variables: Variables = full_map(function.slots.len());
     let mut accessing = vec![false; function.blocks.len()];
     for &block in &function.layout {
         for &value in &function.blocks[block].insts {
@@ -182,8 +181,7 @@ fn place_params(
     if !variables.values().flatten().any(|it| it.crosses_blocks) {
         return SecondaryMap::new();
     }
-    let mut frontiers: SecondaryMap<Block, SmallVec<[Block; 2]>> =
-        SecondaryMap::with_capacity(function.blocks.len());
+    let mut frontiers: SecondaryMap<Block, SmallVec<[Block; 2]>> = full_map(function.blocks.len());
     for &join in cfg
         .order()
         .iter()
@@ -202,7 +200,7 @@ fn place_params(
     let mut entries = function.entries();
     entries.retain(|&entry| !frontiers[entry].is_empty());
     let mut pending: Vec<Block> = Vec::new();
-    let mut merges: SecondaryMap<Block, Vec<Slot>> = SecondaryMap::new();
+    let mut merges: SecondaryMap<Block, Vec<Slot>> = full_map(function.blocks.len());
     for (slot, variable) in variables.iter() {
         let Some(variable) = variable.as_ref().filter(|it| it.crosses_blocks) else {
             continue;

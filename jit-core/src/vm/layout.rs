@@ -107,7 +107,7 @@ impl Layout {
 /// The explicit parameters of a signature, or the locals of a method.
 #[derive(Clone, Debug)]
 pub struct Signature {
-    pub params: SmallVec<[Param; 4]>,
+    pub params: Vec<Param>,
     pub result: Type,
 }
 

@@ -8,7 +8,6 @@ use jit_ee::{
     ClassHandle, ClassId, CorInfoType, EeInfo, FieldHandle, SigInfo, TypeLayoutNode, gc_type,
 };
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::interface::Vm;
 use super::layout::{Fields, Layout, Param, Signature, Type};
@@ -157,7 +156,7 @@ impl Runtime {
     }
 
     pub fn signature(&self, sig: &SigInfo) -> Signature {
-        let mut params = SmallVec::with_capacity(sig.num_args.into());
+        let mut params = Vec::with_capacity(sig.num_args.into());
         let mut position = sig.args;
         for index in 0..sig.num_args {
             if index > 0 {

@@ -51,7 +51,9 @@ pub fn encode(info: &GcInfo, arch: Arch) -> Vec<u8> {
         );
     }
     let mut blob = out.finish();
-    blob.extend_from_slice(&heap.finish());
+    if heap.position() > 0 {
+        blob.extend_from_slice(&heap.finish());
+    }
     blob
 }
 
@@ -122,24 +124,30 @@ fn header(out: &mut BitWriter, info: &GcInfo, arch: Arch) {
 
 /// A slot without flags makes its successor a delta with the same flags, so those without flags
 /// come last, ascending.
-fn table_order(slot: &Slot) -> (bool, bool, Location, u32) {
-    (
-        matches!(slot.location, Location::Stack { .. }),
-        slot.flags() == 0,
-        slot.location,
-        slot.flags(),
-    )
+fn table_order(slot: &Slot) -> u64 {
+    let (is_stack, number, base) = match slot.location {
+        Location::Register(register) => (false, u32::from(register), 0),
+        Location::Stack { offset, base } => (true, offset.abs_diff(i32::MIN), base as u64),
+    };
+    let kind = u64::from(is_stack) << 1 | u64::from(slot.flags() == 0);
+    kind << 36 | u64::from(number) << 4 | base << 2 | u64::from(slot.flags())
+}
+
+/// The keys of the slots in rising order, each with its slot's index.
+fn sorted(slots: &[Slot]) -> Vec<(u64, u32)> {
+    let mut keys: Vec<(u64, u32)> = slots.iter().map(table_order).zip(0..).collect();
+    keys.sort_unstable_by_key(|&(key, _)| key);
+    keys
 }
 
 /// Writes the slots and returns each tracked one's position in the table.
 fn slot_table(out: &mut BitWriter, info: &GcInfo, encoding: Encoding) -> Vec<u32> {
-    let mut tracked: Vec<(Slot, u32)> = info.tracked.iter().copied().zip(0..).collect();
-    tracked.sort_unstable_by_key(|(slot, _)| table_order(slot));
-    let mut untracked = info.untracked.clone();
-    untracked.sort_unstable_by_key(table_order);
-    let (registers, stack) = tracked.split_at(
-        tracked.partition_point(|(slot, _)| matches!(slot.location, Location::Register(_))),
-    );
+    let tracked = sorted(&info.tracked);
+    let untracked = sorted(&info.untracked);
+    let tracked_slot = |&(_, index): &(u64, u32)| info.tracked[index as usize];
+    let is_register =
+        |entry: &(u64, u32)| matches!(tracked_slot(entry).location, Location::Register(_));
+    let (registers, stack) = tracked.split_at(tracked.partition_point(is_register));
 
     out.bit(!registers.is_empty());
     if !registers.is_empty() {
@@ -151,9 +159,9 @@ fn slot_table(out: &mut BitWriter, info: &GcInfo, encoding: Encoding) -> Vec<u32
         out.unsigned(stack.len() as u32, base::STACK_COUNT);
         out.unsigned(untracked.len() as u32, base::UNTRACKED_COUNT);
     }
-    slot_run(out, registers.iter().map(|entry| entry.0));
-    slot_run(out, stack.iter().map(|entry| entry.0));
-    slot_run(out, untracked.into_iter());
+    slot_run(out, &info.tracked, registers);
+    slot_run(out, &info.tracked, stack);
+    slot_run(out, &info.untracked, &untracked);
 
     let mut rank = vec![0; tracked.len()];
     for (position, (_, index)) in tracked.into_iter().enumerate() {
@@ -162,9 +170,10 @@ fn slot_table(out: &mut BitWriter, info: &GcInfo, encoding: Encoding) -> Vec<u32
     rank
 }
 
-fn slot_run(out: &mut BitWriter, slots: impl Iterator<Item = Slot>) {
+fn slot_run(out: &mut BitWriter, slots: &[Slot], order: &[(u64, u32)]) {
     let mut delta_from: Option<i32> = None;
-    for slot in slots {
+    for &(_, index) in order {
+        let slot = slots[index as usize];
         let number = match slot.location {
             Location::Register(register) => {
                 match delta_from {
@@ -234,6 +243,15 @@ fn safepoint_liveness(out: &mut BitWriter, heap: &mut BitWriter, info: &GcInfo, 
     let slots = rank.len() as u32;
     let indirect = slots > PLAIN_VECTOR_LIMIT;
     out.bit(indirect);
+    if !indirect {
+        for safepoint in &info.safepoints {
+            let members = info.live_indices(safepoint).iter();
+            let live = members.fold(0u64, |live, &slot| live | 1 << rank[slot as usize]);
+            out.bits(live as u32, slots.min(u32::BITS));
+            out.bits((live >> u32::BITS) as u32, slots.saturating_sub(u32::BITS));
+        }
+        return;
+    }
     let mut live = Vec::new();
     let mut previous = Vec::new();
     let mut pointers: Vec<u32> = Vec::new();
@@ -246,7 +264,6 @@ fn safepoint_liveness(out: &mut BitWriter, heap: &mut BitWriter, info: &GcInfo, 
         );
         live.sort_unstable();
         match pointers.last() {
-            _ if !indirect => plain_vector(out, &live, slots),
             Some(&last) if live == previous => pointers.push(last),
             _ => {
                 pointers.push(heap.position() as u32);

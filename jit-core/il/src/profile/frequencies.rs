@@ -41,10 +41,9 @@ impl Shape {
         let count = successors.len();
         // When a depth-first search entered and left each node.
         let mut visits: Vec<Option<(usize, usize)>> = vec![None; count];
-        let mut predecessors = vec![SmallVec::<[usize; 4]>::new(); count];
         let mut order = Vec::with_capacity(count);
         let mut clock = 0;
-        let mut stack = Vec::new();
+        let mut stack = Vec::with_capacity(count);
         for entry in entries.rev() {
             if visits[entry].is_none() {
                 stack.push((entry, successors[entry].iter()));
@@ -55,7 +54,6 @@ impl Shape {
                 let node = *node;
                 // The first successor, in IL the target of a branch, ends up last.
                 if let Some(&(target, _)) = remaining.next() {
-                    predecessors[target].push(node);
                     if visits[target].is_none() {
                         visits[target] = Some((clock, clock));
                         stack.push((target, successors[target].iter()));
@@ -81,13 +79,32 @@ impl Shape {
             position,
             summarised: vec![false; count],
         };
+        let goes_back = |&node: &usize| {
+            let mut targets = successors[node].iter();
+            targets.any(|&(target, _)| shape.retreats(node, target))
+        };
+        if shape.order.iter().any(goes_back) {
+            shape.find_loops(successors, &visits);
+        }
+        shape
+    }
+
+    fn find_loops(&mut self, successors: &Successors, visits: &[Option<(usize, usize)>]) {
+        let count = successors.len();
+        let mut predecessors = Vec::new();
+        predecessors.resize_with(count, SmallVec::<[usize; 4]>::new);
+        for &node in &self.order {
+            for &(target, _) in &successors[node] {
+                predecessors[target].push(node);
+            }
+        }
         let mut iterated = vec![false; count];
         let mut member_of = vec![usize::MAX; count];
-        for &header in shape.order.iter().rev() {
+        for &header in self.order.iter().rev() {
             let mut pending: Vec<usize> = predecessors[header]
                 .iter()
                 .copied()
-                .filter(|&it| shape.retreats(it, header))
+                .filter(|&it| self.retreats(it, header))
                 .collect();
             if pending.is_empty() {
                 continue;
@@ -106,14 +123,13 @@ impl Shape {
                 }
             }
             iterated[header] = !pending.is_empty() || nodes.iter().any(|&node| iterated[node]);
-            shape.irreducible |= iterated[header];
+            self.irreducible |= iterated[header];
             if pending.is_empty() {
-                nodes.sort_unstable_by_key(|&node| shape.position[node]);
-                shape.summarised[header] = !iterated[header];
-                shape.loops.push(Loop { nodes });
+                nodes.sort_unstable_by_key(|&node| self.position[node]);
+                self.summarised[header] = !iterated[header];
+                self.loops.push(Loop { nodes });
             }
         }
-        shape
     }
 
     /// Whether the edge goes against the order, and so closes a cycle.

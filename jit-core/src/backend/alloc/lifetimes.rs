@@ -53,17 +53,17 @@ impl LiveIn {
 
     fn solve(&mut self, body: &Body, width: usize) {
         let mut defined = vec![0; self.rows.len()];
-        let mut predecessors: Vec<SmallVec<[BlockId; 4]>> =
-            vec![SmallVec::new(); body.blocks.len()];
+        let mut predecessors: Vec<SmallVec<[BlockId; 4]>> = Vec::new();
+        predecessors.resize_with(body.blocks.len(), SmallVec::new);
         for (block, data) in &body.blocks {
             for next in data.successors.iter() {
                 predecessors[next.index()].push(block);
             }
-            for (vreg, is_use) in mentions(body, data) {
+            for_each_mention(body, data, |vreg, is_use| {
                 let (word, mask) = self.place(vreg);
                 (if is_use { &mut self.rows } else { &mut defined })
                     [block.index() * width + word] |= mask;
-            }
+            });
         }
         for (used, defined) in self.rows.iter_mut().zip(&defined) {
             *used &= !defined;
@@ -165,7 +165,8 @@ impl LiveIn {
     pub fn spans(&self, body: &Body) -> Vec<Spans> {
         // Built backwards, so the last span is the earliest. It is open towards the block's start
         // until a definition.
-        let mut spans = vec![Spans::new(); body.vregs.len()];
+        let mut spans = Vec::new();
+        spans.resize_with(body.vregs.len(), Spans::new);
         let mut out = vec![0; self.width()];
         let nothing = out.clone();
         // What is live into the block after this one, and where that starts.
@@ -196,11 +197,13 @@ impl LiveIn {
             );
             // The span of a value that passes through blocks is brought up to date only when it
             // matters.
-            for (vreg, _) in mentions(body, data) {
-                let (word, mask) = self.place(vreg);
-                if out[word] & mask != 0 {
-                    extend(&mut spans[vreg.index()], start);
-                }
+            if !self.globals.is_empty() {
+                for_each_mention(body, data, |vreg, _| {
+                    let (word, mask) = self.place(vreg);
+                    if out[word] & mask != 0 {
+                        extend(&mut spans[vreg.index()], start);
+                    }
+                });
             }
             for arg in data.args.iter() {
                 reach(&mut spans[arg.index()], end);
@@ -234,18 +237,23 @@ impl LiveIn {
     }
 }
 
-/// The global values that a block defines or uses, and whether it is a use.
-fn mentions<'b>(body: &'b Body, data: &'b BlockData) -> impl Iterator<Item = (VReg, bool)> + 'b {
-    let operands = data
-        .inst_range()
-        .flat_map(|inst| body.operands_of(inst))
-        .map(|it| (it.vreg, it.is_use()));
-    let edges = data
-        .params
-        .iter()
-        .map(|&param| (param, false))
-        .chain(data.args.iter().map(|&arg| (arg, true)));
-    operands
-        .chain(edges)
-        .filter(|&(vreg, _)| body.vregs[vreg].global)
+/// Visits the global values that a block defines or uses, with whether it is a use.
+#[inline]
+fn for_each_mention(body: &Body, data: &BlockData, mut visit: impl FnMut(VReg, bool)) {
+    let mut mention = |vreg: VReg, is_use: bool| {
+        if body.vregs[vreg].global {
+            visit(vreg, is_use);
+        }
+    };
+    for inst in &body.insts[data.inst_range()] {
+        for operand in &body.operands[inst.operand_range()] {
+            mention(operand.vreg, operand.is_use());
+        }
+    }
+    for &param in &data.params {
+        mention(param, false);
+    }
+    for &arg in &data.args {
+        mention(arg, true);
+    }
 }

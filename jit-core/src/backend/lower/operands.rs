@@ -149,7 +149,9 @@ impl<I: Select> Lowerer<'_, I> {
 
     pub(super) fn push(&mut self, action: Action<I>, clobbers: RegSet) {
         let start = self.body.operands.len() as u32;
-        self.body.operands.extend_from_slice(&self.pending);
+        for &operand in &self.pending {
+            self.body.operands.push(operand);
+        }
         self.pending.clear();
         self.body.insts.push(InstData {
             operands: start..self.body.operands.len() as u32,

@@ -338,7 +338,74 @@ impl Bytes {
 }
 
 /// `extra` is the further register that a VEX prefix can name.
+#[inline]
 pub fn encode(
+    out: &mut Vec<u8>,
+    code: Opcode,
+    field: Field<Reg>,
+    extra: Option<Reg>,
+    rm: Operand,
+    imm: Imm,
+) {
+    let is_plain = code.flags & !WIDE == 0 && code.prefix == 0 && code.map == 0 && imm.size == 0;
+    let reg = match field {
+        Field::Reg(reg) => reg,
+        Field::Extension(extension) => Reg::int(extension),
+    };
+    let wide = code.has(WIDE);
+    match rm {
+        Operand::Memory {
+            base: Some(base),
+            index: None,
+            offset,
+        } if is_plain => encode_plain_memory(out, code.byte, wide, reg, base, offset),
+        Operand::Reg(other) if is_plain => encode_plain_registers(out, code.byte, wide, reg, other),
+        _ => encode_any(out, code, field, extra, rm, imm),
+    }
+}
+
+// Most instructions have one of these two forms, for which the compiler leaves out all other cases.
+
+#[inline(never)]
+fn encode_plain_memory(out: &mut Vec<u8>, byte: u8, wide: bool, reg: Reg, base: Reg, offset: i32) {
+    let code = Opcode::plain(byte).wide(wide);
+    assemble(
+        out,
+        code,
+        Field::Reg(reg),
+        None,
+        Operand::at(base, offset),
+        Imm::NONE,
+    );
+}
+
+#[inline(never)]
+fn encode_plain_registers(out: &mut Vec<u8>, byte: u8, wide: bool, reg: Reg, other: Reg) {
+    let code = Opcode::plain(byte).wide(wide);
+    assemble(
+        out,
+        code,
+        Field::Reg(reg),
+        None,
+        Operand::Reg(other),
+        Imm::NONE,
+    );
+}
+
+#[inline(never)]
+fn encode_any(
+    out: &mut Vec<u8>,
+    code: Opcode,
+    field: Field<Reg>,
+    extra: Option<Reg>,
+    rm: Operand,
+    imm: Imm,
+) {
+    assemble(out, code, field, extra, rm, imm);
+}
+
+#[inline(always)]
+fn assemble(
     out: &mut Vec<u8>,
     code: Opcode,
     field: Field<Reg>,
@@ -385,7 +452,9 @@ pub fn encode(
     head.push(code.byte);
     let displacement = modrm(&mut head, (reg & 7) << 3, rm, code);
     head.append_to(out);
-    displacement.append_to(out);
+    if displacement.length != 0 {
+        displacement.append_to(out);
+    }
     if imm.size != 0 {
         Bytes::of(imm.value, imm.size).append_to(out);
     }
@@ -422,7 +491,7 @@ fn vex_prefix(code: Opcode, rxb: u8, extra: Option<Reg>) -> Bytes {
 }
 
 /// Adds the ModRM byte and any SIB byte, and gives the displacement.
-#[inline]
+#[inline(always)]
 fn modrm(head: &mut Bytes, reg: u8, rm: Operand, code: Opcode) -> Bytes {
     const SIB: u8 = 4;
     const NO_INDEX: u8 = 4 << 3;

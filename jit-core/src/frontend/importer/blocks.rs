@@ -10,9 +10,15 @@ use crate::stop::{Result, Stop};
 use crate::types::Ty;
 use jit_il::profile::Shape;
 
+/// Few blocks have more edges that lead to them.
+const USUAL_ARRIVALS: usize = 2;
+
 impl Importer<'_, '_> {
     /// Imports all that can be reached from `entry`, which the current block goes on to.
     pub fn import_blocks(&mut self, entry: usize) -> Result<()> {
+        if self.scope.body().is_one_line() && self.code.region() == self.regions.outermost() {
+            return self.import_instructions(entry);
+        }
         self.regions
             .check_try_entries(self.code.function, &self.scope.body().graph)?;
         let order = self.plan_walk(entry);
@@ -34,8 +40,10 @@ impl Importer<'_, '_> {
         self.walk
             .states
             .resize_with(graph.blocks.len(), State::default);
-        if graph.blocks.len() == 1 && graph.blocks[0].successors.is_empty() {
-            return vec![0];
+        // Without loops and handlers, the order of the IL will do where no optimisation depends on it.
+        let goes_forwards = self.scope.body().loop_heads.is_empty() && graph.clauses.is_empty();
+        if goes_forwards && !self.code.optimize() && !self.probes.is_active() {
+            return (entry..graph.blocks.len()).collect();
         }
         let mut successors: Vec<SmallVec<[(usize, f64); 2]>> = graph
             .blocks
@@ -83,7 +91,7 @@ impl Importer<'_, '_> {
         let body = self.scope.body();
         let region = self.regions.of_block(block);
         let (stack, meeting) = self.meet(arrivals, region, open.then_some(block))?;
-        self.stack = stack.into();
+        self.stack.resume(stack);
         self.walk.states[block].meeting = meeting.filter(|_| open);
         if open {
             // A handler's way into the loop bypasses everything before the loop.
@@ -93,6 +101,11 @@ impl Importer<'_, '_> {
                 self.code.function.blocks[header].weight *= estimate.cyclic[block] as f32;
             }
         }
+        self.import_instructions(block)
+    }
+
+    fn import_instructions(&mut self, block: usize) -> Result<()> {
+        let body = self.scope.body();
         let weight = self.code.weight();
         self.cursor.enter(block);
         if !self.scope.is_inlinee() {
@@ -101,7 +114,7 @@ impl Importer<'_, '_> {
         self.reach_handlers()?;
         self.place_patchpoint();
         self.probes.count_block(self.code, self.cursor.block());
-        while !self.cursor.upcoming().is_empty() && self.code.block().is_some() {
+        while !self.cursor.is_at_end() && self.code.block().is_some() {
             self.import_instruction()?;
         }
         match body.graph.blocks[block].end {
@@ -148,6 +161,9 @@ impl Importer<'_, '_> {
             }
             None => {
                 self.walk.missed |= state.passed;
+                if state.arrivals.capacity() == 0 {
+                    state.arrivals = Vec::with_capacity(USUAL_ARRIVALS);
+                }
                 state.arrivals.push(arrival);
                 Ok(())
             }
@@ -195,19 +211,17 @@ impl Importer<'_, '_> {
             Some(estimate) => estimate.profile.successors[self.cursor.block()][index].1 as f32,
             None => 1.0 / targets.len() as f32,
         };
-        let likelihoods: SmallVec<[f32; 2]> = (0..targets.len()).map(likelihood).collect();
-        end.edges = likelihoods
-            .iter()
-            .map(|&likelihood| Edge::new(from, likelihood))
-            .collect();
+        for index in 0..targets.len() {
+            end.edges.push(Edge::new(from, likelihood(index)));
+        }
         let weight = self.code.weight();
         let region = self.code.region();
         let stack = self.stack.take();
         let last_change = self.code.last_change();
         let il = self.code.il();
         self.code.terminate(end);
-        for (index, (&target, likelihood)) in targets.iter().zip(likelihoods).enumerate() {
-            let weight = weight * likelihood;
+        for (index, &target) in targets.iter().enumerate() {
+            let weight = weight * self.code.function.blocks[from].end.edges[index].likelihood;
             let stack = stack.clone();
             let known = self.variables.known().clone();
             let mut arrival = Arrival {

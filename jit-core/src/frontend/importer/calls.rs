@@ -21,6 +21,7 @@ use crate::vm::Type;
 
 impl Importer<'_, '_> {
     /// A site with the explicit arguments of `sig`, and with `has_this` that too.
+    #[inline(always)]
     pub fn pop_arguments(&mut self, sig: SigInfo, has_this: bool) -> Result<Site> {
         if sig.is_vararg() {
             return Err(Stop::Declined("varargs"));
@@ -36,6 +37,7 @@ impl Importer<'_, '_> {
         Ok(Site::new(self.code.runtime(), sig, this, args))
     }
 
+    #[inline(always)]
     pub fn pop_site(
         &mut self,
         token: &ResolvedToken,

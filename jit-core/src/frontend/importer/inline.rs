@@ -8,7 +8,7 @@ use std::ffi::CStr;
 use std::rc::Rc;
 
 use jit_ee::{ContextHandle, FieldHandle, InlineResult, init_class, jit_flag, method_flag};
-use jit_il::{BlockEnd, Il};
+use jit_il::BlockEnd;
 
 use super::state::Importer;
 use crate::frontend::body::Body;
@@ -119,7 +119,7 @@ impl Importer<'_, '_> {
             site.context
         };
         let body = self.body_of(site, context)?;
-        if body.contains(|il| matches!(il, Il::LocAlloc | Il::Tail | Il::Jmp(_))) {
+        if body.needs_own_frame {
             return refuse(c"needs a frame of its own");
         }
         if recursions > 0
@@ -210,8 +210,7 @@ impl Importer<'_, '_> {
         self.import_blocks(0)?;
         self.regions
             .publish_clauses(self.code.function, &body.graph);
-        let returns = std::mem::take(&mut self.returns);
-        let (mut results, _) = self.meet(returns, self.regions.outermost(), None)?;
+        let result = self.join_returns()?;
         if self.regions.has_clauses() {
             self.shared.has_inlined_clauses = true;
             // A handler is reached after any of the changes that its `try` makes.
@@ -226,7 +225,7 @@ impl Importer<'_, '_> {
         {
             self.variables.unpin_locals(self.code);
         }
-        Ok(match results.pop() {
+        Ok(match result {
             Some(Operand::Scalar(value, fact)) if body.signature.result.is(MemTy::Ref) => {
                 Some(Operand::Scalar(
                     value,
@@ -237,6 +236,16 @@ impl Importer<'_, '_> {
             None if self.code.block().is_none() => self.placeholder(&body.signature.result),
             result => result,
         })
+    }
+
+    /// Goes on after the inlinee, and gives its result. One that is a single line has left that on the stack.
+    fn join_returns(&mut self) -> Result<Option<Operand>> {
+        if self.scope.body().is_one_line() {
+            return Ok(self.code.block().and_then(|_| self.stack.pop().ok()));
+        }
+        let returns = std::mem::take(&mut self.returns);
+        let (mut results, _) = self.meet(returns, self.regions.outermost(), None)?;
+        Ok(results.pop())
     }
 
     fn placeholder(&mut self, ty: &Type) -> Option<Operand> {

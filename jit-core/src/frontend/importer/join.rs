@@ -68,7 +68,7 @@ impl Importer<'_, '_> {
             && first.edge.is_none()
             && self.code.function.blocks[first.from].region == region
         {
-            let only = arrivals.remove(0);
+            let only = arrivals.swap_remove(0);
             self.code.switch_to(only.from);
             self.variables.set_known(only.known);
             self.code.resume_path(only.last_change);

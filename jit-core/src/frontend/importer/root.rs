@@ -87,6 +87,8 @@ impl Importer<'_, '_> {
         let function = &mut *self.code.function;
         let contract = function.contract_mut();
         contract.has_patchpoints = root.has_patchpoints;
+        contract.parameters = Vec::with_capacity(root.body.argument_count + 1);
+        contract.statement_starts = Vec::with_capacity(graph.instructions.len() / 2 + 1);
 
         contract.profiler = hooks.map(|(address, is_indirect)| ProfilerHandle {
             address: address.0,
@@ -105,6 +107,7 @@ impl Importer<'_, '_> {
             .calls
             .reserve(growth * graph.instructions.len() / INSTRUCTIONS_PER_CALL);
         function.blocks.reserve(growth * (graph.blocks.len() + 1));
+        function.layout.reserve(growth * (graph.blocks.len() + 1));
         function
             .slots
             .reserve(growth * (root.body.usage.len() + SPARE_SLOTS));
@@ -151,7 +154,9 @@ impl Importer<'_, '_> {
                 "ret with values on the stack, or inside a clause",
             ));
         }
-        if self.scope.is_inlinee()
+        if self.scope.is_inlinee() && self.scope.body().is_one_line() {
+            self.stack.push_result(result);
+        } else if self.scope.is_inlinee()
             || self.code.frame.monitor.is_some()
             || self
                 .code

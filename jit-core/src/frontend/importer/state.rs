@@ -102,7 +102,7 @@ impl<'i, 'a> Importer<'i, 'a> {
             shared,
             scope,
             cursor: Cursor::new(&scope.body().graph),
-            stack: Stack::default(),
+            stack: Stack::new(),
             variables: Variables::new(scope),
             walk: Walk::default(),
             probes: Probes::default(),

@@ -65,6 +65,7 @@ impl<'i, 'a> Invoker<'i, 'a> {
         }
     }
 
+    #[inline]
     pub fn prepare(&mut self, site: &Site, style: Style) -> Result<Prepared> {
         let mut call = Call::new(Callee::Operand, Effects::Any);
         call.symbol = site.method.0;
@@ -174,15 +175,18 @@ impl<'i, 'a> Invoker<'i, 'a> {
         Ok(result)
     }
 
+    #[inline]
     pub fn perform(&mut self, prepared: Prepared, site: &Site, style: Style) -> Option<Operand> {
         let id = self.code.function.calls.push(prepared.call);
-        let call = self.code.emit(Op::Call(id), Ty::Void, &prepared.operands);
+        let call = self
+            .code
+            .emit_unfolded(Op::Call(id), Ty::Void, &prepared.operands);
         match &site.signature.result {
             Type::Void => None,
             &Type::Scalar(ty) => {
                 self.code.function.calls[id].small_result =
                     Some(ty).filter(|ty| ty.is_small() && style != Style::Native);
-                let value = self.code.emit(Op::Result(0), ty.ty(), &[call]);
+                let value = self.code.emit_unfolded(Op::Result(0), ty.ty(), &[call]);
                 let fact = if ty == MemTy::Ref {
                     Fact::declared(site.sig.ret_type_class)
                 } else {

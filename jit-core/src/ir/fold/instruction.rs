@@ -19,7 +19,18 @@ pub enum Folded {
     Away,
 }
 
+#[inline]
 pub fn fold(function: &mut Function, inst: &mut Inst) -> Folded {
+    match inst.op {
+        Op::Load(_) | Op::Store(..) => {
+            fold_addresses(function, inst);
+            Folded::Kept
+        }
+        _ => fold_other(function, inst),
+    }
+}
+
+fn fold_other(function: &mut Function, inst: &mut Inst) -> Folded {
     let same = match inst.op {
         Op::Unary(op) => fold_unary(function, inst, op),
         Op::Binary(op) => fold_binary(function, inst, op),

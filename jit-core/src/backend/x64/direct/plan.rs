@@ -17,7 +17,7 @@ const MAX_SHARED_WORDS: usize = 32;
 pub enum Home {
     /// It is a constant or an address, and each use makes it afresh.
     Floating,
-    /// It is a load from a slot that does not change before its last use, so each use reads the slot.
+    /// It is a load with one use, before which its slot does not change. That use reads the slot.
     Slot,
     Register,
     /// It outlives a call or its block.
@@ -196,17 +196,18 @@ impl<'a> Plan<'a> {
         self.clobber();
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_use(&mut self, value: Value) {
         let plan = &mut self.values[value.index()];
         plan.uses += 1;
-        if plan.defined_at > self.written_at && plan.home != Home::Spill {
+        let is_near = plan.defined_at > self.written_at && plan.home != Home::Spill;
+        if is_near && (plan.home == Home::Register || plan.uses == 1) {
             return;
         }
-        self.note_distant_use(value);
+        self.change_home(value);
     }
 
-    fn note_distant_use(&mut self, value: Value) {
+    fn change_home(&mut self, value: Value) {
         let plan = &mut self.values[value.index()];
         if plan.home == Home::Floating {
             match self.function.op(value) {

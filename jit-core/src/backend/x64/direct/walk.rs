@@ -84,7 +84,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         self.code.mark(Origin::Il(il));
     }
 
-    /// Passes over a load whose users read the slot themselves.
+    /// Passes over a load whose user reads the slot itself.
     pub fn put_off(&mut self, il: u32) {
         self.begin(il);
         self.is_marked = true;
