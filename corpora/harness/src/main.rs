@@ -44,7 +44,7 @@ struct Args {
     /// Print the generated programs, and run nothing.
     #[arg(long)]
     print: bool,
-    /// Default: all but safepoints.
+    /// Default: all but the two with safepoints.
     #[arg(long, value_delimiter = ',')]
     mode: Vec<Mode>,
     /// Run all generated programs optimised, and each batch in one other way in turn.
@@ -106,7 +106,7 @@ impl Args {
             false => &self.mode,
         };
         let mut variants: Vec<Variant> = modes.iter().map(|&mode| mode.into()).collect();
-        variants.retain(|it| it.mode != Mode::Safepoints || !self.mode.is_empty());
+        variants.retain(|it| !it.mode.has_traps() || !self.mode.is_empty());
         if self.without_each_pass {
             let passes = platform.optional_passes()?;
             ensure!(

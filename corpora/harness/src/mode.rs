@@ -19,6 +19,8 @@ pub enum Mode {
     OptimisedCollecting,
     /// Optimised, with a collection at every safepoint that is reached. On x64 only, and slow.
     Safepoints,
+    /// Unoptimised, with the same.
+    Tier0Safepoints,
     /// A Debug build of generated programs, which also show the lines of their stack traces.
     Debuggable,
 }
@@ -36,9 +38,14 @@ impl Mode {
         matches!(self, Mode::Tier0Collecting | Mode::OptimisedCollecting)
     }
 
+    /// Whether it collects at every safepoint.
+    pub fn has_traps(self) -> bool {
+        matches!(self, Mode::Safepoints | Mode::Tier0Safepoints)
+    }
+
     /// Whether it needs the runner of generated programs.
     pub fn is_for_generated(self) -> bool {
-        matches!(self, Mode::Safepoints | Mode::Debuggable)
+        self.has_traps() || self == Mode::Debuggable
     }
 
     /// How often a program must run for its methods to get to this mode's code.
@@ -48,7 +55,7 @@ impl Mode {
 
     pub fn settings(self) -> Settings {
         let mut all = settings(match self {
-            Mode::Tier0 | Mode::Tier0Collecting | Mode::Debuggable => &[
+            Mode::Tier0 | Mode::Tier0Collecting | Mode::Tier0Safepoints | Mode::Debuggable => &[
                 ("DOTNET_TieredCompilation", "1"),
                 ("DOTNET_TC_CallCounting", "0"),
                 ("DOTNET_TieredPGO", "0"),
@@ -73,7 +80,7 @@ impl Mode {
                 ("CHECK_COLLECT", "1"),
             ]));
         }
-        if self == Mode::Safepoints {
+        if self.has_traps() {
             all.extend(settings(&[("DOTNET_gcForceCompact", "1")]));
         }
         if self == Mode::Debuggable {

@@ -84,7 +84,7 @@ impl<'a> Execution<'a> {
 
     pub fn settings(&self) -> Settings {
         let is_emulated = matches!(self.platform, Platform::Arm64 { .. });
-        let has_traps = self.variant.mode == Mode::Safepoints;
+        let has_traps = self.variant.mode.has_traps();
         let mut all = self.variant.settings();
         all.extend(settings(&[
             ("CHECK_ROUNDS", &self.rounds.to_string()),
@@ -113,8 +113,8 @@ impl<'a> Execution<'a> {
     /// The JIT that the runtime is given: for traps, one that wraps the JIT under test.
     pub fn outermost(&self) -> Result<Option<Platform>> {
         match self.platform {
-            _ if self.variant.mode != Mode::Safepoints => Ok(None),
-            Platform::Arm64 { .. } => bail!("--mode safepoints works on x64 only"),
+            _ if !self.variant.mode.has_traps() => Ok(None),
+            Platform::Arm64 { .. } => bail!("the modes with safepoints work on x64 only"),
             Platform::X64 { spmi, .. } => Ok(Some(Platform::X64 {
                 spmi: spmi.clone(),
                 jit: format!(
@@ -263,10 +263,7 @@ fn check_collections_moved(counts: &str, mode: Mode) -> Result<()> {
         .map(str::parse)
         .collect::<Result<_, _>>()?;
     if let [full, moving] = counts[..] {
-        ensure!(
-            full > 0 || mode != Mode::Safepoints,
-            "no safepoint has collected"
-        );
+        ensure!(full > 0 || !mode.has_traps(), "no safepoint has collected");
         ensure!(
             full < FEW || 2 * moving > full,
             "only {moving} of {full} full collections moved the program's objects"

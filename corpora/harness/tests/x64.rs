@@ -64,7 +64,8 @@ in_each_mode!(
 
 #[test]
 fn generated_programs_with_a_collection_at_every_safepoint() {
-    assert_same(&Unit::generated(90..110), &[Mode::Safepoints.into()]);
+    let modes = [Mode::Safepoints.into(), Mode::Tier0Safepoints.into()];
+    assert_same(&Unit::generated(90..110), &modes);
 }
 
 #[test]

@@ -150,7 +150,8 @@ impl<'a> Plan<'a> {
         let mut home = Home::Register;
         match &inst.op {
             Op::Load(access) => {
-                if self.mention(access.place) && !access.volatile {
+                let is_in_slot = self.mention(access.place);
+                if is_in_slot && !access.volatile {
                     home = Home::Slot;
                 }
             }
