@@ -8,9 +8,6 @@ using static System.Runtime.CompilerServices.MethodImplOptions;
 
 interface IShape;
 class Square : IShape;
-class Circle : IShape;
-class Star : IShape;
-class Ring : IShape;
 
 static class Expanded
 {
@@ -32,14 +29,16 @@ static class Expanded
         Console.WriteLine($"{Literal("HEADER")} {Literal("hea")} {ByCulture("header")} {BeyondAscii("HÉAD")} {ThreadStatic()} {OnlyToThrow(1)}");
         if (Environment.GetEnvironmentVariable("DOTNET_TieredCompilation") == "0") return;
 
-        object[] shapes = [new Square(), new Circle(), new Star(), new Ring(), new Shape<int>(), new Shape<long>(), new Shape<byte>(), new Shape<char>()];
+        object[] shapes = new object[64];
+        shapes[0] = new Square();
+        for (int i = 1; i < shapes.Length; i++) shapes[i] = Activator.CreateInstance(typeof(Shape<>).MakeGenericType(shapes[i - 1].GetType()));
         for (int round = 0; File.ReadAllText(args[0]).Split("Class (Tier1)").Length < 3; round++)
         {
             if (round == 10_000) throw new TimeoutException();
-            for (int i = 0; i < 200; i++)
+            for (int i = 0; i < shapes.Length; i++)
             {
                 OneClass(shapes[0]);
-                AnyClass(shapes[i % shapes.Length]);
+                AnyClass(shapes[i]);
             }
             Thread.Sleep(2);
         }

@@ -227,10 +227,12 @@ pub struct CastPath {
     /// It is an `isinst`.
     pub is_test: bool,
     pub may_be_null: bool,
-    /// The class that the object is compared with, if that is not the one that the cast names.
-    pub guess: Option<Guess>,
+    pub guesses: Guesses,
     pub others: OtherClasses,
 }
+
+/// The classes that the object is compared with in turn, if that is not just the one that the cast names.
+pub type Guesses = [Option<Guess>; 3];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Guess {

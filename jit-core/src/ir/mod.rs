@@ -54,8 +54,8 @@ mod verify;
 pub use self::builder::{Builder, InsertionPoint, InstBuilder, RARELY};
 pub use self::call::{
     Argument, ByteRoutine, Call, Callee, Carrier, CastPath, DictionaryPath, DirectCall, Effects,
-    FastPath, Guess, KnownTarget, OtherClasses, SiteId, StackStruct, StructArgument, TailCandidate,
-    Transition,
+    FastPath, Guess, Guesses, KnownTarget, OtherClasses, SiteId, StackStruct, StructArgument,
+    TailCandidate, Transition,
 };
 pub use self::cfg::Cfg;
 pub use self::contract::{

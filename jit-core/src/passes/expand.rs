@@ -73,7 +73,9 @@ fn needs_expanding(function: &Function, block: Block, value: Value) -> bool {
             Some(FastPath::Dictionary(_)) => true,
             // Where a cast is likely to need its helper all the same, the test pays only in a loop.
             Some(FastPath::Cast(path))
-                if path.is_test && path.others == OtherClasses::MayPass && path.guess.is_none() =>
+                if path.is_test
+                    && path.others == OtherClasses::MayPass
+                    && path.guesses[0].is_none() =>
             {
                 function.blocks[block].weight > IN_LOOP_WEIGHT
             }

@@ -1,8 +1,8 @@
 //! The tests that `expand` puts before helper calls.
 
 use crate::ir::{
-    Args, Binary, Block, Builder, CastPath, Cond, DictionaryPath, Exit, FastPath, InstBuilder,
-    Location, MemoryKind, Op, OtherClasses, RARELY, Terminator, Value,
+    Args, Binary, Block, Builder, CastPath, Cond, DictionaryPath, Exit, FastPath, Guess,
+    InstBuilder, Location, MemoryKind, Op, OtherClasses, RARELY, Terminator, Value,
 };
 use crate::types::{MemTy, Ty};
 
@@ -138,11 +138,27 @@ fn compare_class(builder: &mut Builder, ways: &Ways, path: CastPath, class: Valu
             .within(MemoryKind::Field),
         MemTy::I64,
     );
-    let (expected, passes, likelihood) = match path.guess {
+    let result_for = |passes: bool| ways.giving(if passes { object } else { null });
+    let mut guesses: Vec<Guess> = path.guesses.into_iter().flatten().collect();
+    let last = guesses.pop();
+    let mut remaining = 1.0f32;
+    for guess in guesses {
+        let operands = [actual, builder.address(guess.class)];
+        let likelihood = (guess.share / remaining).min(1.0);
+        builder.branch_away(
+            Cond::Eq,
+            operands,
+            ways.done,
+            &result_for(guess.passes),
+            likelihood,
+        );
+        remaining = (remaining - guess.share).max(RARELY);
+    }
+    let (expected, passes, likelihood) = match last {
         Some(guess) => (
             builder.address(guess.class),
             guess.passes,
-            1.0 - guess.share,
+            (1.0 - guess.share / remaining).max(0.0),
         ),
         None if path.is_test => (class, true, MISMATCH_LIKELIHOOD),
         None => (class, true, SUBCLASS_LIKELIHOOD),
@@ -161,5 +177,5 @@ fn compare_class(builder: &mut Builder, ways: &Ways, path: CastPath, class: Valu
             builder.branch_away(Cond::Ne, operands, ways.slow, &[], likelihood.max(RARELY))
         }
     }
-    builder.jump(ways.done, &ways.giving(if passes { object } else { null }));
+    builder.jump(ways.done, &result_for(passes));
 }

@@ -1,17 +1,18 @@
 //! `castclass` and `isinst`.
 
 use jit_ee::{ClassHandle, Helper, PgoKind, ResolvedToken, class_flag};
-use jit_il::profile::likely_handles;
+use jit_il::profile::{Likely, likely_handles};
 
 use super::evaluator::Evaluator;
 use crate::frontend::operand::{Fact, Operand};
-use crate::ir::{CastPath, Effects, FastPath, Guess, InstBuilder, OtherClasses};
+use crate::ir::{CastPath, Effects, FastPath, Guess, Guesses, InstBuilder, OtherClasses};
 use crate::options::LIKELY_CASTS;
 use crate::stop::Result;
 use crate::types::Ty;
 
-/// The share of the objects at a cast that one class needs to be worth a test.
-const MIN_GUESSED_SHARE: f64 = 0.4;
+/// The share of the objects at a cast that a class needs to be worth a test, and that all such need together.
+const MIN_SHARE: f64 = 0.09;
+const MIN_GUESSED_SHARE: f32 = 0.4;
 
 impl Evaluator<'_, '_, '_> {
     pub fn cast(&mut self, token: &ResolvedToken, throwing: bool) -> Result<Operand> {
@@ -70,15 +71,17 @@ impl Evaluator<'_, '_, '_> {
                 | Helper::CHKCASTARRAY
         );
         let is_exact = plain_class && (target != token.class || runtime.is_exact_type(target));
-        let guess = (!is_exact)
-            .then(|| self.likely_class(token.class, throwing))
-            .flatten();
+        let guesses = if is_exact {
+            Guesses::default()
+        } else {
+            self.likely_classes(token.class, throwing)
+        };
         let is_concrete = attributes & (class_flag::ABSTRACT | class_flag::INTERFACE) == 0;
-        if is_concrete || guess.is_some() {
+        if is_concrete || guesses[0].is_some() {
             self.code.offer_fast_path(FastPath::Cast(CastPath {
                 is_test: !throwing,
                 may_be_null: true,
-                guess,
+                guesses,
                 others: match (is_exact, throwing) {
                     (false, _) => OtherClasses::MayPass,
                     (true, false) => OtherClasses::GiveNull,
@@ -105,16 +108,33 @@ impl Evaluator<'_, '_, '_> {
         ))
     }
 
-    /// The class that the profile has seen most at this cast, if the outcome for it is certain.
-    fn likely_class(&mut self, target: ClassHandle, throwing: bool) -> Option<Guess> {
+    /// Those that the profile has seen most at this cast.
+    fn likely_classes(&self, target: ClassHandle, throwing: bool) -> Guesses {
         let is_wanted =
             self.code.weight() > 0.0 && !self.code.options().skipped_passes.contains(LIKELY_CASTS);
-        let items = &self.scope.body().estimate().filter(|_| is_wanted)?.items;
-        let likely = *likely_handles(items, PgoKind::HANDLE_HISTOGRAM_TYPES, self.cursor.offset())
-            .first()?;
-        if likely.share < MIN_GUESSED_SHARE {
-            return None;
+        let Some(estimate) = self.scope.body().estimate().filter(|_| is_wanted) else {
+            return Guesses::default();
+        };
+        let seen = likely_handles(
+            &estimate.items,
+            PgoKind::HANDLE_HISTOGRAM_TYPES,
+            self.cursor.offset(),
+        );
+        let common = seen
+            .into_iter()
+            .take_while(|likely| likely.share >= MIN_SHARE);
+        let mut usable = common.filter_map(|likely| self.guess(likely, target, throwing));
+        let guesses: Guesses = std::array::from_fn(|_| usable.next());
+        let total: f32 = guesses.iter().flatten().map(|guess| guess.share).sum();
+        if total >= MIN_GUESSED_SHARE {
+            guesses
+        } else {
+            Guesses::default()
         }
+    }
+
+    /// None unless the outcome for the class is certain, and no exception.
+    fn guess(&self, likely: Likely, target: ClassHandle, throwing: bool) -> Option<Guess> {
         let class = ClassHandle(likely.handle);
         let runtime = self.code.runtime();
         if runtime.get_class_attribs(class) & (class_flag::ABSTRACT | class_flag::SHAREDINST) != 0 {

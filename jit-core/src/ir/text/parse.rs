@@ -9,7 +9,7 @@ use super::names::Named;
 use super::tokens::{Parsed, Tokens, entity_number, integer};
 use crate::ir::call::{
     Argument, ByteRoutine, Call, Callee, Carrier, CastPath, DictionaryPath, Effects, FastPath,
-    Guess, SiteId, StackStruct, StructArgument, TailCandidate, Transition,
+    Guess, Guesses, SiteId, StackStruct, StructArgument, TailCandidate, Transition,
 };
 use crate::ir::contract::{Arrival, Parameter, ParameterType, Pieces};
 use crate::ir::entities::{Block, CallId, Value};
@@ -695,12 +695,15 @@ fn plain_op(line: &mut Tokens, opcode: &str) -> Parsed<Op> {
 fn cast_path(line: &mut Tokens, is_test: bool) -> Parsed<CastPath> {
     let others = line.named("what becomes of other classes")?;
     let may_be_null = !line.eat("non_null");
-    let passes = line.eat("passes");
-    let mut guess = None;
-    if passes || line.eat("fails") {
+    let mut guesses = Guesses::default();
+    for guess in &mut guesses {
+        let passes = line.eat("passes");
+        if !passes && !line.eat("fails") {
+            break;
+        }
         let class = line.number()?;
         let percent: u8 = line.next_number()?;
-        guess = Some(Guess {
+        *guess = Some(Guess {
             class,
             passes,
             share: f32::from(percent) / 100.0,
@@ -709,7 +712,7 @@ fn cast_path(line: &mut Tokens, is_test: bool) -> Parsed<CastPath> {
     Ok(CastPath {
         is_test,
         may_be_null,
-        guess,
+        guesses,
         others,
     })
 }

@@ -583,7 +583,7 @@ fn fast_path_text(fast_path: &FastPath) -> String {
         FastPath::Cast(path) => {
             let kind = if path.is_test { "type_test" } else { "cast" };
             let non_null = if path.may_be_null { "" } else { " non_null" };
-            let guess = path.guess.map(|guess| {
+            let guesses = path.guesses.iter().flatten().map(|guess| {
                 let outcome = if guess.passes { "passes" } else { "fails" };
                 format!(
                     " {outcome} {:#x}, {}",
@@ -594,7 +594,7 @@ fn fast_path_text(fast_path: &FastPath) -> String {
             format!(
                 "{kind}({}{non_null}{})",
                 path.others.name(),
-                guess.unwrap_or_default()
+                guesses.collect::<String>()
             )
         }
         FastPath::ThreadStatic {
