@@ -184,6 +184,15 @@ impl Walk<'_> {
         let end = self.offsets.blocks[block.index()].end;
         let args = &self.body.blocks[block].args;
         let params = &self.body.blocks[next].params;
+        if self.open.is_empty() && params.is_empty() {
+            // Those of one block are watched, and differ.
+            let stay = |&(vreg, location): &(VReg, Loc)| Stay {
+                vreg,
+                location,
+                code: end..end,
+            };
+            return self.open.extend(residents.iter().map(stay));
+        }
         for &(vreg, location) in residents {
             let position = params.iter().position(|&param| param == vreg);
             self.open(position.map_or(vreg, |index| args[index]), location, end);

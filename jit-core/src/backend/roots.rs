@@ -398,13 +398,21 @@ impl Reporter<'_> {
         let mut liveness = Liveness::solve(self.trace);
         let mut indices = vec![None; self.root_count()];
         let mut ends = vec![0; indices.len()];
+        // By root, the position of its earliest lifetime so far. One that lives through a run of blocks
+        // gets a single lifetime for them all.
+        let mut earliest = vec![usize::MAX; indices.len()];
         let mut close = |root: Root, start: u32, end: u32| {
-            if start < end {
-                let slot = self.track(root, &mut indices, &mut info.tracked);
-                info.lifetimes.push(Lifetime {
-                    slot,
-                    range: self.placed.offset(start)..self.placed.offset(end),
-                });
+            if start >= end {
+                return;
+            }
+            let range = self.placed.offset(start)..self.placed.offset(end);
+            match info.lifetimes.get_mut(earliest[root.0 as usize]) {
+                Some(later) if later.range.start == range.end => later.range.start = range.start,
+                _ => {
+                    let slot = self.track(root, &mut indices, &mut info.tracked);
+                    earliest[root.0 as usize] = info.lifetimes.len();
+                    info.lifetimes.push(Lifetime { slot, range });
+                }
             }
         };
         for (position, block) in self.trace.blocks.iter().enumerate().rev() {

@@ -219,3 +219,20 @@ fn the_direct_path_reports_a_reference_only_at_the_calls_that_it_outlives() {
     let roots: Vec<&str> = safepoints.map(|(_, roots)| roots.trim()).collect();
     assert_eq!(roots, ["[rbp-0x8]", "", ""], "{code}");
 }
+
+#[test]
+fn the_direct_path_emits_an_extension_only_if_it_is_used() {
+    let is_extended = |result: &str| {
+        let text = format!(
+            "parameters i32
+            b0:
+                v0 = incoming.i32 0
+                v1 = zext8.i32 v0
+                return {result}
+            "
+        );
+        listing(&text, Arch::X64, UNOPTIMIZED).contains("movzx")
+    };
+    assert!(is_extended("v1"));
+    assert!(!is_extended("v0"));
+}

@@ -90,6 +90,10 @@ impl<'a> Walk<'_, 'a> {
                 self.copy(to, from, size, gc)?
             }
             Op::Zero { to, size } => self.zero(to, size, args)?,
+            // Folding leaves these behind, as when a store looks through an extension.
+            Op::Unary(_) | Op::Compare(_) if self.plan(value).uses == 0 => {
+                args.iter().for_each(|&arg| _ = self.consume(arg))
+            }
             Op::Unary(op) if inst.ty.is_int() => self.unary(value, op, args[0])?,
             Op::Binary(op) if inst.ty.is_int() => self.binary(value, op, [args[0], args[1]])?,
             Op::Compare(cond) => {
