@@ -15,8 +15,11 @@ pub const WINDOW: u32 = 32;
 const LONGEST_LOOP: u32 = 3 * WINDOW;
 /// The most padding for a loop of more than one window.
 const MOST_PADDING: u32 = 15;
-/// The fewest iterations, for each call and for each run of the padding, that pay for it.
+/// The fewest iterations for each run of the padding that pay for it.
 const MIN_ITERATIONS: f32 = 3.0;
+/// The same for each call. It is low because the loop for long inputs often comes after many tests of the length,
+/// each of which halves its estimate.
+const MIN_WEIGHT: f32 = 0.25;
 
 /// The hot innermost loops without calls, as ranges of positions in the layout, in order.
 pub fn hot_loops(body: &Body, layout: &Layout) -> Vec<Range<usize>> {
@@ -36,7 +39,7 @@ pub fn hot_loops(body: &Body, layout: &Layout) -> Vec<Range<usize>> {
             continue;
         };
         let is_innermost = loops.last().is_none_or(|last| last.end <= head);
-        if is_innermost && block(position).weight >= MIN_ITERATIONS {
+        if is_innermost && block(position).weight >= MIN_WEIGHT {
             loops.push(head..position + 1);
         }
     }
