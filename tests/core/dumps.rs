@@ -1,6 +1,6 @@
-//! The dumps of real compiles can be read back, so that any of them can become a filetest.
+//! Dumps and listings: they can be had of a replay too, and any dump can be read back as a filetest.
 
-use spmi_testkit::{compile, dotnet_path, stdout_of};
+use spmi_testkit::{compile, dotnet_path, repository, stdout_of};
 
 use crate::listings::spmi;
 
@@ -25,4 +25,22 @@ fn every_dump_parses_to_the_same_valid_function() {
         assert_eq!(function.to_string().trim_end(), ir, "{title}");
         assert_eq!(jit_core::ir::verify(&function), Ok(()), "{title}");
     }
+}
+
+#[test]
+fn each_option_that_names_methods_works_in_a_replay() {
+    let method = "System.String:Compare";
+    let replay = |option: &str| {
+        let mut replay = spmi();
+        replay.args(["replay", &format!("core,{option}={method}")]);
+        replay.args(["--no-cache", "--max-missed", "0", "--method", method, "-c"]);
+        stdout_of(replay.arg(repository().join("corpora/bundled.spmi")))
+    };
+    let listings = replay("JitDisasm");
+    let heading = format!("; Assembly listing for method {method} (");
+    assert!(listings.contains(&heading), "{listings}");
+    assert!(listings.contains("; System."), "{listings}");
+    assert!(replay("JitDump").contains(&format!("*** {method}")));
+    assert!(replay("JitTimePasses").contains("bytes of memory"));
+    assert!(replay("JitDecline").contains("JitDecline"));
 }

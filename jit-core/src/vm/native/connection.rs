@@ -15,3 +15,12 @@ impl NativeVm {
         NativeVm { info }
     }
 }
+
+/// The callback of the runtime's error traps.
+///
+/// # Safety
+/// `work` points to a `&mut dyn FnMut()` that nothing else uses meanwhile.
+pub(super) unsafe extern "C-unwind" fn run_trapped(work: *mut std::ffi::c_void) {
+    // SAFETY: the runtime passes back the pointer that it was given, which is such a one.
+    unsafe { (*work.cast::<&mut dyn FnMut()>())() }
+}

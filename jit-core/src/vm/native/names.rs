@@ -5,8 +5,10 @@ use std::ptr::null;
 
 use jit_ee::{ClassHandle, MethodHandle};
 
-use super::connection::NativeVm;
+use super::connection::{NativeVm, run_trapped};
 use crate::vm::data::MethodName;
+
+const NAME_CAPACITY: usize = 512;
 
 impl NativeVm {
     /// # Safety
@@ -53,22 +55,56 @@ impl NativeVm {
         }
     }
 
+    /// `Class:Method`. A replay has whole names in place of their parts. It makes the first attempt
+    /// fail, and then gives the whole name for the method's own, with its signature.
     pub(super) fn print_name(&self, method: MethodHandle) -> String {
-        const CAPACITY: usize = 512;
-        let mut class = [0; CAPACITY];
-        let mut name = [0; CAPACITY];
-        // SAFETY: the runtime writes at most `CAPACITY` bytes to each buffer, terminator included.
-        let (class_length, name_length) = unsafe {
-            let owner = self.info.get_method_class(method);
-            (
-                self.info
-                    .print_class_name(owner, class.as_mut_ptr(), CAPACITY, &mut 0),
-                self.info
-                    .print_method_name(method, name.as_mut_ptr(), CAPACITY, &mut 0),
-            )
+        let from_parts = || {
+            let class = self.print_class_name(self.class_of_method(method));
+            format!("{class}:{}", self.print_method_name(method))
         };
-        let class = String::from_utf8_lossy(&class[..class_length]);
-        let name = String::from_utf8_lossy(&name[..name_length]);
-        format!("{class}:{name}")
+        let whole = || {
+            let name = self.print_method_name(method);
+            name.split('(').next().unwrap_or_default().to_owned()
+        };
+        let name = self.for_display(from_parts);
+        name.or_else(|| self.for_display(whole))
+            .unwrap_or_else(|| format!("{:#x}", method.0))
+    }
+
+    /// None if a replay has no answer to one of its questions, which is then no miss.
+    fn for_display(&self, print: impl Fn() -> String) -> Option<String> {
+        let mut name = None;
+        let mut work: &mut dyn FnMut() = &mut || name = Some(print());
+        // SAFETY: `work` outlives the call, and has the type that `run_trapped` casts the pointer to.
+        unsafe {
+            self.info
+                .run_with_spmi_error_trap(run_trapped, (&raw mut work).cast())
+        };
+        name
+    }
+
+    fn class_of_method(&self, method: MethodHandle) -> ClassHandle {
+        // SAFETY: no pointer is passed.
+        unsafe { self.info.get_method_class(method) }
+    }
+
+    fn print_class_name(&self, class: ClassHandle) -> String {
+        let mut text = [0; NAME_CAPACITY];
+        // SAFETY: the runtime writes at most as many bytes as it is told, terminator included.
+        let length = unsafe {
+            self.info
+                .print_class_name(class, text.as_mut_ptr(), NAME_CAPACITY, &mut 0)
+        };
+        String::from_utf8_lossy(&text[..length]).into_owned()
+    }
+
+    fn print_method_name(&self, method: MethodHandle) -> String {
+        let mut text = [0; NAME_CAPACITY];
+        // SAFETY: the runtime writes at most as many bytes as it is told, terminator included.
+        let length = unsafe {
+            self.info
+                .print_method_name(method, text.as_mut_ptr(), NAME_CAPACITY, &mut 0)
+        };
+        String::from_utf8_lossy(&text[..length]).into_owned()
     }
 }

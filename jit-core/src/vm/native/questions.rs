@@ -1,6 +1,6 @@
 //! [`Vm`] on the binary interface.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::ptr::{from_ref, null, null_mut};
 
 use jit_ee::{
@@ -12,7 +12,7 @@ use jit_ee::{
 };
 use smallvec::SmallVec;
 
-use super::connection::NativeVm;
+use super::connection::{NativeVm, run_trapped};
 use crate::vm::data::{MethodName, OfferedProfile, Output, Tier0Locals};
 use crate::vm::interface::Vm;
 
@@ -318,11 +318,10 @@ impl Vm for NativeVm {
     }
 
     fn run_with_error_trap(&self, mut work: &mut dyn FnMut()) {
-        unsafe extern "C-unwind" fn enter(work: *mut c_void) {
-            // SAFETY: the runtime passes back the pointer below, and nothing else uses `work` meanwhile.
-            unsafe { (*work.cast::<&mut dyn FnMut()>())() }
-        }
-        // SAFETY: `work` outlives the call, and has the type that `enter` casts the pointer to.
-        unsafe { self.info.run_with_error_trap(enter, (&raw mut work).cast()) };
+        // SAFETY: `work` outlives the call, and has the type that `run_trapped` casts the pointer to.
+        unsafe {
+            self.info
+                .run_with_error_trap(run_trapped, (&raw mut work).cast())
+        };
     }
 }
