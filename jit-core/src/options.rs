@@ -13,6 +13,7 @@ pub const LITERALS: &str = "literals";
 pub const THREAD_STATICS: &str = "thread-statics";
 pub const LIKELY_CASTS: &str = "likely-casts";
 pub const NULLABLES: &str = "nullables";
+pub const DEFAULT_COMPARERS: &str = "default-comparers";
 
 /// Likewise, for the back end.
 pub const SHARED_EPILOGS: &str = "shared-epilogs";

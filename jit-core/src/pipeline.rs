@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 use crate::arena::Arena;
 use crate::ir::{Function, verify};
 use crate::options::{
-    ADDRESS_BASES, ALIGN_LOOPS, GUARDED_DEVIRTUALIZATION, INLINE, INLINE_HANDLERS, LIKELY_CASTS,
-    LITERALS, NULLABLES, Options, SHARED_EPILOGS, THREAD_STATICS,
+    ADDRESS_BASES, ALIGN_LOOPS, DEFAULT_COMPARERS, GUARDED_DEVIRTUALIZATION, INLINE,
+    INLINE_HANDLERS, LIKELY_CASTS, LITERALS, NULLABLES, Options, SHARED_EPILOGS, THREAD_STATICS,
 };
 use crate::passes::{
     Context, FIRST, IMPORTING, LAST_TO_REPEAT, ORDER, PIPELINE, Pass, REPEAT_FROM, may_find_targets,
@@ -170,6 +170,7 @@ pub fn optional_passes() -> Vec<&'static str> {
         THREAD_STATICS,
         LIKELY_CASTS,
         NULLABLES,
+        DEFAULT_COMPARERS,
     ];
     for pass in PIPELINE {
         if !pass.required && !names.contains(&pass.name) {

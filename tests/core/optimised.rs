@@ -192,13 +192,12 @@ fn checks_that_only_throw_do_not_make_later_calls_look_unlikely() {
 
 #[test]
 fn a_default_comparer_that_is_not_needed_is_not_made() {
-    let method = DEFAULT.method("Passes:DefaultComparer");
-    assert_eq!(
-        method.count("INITCLASS") + method.count("get_Default"),
-        0,
-        "{}",
-        method.0
-    );
+    let makes_it = |listings: &Listings| {
+        let method = listings.method("Passes:DefaultComparer");
+        method.count("INITCLASS") + method.count("get_Default") > 0
+    };
+    assert!(!makes_it(&DEFAULT));
+    assert!(makes_it(&optimised(&["JitSkipPasses=default-comparers"])));
 }
 
 #[test]

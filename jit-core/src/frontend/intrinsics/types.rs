@@ -9,6 +9,7 @@ use crate::frontend::offsets::payload;
 use crate::frontend::operand::{Fact, Operand};
 use crate::frontend::site::Site;
 use crate::ir::{Binary, Cond, InstBuilder, Op, is_non_null};
+use crate::options::DEFAULT_COMPARERS;
 use crate::stop::Result;
 use crate::types::Ty;
 use crate::vm::{MethodName, Type};
@@ -136,6 +137,14 @@ impl Expander<'_, '_> {
 
     /// The getter is called or inlined as usual, but the class of its result is known.
     fn default_comparer(&mut self, site: &Site, orders: bool) -> Result<Expansion> {
+        if self
+            .code
+            .options()
+            .skipped_passes
+            .contains(DEFAULT_COMPARERS)
+        {
+            return KEPT;
+        }
         let runtime = self.code.runtime();
         let Some(&element) = runtime.instantiation(&site.sig).0.first() else {
             return KEPT;
