@@ -102,6 +102,14 @@ pub struct FlowGraph {
 }
 
 impl FlowGraph {
+    /// By block, each successor with a likelihood of 0.
+    pub fn unweighted_successors(&self) -> Vec<SmallVec<[(usize, f64); 2]>> {
+        let blocks = self.blocks.iter();
+        blocks
+            .map(|block| block.successors.iter().map(|&it| (it, 0.0)).collect())
+            .collect()
+    }
+
     pub fn build(
         code: &[u8],
         clauses: Vec<Clause>,

@@ -89,17 +89,7 @@ impl Profile {
         measured: Option<&Counts>,
         settings: SynthesisSettings,
     ) -> Profile {
-        let mut successors: Vec<SmallVec<_>> = graph
-            .blocks
-            .iter()
-            .map(|block| {
-                block
-                    .successors
-                    .iter()
-                    .map(|&target| (target, 0.0))
-                    .collect()
-            })
-            .collect();
+        let mut successors = graph.unweighted_successors();
         let entries: Vec<usize> = [settings.entry]
             .into_iter()
             .chain(graph.handler_entries().map(|it| it.0))

@@ -1,7 +1,6 @@
 //! The walk over a body's blocks, and the branches between them.
 
 use jit_il::BlockEnd;
-use smallvec::SmallVec;
 
 use super::paths::{Arrival, State};
 use super::state::Importer;
@@ -45,17 +44,7 @@ impl Importer<'_, '_> {
         if goes_forwards && !self.code.optimize() && !self.probes.is_active() {
             return (entry..graph.blocks.len()).collect();
         }
-        let mut successors: Vec<SmallVec<[(usize, f64); 2]>> = graph
-            .blocks
-            .iter()
-            .map(|block| {
-                block
-                    .successors
-                    .iter()
-                    .map(|&target| (target, 0.0))
-                    .collect()
-            })
-            .collect();
+        let mut successors = graph.unweighted_successors();
         for (handler, clause) in graph.handler_entries() {
             let entered_within = clause
                 .protected
