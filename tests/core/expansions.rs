@@ -2,13 +2,7 @@
 
 use spmi_testkit::compile;
 
-use crate::listings::Listings;
-
-const UNTIERED: &[(&str, &str)] = &[("DOTNET_TieredCompilation", "0")];
-const TIERED: &[(&str, &str)] = &[
-    ("DOTNET_TieredCompilation", "1"),
-    ("DOTNET_TC_CallCountingDelayMs", "0"),
-];
+use crate::listings::{Listings, TIERED, UNTIERED};
 
 /// With the switch on, and with it off.
 fn on_and_off(switch: &str, settings: &[(&str, &str)]) -> [Listings; 2] {

@@ -8,7 +8,7 @@ use std::fs;
 
 use spmi_testkit::{compile, dotnet, stdout_of};
 
-use crate::listings::{Listings, TIERED};
+use crate::listings::{Listings, TIERED, UNTIERED};
 
 const METHODS: [&str; 6] = [
     "Casts:*",
@@ -18,7 +18,6 @@ const METHODS: [&str; 6] = [
     "Blocks:*",
     "Others:*",
 ];
-const UNTIERED: &[(&str, &str)] = &[("DOTNET_TieredCompilation", "0")];
 
 struct Instruction<'a> {
     /// What jumps call it: RyuJIT's label, or jit-core's offset.

@@ -13,6 +13,8 @@ pub const TIERED: &[(&str, &str)] = &[
     ("DOTNET_TC_CallCountingDelayMs", "0"),
 ];
 
+pub const UNTIERED: &[(&str, &str)] = &[("DOTNET_TieredCompilation", "0")];
+
 pub fn spmi() -> Command {
     command(env!("CARGO_BIN_EXE_spmi"))
 }

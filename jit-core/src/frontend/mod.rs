@@ -31,6 +31,7 @@ mod evaluate;
 mod il_types;
 mod importer;
 mod inline_policy;
+mod inline_scan;
 mod intrinsics;
 mod invoke;
 mod offsets;
