@@ -45,20 +45,21 @@ pub fn route_values_through_slots(
             homes[value] = block.into();
         }
     }
+    // The block that defines the value, if it is to reach `user` through a slot.
+    let cut_home = |value: Value, user: Block| {
+        homes[value]
+            .expand()
+            .filter(|&home| home != user && is_cut(home, user))
+    };
     let mut carriers: FxHashMap<Value, Access> = FxHashMap::default();
     for index in 0..function.layout.len() {
         let block = function.layout[index];
-        let cut_home = |value: Value| {
-            homes[value]
-                .expand()
-                .filter(|&home| home != block && is_cut(home, block))
-        };
         for position in 0..function.blocks[block].insts.len() {
             let inst = function.blocks[block].insts[position];
             if function.insts[inst]
                 .guard
                 .check()
-                .and_then(cut_home)
+                .and_then(|check| cut_home(check, block))
                 .is_some()
             {
                 function.insts[inst].guard = Guard::Position;
@@ -66,7 +67,7 @@ pub fn route_values_through_slots(
         }
         let mut foreign = Vec::new();
         for_each_operand(function, block, |operand| {
-            if let Some(home) = cut_home(operand) {
+            if let Some(home) = cut_home(operand, block) {
                 foreign.push((operand, home));
             }
         });
@@ -95,10 +96,7 @@ pub fn route_values_through_slots(
         data.insts.splice(start..start, loads);
     }
     if !function.variables.is_empty() {
-        let is_cut_off = |value: Value, block: Block| {
-            let home = homes[value].expand();
-            home.is_some_and(|home| home != block && is_cut(home, block))
-        };
+        let is_cut_off = |value, user| cut_home(value, user).is_some();
         route_variables(function, &carriers, is_cut_off);
     }
 }
